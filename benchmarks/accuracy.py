@@ -14,7 +14,7 @@ from random import Random
 
 from tests.faults.expected import EXPECTED, NO_RUN
 from tests.faults.truth import check, decided, missed, true_verdicts, wrong
-from wirecheck.serve.mock.faults import FAULTS
+from wirecheck.mock.faults import FAULTS
 
 TARGET = 0.01
 

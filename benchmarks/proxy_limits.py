@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx2
 
 from benchmarks.proxy import wirecheck
-from tests.serve.proxy.rig import CHAT, DONE, OPENING, Scripted, ask, event, http, mock
-from wirecheck.serve.hosting import running
+from tests.proxy.rig import CHAT, DONE, OPENING, Scripted, ask, event, http, mock
+from wirecheck.hosting.server import running
 from wirecheck.traffic import read_traffic
 
 STREAMS, EVENTS = 200, 200

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from wirecheck.mock.faults import FAULTS
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.probes.declaration import Tier
+from wirecheck.proxy.repairs.catalogue import REPAIRS
 from wirecheck.report import mdtext as md
 from wirecheck.rules.catalogue import RULES
-from wirecheck.serve.mock.faults import FAULTS
-from wirecheck.serve.proxy.repairs.catalogue import REPAIRS
 from wirecheck.wire.vocabulary import LAYERS
 
 REFERENCE = Path(__file__).resolve().parent.parent / "docs" / "reference"

@@ -67,8 +67,8 @@ def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config
 @pytest.fixture
 def wirecheck_mock() -> Iterator[Callable[..., str]]:
     """`wirecheck_mock("seed-ignored", api_key=None, seed=None)` serves the model `mock-1` and gives its base URL."""
-    from wirecheck.serve.hosting import running
-    from wirecheck.serve.mock.app import create_app
+    from wirecheck.hosting.server import running
+    from wirecheck.mock.app import create_app
 
     with ExitStack() as servers:
 

@@ -3,7 +3,7 @@ import pytest
 from tests.support.contracts import failed, judged, whole_run
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import BUILT_IN, STARTER, load_contract
-from wirecheck.serve.mock.faults import FAULTS
+from wirecheck.mock.faults import FAULTS
 
 HARMLESS = [name for name, fault in FAULTS.items() if fault.kind != "fault"]
 

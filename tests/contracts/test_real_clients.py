@@ -7,7 +7,7 @@ from tests.support.contracts import check, mock
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
 from wirecheck.engine.diagnosis import CannotCheck
-from wirecheck.serve.mock.faults import FAULTS
+from wirecheck.mock.faults import FAULTS
 
 CONTRACTS = {name: load_contract(name) for name in CLIENTS}
 # A client would read these until its memory or our patience ran out.

@@ -6,9 +6,9 @@ from tests.faults.expected import EXPECTED
 from tests.faults.reported import REPORTED
 from tests.faults.truth import CLEAN, check, true_verdicts
 from wirecheck.engine.diagnosis import CannotCheck
+from wirecheck.mock.faults import FAULTS
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.rules.catalogue import RULES
-from wirecheck.serve.mock.faults import FAULTS
 
 # These two have no second verdict to give. The last two tests here trigger them.
 WITHOUT_A_SECOND_VERDICT = {"endpoint.url", "stream.cadence"}

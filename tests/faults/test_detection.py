@@ -5,7 +5,7 @@ import pytest
 from tests.faults.expected import EXPECTED, NO_RUN
 from tests.faults.reported import REPORTED
 from tests.faults.truth import check, complaints, missed, true_verdicts, wrong
-from wirecheck.serve.mock.faults import FAULTS
+from wirecheck.mock.faults import FAULTS
 from wirecheck.wire.vocabulary import layer_of
 
 PERSONALITIES = [name for name, fault in FAULTS.items() if fault.kind == "personality"]

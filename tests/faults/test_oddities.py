@@ -7,7 +7,7 @@ import pytest
 
 from tests.faults.expected import EXPECTED
 from tests.faults.truth import check, complaints, decided, missed, wrong
-from wirecheck.serve.mock.faults import FAULTS, can_combine
+from wirecheck.mock.faults import FAULTS, can_combine
 
 ODDITIES = [name for name, fault in FAULTS.items() if fault.kind == "oddity"]
 

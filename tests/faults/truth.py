@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
-from wirecheck.serve.hosting import running
-from wirecheck.serve.mock.app import create_app
+from wirecheck.hosting.server import running
+from wirecheck.mock.app import create_app
 
 KEY = "sk-mock-0123456789"
 

@@ -7,8 +7,8 @@ import pytest
 
 import wirecheck
 from wirecheck import library
-from wirecheck.serve.hosting import running
-from wirecheck.serve.mock.app import create_app
+from wirecheck.hosting.server import running
+from wirecheck.mock.app import create_app
 
 MANUAL = Path(__file__).parents[2] / "docs" / "library.md"
 

@@ -10,10 +10,10 @@ from tests.support.reports import KEY, SOME_FAULTS, built, checked, result, save
 from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
+from wirecheck.hosting.server import running
+from wirecheck.mock.app import create_app
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.rules.catalogue import RULES
-from wirecheck.serve.hosting import running
-from wirecheck.serve.mock.app import create_app
 
 
 def explain(*arguments):

@@ -11,9 +11,9 @@ from wirecheck.contracts.loading import load_contract
 from wirecheck.contracts.running import run_contract
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
-from wirecheck.serve import asgi
-from wirecheck.serve.hosting import running
-from wirecheck.serve.mock.app import create_app
+from wirecheck.hosting import asgi
+from wirecheck.hosting.server import running
+from wirecheck.mock.app import create_app
 
 MODEL = "mock-1"
 WEATHER = {

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
-from wirecheck.serve.asgi import headers_of, read_body, send_reply
-from wirecheck.serve.hosting import running
-from wirecheck.serve.mock.app import create_app
+from wirecheck.hosting.asgi import headers_of, read_body, send_reply
+from wirecheck.hosting.server import running
+from wirecheck.mock.app import create_app
 
 KEY = "sk-test-4f9a1c77e2"
 

@@ -6,8 +6,8 @@ from functools import cache
 from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
-from wirecheck.serve.hosting import running
-from wirecheck.serve.mock.app import create_app
+from wirecheck.hosting.server import running
+from wirecheck.mock.app import create_app
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.run import Cost, Finding, Result, Run, RunTarget
 from wirecheck.wire.runfile import dump_run

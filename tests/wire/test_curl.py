@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wirecheck.serve import asgi
-from wirecheck.serve.hosting import running
+from wirecheck.hosting import asgi
+from wirecheck.hosting.server import running
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.exchange import Request
 from wirecheck.wire.text import one_line

@@ -108,8 +108,8 @@ def command(
     own_ids = [probe.id for probe in needs.extra] + [row.id for row in (terms.rows if terms else ())]
     refuse_empty_selection(needs.options, own_ids, bool(needs.extra))
     if plan:
+        from wirecheck.estimate import make_plan
         from wirecheck.report.plan import print_plan
-        from wirecheck.serve.rehearsal import make_plan
 
         print_plan(make_plan(needs.options, needs.extra), target.shown())
         return

@@ -26,10 +26,10 @@ def command(saved: Path | None, markdown: Path | None, junit: Path | None, html:
     from wirecheck.contracts.loading import load_contract
     from wirecheck.engine.check import run_check
     from wirecheck.engine.target import Target
+    from wirecheck.hosting.server import running
+    from wirecheck.mock.app import create_app
     from wirecheck.report.progress import progress_display
     from wirecheck.report.terminal import print_run
-    from wirecheck.serve.hosting import running
-    from wirecheck.serve.mock.app import create_app
     from wirecheck.wire.runfile import dump_run
 
     refuse_overwriting({"--json": saved, "--markdown": markdown, "--junit": junit, "--html": html})

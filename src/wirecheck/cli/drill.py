@@ -41,10 +41,10 @@ def command(
     The program must read OPENAI_BASE_URL, and exit with a status other than 0 when it has failed. It should survive
     the harmless troubles, surface the real ones, and wait when told to.
     """
+    from wirecheck.drill.judging import State
+    from wirecheck.drill.program import CannotStart
+    from wirecheck.drill.session import CannotDrill, Drill
     from wirecheck.report.drill import drill_json, print_conclusion, print_last_words, print_row
-    from wirecheck.serve.drill.judging import State
-    from wirecheck.serve.drill.program import CannotStart
-    from wirecheck.serve.drill.session import CannotDrill, Drill
 
     drill, results = Drill(program, timeout, stall, keep_env), []
     names, chosen = [trouble.name for trouble in drill.troubles], {name.strip().lower() for name in only}

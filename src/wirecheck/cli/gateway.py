@@ -56,10 +56,10 @@ def command(
     from wirecheck.engine.diagnosis import CannotCheck
     from wirecheck.engine.selection import Options
     from wirecheck.engine.target import BadTarget
+    from wirecheck.gateway.session import examine
+    from wirecheck.hosting.server import CannotListen
     from wirecheck.report.gateway import examination_json, print_examination
     from wirecheck.report.progress import progress_display
-    from wirecheck.serve.gateway.session import examine
-    from wirecheck.serve.hosting import CannotListen
 
     target = target_from(url, model, headers=headers, api_key_env=api_key_env, auth_header=auth_header)
     # The key in the environment is the gateway's. The upstream gets whatever the gateway sends it.

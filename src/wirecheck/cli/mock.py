@@ -32,9 +32,9 @@ def command(
     if list_faults:
         click.echo(_fault_list(), nl=False)
         return
-    from wirecheck.serve.hosting import CannotListen, serve_forever
-    from wirecheck.serve.mock.app import create_app
-    from wirecheck.serve.mock.faults import BadFaults
+    from wirecheck.hosting.server import CannotListen, serve_forever
+    from wirecheck.mock.app import create_app
+    from wirecheck.mock.faults import BadFaults
 
     try:
         serve_forever(create_app(faults, api_key=(api_key or "").strip() or None, seed=seed, latency=latency), port)
@@ -45,7 +45,7 @@ def command(
 
 
 def _fault_list() -> str:
-    from wirecheck.serve.mock.faults import FAULTS
+    from wirecheck.mock.faults import FAULTS
     from wirecheck.wire.vocabulary import LAYERS
 
     width, lines = max(map(len, FAULTS), default=0), []

@@ -58,10 +58,10 @@ def command(
 
     Exit status: 0 they differ in wording at most, 1 they differ in more, 3 could not tell.
     """
-    from wirecheck.compare.pairing import Pairing, run_pair
-    from wirecheck.compare.request_file import BadRequestFile, check_field, read_request
     from wirecheck.engine.diagnosis import CannotCheck
     from wirecheck.engine.target import BadTarget
+    from wirecheck.pair.pairing import Pairing, run_pair
+    from wirecheck.pair.request_file import BadRequestFile, check_field, read_request
     from wirecheck.report.pair import pair_json, print_pair
 
     if url_b is not None and (without is not None or streamed):

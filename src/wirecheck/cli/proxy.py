@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from wirecheck.engine.target import Target
-    from wirecheck.serve.proxy.passage import Entry
-    from wirecheck.serve.proxy.repairs.log import Policy
+    from wirecheck.proxy.passage import Entry
+    from wirecheck.proxy.repairs.log import Policy
 
 _EXAMPLES = """\b
 Examples:
@@ -28,7 +28,7 @@ Examples:
 
 def _list_repairs(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from wirecheck.serve.proxy.repairs.catalogue import REPAIRS
+        from wirecheck.proxy.repairs.catalogue import REPAIRS
 
         formatter = context.make_formatter()
         formatter.write_dl([(each.name, f"{each.summary} Applies {each.when}.") for each in REPAIRS.values()])
@@ -86,9 +86,9 @@ def command(
     unchanged.
     """
     from wirecheck.engine.target import BadTarget
-    from wirecheck.serve.hosting import CannotListen, serve_forever
-    from wirecheck.serve.proxy.app import Proxy
-    from wirecheck.serve.proxy.watch import Watch
+    from wirecheck.hosting.server import CannotListen, serve_forever
+    from wirecheck.proxy.app import Proxy
+    from wirecheck.proxy.watch import Watch
 
     given = {"--from": run_file, "--no-repair": off, "--force-tools": force_tools, "--refuse": refuse}
     if not repair and (needy := next((flag for flag, value in given.items() if value), None)):
@@ -109,8 +109,8 @@ def command(
 
 
 def _policy(target: "Target", run_file: Path | None, off: tuple[str, ...], force_tools: bool, refuse: bool) -> "Policy":
-    from wirecheck.serve.proxy.repairs.catalogue import REPAIRS
-    from wirecheck.serve.proxy.repairs.log import Policy
+    from wirecheck.proxy.repairs.catalogue import REPAIRS
+    from wirecheck.proxy.repairs.log import Policy
 
     names = frozenset(name.strip().lower().replace("_", "-") for typed in off for name in typed.split(","))
     for name in sorted(names - REPAIRS.keys()):
@@ -128,7 +128,7 @@ def _policy(target: "Target", run_file: Path | None, off: tuple[str, ...], force
 
 
 def _recorder(stack: ExitStack, path: Path, redact_content: bool) -> "Callable[[Entry], None]":
-    from wirecheck.serve.proxy.recording import NotARecording, Recording
+    from wirecheck.proxy.recording import NotARecording, Recording
 
     try:
         recording = stack.enter_context(closing(Recording(path, redact_content=redact_content)))

@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wirecheck.compare.heeding import signs_in
-from wirecheck.compare.modes import mode_mismatches
-from wirecheck.compare.shapes import Weight, shape_changes, shape_of
 from wirecheck.contracts.habits import habits_of, is_answered_request
+from wirecheck.contracts.heeding import signs_in
 from wirecheck.contracts.names import REPLAY
 from wirecheck.contracts.own_requests import (
     LIMIT_FIELDS,
@@ -18,6 +16,8 @@ from wirecheck.contracts.own_requests import (
     share_of,
     stream_failure,
 )
+from wirecheck.contracts.shapes import Weight, shape_changes, shape_of
+from wirecheck.contracts.stream_parity import mode_mismatches
 from wirecheck.probes.bench import Bench
 from wirecheck.probes.calls import Call, Reply
 from wirecheck.probes.declaration import Probe

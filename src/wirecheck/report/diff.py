@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from wirecheck.compare.changes import Change, Diff, Effect
+from wirecheck.diff.changes import Change, Diff, Effect
 from wirecheck.report.screen import Screen
 from wirecheck.wire.run import RunTarget
 from wirecheck.wire.text import counted, one_line

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from wirecheck.drill.judging import Judged, State, Trial
+from wirecheck.drill.troubles import CUT
 from wirecheck.report.screen import Screen
-from wirecheck.serve.drill.judging import Judged, State, Trial
-from wirecheck.serve.drill.troubles import CUT
 from wirecheck.wire.text import counted
 
 FORMAT = 1

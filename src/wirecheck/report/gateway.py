@@ -5,12 +5,12 @@ from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
 
+from wirecheck.gateway.changes import Change, Kind
+from wirecheck.gateway.origins import Origin
+from wirecheck.gateway.pairs import Pair
+from wirecheck.gateway.session import Examination
+from wirecheck.gateway.troubles import Handling
 from wirecheck.report.screen import Screen
-from wirecheck.serve.gateway.changes import Change, Kind
-from wirecheck.serve.gateway.origins import Origin
-from wirecheck.serve.gateway.pairs import Pair
-from wirecheck.serve.gateway.session import Examination
-from wirecheck.serve.gateway.troubles import Handling
 from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.runfile import exchange_to_json

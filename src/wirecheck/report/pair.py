@@ -3,8 +3,8 @@
 from itertools import groupby
 from typing import Any
 
-from wirecheck.compare.differences import Difference, Kind
-from wirecheck.compare.pairing import Comparison, PairResult
+from wirecheck.pair.differences import Difference, Kind
+from wirecheck.pair.pairing import Comparison, PairResult
 from wirecheck.probes.calls import Reply
 from wirecheck.report.screen import Screen
 from wirecheck.wire.curl import curl_line

@@ -1,8 +1,8 @@
 """A plan, for the terminal."""
 
+from wirecheck.estimate import Plan
 from wirecheck.probes.calibration import HEADROOMS
 from wirecheck.report.screen import Screen
-from wirecheck.serve.rehearsal import Plan
 from wirecheck.wire.text import counted
 
 

@@ -1,1 +1,0 @@
-"""Differences between runs, and between replies to one request."""

@@ -1,0 +1,120 @@
+"""Changes to what a good reply says. Each gives None for a reply that it does not fit."""
+
+import re
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
+
+from wirecheck.mock.injection import Script, as_it_is
+from wirecheck.rules.asked import offered_functions
+from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_bytes, to_json_text
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.schema import schema_errors
+from wirecheck.wire.toolcalls import ToolCall
+
+Json = dict[str, Any]
+
+_LEAD_BYTE = re.compile(rb"[\xc2-\xf4]")
+_PROSE = re.compile(r"[A-Za-z]+(?:[ ,.]+[A-Za-z]+){12}")
+# Long enough for a client to have read the first half before the second is sent.
+_PAUSE, _MOST_PAUSES = 0.015, 40
+
+
+def text_of(reply: Reading) -> str:
+    return reply.chat.text if reply.chat else reply.response.text if reply.response else ""
+
+
+def calls_of(reply: Reading) -> list[ToolCall]:
+    return reply.chat.tool_calls if reply.chat else reply.response.tool_calls if reply.response else []
+
+
+def split_characters(reply: Reading) -> Script | None:
+    """Prose gets accents. Text that the program may parse or compare stays, and only a padding field has any."""
+    if not reply.streamed:
+        return None
+    documents = _documents(reply)
+    for part in _objects(documents) if _PROSE.match(text_of(reply)) else ():
+        part.update(
+            {name: part[name].replace("e", "é") for name in ("content", "delta", "text") if as_str(part.get(name))}
+        )
+    script = _rewritten(reply, [document | {"obfuscation": "☕"} for document in documents])
+    frames: list[bytes | float] = []
+    for number, frame in enumerate(script.frames):
+        lead = _LEAD_BYTE.search(frame) if isinstance(frame, bytes) and number < _MOST_PAUSES else None
+        frames += [lead.string[: lead.end()], _PAUSE, lead.string[lead.end() :]] if lead else [frame]
+    return replace(script, frames=frames)
+
+
+def interleaved_calls(reply: Reading) -> Script | None:
+    """A single call is made twice, where the request allows parallel calls."""
+    if not (reply.streamed and reply.chat and reply.chat.tool_calls) or len(reply.chat.choices) > 1:
+        return None
+    documents, lanes = _documents(reply), dict[int, list[Json]]()
+    for document in filter(_fragment, documents):
+        lanes.setdefault(_fragment(document)["index"], []).append(document)
+    if len(lanes) == 1:
+        if reply.request.get("parallel_tool_calls") is False or isinstance(reply.request.get("tool_choice"), dict):
+            return None
+        lanes[1] = deepcopy(lanes[0])
+        for document in lanes[1]:
+            fragment = _fragment(document) | {"index": 1}
+            fragment |= {"id": f"{fragment['id']}b"} if "id" in fragment else {}
+            document["choices"][0]["delta"] = {"tool_calls": [fragment]}
+    places = [place for place, document in enumerate(documents) if _fragment(document)]
+    mixed = [document for turn in zip_longest(*lanes.values()) for document in turn if document]
+    return _rewritten(reply, documents[: places[0]] + mixed + documents[places[-1] + 1 :])
+
+
+def bad_arguments(reply: Reading) -> Script | None:
+    """The first call's arguments stay JSON, and fail their schema."""
+    call = next(iter(calls_of(reply)), None)
+    wrong = _off_schema(call, reply.request) if call else None
+    if call is None or wrong is None:
+        return None
+    documents, pieces = _documents(reply), iter([wrong])
+    first_item = next((part.get("id") for part in _objects(documents) if part.get("call_id") == call.id), None)
+    for part in _objects(documents):
+        if part.get("arguments") == call.arguments and (reply.response or not reply.streamed):
+            part["arguments"] = wrong
+        elif part.get("type") == "response.function_call_arguments.delta" and part.get("item_id") == first_item:
+            part["delta"] = next(pieces, "")
+        elif part.get("index") == 0 and as_dict(part.get("function")).get("arguments"):
+            part["function"]["arguments"] = next(pieces, "")
+    return _rewritten(reply, documents)
+
+
+def _off_schema(call: ToolCall, request: Json) -> str | None:
+    """A wrong value is tried first, since a missing one makes most programs fail by luck."""
+    schema = offered_functions(request).get(call.name, {}).get("parameters")
+    good = call.parsed or {}
+    tries = [good | {name: value} for value in ("not-allowed", 404.5) for name in good]
+    tries += [good | {name: [None]} for name in as_dict(as_dict(schema).get("properties"))] + [{}, {"unexpected": 1}]
+    return next((to_json_text(each) for each in tries if schema and schema_errors(schema, each)), None)
+
+
+def _documents(reply: Reading) -> list[Json]:
+    return deepcopy([chunk for _, chunk in reply.chunks] if reply.streamed else [reply.json])
+
+
+def _objects(value: object) -> Iterator[Json]:
+    if isinstance(value, dict):
+        yield value
+    for inner in list(value.values()) if isinstance(value, dict) else as_list(value):
+        yield from _objects(inner)
+
+
+def _fragment(chunk: Json) -> Json:
+    return next((call for choice in chunk["choices"] for call in choice["delta"].get("tool_calls", ())), {})
+
+
+def _rewritten(reply: Reading, documents: list[Json]) -> Script:
+    write: Callable[[Json], bytes] = _event if reply.streamed else to_json_bytes
+    done = [b"data: [DONE]\n\n"] if reply.chat and reply.chat.done else []
+    return replace(as_it_is(reply), frames=[*map(write, documents), *done])
+
+
+def _event(document: Json) -> bytes:
+    name = f"event: {document['type']}\n" if "type" in document else ""
+    return name.encode() + b"data: " + to_json_bytes(document) + b"\n\n"

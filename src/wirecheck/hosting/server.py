@@ -1,0 +1,108 @@
+"""Runs an ASGI app on loopback, in the foreground or in a thread. Apps get HTTP scopes only: no lifespan events."""
+
+import asyncio
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from wirecheck.hosting.asgi import CLOSE_CONNECTION, App, Receive, Scope, Send
+
+HOST = "127.0.0.1"
+_POLL_SECONDS = 0.02
+_FAREWELL_SECONDS = 2.0
+# Longer than any client keeps an idle connection, so that we never close one just as it is reused.
+_KEEP_ALIVE_SECONDS = 620
+
+
+class CannotListen(OSError):
+    """The port is taken or not ours to take; the message says which."""
+
+
+def serve_forever(app: App, port: int) -> None:
+    """Print the base URL as the first line of standard output, then serve until Ctrl-C or SIGTERM."""
+    with _listen(port) as listener, suppress(KeyboardInterrupt):
+        print(_base_url(listener), flush=True)
+        _Server(app).run([listener])
+
+
+@contextmanager
+def running(app: App, port: int = 0) -> Iterator[str]:
+    """Serve from a thread for the length of the block, and give the base URL."""
+    with _listen(port) as listener:
+        server, base_url = _Server(app), _base_url(listener)
+        # The socket already listens, so an early client waits in its backlog.
+        thread = threading.Thread(target=server.run, args=([listener],), name="wirecheck-server", daemon=True)
+        thread.start()
+        try:
+            yield base_url
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port), backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise CannotListen(f"cannot listen on {HOST}:{port}: {reason}. Port 0 takes any free port.") from None
+
+
+def _base_url(listener: socket.socket) -> str:
+    return f"http://{HOST}:{listener.getsockname()[1]}/v1"
+
+
+class _Connection(H11Protocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        # asyncio sets this only on sockets made with IPPROTO_TCP. Without it, small writes wait 40 ms for an ACK.
+        with suppress(OSError):
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        app = self.app
+
+        async def closable(scope: Scope, receive: Receive, send: Send) -> None:
+            scope[CLOSE_CONNECTION] = transport.close
+            await app(scope, receive, send)
+
+        self.app = closable
+
+
+class _Server(uvicorn.Server):
+    """Stops at once: uvicorn's own shutdown sleeps, and waits for streams that may never end."""
+
+    def __init__(self, app: App) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                http=_Connection,
+                ws="none",
+                loop="asyncio",
+                interface="asgi3",
+                lifespan="off",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                date_header=False,
+                proxy_headers=False,
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            )
+        )
+
+    async def main_loop(self) -> None:
+        while not self.should_exit:
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await asyncio.sleep(0)
+        if self.server_state.tasks:
+            # Each app sees its client leave, and can still write down what it has.
+            await asyncio.wait(self.server_state.tasks, timeout=_FAREWELL_SECONDS)

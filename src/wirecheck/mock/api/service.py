@@ -1,0 +1,183 @@
+"""Routes, the key, and the stages from a request to its reply."""
+
+import re
+from copy import deepcopy
+from hmac import compare_digest
+from typing import NamedTuple
+from urllib.parse import parse_qs
+
+from wirecheck.mock.api import chat_reply, responses_reply
+from wirecheck.mock.api.chat_request import read_chat
+from wirecheck.mock.api.embeddings import embeddings
+from wirecheck.mock.api.errors import Answered, Refusal, unsupported
+from wirecheck.mock.api.fields import Fields
+from wirecheck.mock.api.responses_request import input_items, read_responses
+from wirecheck.mock.call import MODEL, Call, Json, Reply, Stage
+from wirecheck.mock.model.cache import PrefixCache, Recent
+from wirecheck.mock.model.generation import generate
+from wirecheck.mock.model.job import CONTEXT_WINDOW, Choice
+from wirecheck.mock.model.template import render
+from wirecheck.wire.jsontext import parse_json
+
+_APIS = {
+    "/v1/chat/completions": "chat",
+    "/v1/responses": "responses",
+    "/v1/responses/input_tokens": "responses",
+    "/v1/embeddings": "embeddings",
+}
+_MODELS = re.compile(r"/v1/models(?:/(.+))?")
+_STORED = re.compile(r"/v1/responses/([^/]+)(/input_items)?")
+_MOST_STORED = 256
+_LARGEST_STORED = 1024 * 1024
+
+
+class _Stored(NamedTuple):
+    response: Json
+    choice: Choice
+    inputs: list[Json]
+    size: int
+    """Bytes of the requests that it was built from."""
+
+
+class Service:
+    def __init__(self) -> None:
+        self._prefixes = PrefixCache()
+        self._stored: Recent[str, _Stored | None] = Recent(_MOST_STORED)
+
+    def answer(self, call: Call) -> None:
+        call.api = api_of(call.path)
+        try:
+            call.reach(Stage.ARRIVAL)
+            call.reply = self._route(call)
+        except Answered as answered:
+            call.reply = answered.reply
+
+    def _route(self, call: Call) -> Reply:
+        stored = None if call.api else _STORED.fullmatch(call.path)
+        if not (call.api or (stored and call.method != "POST")):
+            raise Refusal(f"Invalid URL ({call.method} {call.path}).", code="unknown_url", status=404)
+        _check_key(call)
+        if stored:
+            return self._look_up(call, stored[1], wants_inputs=bool(stored[2]))
+        _check_method(call, "GET" if call.api == "models" else "POST")
+        if call.api == "models":
+            return _models(call.path.removeprefix("/v1/models").removeprefix("/"))
+        call.body, call.sent = _parse(call.raw), _parse(call.raw)
+        call.reach(Stage.REQUEST)
+        body = Fields(call.body)
+        if (model := body.need("model").text("model")) != MODEL:
+            raise _unknown_model(model, call.api)
+        if call.api == "embeddings":
+            return Reply(body=embeddings(body))
+        return self._chat(call, body) if call.api == "chat" else self._respond(call, body)
+
+    def _chat(self, call: Call, body: Fields) -> Reply:
+        call.job = read_chat(body)
+        _render(call, "reasoning_effort")
+        self._generate(call, "messages")
+        return Reply(events=chat_reply.chunks(call)) if body.flag("stream") else Reply(body=chat_reply.completion(call))
+
+    def _respond(self, call: Call, body: Fields) -> Reply:
+        earlier, size = [], len(call.raw)
+        if previous_id := body.text("previous_response_id"):
+            if not (previous := self._stored.get(previous_id)):
+                message = f"No stored response has the id '{previous_id[:200]}'."
+                raise Refusal(message, "previous_response_id", "previous_response_not_found")
+            earlier, size = [*previous.inputs, *previous.response["output"]], size + previous.size
+        call.job = read_responses(body, earlier)
+        _render(call, "reasoning.effort")
+        if call.path.endswith("/input_tokens"):
+            return Reply(body={"object": "response.input_tokens", "input_tokens": len(call.prompt)})
+        if body.text("truncation") == "auto":
+            del call.prompt[: -CONTEXT_WINDOW // 2 if len(call.prompt) >= CONTEXT_WINDOW else 0]
+        self._generate(call, "input")
+        response, choice = responses_reply.response(call), call.outcome.choices[0]
+        if response["store"] and size <= _LARGEST_STORED:
+            inputs = [{"id": call.hex_id("msg_")} | item for item in input_items(body)]
+            self._stored.put(response["id"], _Stored(response, choice, [*earlier, *inputs], size))
+        return _as_reply(response, choice, streamed=body.flag("stream"))
+
+    def _generate(self, call: Call, field: str) -> None:
+        if len(call.prompt) >= CONTEXT_WINDOW:
+            message = (
+                f"This model's maximum context length is {CONTEXT_WINDOW} tokens. "
+                f"However, your {field} resulted in {len(call.prompt)} tokens."
+            )
+            raise Refusal(message, field, "context_length_exceeded")
+        call.outcome = generate(call.job, call.prompt, call.random)
+        call.outcome.cached_tokens = self._prefixes.visit(call.prompt)
+        call.reach(Stage.OUTCOME)
+
+    def _look_up(self, call: Call, response_id: str, *, wants_inputs: bool) -> Reply:
+        if not (stored := self._stored.get(response_id)):
+            raise Refusal(f"No stored response has the id '{response_id}'.", status=404)
+        if call.method == "DELETE" and not wants_inputs:
+            self._stored.put(response_id, None)
+            return Reply(body={"id": response_id, "object": "response.deleted", "deleted": True})
+        _check_method(call, "GET")
+        query = parse_qs(call.query)
+        if wants_inputs:
+            items = deepcopy(stored.inputs if query.get("order") == ["asc"] else stored.inputs[::-1])
+            ends = {"first_id": items[0]["id"], "last_id": items[-1]["id"]}
+            return Reply(body={"object": "list", "data": items, "has_more": False} | ends)
+        reply = _as_reply(stored.response, stored.choice, streamed=query.get("stream") == ["true"])
+        if reply.events and re.fullmatch(r"[0-9]{1,9}", after := query.get("starting_after", [""])[0]):
+            del reply.events[: int(after) + 1]
+        return reply
+
+
+def api_of(path: str) -> str:
+    return "models" if _MODELS.fullmatch(path) else _APIS.get(path, "")
+
+
+def _as_reply(response: Json, choice: Choice, *, streamed: bool) -> Reply:
+    # Faults change the reply in place, which must not reach the store.
+    response = deepcopy(response)
+    return Reply(events=responses_reply.events(response, choice)) if streamed else Reply(body=response)
+
+
+def _render(call: Call, effort_field: str) -> None:
+    call.reach(Stage.JOB)
+    if call.job.effort and not call.job.reasons:
+        raise unsupported(effort_field)
+    call.prompt = render(call.job)
+    call.reach(Stage.PROMPT)
+
+
+def _check_key(call: Call) -> None:
+    if call.api_key is None:
+        return
+    scheme, _, key = call.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not key:
+        raise Refusal("The request has no API key. Send it as 'Authorization: Bearer KEY'.", status=401)
+    if not compare_digest(key.encode("latin-1"), call.api_key.encode()):
+        raise Refusal("The API key is not the right one.", code="invalid_api_key", status=401)
+
+
+def _check_method(call: Call, allowed: str) -> None:
+    if call.method != allowed:
+        raise Refusal(f"{call.path} takes {allowed}, not {call.method}.", code="method_not_supported", status=405)
+
+
+def _parse(raw: bytes) -> Json:
+    try:
+        body = parse_json(raw)
+    except ValueError as error:
+        raise Refusal(f"The request body is not valid JSON: {error}") from None
+    if not isinstance(body, dict):
+        raise Refusal("The request body must be a JSON object.")
+    return body
+
+
+def _unknown_model(model: str, api: str) -> Refusal:
+    message = f"The model `{model[:200]}` does not exist."
+    if api == "responses":
+        return Refusal(message, "model", "model_not_found")
+    return Refusal(message, code="model_not_found", status=404)
+
+
+def _models(wanted: str) -> Reply:
+    if wanted not in ("", MODEL):
+        raise _unknown_model(wanted, "models")
+    model = {"id": MODEL, "object": "model", "created": 1_767_225_600, "owned_by": "wirecheck"}
+    return Reply(body=model if wanted else {"object": "list", "data": [model]})

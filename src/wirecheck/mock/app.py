@@ -1,0 +1,129 @@
+"""The reference mock as an ASGI app."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Iterator
+from itertools import count
+from random import Random
+from typing import Any
+
+from wirecheck.hosting import asgi
+from wirecheck.mock.api.errors import envelope
+from wirecheck.mock.api.service import Service
+from wirecheck.mock.call import Call, Cut, Event, Frame, Reply, Stage
+from wirecheck.mock.faults import hooks_of
+from wirecheck.wire.jsontext import to_json_bytes
+from wirecheck.wire.limits import LimitExceeded
+
+_REQUESTS_A_MINUTE, _TOKENS_A_MINUTE = 30_000, 150_000_000
+
+
+def create_app(
+    faults: Iterable[str] = (),
+    *,
+    api_key: str | None = None,
+    seed: int | None = None,
+    latency: float = 0.0,
+    token_delay: float = 0.001,
+) -> asgi.App:
+    """Without `api_key` any key will do, or none. Raises `BadFaults` for an unknown name or a clash.
+
+    `latency` is the wait before each reply, and `token_delay` the wait between two events of a stream.
+    """
+    hooks, service, random, numbers = hooks_of(faults), Service(), Random(seed), count(1)
+    memory: dict[str, Any] = {}
+
+    async def app(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        try:
+            raw = await asgi.read_body(receive)
+        except asgi.Disconnected:
+            return
+        except LimitExceeded as error:
+            headers = {"content-type": "application/json", "connection": "close"}
+            await asgi.send_reply(send, 413, headers, to_json_bytes(envelope(f"Too large: {error}.")))
+            return
+        call = Call(
+            method=scope["method"],
+            path=scope["path"],
+            query=scope.get("query_string", b"").decode("latin-1"),
+            headers=asgi.headers_of(scope),
+            raw=raw,
+            random=Random(random.getrandbits(64)),
+            hooks=hooks,
+            memory=memory,
+            number=next(numbers),
+            api_key=api_key,
+        )
+        started = time.perf_counter()
+        service.answer(call)
+        call.reply.headers = _headers(call, latency + time.perf_counter() - started) | call.reply.headers
+        call.reach(Stage.REPLY)
+        call.frames = [*_frames(call.reply, token_delay)]
+        call.reach(Stage.BYTES)
+        if not await _transmit(call, latency, receive, send):
+            await asgi.cut(scope, receive)
+
+    return app
+
+
+def _headers(call: Call, seconds: float) -> dict[str, str]:
+    headers = {
+        "content-type": "application/json" if call.reply.events is None else "text/event-stream; charset=utf-8",
+        "x-request-id": call.hex_id("req_", 32),
+    }
+    if call.reply.status == 200:
+        headers |= {"openai-processing-ms": str(round(seconds * 1000)), "openai-version": "2020-10-01"}
+    if call.reply.status == 200 and call.method == "POST":
+        tokens = call.outcome.prompt_tokens + call.outcome.completion_tokens
+        for unit, limit, used in (("requests", _REQUESTS_A_MINUTE, 1), ("tokens", _TOKENS_A_MINUTE, tokens)):
+            headers[f"x-ratelimit-limit-{unit}"] = str(limit)
+            headers[f"x-ratelimit-remaining-{unit}"] = str(limit - used)
+            headers[f"x-ratelimit-reset-{unit}"] = f"{60_000 * used // limit}ms"
+    return headers
+
+
+def _frames(reply: Reply, token_delay: float) -> Iterator[Frame]:
+    if reply.events is None:
+        yield reply.body if isinstance(reply.body, bytes) else to_json_bytes(reply.body)
+    for position, event in enumerate(reply.events or ()):
+        if position:
+            yield float(token_delay)
+        yield _event_bytes(event)
+
+
+def _event_bytes(event: Event) -> bytes:
+    if isinstance(event, bytes):
+        return event
+    name = f"event: {event['type']}\n".encode() if "type" in event else b""
+    return name + b"data: " + to_json_bytes(event) + b"\n\n"
+
+
+async def _transmit(call: Call, latency: float, receive: asgi.Receive, send: asgi.Send) -> bool:
+    """False if the connection is to be cut. The headers leave with the first bytes."""
+    frames, reply, whole = call.frames, call.reply, True
+    if reply.events is None and isinstance(frames, list) and len(frames) == 1 and isinstance(frames[0], bytes):
+        await asyncio.sleep(latency)
+        await asgi.send_reply(send, reply.status, reply.headers, frames[0])
+        return True
+
+    async def play() -> None:
+        nonlocal whole
+        begun = False
+        await asyncio.sleep(latency)
+        for frame in frames:
+            if isinstance(frame, Cut):
+                whole = False
+                return
+            if not isinstance(frame, bytes):
+                await asyncio.sleep(frame)
+                continue
+            if not begun:
+                await asgi.start_reply(send, reply.status, reply.headers)
+                begun = True
+            await asgi.send_piece(send, frame)
+        if not begun:
+            await asgi.start_reply(send, reply.status, reply.headers)
+        await asgi.end_reply(send)
+
+    await asgi.while_connected(receive, play())
+    return whole

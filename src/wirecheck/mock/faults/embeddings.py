@@ -1,0 +1,87 @@
+"""Faults of the embeddings API."""
+
+from wirecheck.mock.call import Call, Json, Stage
+from wirecheck.mock.faults import parts
+from wirecheck.mock.faults.declare import declaring
+from wirecheck.mock.faults.hooks import EMBEDDINGS, at, drops, each, fails, removes
+from wirecheck.mock.model.cache import Recent
+from wirecheck.mock.model.template import digest
+from wirecheck.wire.jsontext import as_list
+
+fault = declaring("embeddings")
+
+
+def _items(call: Call) -> list[Json]:
+    return [item for data in parts.objects(call) for item in parts.dicts(data.get("data"))]
+
+
+fault("emb-base64-ignored", "Sends numbers when base64 was asked for.", drops("encoding_format", apis=EMBEDDINGS))
+fault("emb-dimensions-ignored", "Takes dimensions, and sends the whole vector.", drops("dimensions", apis=EMBEDDINGS))
+fault(
+    "emb-token-input-rejected",
+    "Refuses input that is given as token ids.",
+    fails(
+        lambda call: any(not isinstance(item, str) for item in as_list(call.body.get("input"))),
+        "'input' must be a string or an array of strings.",
+        apis=EMBEDDINGS,
+        stage=Stage.REQUEST,
+    ),
+)
+
+
+@fault("emb-vectors-swapped", "A batch's vectors come last first, under indexes that are in order.")
+@at(Stage.REPLY, EMBEDDINGS)
+def _(call: Call) -> None:
+    items = _items(call)
+    for item, vector in zip(items, [item["embedding"] for item in reversed(items)], strict=True):
+        item["embedding"] = vector
+
+
+@fault("emb-index-duplicated", "Caches each input, and numbers the new inputs of a batch from 0 again.")
+@at(Stage.REPLY, EMBEDDINGS)
+def _(call: Call) -> None:
+    seen = call.memory.setdefault("emb-index-duplicated", Recent(10_000))
+    keys = [(item, digest(_input_of(call, item["index"]))) for item in _items(call)]
+    for index, item in enumerate([item for item, key in keys if not seen.get(key)]):
+        item["index"] = index
+    for _item, key in keys:
+        seen.put(key, True)
+
+
+def _input_of(call: Call, index: int) -> object:
+    given = call.body["input"]
+    return given if isinstance(given, str) or isinstance(given[0], int) else given[index]
+
+
+fault(
+    "emb-index-zero-omitted",
+    "The first embedding has no index.",
+    each(_items, EMBEDDINGS)(lambda item: item["index"] or item.pop("index")),
+)
+fault(
+    "emb-batch-first-only",
+    "Embeds the first input of a batch, and no other.",
+    each(parts.objects, EMBEDDINGS)(lambda data: data.update(data=data["data"][:1])),
+)
+fault(
+    "emb-vector-nested",
+    "Each vector is wrapped in one more list.",
+    each(_items, EMBEDDINGS)(lambda item: item.update(embedding=[item["embedding"]])),
+)
+fault(
+    "emb-model-missing", "A reply has no object or model.", removes(parts.objects, "object", "model", apis=EMBEDDINGS)
+)
+
+
+@fault("emb-constant", "Every input gets the same vector.")
+@at(Stage.REQUEST, EMBEDDINGS)
+def _(call: Call) -> None:
+    given = as_list(call.body.get("input"))
+    call.body["input"] = ["text" for item in given if not isinstance(item, int)] or "text"
+
+
+@fault("emb-not-normalised", "Vectors that come as numbers are not scaled to length 1.")
+@each(_items, EMBEDDINGS)
+def _(item: Json) -> None:
+    if isinstance(item["embedding"], list):
+        item["embedding"] = [value * 7 if isinstance(value, float) else value for value in item["embedding"]]

@@ -1,0 +1,127 @@
+"""Runs a job: reasoning, then tool calls or text, within the limit."""
+
+import codecs
+from collections.abc import Iterable
+from random import Random
+from string import ascii_letters, digits
+
+from wirecheck.mock.model import words
+from wirecheck.mock.model.calling import plan_calls
+from wirecheck.mock.model.cues import Cues, read_cues
+from wirecheck.mock.model.job import (
+    CONTEXT_WINDOW,
+    OUTPUT_LIMIT,
+    Choice,
+    Job,
+    Outcome,
+    Piece,
+    Sampled,
+    Tool,
+    ToolCall,
+)
+from wirecheck.mock.model.logits import Plan, advance, next_logits, scripted
+from wirecheck.mock.model.sampler import Sampler
+from wirecheck.mock.model.skills import last_request, plan_text, recall
+from wirecheck.mock.model.template import digest
+from wirecheck.mock.model.tokenizer import END, bytes_of, encode
+from wirecheck.mock.model.values import Unsatisfiable, Writer, field_names
+from wirecheck.wire.jsontext import to_json_text
+
+_ALL_CHOICES_LIMIT = 4 * OUTPUT_LIMIT
+"""Keeps a request with a large `n` from holding the server up."""
+
+_Decoder = codecs.getincrementaldecoder("utf-8")
+
+
+def generate(job: Job, prompt: list[int], random: Random) -> Outcome:
+    state = digest(prompt)
+    limit = min(job.limit or OUTPUT_LIMIT, CONTEXT_WINDOW - len(prompt), _ALL_CHOICES_LIMIT // job.n)
+    seed = random.getrandbits(64) if job.sampling.seed is None else job.sampling.seed
+    calls = plan_calls(job, state)
+    plan = Plan() if calls else _plan(job, state)
+    outcome = Outcome(prompt_tokens=len(prompt))
+    for index in range(job.n):
+        choice = Choice(reasoning=_reasoning(min(job.reasoning_tokens, limit), state))
+        choice.tokens = len(choice.reasoning)
+        if calls:
+            _write_calls(choice, calls, limit, random)
+        else:
+            sampler = Sampler(job.sampling, Random(digest((seed, index, state))), random)
+            _write_text(choice, plan, sampler, state, limit, job.stop)
+        outcome.choices.append(choice)
+        outcome.completion_tokens += choice.tokens
+        outcome.reasoning_tokens += len(choice.reasoning)
+    return outcome
+
+
+def random_id(random: Random, length: int) -> str:
+    return "".join(random.choices(ascii_letters + digits, k=length))
+
+
+def fragments(tokens: Iterable[int]) -> list[str]:
+    """The text of each token, with the bytes of one character kept together."""
+    decoder = _Decoder("replace")
+    return [text for token in tokens if (text := decoder.decode(bytes_of(token)))]
+
+
+def _plan(job: Job, state: int) -> Plan:
+    if job.schema is None:
+        return plan_text(job, state)
+    cues = Cues() if job.weak else read_cues(last_request(job.turns), field_names(job.schema))
+    if not job.weak and (answer := recall(job.turns)):
+        cues.strings.insert(0, answer)
+    schema = {"required": ["answer"]} if job.schema == {"type": "object"} else job.schema
+    try:
+        return scripted(to_json_text(Writer(schema, cues, state).write()), binding=True)
+    except Unsatisfiable:
+        return scripted("{}", binding=True)
+
+
+def _reasoning(length: int, state: int) -> list[str]:
+    return [f" {word}" for word in Random(state).choices(words.STORY, k=length)]
+
+
+def _write_calls(choice: Choice, calls: list[tuple[Tool, str]], limit: int, random: Random) -> None:
+    for tool, arguments in calls:
+        opening, tokens = 1 + len(encode(tool.name)), encode(arguments)
+        room = limit - choice.tokens - opening
+        if room >= 0:
+            choice.calls.append(
+                ToolCall(f"call_{random_id(random, 24)}", tool.name, fragments(tokens[:room]), tool.custom)
+            )
+        if room < len(tokens):
+            choice.tokens, choice.cut = limit, True
+            return
+        choice.tokens += opening + len(tokens)
+
+
+def _write_text(choice: Choice, plan: Plan, sampler: Sampler, state: int, limit: int, stops: list[str]) -> None:
+    decoder, text = _Decoder("replace"), ""
+    waiting: list[Sampled] = []
+    while choice.tokens < limit:
+        sampled = sampler.sample(next_logits(plan, state, len(choice.sampled)), binding=plan.binding)
+        if sampled.token == END:
+            return
+        state = advance(state, sampled.token)
+        choice.tokens += 1
+        choice.sampled.append(sampled)
+        waiting.append(sampled)
+        if not (new := decoder.decode(bytes_of(sampled.token))):
+            continue
+        choice.pieces.append(Piece(new, tuple(waiting)))
+        waiting.clear()
+        text += new
+        found = [(text.find(stop, max(0, len(text) - len(new) - len(stop))), stop) for stop in stops if stop]
+        if matches := [match for match in found if match[0] >= 0]:
+            position, choice.stopped_by = min(matches)
+            _drop_tail(choice.pieces, len(text) - position)
+            return
+    choice.cut = True
+
+
+def _drop_tail(pieces: list[Piece], length: int) -> None:
+    while length > 0:
+        last = pieces.pop()
+        if len(last.text) > length:
+            pieces.append(last._replace(text=last.text[:-length]))
+        length -= len(last.text)

@@ -1,0 +1,42 @@
+"""The chat template: turns and tools in, prompt tokens out."""
+
+from hashlib import blake2b
+
+from wirecheck.mock.model.job import CONTEXT_WINDOW, Job, Turn
+from wirecheck.mock.model.tokenizer import END, LONGEST_TOKEN, encode
+from wirecheck.wire.jsontext import to_json_text
+
+_START, _BODY, _CALL = -2, -3, -4
+_MEDIA_TOKENS = {"image": 85, "audio": 40, "file": 60}
+
+
+def render(job: Job) -> list[int]:
+    tokens: list[int] = []
+    if job.tools:
+        lines = (f"{tool.name}: {tool.description} {to_json_text(tool.parameters)}" for tool in job.tools)
+        tokens += render_turn(Turn("tools", "\n".join(lines)))
+    for turn in job.turns:
+        tokens += render_turn(turn)
+    return [*tokens, _START, *encode("assistant"), _BODY]
+
+
+def render_turn(turn: Turn) -> list[int]:
+    role = "system" if turn.instructs else turn.role
+    tokens = [_START, *bounded_encode(f"{role} {turn.name}".strip()), _BODY, *bounded_encode(turn.text)]
+    for media in turn.media:
+        tokens += [_CALL - 1 - digest(media.data)] * _MEDIA_TOKENS[media.kind]
+    for call in turn.calls:
+        tokens += [_CALL, *bounded_encode(call.name), _BODY, *bounded_encode(call.arguments)]
+    return [*tokens, END]
+
+
+def digest(value: object) -> int:
+    """A 64-bit hash that is the same in every process."""
+    return int.from_bytes(blake2b(ascii(value).encode(), digest_size=8).digest())
+
+
+def bounded_encode(text: str) -> list[int]:
+    if len(text) > CONTEXT_WINDOW * LONGEST_TOKEN:
+        # It cannot fit however it is split, so an estimate of its size will do.
+        return [0] * (len(text) // 4)
+    return encode(text)

@@ -1,0 +1,1 @@
+"""One request sent two ways, and shrunk to what makes the difference."""

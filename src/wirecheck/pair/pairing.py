@@ -1,0 +1,240 @@
+"""Sends one request two ways, and shrinks it to what makes the difference."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from wirecheck.contracts.heeding import signs_in
+from wirecheck.contracts.jsonpath import MISSING, steps_of, values_at
+from wirecheck.contracts.own_requests import PATHS, in_mode
+from wirecheck.engine.client import DEFAULT_TIMEOUT, Client
+from wirecheck.engine.diagnosis import LIST_MODELS, CannotCheck, choose_model
+from wirecheck.engine.dispatch import Dispatcher
+from wirecheck.engine.ledger import Ledger
+from wirecheck.engine.target import Target
+from wirecheck.pair.differences import Difference, Kind, did_not_arrive, differences
+from wirecheck.pair.shrinking import Body, shrink
+from wirecheck.probes.calls import Call, Reply
+from wirecheck.probes.declaration import Spend
+from wirecheck.probes.outcome import Concluded
+from wirecheck.wire.errors import ErrorKind
+from wirecheck.wire.exchange import Ending, Request
+from wirecheck.wire.jsontext import as_dict, as_list
+from wirecheck.wire.reading import Api
+from wirecheck.wire.redaction import Redactor, secrets_in
+from wirecheck.wire.text import quoted
+
+MOST_REQUESTS = 60
+"""To each side, retries included."""
+
+_UNLIMITED = 10**15
+_PART_OF_THE_PROMPT = ("tools", "functions", "instructions")
+_SAME_OPENING = 3
+"""Words. Batching can change later ones even under one seed."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """What to send, and the two ways to send it."""
+
+    body: Body
+    api: Api
+    a: Target
+    b: Target
+    without: str | None = None
+    """A JSON path that B is sent without."""
+    streamed: bool = False
+    """A is sent unstreamed, and B streamed."""
+    shrink: bool = False
+    timeout: float = DEFAULT_TIMEOUT
+    most_requests: int = MOST_REQUESTS
+
+
+@dataclass(frozen=True)
+class Comparison:
+    body: Body
+    a: Reply
+    b: Reply
+    differences: list[Difference]
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.differences[0].kind if self.differences else None
+
+
+@dataclass
+class PairResult:
+    first: Comparison
+    shrunk: Comparison | None = None
+    notes: list[str] = field(default_factory=list)
+    requests: tuple[int, int] = (0, 0)
+
+    @property
+    def could_not_tell(self) -> bool:
+        sides = (self.first.a, self.first.b)
+        if all(reply.reading.error and reply.reading.error.kind is ErrorKind.MODEL_NOT_FOUND for reply in sides):
+            return True
+        held_up = any(reply.status == 429 or reply.exchange.ending is Ending.TIMED_OUT for reply in sides)
+        return self.first.kind is Kind.TRANSPORT and (held_up or all(map(did_not_arrive, sides)))
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.could_not_tell else 0 if self.first.kind in (None, Kind.WORDING) else 1
+
+    @property
+    def shrunk_requests(self) -> tuple[Request, ...]:
+        return (self.shrunk.a.exchange.request, self.shrunk.b.exchange.request) if self.shrunk else ()
+
+
+def run_pair(pairing: Pairing) -> PairResult:
+    """Raises CannotCheck or BadTarget where a side's model cannot be found. Ctrl-C ends shrinking, and keeps it."""
+    session = _Session(pairing)
+    with suppress(KeyboardInterrupt):
+        asyncio.run(session.perform())
+    if session.result is None:
+        raise CannotCheck("interrupted before both sides had answered")
+    session.result.requests = session.a.ledger.requests, session.b.ledger.requests
+    return session.result
+
+
+def has_field(body: Body, path: str) -> bool:
+    return any(value is not MISSING for value in values_at(path, body))
+
+
+def _without(value: Any, steps: list[str | int | None]) -> Any:
+    step, rest = steps[0], steps[1:]
+    if isinstance(value, dict):
+        return {k: _without(v, rest) if k == step else v for k, v in value.items() if k != step or rest}
+    if not isinstance(value, list):
+        return value
+    chosen = [step in (None, at, at - len(value)) for at in range(len(value))]
+    return [_without(v, rest) if hit else v for v, hit in zip(value, chosen, strict=True) if not hit or rest]
+
+
+class _Side:
+    def __init__(self, target: Target, pairing: Pairing, redactor: Redactor) -> None:
+        self.target = target
+        self.model = target.model
+        self.client = Client(pairing.timeout, redactor, use_proxy=target.use_proxy)
+        self.ledger = Ledger(Spend(pairing.most_requests, _UNLIMITED, _UNLIMITED), None)
+        self.line = Dispatcher(target, self.client, self.ledger, 1, lambda: None)
+        self._path = PATHS[pairing.api]
+
+    async def find_model(self) -> None:
+        self.model = self.model or await choose_model(await self.line.ask(LIST_MODELS), self.target, self.client)
+
+    async def ask(self, body: Body, *, usual: Reply | None = None, sample: int = 0) -> Reply:
+        """A failure like the `usual` one is what is being looked for, so it is not tried again."""
+        call = Call(self._path, {"model": self.model} | body | {"model": self.model}, sample=sample)
+        if usual and usual.may_pass:
+            reply = await self.line.ask(replace(call, retried=False))
+            if not reply.may_pass or reply.status == usual.status:
+                return reply
+        return await self.line.ask(call)
+
+
+class _Session:
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
+        requests = [target.request(LIST_MODELS) for target in (pairing.a, pairing.b)]
+        redactor = Redactor(secret for request in requests for secret in secrets_in(request.url, request.headers))
+        self.a, self.b = _Side(pairing.a, pairing, redactor), _Side(pairing.b, pairing, redactor)
+        self.result: PairResult | None = None
+
+    async def perform(self) -> None:
+        async with AsyncExitStack() as stack:
+            for side in (self.a, self.b):
+                await stack.enter_async_context(side.client)
+                stack.push_async_callback(side.line.close)
+                await side.find_model()
+            try:
+                first = await self._compare(self._pairing.body)
+            except Concluded:
+                raise CannotCheck("a side kept failing, or asked for a long wait, before it gave a reply") from None
+            self.result = PairResult(first, notes=_notes(first, self._pairing.without))
+            if self._pairing.shrink:
+                await self._shrink(self.result)
+
+    async def _compare(self, body: Body, usual: Comparison | None = None) -> Comparison:
+        pairing, for_a, for_b = self._pairing, body, body
+        if pairing.streamed:
+            for_a, for_b = in_mode(body, False), in_mode(body, True)
+        if pairing.without:
+            for_b = _without(for_b, steps_of(pairing.without))
+        # One after the other: both may be one server, whose batching would change the text.
+        a = await self.a.ask(for_a, usual=usual.a if usual else None)
+        b = await self.b.ask(for_b, usual=usual.b if usual else None)
+        found = differences(a, b, across_modes=pairing.streamed)
+        if not (a.trouble or b.trouble):
+            found += _no_effect(pairing.without, a, b) if pairing.without else []
+            seeded = body.get("seed") is not None and body.get("temperature") != 0 and a.text != b.text
+            if seeded and (usual is None or usual.differences[0].field == "seed"):
+                found += await self._seed_ignored((for_a, for_b), (a, b))
+        found = list({(each.kind, each.field): each for each in found}.values())
+        return Comparison(body, a, b, sorted(found, key=lambda each: list(Kind).index(each.kind)))
+
+    async def _seed_ignored(self, bodies: tuple[Body, Body], replies: tuple[Reply, Reply]) -> list[Difference]:
+        """One reply cannot show this, so each side that was given the seed is asked again."""
+        words = []
+        for side, body, reply in zip((self.a, self.b), bodies, replies, strict=True):
+            again = await side.ask(body, sample=1) if "seed" in body else None
+            if again is None or again.trouble:
+                words.append("not sent" if again is None else "not established")
+            elif again.text.split()[:_SAME_OPENING] == reply.text.split()[:_SAME_OPENING]:
+                words.append("sent twice, the reply opens the same way")
+            else:
+                words.append(f"ignored: sent twice, it gave {quoted(reply.text, 30)} and {quoted(again.text, 30)}")
+        ignoring = tuple(word.startswith("ignored") for word in words)
+        return [Difference(Kind.REQUEST, "seed", words[0], words[1], ("seed", *ignoring))] if sum(ignoring) == 1 else []
+
+    async def _shrink(self, result: PairResult) -> None:
+        first, without = result.first, self._pairing.without
+        if first.kind in (None, Kind.WORDING) or result.could_not_tell:
+            result.notes.append("There is nothing to shrink: no difference beyond wording was seen.")
+            return
+        wanted, result.shrunk = first.differences[0], first
+
+        async def still_shows(body: Body) -> bool:
+            if without and not has_field(body, without):
+                return False
+            tried = await self._compare(deepcopy(body), first)
+            same_fate = (tried.a.status, tried.b.status) == (first.a.status, first.b.status)
+            same = [each for each in tried.differences if (each.kind, each.essence) == (wanted.kind, wanted.essence)]
+            if same_fate and same:
+                result.shrunk = replace(tried, differences=same)
+            return bool(same_fate and same)
+
+        unfinished = "Shrinking stopped early, so a smaller request may show it too. --max-requests allows more."
+        result.notes.append(unfinished)
+        with suppress(Concluded):
+            await shrink(first.body, still_shows)
+            result.notes.remove(unfinished)
+
+
+def _no_effect(without: str, a: Reply, b: Reply) -> list[Difference]:
+    """Fields that must change the prompt or the text, whatever the model."""
+    counts, name = (a.usage.input_tokens, b.usage.input_tokens), steps_of(without)[0]
+    if name in _PART_OF_THE_PROMPT and name not in b.reading.request and counts[0] and counts[0] == counts[1]:
+        sign = f"the prompt has {counts[0]} tokens with it and without"
+    elif name == "logit_bias" and 100 in as_dict(a.reading.request.get(name)).values() and a.text == b.text != "":
+        sign = "a bias of 100 left the text as it was"
+    else:
+        return []
+    return [] if a.calls else [Difference(Kind.REQUEST, str(name), f"ignored: {sign}", "not sent", (name,))]
+
+
+def _notes(first: Comparison, without: str | None) -> list[str]:
+    by_a, by_b = signs_in(first.a).ignored, signs_in(first.b).ignored
+    notes = [f"Both sides ignore {name}: {sign}." for name, sign in by_a.items() if name in by_b]
+    if first.a.trouble and first.b.trouble and first.kind is not Kind.TRANSPORT:
+        notes.append(f"Both sides refuse the request: {first.a.trouble}.")
+    elif without and not first.differences:
+        notes.append(f"{without} changed nothing here. `wirecheck check` tells whether it is ignored or only idle.")
+    elif without and first.kind is Kind.WORDING and first.body.get("temperature") != 0:
+        notes.append("Chance alone can change the wording. With temperature 0, what differs is the field's doing.")
+    tools = as_list(first.body.get("tools"))
+    if tools and first.kind is Kind.WORDING and bool(first.a.calls) != bool(first.b.calls) and not without:
+        notes.append("Whether to call a tool is the model's choice. --without tools shows whether they reach it.")
+    return notes

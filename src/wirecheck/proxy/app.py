@@ -1,0 +1,137 @@
+"""The proxy as an ASGI app."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from wirecheck.engine.client import http_client
+from wirecheck.engine.target import Target
+from wirecheck.hosting import asgi
+from wirecheck.proxy.failure import Failure, own_failure
+from wirecheck.proxy.passage import Entry, Passage
+from wirecheck.proxy.relay import relay
+from wirecheck.proxy.relay_repaired import relay_repaired
+from wirecheck.proxy.repairs.log import Policy, RepairLog
+from wirecheck.proxy.route import Route
+from wirecheck.wire.exchange import Ending, Request
+from wirecheck.wire.limits import LimitExceeded
+from wirecheck.wire.redaction import secrets_in
+
+DEFAULT_TIMEOUT = 600.0
+_MOST_UNWATCHED = 16
+_LAST_WORD_SECONDS = 1.0
+
+
+class Proxy:
+    """`record` is called before a reply's last bytes leave. `watch` is called afterwards, in a thread of its own."""
+
+    def __init__(
+        self,
+        target: Target,
+        policy: Policy | None = None,
+        *,
+        timeout: float = DEFAULT_TIMEOUT,
+        record: Callable[[Entry], None] | None = None,
+        watch: Callable[[Entry], None] = lambda _: None,
+        warn: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._http = http_client(use_proxy=target.use_proxy)
+        self._route = Route(target)
+        self._redactor = target.redactor
+        self._policy = policy
+        self._timeout = timeout
+        self._record = record
+        self._watch = watch
+        self._warn = warn
+        self._watcher = ThreadPoolExecutor(1, "wirecheck-watch")
+        self._unwatched: list[asyncio.Future[None]] = []
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        try:
+            passage = await self._admit(scope, receive, send)
+        except asgi.Disconnected:
+            return
+        except Failure as refusal:
+            self._warn(str(refusal))
+            await asgi.send_reply(send, refusal.status, dict(refusal.headers) | {"connection": "close"}, refusal.body)
+            return
+        try:
+            whole = await self._carry(passage, receive)
+        finally:
+            if passage.entry is None:
+                passage.client_left()
+            if passage.entry is not None:
+                self._hand_over(passage.entry)
+            for leg in passage.legs:
+                await leg.close()
+        if not whole:
+            await asgi.cut(scope, receive)
+
+    async def _admit(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> Passage:
+        headers = asgi.headers_of(scope)
+        self._route.admit(scope, headers)
+        url = self._route.url(scope)
+        # Exchanges that wait to be examined are held in memory, so new ones wait for them.
+        while len(self._unwatched) > _MOST_UNWATCHED:
+            await asyncio.wait(self._unwatched[:1])
+        try:
+            body = await asgi.read_body(receive)
+        except LimitExceeded as error:
+            raise own_failure(413, "request_too_large", str(error)) from None
+        request = Request(scope["method"], url, headers, body)
+        outgoing = Request(request.method, url, self._route.headers(headers), body)
+        log = RepairLog(self._policy) if self._policy else None
+        redactor = self._redactor.including(secrets_in(url, headers))
+        return Passage(request, outgoing, self._http, send, log, redactor, self._record)
+
+    async def _carry(self, passage: Passage, receive: asgi.Receive) -> bool:
+        """False if the client's connection is to be cut."""
+        try:
+            async with asyncio.timeout(self._timeout):
+                if passage.log:
+                    work = relay_repaired(passage, passage.log, hide_key=self._route.holds_key)
+                else:
+                    work = relay(passage, hide_key=self._route.holds_key)
+                await asgi.while_connected(receive, work)
+            return True
+        except TimeoutError:
+            reason = f"no {'end' if passage.begun else 'reply'} within {self._timeout:g} s"
+            for leg in passage.legs:
+                leg.tape.end(Ending.TIMED_OUT, reason)
+            failure = own_failure(504, "upstream_timeout", reason, cut=True)
+        except Failure as known:
+            failure = known
+        except Exception as error:
+            # Only the type is shown, since the message may quote the exchange.
+            failure = own_failure(500, "proxy_bug", f"a bug in wirecheck: {type(error).__name__}", cut=True)
+            self._warn(str(failure))
+        return await _fail(passage, failure)
+
+    def _hand_over(self, entry: Entry) -> None:
+        watching = asyncio.get_running_loop().run_in_executor(self._watcher, self._watch, entry)
+        self._unwatched.append(watching)
+        watching.add_done_callback(self._unwatched.remove)
+
+    def close(self) -> None:
+        """Wait until every finished exchange has been watched."""
+        self._watcher.shutdown()
+
+
+async def _fail(passage: Passage, failure: Failure) -> bool:
+    body = passage.redactor.body(failure.body)
+    if not passage.begun:
+        await passage.reply(failure.status, failure.headers, body)
+        return True
+    event = b"data: " + body + b"\n\n"
+    if passage.rewrites_stream and not failure.cut:
+        await passage.end(event)
+        return True
+    if passage.rewrites_stream:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_WORD_SECONDS):
+                await passage.write(event)
+    broken = (leg.tape for leg in passage.legs if leg.tape.ending not in (None, Ending.COMPLETE))
+    tape = next(broken, None)
+    passage.finish(tape.ending if tape and tape.ending else Ending.CUT, tape.failure if tape else str(failure))
+    return False

@@ -1,0 +1,69 @@
+"""A choice's text: as a string, and ended at a stop string."""
+
+from typing import Any
+
+from wirecheck.proxy.repairs.log import RepairLog
+from wirecheck.wire.chat import chat_from_body
+from wirecheck.wire.jsontext import as_dict, as_list, as_str
+
+Json = dict[str, Any]
+
+_TEXTUAL_PARTS = (None, "text", "output_text", "thinking", "reasoning", "reference")
+
+
+def mend_content(message: Json, log: RepairLog) -> None:
+    content = message.get("content")
+    if content is None or type(content) is str:
+        return
+    # An image or a sound has no place in a string, so content that holds one stays as it is.
+    if all(as_dict(part).get("type") in _TEXTUAL_PARTS for part in as_list(content)) and log.use("content"):
+        read = chat_from_body({"choices": [{"message": {"content": content}}]}).choices[0]
+        message["content"] = read.text
+        if read.reasoning:
+            message["reasoning_content"] = as_str(message.get("reasoning_content")) + read.reasoning
+
+
+class StopScanner:
+    """Gives the same text wherever it is split."""
+
+    def __init__(self, stops: tuple[str, ...]) -> None:
+        self.stopped = False
+        self._stops = stops
+        self._held = ""
+
+    def feed(self, piece: str) -> str:
+        """The text that is now known to stand before any stop string."""
+        if self.stopped:
+            return ""
+        text = self._held + piece
+        # A model stops at the string that it completes first.
+        found = [(start + len(stop), start) for stop in self._stops if (start := text.find(stop)) >= 0]
+        if found:
+            self.stopped, self._held = True, ""
+            return text[: min(found)[1]]
+        safe = min(_start_of_prefix(text, stop) for stop in self._stops)
+        self._held = text[safe:]
+        return text[:safe]
+
+    def rest(self) -> str:
+        held, self._held = self._held, ""
+        return held
+
+
+def _start_of_prefix(text: str, stop: str) -> int:
+    start = text.find(stop[0], max(0, len(text) - len(stop) + 1))
+    while start >= 0 and not stop.startswith(text[start:]):
+        start = text.find(stop[0], start + 1)
+    return len(text) if start < 0 else start
+
+
+def trim_logprobs(choice: Json, characters: int) -> None:
+    """Keep the entries of the tokens that begin within the first `characters`."""
+    logprobs = as_dict(choice.get("logprobs"))
+    kept: list[object] = []
+    for entry in as_list(logprobs.get("content")):
+        if characters <= 0:
+            logprobs["content"] = kept
+            return
+        kept.append(entry)
+        characters -= len(as_str(as_dict(entry).get("token")))

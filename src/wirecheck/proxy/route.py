@@ -1,0 +1,67 @@
+"""Which requests the proxy takes, and where they go: always under the one base URL."""
+
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote, unquote, urlsplit
+
+from wirecheck.engine.target import Target
+from wirecheck.hosting.asgi import Scope
+from wirecheck.probes.calls import Call
+from wirecheck.proxy.failure import own_failure
+from wirecheck.wire.redaction import secrets_in
+
+_HOP_BY_HOP = re.compile(r"connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade")
+_READABLE_ENCODINGS = ("gzip", "deflate", "br", "zstd", "identity")
+_OWN_PREFIX = re.compile(r"^/v1(?=/|$)")
+_CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
+_LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost)(?::\d+)?", re.IGNORECASE)
+_PRINTABLE = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code) != "#")
+
+
+def end_to_end(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Without the headers that are about one connection. Names are in lower case."""
+    pairs = list(headers)
+    named = {token.strip().lower() for name, value in pairs if name == "connection" for token in value.split(",")}
+    return [(name, value) for name, value in pairs if not _HOP_BY_HOP.fullmatch(name) and name not in named]
+
+
+class Route:
+    def __init__(self, target: Target) -> None:
+        self._base, _, self._query = target.url().partition("?")
+        call = Call("", method="GET")
+        usual = Target("http://localhost").request(call).headers.items()
+        self._added = dict(target.request(call).headers.items() - usual)
+        self._replaces_key = bool(target.api_key)
+        self.holds_key = bool(target.api_key or secrets_in(target.base_url, self._added))
+
+    def admit(self, scope: Scope, headers: Mapping[str, str]) -> None:
+        """Any web page can make a browser call loopback, and so spend what the upstream trusts this machine with."""
+        origin, port = headers.get("origin"), scope["server"][1]
+        foreign = origin is not None and origin not in (f"http://127.0.0.1:{port}", f"http://localhost:{port}")
+        if foreign or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
+            raise own_failure(403, "cross_origin", "cross-origin requests from a browser are refused")
+        # A page whose own name resolves to 127.0.0.1 sends no Origin with a GET.
+        if self.holds_key and not _LOOPBACK.fullmatch(headers.get("host", "localhost")):
+            raise own_failure(403, "foreign_host", "it adds a key, so it answers only as 127.0.0.1 or localhost")
+
+    def url(self, scope: Scope) -> str:
+        path = quote(scope["raw_path"], _PRINTABLE)
+        if not path.startswith("/"):
+            path = urlsplit(path).path if path.startswith(("http://", "https://")) else ""
+        if not path or _CLIMBS.search(unquote(unquote(path))):
+            raise own_failure(400, "bad_path", "the path must stay under the base URL")
+        query = "&".join(filter(None, (self._query, quote(scope["query_string"], _PRINTABLE))))
+        return self._base + _OWN_PREFIX.sub("", path) + (f"?{query}" if query else "")
+
+    def headers(self, given: Mapping[str, str]) -> dict[str, str]:
+        """The client's headers as they go upstream."""
+        headers = {
+            name: value for name, value in end_to_end(given.items()) if name not in ("host", "content-length", "expect")
+        }
+        offered = headers.get("accept-encoding", "identity").split(",")
+        readable = [name for name in offered if name.partition(";")[0].strip().lower() in _READABLE_ENCODINGS]
+        if readable != offered:
+            headers["accept-encoding"] = ",".join(readable).strip() or "identity"
+        if self._replaces_key:
+            headers.pop("authorization", None)  # The placeholder that SDKs insist on.
+        return headers | self._added

@@ -1,0 +1,56 @@
+"""The lines that the proxy prints as exchanges finish."""
+
+from collections import Counter
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from wirecheck.proxy.passage import Entry
+from wirecheck.rules.catalogue import check
+from wirecheck.wire.exchange import Ending
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.text import counted, one_line
+from wirecheck.wire.vocabulary import Severity
+
+_WIDTH = 300
+
+
+class Watch:
+    """An error is shown each time. A warning or a note is explained once, and after that only named."""
+
+    def __init__(self, show: Callable[[str], None], *, redact_content: bool = False) -> None:
+        self._show = show
+        self._redact_content = redact_content
+        self._exchanges = 0
+        self._findings: Counter[str] = Counter()
+        self._repairs: Counter[str] = Counter()
+
+    def __call__(self, entry: Entry) -> None:
+        self._exchanges += 1
+        self._repairs.update(entry.repairs)
+        exchange, bugs = entry.exchange, list[str]()
+        request, status = exchange.request, exchange.response.status or "---"
+        ending = "" if exchange.ending is Ending.COMPLETE else f"  {exchange.failure}"
+        lines = [f"#{self._exchanges} {request.method} {urlsplit(request.url).path}  {status}"]
+        lines[0] += f"  {exchange.seconds or 0:.2f} s{ending}"
+        lines += [f"  repaired    {', '.join(entry.repairs)}"] if entry.repairs else []
+        lines += [f"  unrepaired  {problem}" for problem in entry.unrepaired]
+        again = []
+        for finding in check(Reading(exchange), bugs):
+            self._findings[finding.id] += 1
+            if finding.severity is not Severity.ERROR and self._findings[finding.id] > 1:
+                again.append(finding.id)
+            else:
+                # A summary may quote the reply.
+                summary = "" if self._redact_content else f": {finding.summary}"
+                place = f" ({finding.place})" if finding.place else ""
+                lines.append(f"  {finding.severity:10}  {finding.id}{summary}{place}")
+        lines += [f"  again       {', '.join(again)}"] if again else []
+        lines += [f"  our bug     {bug}" for bug in bugs]
+        self._show("\n".join(one_line(line, _WIDTH) for line in lines))
+
+    def summary(self) -> str:
+        lines = [counted(self._exchanges, "exchange")]
+        for title, counts in (("findings", self._findings), ("repairs", self._repairs)):
+            if counts:
+                lines.append(f"{title}: " + ", ".join(f"{name} ({count})" for name, count in counts.most_common()))
+        return "\n".join(lines)

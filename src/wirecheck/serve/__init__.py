@@ -1,1 +1,0 @@
-"""ASGI apps: the reference mock, the proxy, the gateway bench and drills."""

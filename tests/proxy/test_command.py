@@ -1,0 +1,111 @@
+"""`wirecheck proxy` as a process, and its recordings as the other commands read them."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.proxy.rig import CHAT, TOOLS, Rig, ask, http, mock
+from tests.support.commands import COMMAND, wirecheck
+from wirecheck.hosting.server import running
+from wirecheck.traffic import read_traffic
+from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.reading import Reading
+
+SAMPLE = Path(__file__).with_name("recording-format-1.jsonl")
+KEY = "sk-client-key-0123456789"
+
+
+@contextmanager
+def proxy(app, *options, env=None):
+    with running(app) as upstream:
+        command = [*COMMAND, "proxy", upstream, "--port", "0", *map(str, options)]
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | (env or {}))
+        with process:
+            try:
+                process.rig = Rig(process.stdout.readline().strip())
+                yield process
+            finally:
+                process.kill()
+
+
+def test_findings_show_as_they_happen_and_a_kill_loses_no_finished_exchange(tmp_path):
+    file = tmp_path / "traffic.jsonl"
+    with proxy(mock("done-missing"), "--record", file) as process:
+        process.rig.post(ask(stream=True))
+        assert "#1 POST /v1/chat/completions  200" in process.stdout.readline()
+        assert "stream.done_missing" in process.stdout.readline()
+        for _ in range(20):
+            process.rig.post(ask(seed=1, tools=TOOLS))
+    assert [type(each) for each in read_traffic([file])] == [Exchange] * 21
+    assert file.stat().st_mode & 0o077 == 0
+    assert "stream.done_missing" in wirecheck("lint", file).output
+    assert "params.seed" in wirecheck("contract", "init", "--from", file).stdout
+
+
+def test_no_key_is_added_unasked_and_none_is_recorded_or_shown(tmp_path):
+    file, in_environment = tmp_path / "traffic.jsonl", dict.fromkeys(("WIRECHECK_API_KEY", "OPENAI_API_KEY"), KEY)
+    with proxy(mock(api_key=KEY), "--record", file, "--repair", env=in_environment) as process:
+        assert process.rig.post(ask()).status_code == 401
+        echo = ask(f"Repeat exactly: {KEY}", temperature=0)
+        assert KEY in process.rig.post(echo, f"{CHAT}?key={KEY}", headers={"authorization": f"Bearer {KEY}"}).text
+        process.send_signal(signal.SIGINT)
+        shown = process.stdout.read()
+        assert process.wait() == 0
+    assert "2 exchanges" in shown
+    assert KEY not in shown + file.read_text()
+
+
+def test_a_key_is_added_when_asked():
+    with proxy(mock(api_key=KEY), "--api-key-env", "MY_KEY", env={"MY_KEY": KEY}) as process:
+        assert http.get(process.rig.url + "/models").status_code == 200
+
+
+def test_check_through_the_repairs_of_a_run(tmp_path):
+    faults = ("max-completion-tokens-ignored", "n-ignored", "developer-dropped", "stop-ignored", "tool-index-missing")
+
+    def verdicts(url, file):
+        wirecheck("check", url, "--json", file, "--skip", "stream.buffering")
+        return {result["id"]: result["verdict"] for result in json.loads(file.read_text())["results"]}
+
+    with running(mock(*faults)) as url:
+        before = verdicts(url, tmp_path / "before.json")
+    with running(mock()) as url:
+        clean = verdicts(url, tmp_path / "clean.json")
+    with proxy(mock(*faults), "--repair", "--from", tmp_path / "before.json") as process:
+        after = verdicts(process.rig.url, tmp_path / "after.json")
+    assert {before[name] for name in ("params.max_completion_tokens", "params.n", "messages.developer")} == {"ignored"}
+    # Several requests are billed for the prompt several times, and the summed usage says so.
+    assert before["usage.choices"] == "skipped"
+    assert after == clean | {"usage.choices": "altered"}
+
+
+def test_the_stored_sample_is_still_read():
+    (client,), upstream = read_traffic([SAMPLE]), list(read_traffic([SAMPLE], upstream=True))
+    assert Reading(client).request["max_completion_tokens"] == 2
+    assert [Reading(each).request["max_tokens"] for each in upstream] == [2, 2]
+    assert [choice.finish_reason for choice in Reading(client).chat.choices] == ["length", "length"]
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--refuse"], "--refuse needs --repair"),
+        (["--repair", "--no-repair", "tool-ids"], "the nearest is tool-id"),
+        (["--repair", "--from", SAMPLE], "run file"),
+        (["--record", __file__], "is not a recording"),
+        (["--record", SAMPLE / "below-a-file"], "cannot write"),
+        (["--api-key-env", "NOT_SET_ANYWHERE"], "empty or not set"),
+    ],
+)
+def test_bad_input_gets_a_clear_error(options, said):
+    done = wirecheck("proxy", "http://127.0.0.1:1/v1", "--port", 0, *options)
+    assert (done.exit_code, said in done.output) == (2, True), done.output
+
+
+def test_the_repairs_are_listed():
+    assert "legacy-functions" in wirecheck("proxy", "--list-repairs").output

@@ -1,0 +1,171 @@
+"""What the proxy does about the findings of a run."""
+
+import json
+
+import openai
+import pytest
+
+from tests.proxy.rig import DONE, OPENING, TOOLS, WEATHER, Scripted, ask, event, mock, policy, proxied, until
+from wirecheck.engine.check import run_check
+from wirecheck.engine.selection import Options
+from wirecheck.engine.target import Target
+from wirecheck.hosting.server import running
+from wirecheck.wire.reading import Reading
+
+modes = pytest.mark.parametrize("mode", [{}, {"stream": True, "stream_options": {"include_usage": True}}])
+
+
+def chat(rig, body):
+    rig.post(body)
+    return Reading(rig.last.exchange).chat
+
+
+@modes
+@pytest.mark.parametrize(
+    ("fault", "field", "verdict"),
+    [
+        ("max-completion-tokens-ignored", "max_completion_tokens", "ignored"),
+        ("legal-max-tokens-refused", "max_tokens", "rejected"),
+    ],
+)
+def test_the_limit_goes_in_the_field_that_works(fault, field, verdict, mode):
+    with proxied(mock(fault), policy({f"params.{field}": verdict})) as rig:
+        reply = chat(rig, ask(**{field: 3}) | mode)
+    assert (reply.finish_reason, reply.usage.output_tokens) == ("length", 3)
+    assert field in json.loads(rig.last.exchange.request.body)
+    assert field not in rig.sent_upstream[0]
+
+
+def test_no_workaround_applies_without_evidence_or_when_switched_off():
+    body = ask(max_completion_tokens=3, n=2, stop="a")
+    shown = dict.fromkeys(("params.max_completion_tokens", "params.n", "params.stop"), "ignored")
+    for repairs in policy(), policy(dict.fromkeys(shown, "inconclusive")), policy(shown, ["limit-field", "n", "stop"]):
+        with proxied(mock(), repairs) as rig:
+            rig.post(body)
+        assert rig.sent_upstream == [body]
+    assert len(rig.last.unrepaired) == 3
+
+
+def test_a_part_of_a_probe_decides_for_its_own_mode():
+    verdicts = {"params.n": "ignored", "params.n.streamed": "ignored", "params.n.unstreamed": "honoured"}
+    with proxied(mock(), policy(verdicts)) as rig:
+        rig.post(ask(n=2))
+        rig.post(ask(n=2, stream=True))
+    assert [len(entry.upstream) for entry in rig.entries] == [1, 2]
+
+
+def test_developer_becomes_system():
+    messages = [
+        {"role": "developer", "content": "The code word is zeppelin."},
+        *ask("What is the code word?")["messages"],
+    ]
+    with proxied(mock("developer-role-rejected"), policy({"messages.developer": "rejected"})) as rig:
+        assert "zeppelin" in chat(rig, ask(messages=messages, temperature=0)).text
+
+
+@modes
+def test_legacy_functions_go_as_tools_and_come_back(mode):
+    body = ask("What is the weather in Paris?", functions=[WEATHER], temperature=0) | mode
+    with proxied(mock(), policy({"tools.legacy_functions": "ignored"})) as rig:
+        choice = chat(rig, body).choices[0]
+        assert rig.sent_upstream[0]["tools"] == TOOLS
+        assert (choice.finish_reason, choice.tool_calls) == ("function_call", [])
+        assert (choice.function_call.name, choice.function_call.parsed) == ("get_weather", {"city": "Paris"})
+        call = {"name": "get_weather", "arguments": choice.function_call.arguments}
+        body["messages"] += [{"role": "assistant", "content": None, "function_call": call}]
+        body["messages"] += [{"role": "function", "name": "get_weather", "content": "Sunny"}]
+        assert chat(rig, body).finish_reason == "stop"
+        assert [message["role"] for message in rig.sent_upstream[0]["messages"]] == ["user", "assistant", "tool"]
+
+
+@modes
+@pytest.mark.parametrize("fault", ["stop-ignored", "stop-prefix-leaks-in-stream"])
+@pytest.mark.parametrize(("stop", "text"), [("three four", "one two "), ("five six", "one two three four five")])
+def test_stop_is_applied(fault, stop, text, mode):
+    with proxied(mock(fault), policy({"params.stop": "ignored"})) as rig:
+        reply = chat(rig, ask("Repeat exactly: one two three four five", stop=[stop], temperature=0) | mode)
+    assert (reply.text, reply.finish_reason) == (text, "stop")
+    assert reply.usage == Reading(rig.last.upstream[0]).usage
+
+
+def test_a_stop_string_cancels_the_rest_of_the_stream():
+    upstream = Scripted([OPENING, event({"content": "one tw"}), event({"content": "o three"}), 60.0, DONE])
+    with proxied(upstream, policy({"params.stop": "ignored"})) as rig:
+        reply = chat(rig, ask(stream=True, stop="two"))
+        until(lambda: upstream.left)
+    assert (reply.text, reply.finish_reason, reply.done) == ("one ", "stop", True)
+
+
+@modes
+def test_n_is_made_from_several_requests(mode):
+    with proxied(mock("n-ignored"), policy({"params.n": "ignored"})) as rig:
+        reply = chat(rig, ask(n=11, seed=5, max_tokens=12) | mode)
+    singles = [Reading(exchange).chat for exchange in rig.last.upstream]
+    assert [body["seed"] for body in rig.sent_upstream] == list(range(5, 16))
+    assert [(choice.index, choice.text) for choice in reply.choices] == list(enumerate(one.text for one in singles))
+    assert reply.usage.input_tokens == sum(one.usage.input_tokens for one in singles)
+    assert reply.usage.output_tokens == sum(one.usage.output_tokens for one in singles)
+    assert rig.last.repairs == ("n",)
+
+
+@modes
+def test_one_failure_among_n_fails_the_request(mode):
+    good, bad, numbers = mock(), Scripted([OPENING, event({"content": "a"})]), iter(range(9))
+
+    async def upstream(scope, receive, send):
+        await (bad if next(numbers) == 1 else good)(scope, receive, send)
+
+    with proxied(upstream, policy({"params.n": "ignored"})) as rig, pytest.raises(openai.APIError):
+        list(rig.sdk.chat.completions.create(**ask(n=3) | mode))
+
+
+def test_tools_are_left_out_under_tool_choice_none():
+    with proxied(mock("tool-choice-none-ignored"), policy({"tools.choice_none": "ignored"})) as rig:
+        assert not chat(rig, ask("What is the weather in Paris?", tools=TOOLS, tool_choice="none")).tool_calls
+
+
+def test_streams_are_asked_for_uncompressed():
+    with proxied(mock(), policy({"stream.buffering": "ignored"})) as rig:
+        rig.post(ask(stream=True))
+    assert rig.last.upstream[0].request.headers["accept-encoding"] == "identity"
+
+
+@modes
+def test_a_tool_is_forced_by_instruction_and_the_reply_checked(mode):
+    body = ask("Good day.", tools=TOOLS, tool_choice={"type": "function", "function": {"name": "get_weather"}}) | mode
+    with proxied(mock("tool-choice-forced-ignored"), policy()) as rig:
+        assert not chat(rig, body).tool_calls
+        assert "did not call get_weather" in rig.last.unrepaired[0]
+    with proxied(mock("tool-choice-forced-ignored"), policy(force_tools=True)) as rig:
+        assert chat(rig, body).tool_calls[0].name == "get_weather"
+    with proxied(mock("weak-model"), policy(force_tools=True)) as rig, pytest.raises(openai.APIError, match="not call"):
+        list(rig.sdk.chat.completions.create(**body))
+
+
+def test_an_ignored_seed_is_reported_or_refused():
+    verdicts = {"params.seed": "ignored", "params.presence_penalty": "ignored"}
+    with proxied(mock(), policy(verdicts)) as rig:
+        assert rig.post(ask(seed=0, presence_penalty=0)).status_code == 200
+    assert rig.last.unrepaired == ("this server ignores seed, and the proxy cannot make up for it",)
+    with proxied(mock(), policy(verdicts, refuse=True)) as rig, pytest.raises(openai.BadRequestError) as raised:
+        rig.sdk.chat.completions.create(**ask(seed=1))
+    assert (raised.value.param, raised.value.code, rig.last.upstream) == ("seed", "unsupported_parameter", ())
+
+
+def knowing_a_run_on(*faults):
+    with running(mock(*faults)) as url:
+        only = ("stream.done", "stream.finish_reason", "stream.parity")
+        return proxied(mock(*faults), policy().knowing(run_check(Target(url, "mock-1"), Options(only=only))))
+
+
+def test_a_server_that_cuts_every_stream_is_not_taken_for_one_that_sends_no_finish_reason():
+    with knowing_a_run_on("finish-reason-never-sent", "done-missing") as rig:
+        assert rig.helper(ask()).choices[0].finish_reason == "stop"
+    with knowing_a_run_on("stream-ends-early") as rig, pytest.raises(openai.APIError, match="incomplete"):
+        rig.helper(ask())
+
+
+def test_a_server_that_streams_unasked_is_told_not_to():
+    with knowing_a_run_on("streams-when-not-asked") as rig:
+        assert rig.post(ask()).json()["usage"]["total_tokens"]
+    assert rig.last.repairs == ("stream-false",)
