@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.replies import DROP, call, call_chunks, changed, chunk, completion, fragments, text_chunks
-from wirecheck.wire.chat import ChatAssembler, chat_from_body
+from wirecheck.wire.apis.chat.assembler import ChatAssembler, chat_from_body
 
 
 def assembled(chunks):

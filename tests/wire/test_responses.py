@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.replies import call_item, changed, message_item, response, response_events
-from wirecheck.wire.responses import ResponsesAssembler, response_from_body
+from wirecheck.wire.apis.responses.assembler import ResponsesAssembler, response_from_body
 
 EVENTS = response_events()
 WHOLE = response_from_body(response(message_item(), call_item()))

@@ -11,9 +11,9 @@ from wirecheck.library.streams import (
     assemble_response_async,
 )
 from wirecheck.library.tools import InvalidToolCall, validate_arguments, validate_tool_call
-from wirecheck.wire.chat import ChatReply, Choice, ToolCall
+from wirecheck.wire.apis.chat.assembler import ChatReply, Choice, ToolCall
+from wirecheck.wire.apis.responses.assembler import ResponsesReply
 from wirecheck.wire.errors import ApiError, ErrorKind, classify_error
-from wirecheck.wire.responses import ResponsesReply
 from wirecheck.wire.usage import Usage
 
 __all__ = [

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from wirecheck.wire.chat import ChatReply
+from wirecheck.wire.apis.chat.assembler import ChatReply
+from wirecheck.wire.apis.responses.assembler import ResponsesReply
 from wirecheck.wire.errors import ApiError
-from wirecheck.wire.responses import ResponsesReply
 from wirecheck.wire.text import one_line
 
 

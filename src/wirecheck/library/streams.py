@@ -9,12 +9,12 @@ from uuid import uuid4
 
 from wirecheck.library.failures import StreamCut, StreamError, StreamFailed, StreamMalformed
 from wirecheck.library.sdk import Model, plain
-from wirecheck.wire.chat import ChatAssembler, ChatReply, ToolCall
+from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply, ToolCall
+from wirecheck.wire.apis.responses.assembler import ResponsesAssembler, ResponsesReply
 from wirecheck.wire.errors import classify_error, is_error_body
 from wirecheck.wire.jsontext import parse_json, to_json_bytes
 from wirecheck.wire.limits import BODY_BYTES, EVENT_COUNT, MIB, LimitExceeded
 from wirecheck.wire.reading import note_event
-from wirecheck.wire.responses import ResponsesAssembler, ResponsesReply
 from wirecheck.wire.sse import Event, SseParser
 
 Piece = bytes | bytearray | memoryview | Mapping[str, Any] | Model

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
-from wirecheck.wire.chat import Choice, ToolCall
+from wirecheck.wire.apis.chat.assembler import Choice, ToolCall
 from wirecheck.wire.exchange import Ending, Exchange
 from wirecheck.wire.jsontext import as_dict, as_list, parse_json, to_json_text
 from wirecheck.wire.reading import Api, Reading

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from wirecheck.wire.chat import Choice
+from wirecheck.wire.apis.chat.assembler import Choice
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str, to_json_text
 from wirecheck.wire.reading import Reading

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from wirecheck.rules.responses import MODELLED_EVENTS
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
+from wirecheck.wire.apis.responses.assembler import TERMINAL_EVENTS
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_int, as_str
 from wirecheck.wire.reading import Reading
-from wirecheck.wire.responses import TERMINAL_EVENTS
 from wirecheck.wire.text import counted
 
 CREATED_MISSING = declare(

@@ -8,9 +8,16 @@ from wirecheck.rules.response_events import OUT_OF_ORDER, is_resumed
 from wirecheck.rules.responses import final_response
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
+from wirecheck.wire.apis.responses.assembler import (
+    DELTA_EVENTS,
+    PART_DONE_EVENTS,
+    ItemKeys,
+    item_call,
+    item_text,
+    part_index,
+)
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_text, joined
 from wirecheck.wire.reading import Reading
-from wirecheck.wire.responses import DELTA_EVENTS, PART_DONE_EVENTS, ItemKeys, item_call, item_text, part_index
 from wirecheck.wire.sse import Event
 
 ITEM_NOT_ADDED = declare(

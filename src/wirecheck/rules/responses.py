@@ -6,9 +6,9 @@ from typing import Any
 
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import NULL, Grades, Shape, misfits, shown
+from wirecheck.wire.apis.responses.assembler import DELTA_EVENTS, PART_DONE_EVENTS, TERMINAL_EVENTS
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
 from wirecheck.wire.reading import Reading
-from wirecheck.wire.responses import DELTA_EVENTS, PART_DONE_EVENTS, TERMINAL_EVENTS
 from wirecheck.wire.sse import Event
 
 FIELD_NEEDED = declare(

@@ -7,10 +7,10 @@ from typing import Any
 from wirecheck.rules.asked import answers, finished_answers, stop_strings
 from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
+from wirecheck.wire.apis.responses.assembler import item_text
 from wirecheck.wire.jsontext import as_dict, parse_json
 from wirecheck.wire.limits import LimitExceeded
 from wirecheck.wire.reading import Reading
-from wirecheck.wire.responses import item_text
 from wirecheck.wire.schema import contradicts_itself, schema_errors
 from wirecheck.wire.text import quoted
 

@@ -17,7 +17,7 @@ from wirecheck.rules.asked import (
 from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
 from wirecheck.rules.structured import unless_impossible
-from wirecheck.wire.chat import Choice, ToolCall
+from wirecheck.wire.apis.chat.assembler import Choice, ToolCall
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.schema import schema_errors
 from wirecheck.wire.text import counted, quoted

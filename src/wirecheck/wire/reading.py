@@ -7,12 +7,12 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, TypeVar
 
-from wirecheck.wire.chat import ChatAssembler, ChatReply
+from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply
+from wirecheck.wire.apis.responses.assembler import ResponsesAssembler, ResponsesReply
 from wirecheck.wire.errors import ApiError, classify_error, error_outside_data, is_error_body, request_id_header
 from wirecheck.wire.exchange import Ending, Exchange
 from wirecheck.wire.jsontext import ALWAYS_SMALL, as_dict, as_int, as_list, check_parsed_size, parse_json
 from wirecheck.wire.limits import BODY_BYTES, MIB, LimitExceeded
-from wirecheck.wire.responses import ResponsesAssembler, ResponsesReply
 from wirecheck.wire.sse import Event, SseParser, looks_like_sse
 from wirecheck.wire.usage import Usage, normalize_usage
 

@@ -9,7 +9,7 @@ from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.output import check_choice, check_count
 from wirecheck.proxy.repairs.request import Plan
 from wirecheck.proxy.repairs.text import StopScanner, mend_content, trim_logprobs
-from wirecheck.wire.chat import chat_from_body
+from wirecheck.wire.apis.chat.assembler import chat_from_body
 from wirecheck.wire.jsontext import as_dict, as_int, as_text
 
 Json = dict[str, Any]

@@ -6,7 +6,7 @@ from wirecheck.proxy.repairs.calls import CallMender, as_function_call, listed_c
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.request import Plan
 from wirecheck.proxy.repairs.text import StopScanner, mend_content, trim_logprobs
-from wirecheck.wire.chat import ChatAssembler, Choice
+from wirecheck.wire.apis.chat.assembler import ChatAssembler, Choice
 from wirecheck.wire.jsontext import as_dict, as_text
 
 Json = dict[str, Any]

@@ -3,7 +3,7 @@
 from wirecheck.proxy.failure import Failure, own_failure
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.request import Plan
-from wirecheck.wire.chat import Choice
+from wirecheck.wire.apis.chat.assembler import Choice
 from wirecheck.wire.vocabulary import Verdict
 
 _SYNONYMS = {

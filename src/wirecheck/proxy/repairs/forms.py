@@ -4,7 +4,7 @@ from typing import Any
 
 from wirecheck.proxy.repairs.finish import calls_are_whole, ends_as_usual, unfinished
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.wire.chat import ChatReply, Choice, ToolCall
+from wirecheck.wire.apis.chat.assembler import ChatReply, Choice, ToolCall
 from wirecheck.wire.jsontext import as_dict, as_list
 from wirecheck.wire.reading import Reading
 

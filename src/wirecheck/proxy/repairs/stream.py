@@ -15,7 +15,7 @@ from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.numbers import with_finite_numbers
 from wirecheck.proxy.repairs.output import check_choice, check_count
 from wirecheck.proxy.repairs.request import MOST_CHOICES, Plan
-from wirecheck.wire.chat import ChatAssembler
+from wirecheck.wire.apis.chat.assembler import ChatAssembler
 from wirecheck.wire.errors import ApiError, carries_error, error_outside_data
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, parse_json, to_json_bytes
 from wirecheck.wire.limits import LimitExceeded

@@ -3,7 +3,7 @@
 from typing import Any
 
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.wire.chat import chat_from_body
+from wirecheck.wire.apis.chat.assembler import chat_from_body
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
 
 Json = dict[str, Any]
