@@ -58,6 +58,10 @@ ENDPOINT = {
     ),
     "chat-only": Effect("responses.basic=skipped embeddings.basic=skipped"),
     "served-without-v1": Effect(),
+    "responses-only": Effect(may="*=broken|ignored|altered|rejected|accepted"),
+    "embeddings-only": Effect(may="*=broken|ignored|altered|rejected|accepted"),
+    "flaky-empty": Effect(may="*=broken|ignored|altered|rejected|accepted"),
+    "overlapping-replies-mixed": Effect(may="*=broken|ignored|altered|rejected|accepted"),
     "auth-missing-key-5xx": Effect("endpoint.no_key=broken"),
     "auth-any-key": Effect("endpoint.bad_key=accepted"),
     "unknown-model-answered": Effect("errors.unknown_model=accepted"),
@@ -105,6 +109,7 @@ ENDPOINT = {
 }
 
 PARAMS = {
+    "max-tokens-one-500": Effect(may="*=broken|ignored|altered|rejected|accepted"),
     **{
         f"{name.replace('_', '-')}-ignored": Effect(f"params.{name}=ignored")
         for name in ("top_p", "seed", "presence_penalty", "frequency_penalty", "logit_bias", "reasoning_effort")
@@ -372,6 +377,7 @@ STREAM = {
 }
 
 ERRORS = {
+    "errors-422": Effect(may="*=broken|ignored|altered|rejected|accepted"),
     "malformed-json-500": Effect("errors.malformed_json=broken"),
     "bad-messages-500": Effect(
         "errors.bad_messages=broken messages.empty=broken", may="tools.mismatched_id=broken stream.early_error=broken"
@@ -437,6 +443,7 @@ USAGE = {
 }
 
 RESPONSES = {
+    "resp-input-string-422": Effect(may="*=broken|ignored|altered|rejected|accepted"),
     "resp-instructions-ignored": Effect("responses.instructions=ignored"),
     "resp-instructions-ignored-in-stream": Effect("responses.instructions=altered"),
     "resp-max-output-tokens-ignored": Effect("responses.max_output_tokens=ignored responses.limit_overrun"),
@@ -541,5 +548,5 @@ EXPECTED = {
     **RESPONSES, **EMBEDDINGS, **ODDITIES,
 }  # fmt: skip
 
-NO_RUN = {"served-without-v1"}
+NO_RUN = {"served-without-v1", "responses-only", "embeddings-only"}
 """These end a check before its first probe, with a diagnosis."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from wirecheck.hosting import asgi
 from wirecheck.mock.api.errors import envelope
-from wirecheck.mock.api.service import Service
+from wirecheck.mock.api.service import Service, api_of
 from wirecheck.mock.call import Call, Cut, Event, Frame, Reply, Stage
 from wirecheck.mock.faults import hooks_of
 from wirecheck.wire.jsontext import to_json_bytes
@@ -53,8 +53,13 @@ def create_app(
             memory=memory,
             number=next(numbers),
             api_key=api_key,
+            api=api_of(scope["path"]),
         )
         started = time.perf_counter()
+        call.reach(Stage.QUEUE)
+        if call.queue_time:
+            await asyncio.sleep(call.queue_time)
+            call.queue_time = 0.0
         service.answer(call)
         call.reply.headers = _headers(call, latency + time.perf_counter() - started) | call.reply.headers
         call.reach(Stage.REPLY)

@@ -17,6 +17,8 @@ DONE = b"data: [DONE]\n\n"
 
 
 class Stage(Enum):
+    QUEUE = auto()
+    """The request has come, and will wait for `queue_time` before anything is done with it."""
     ARRIVAL = auto()
     """Nothing is checked yet: `path`, `headers`, `raw`."""
     REQUEST = auto()
@@ -69,6 +71,10 @@ class Call:
     query: str = ""
     api: str = ""
     """chat, responses, embeddings or models; empty on any other route."""
+    queue_time: float = 0.0
+    """Seconds that it waits in the queue; 0 once it has left."""
+    overlapping: tuple[str, bytes] | None = None
+    """The path and body of a request that waited in the queue together with this one."""
     body: Json = field(default_factory=dict)
     sent: Json = field(default_factory=dict)
     """The body as the client wrote it, whatever faults have done to `body`."""

@@ -1,5 +1,7 @@
 """Errors in OpenAI's envelope."""
 
+import re
+
 from wirecheck.mock.call import Json, Reply
 
 _TYPES = {429: "rate_limit_error", 500: "server_error", 502: "server_error", 503: "server_error"}
@@ -20,6 +22,12 @@ class Refusal(Answered):
 def envelope(message: str, param: str | None = None, code: str | None = None, *, status: int = 400) -> Json:
     kind = _TYPES.get(status, "invalid_request_error")
     return {"error": {"message": message, "type": kind, "param": param, "code": code}}
+
+
+def validation_details(message: str, param: str, kind: str = "value_error") -> Json:
+    """The body of FastAPI's 422."""
+    steps = [int(index) if index else name for index, name in re.findall(r"\[([0-9]{1,9})\]|([^.\[\]]+)", param)]
+    return {"detail": [{"type": kind, "loc": ["body", *steps], "msg": message}]}
 
 
 def unsupported(param: str, advice: str = "") -> Refusal:

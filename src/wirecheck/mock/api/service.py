@@ -45,7 +45,6 @@ class Service:
         self._stored: Recent[str, _Stored | None] = Recent(_MOST_STORED)
 
     def answer(self, call: Call) -> None:
-        call.api = api_of(call.path)
         try:
             call.reach(Stage.ARRIVAL)
             call.reply = self._route(call)

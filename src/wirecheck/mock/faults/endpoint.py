@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from wirecheck.mock.api.errors import Answered, Refusal
 from wirecheck.mock.api.service import api_of
-from wirecheck.mock.call import MODEL, Call, Json, Reply, Stage
+from wirecheck.mock.call import MODEL, Call, Hook, Json, Reply, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -51,10 +51,20 @@ def _(call: Call) -> None:
     call.outcome = Outcome([Choice([Piece("OK")])], prompt_tokens=10, completion_tokens=1)
 
 
-@fault("chat-only", "Has no Responses or embeddings API.")
-@at(Stage.ARRIVAL, ("responses", "embeddings"))
-def _(call: Call) -> None:
-    raise Refusal(f"Invalid URL ({call.method} {call.path}).", code="unknown_url", status=404)
+def _lacks(*apis: str) -> Hook:
+    @at(Stage.ARRIVAL, apis)
+    def hook(call: Call) -> None:
+        raise Refusal(f"Invalid URL ({call.method} {call.path}).", code="unknown_url", status=404)
+
+    return hook
+
+
+for _name, _summary, _absent in (
+    ("chat-only", "Has no Responses or embeddings API.", ("responses", "embeddings")),
+    ("responses-only", "Has no Chat Completions or embeddings API.", ("chat", "embeddings")),
+    ("embeddings-only", "Has no Chat Completions or Responses API.", ("chat", "responses")),
+):
+    fault(_name, _summary, _lacks(*_absent), decides="which APIs there are")
 
 
 fault(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from wirecheck.mock.api.errors import validation_details
 from wirecheck.mock.call import Call, Hook, Json, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
@@ -103,3 +104,11 @@ _SHAPES: dict[str, tuple[str, Callable[[Json, int], object]]] = {
 }
 for _name, (_summary, _shape) in _SHAPES.items():
     fault(_name, _summary, _reshapes(_shape), decides="the shape of errors")
+
+
+@fault("errors-422", "Refuses each invalid request with a 422 and a list of details.", decides="the shape of errors")
+@at(Stage.REPLY, EVERY_ROUTE)
+def _(call: Call) -> None:
+    if call.reply.status == 400 and (error := parts.error(call)):
+        call.reply.status = 422
+        call.reply.body = validation_details(as_str(error.get("message")), as_str(error.get("param")))

@@ -178,3 +178,10 @@ fault(
     "A logprob entry has no bytes and no top_logprobs.",
     removes(_scores, "bytes", "top_logprobs"),
 )
+
+
+fault(
+    "max-tokens-one-500",
+    "Answers a limit of one token with a 500.",
+    fails(lambda call: call.job.limit == 1, "Internal error.", 500),
+)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from copy import deepcopy
 
+from wirecheck.mock.api.errors import Answered, validation_details
 from wirecheck.mock.api.responses_reply import numbered
-from wirecheck.mock.call import Call, Event, Hook, Json, Stage
+from wirecheck.mock.call import Call, Event, Hook, Json, Reply, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -262,3 +263,10 @@ def _(call: Call) -> None:
     call.frames = [
         re.sub(rb"(?m)^event:.*\n", b"", frame) if isinstance(frame, bytes) else frame for frame in call.frames
     ]
+
+
+@fault("resp-input-string-422", "Answers input that is a bare string with a 422. A list of items works.")
+@at(Stage.REQUEST, RESPONSES)
+def _(call: Call) -> None:
+    if isinstance(call.body.get("input"), str):
+        raise Answered(Reply(422, validation_details("Input should be a valid list", "input", "list_type")))
