@@ -12,6 +12,7 @@ from wirecheck.rules.asked import offered_functions
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_bytes, to_json_text
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.schema import schema_errors
+from wirecheck.wire.sse import DONE_EVENT, write_json
 from wirecheck.wire.toolcalls import ToolCall
 
 Json = dict[str, Any]
@@ -110,11 +111,6 @@ def _fragment(chunk: Json) -> Json:
 
 
 def _rewritten(reply: Reading, documents: list[Json]) -> Script:
-    write: Callable[[Json], bytes] = _event if reply.streamed else to_json_bytes
-    done = [b"data: [DONE]\n\n"] if reply.chat and reply.chat.done else []
+    write: Callable[[Json], bytes] = write_json if reply.streamed else to_json_bytes
+    done = [DONE_EVENT] if reply.chat and reply.chat.done else []
     return replace(as_it_is(reply), frames=[*map(write, documents), *done])
-
-
-def _event(document: Json) -> bytes:
-    name = f"event: {document['type']}\n" if "type" in document else ""
-    return name.encode() + b"data: " + to_json_bytes(document) + b"\n\n"

@@ -1,7 +1,6 @@
 """Assembles a stream into a whole reply, or raises."""
 
 from abc import ABC, abstractmethod
-from codecs import BOM_UTF8
 from collections.abc import AsyncIterable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Generic, TypeVar, cast
@@ -11,17 +10,15 @@ from wirecheck.library.failures import StreamCut, StreamError, StreamFailed, Str
 from wirecheck.library.sdk import Model, plain
 from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply, ToolCall
 from wirecheck.wire.apis.responses.assembler import ResponsesAssembler, ResponsesReply
-from wirecheck.wire.errors import classify_error, is_error_body
-from wirecheck.wire.jsontext import parse_json, to_json_bytes
-from wirecheck.wire.limits import BODY_BYTES, EVENT_COUNT, MIB, LimitExceeded
-from wirecheck.wire.reading import note_event
-from wirecheck.wire.sse import Event, SseParser
+from wirecheck.wire.errors import classify_error
+from wirecheck.wire.jsontext import to_json_bytes
+from wirecheck.wire.limits import EVENT_COUNT, LimitExceeded
+from wirecheck.wire.reader import EndKind, Reader, Reason
 
 Piece = bytes | bytearray | memoryview | Mapping[str, Any] | Model
 """Bytes of the body, split anywhere; or one chunk or event, as a dict or as the SDK's object."""
 
 _Reply = TypeVar("_Reply", ChatReply, ResponsesReply)
-_SLICE = 64 * 1024
 _NOT_LINES = "give the body's bytes, as from iter_bytes() or iter_content(), and not its lines or its text"
 
 
@@ -29,14 +26,10 @@ class _Stream(ABC, Generic[_Reply]):
     _assembler: ChatAssembler | ResponsesAssembler
 
     def __init__(self) -> None:
-        self._parser = SseParser()
-        self._size = 0
-        self._held = bytearray()
-        self._is_json: bool | None = None
+        self._reader = Reader(self._assembler, lenient=True)
         self._chunks = 0
         self._has_line_end = False
         self._bare_lines = 0
-        self._lost: str | None = None
         self._made_up_id = f"call_{uuid4().hex[:20]}"
 
     @property
@@ -61,30 +54,23 @@ class _Stream(ABC, Generic[_Reply]):
             else:
                 self._feed_chunk(plain(piece))
         except LimitExceeded as error:
-            self._lost = str(error)
-            raise StreamMalformed(self._lost, self.partial) from None
+            self._reader.exceed(str(error))
+            raise StreamMalformed(str(error), self.partial) from None
 
     def result(self) -> _Reply:
         """The whole reply, once everything has been fed. Raises a StreamError if there is none."""
-        try:
-            self._close()
-        except LimitExceeded as error:
-            self._lost = str(error)
-        reply = self.partial
+        self._reader.close()
+        reply, end = self.partial, self._reader.end()
         if reply.error:
             raise StreamFailed(reply.error, reply)
-        if lost := self._lost or self._assembler.over_limit:
-            raise StreamMalformed(lost, reply)
-        if lack := self._lack(reply):
-            if self._bare_lines > 1 and not self._has_line_end:
-                # The caller's mistake, which must not pass for the server's.
-                raise TypeError(_NOT_LINES)
-            raise StreamCut(lack, reply)
-        return reply
-
-    @abstractmethod
-    def _lack(self, reply: _Reply) -> str | None:
-        """Why the reply is not finished."""
+        if end.complete:
+            return reply
+        if end.kind is EndKind.MALFORMED and end.reason != Reason.NO_ANSWER:
+            raise StreamMalformed(end.detail, reply)
+        if self._bare_lines > 1 and not self._has_line_end:
+            # The caller's mistake, which must not pass for the server's.
+            raise TypeError(_NOT_LINES)
+        raise StreamCut(end.detail, reply)
 
     def _feed_chunk(self, chunk: dict[str, Any]) -> None:
         self._chunks += 1
@@ -94,63 +80,10 @@ class _Stream(ABC, Generic[_Reply]):
         self._assembler.add(chunk.get("chunk") if chunk.get("type") == "chunk" else chunk)
 
     def _feed_bytes(self, data: bytes) -> None:
-        self._size += len(data)
-        if self._size > BODY_BYTES:
-            raise LimitExceeded(f"the body is larger than {BODY_BYTES // MIB} MiB")
         if not self._has_line_end:
             self._has_line_end = b"\n" in data or b"\r" in data
             self._bare_lines += data.startswith(b"data:")
-        if self._is_json is not False:
-            # Some servers answer a request for a stream with one JSON object.
-            self._held += data
-            if self._is_json is None and (first := data.lstrip(BOM_UTF8 + b" \t\r\n")[:1]):
-                self._is_json = first in b"{["
-            if self._is_json is not False:
-                return
-            data, self._held = bytes(self._held), bytearray()
-        for start in range(0, len(data), _SLICE):
-            self._feed_events(self._parser.feed(data[start : start + _SLICE]))
-
-    def _feed_events(self, events: list[Event]) -> None:
-        assembler = self._assembler
-        for event in events:
-            if assembler.ended:
-                return
-            text = (event.data or "").lstrip()
-            if text.startswith("{"):
-                self._feed_json(text, event)
-            elif text.startswith("[") and not event.is_done and event.terminated:
-                self._lost = self._lost or f"event {event.number} is not a JSON object"
-            # Any other data is a keep-alive, such as "ping" or a comment that a gateway wrapped.
-            if event.unknown or event.name or not text.startswith("{"):
-                note_event(assembler, event)
-                if any(name.startswith("{") for name, _ in event.unknown):
-                    self._lost = self._lost or f"event {event.number} has JSON outside a `data` field"
-
-    def _feed_json(self, text: str, event: Event) -> None:
-        try:
-            self._assembler.add(parse_json(text))
-        except ValueError as error:
-            # An event that the end of the body cut in two is a cut, and is reported as one.
-            if event.terminated:
-                self._lost = self._lost or f"event {event.number} is not JSON: {error}"
-        if event.bad_utf8 and event.terminated:
-            self._lost = self._lost or f"event {event.number} is not UTF-8"
-
-    def _close(self) -> None:
-        self._feed_events(self._parser.close())
-        body, self._held = bytes(self._held), bytearray()
-        if not (self._is_json and body):
-            return
-        try:
-            document = parse_json(body)
-        except ValueError as error:
-            self._lost = f"the body is neither a stream nor JSON: {error}"
-            return
-        if isinstance(document, dict):
-            self._assembler.add_body(document)
-        if is_error_body(document):
-            self._assembler.error = classify_error(200, document)
+        self._reader.feed(data)
 
     def _broken_by(self, cause: Exception) -> StreamError:
         """What to raise when the source itself has raised."""
@@ -178,8 +111,8 @@ class ChatStream(_Stream[ChatReply]):
     _assembler: ChatAssembler
 
     def __init__(self) -> None:
-        super().__init__()
         self._assembler = ChatAssembler()
+        super().__init__()
 
     @property
     def partial(self) -> ChatReply:
@@ -189,12 +122,6 @@ class ChatStream(_Stream[ChatReply]):
             choices.append(replace(choice, role="assistant", tool_calls=calls))
         return replace(reply, choices=choices)
 
-    def _lack(self, reply: ChatReply) -> str | None:
-        if not reply.choices:
-            return "the stream ended before its first choice"
-        unfinished = next((choice for choice in reply.choices if not choice.finish_reason), None)
-        return None if unfinished is None else f"the stream ended with no finish reason for choice {unfinished.index}"
-
 
 class ResponsesStream(_Stream[ResponsesReply]):
     """A Responses stream that you feed yourself, to use its pieces as they come."""
@@ -202,17 +129,13 @@ class ResponsesStream(_Stream[ResponsesReply]):
     _assembler: ResponsesAssembler
 
     def __init__(self) -> None:
-        super().__init__()
         self._assembler = ResponsesAssembler()
+        super().__init__()
 
     @property
     def partial(self) -> ResponsesReply:
         reply = self._assembler.reply()
         return replace(reply, tool_calls=self._usable(reply.tool_calls, reply.status != "completed"))
-
-    def _lack(self, reply: ResponsesReply) -> str | None:
-        finished = reply.terminal or (self._is_json and reply.status in ("completed", "incomplete"))
-        return None if finished else "the stream ended without response.completed or response.incomplete"
 
 
 def _assemble(stream: _Stream[_Reply], source: Piece | str | Iterable[Piece]) -> _Reply:

@@ -10,10 +10,11 @@ from typing import Any
 from wirecheck.hosting import asgi
 from wirecheck.mock.api.errors import envelope
 from wirecheck.mock.api.service import Service, api_of
-from wirecheck.mock.call import Call, Cut, Event, Frame, Reply, Stage
+from wirecheck.mock.call import Call, Cut, Frame, Reply, Stage
 from wirecheck.mock.faults import hooks_of
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.limits import LimitExceeded
+from wirecheck.wire.sse import write_json
 
 _REQUESTS_A_MINUTE, _TOKENS_A_MINUTE = 30_000, 150_000_000
 
@@ -93,14 +94,7 @@ def _frames(reply: Reply, token_delay: float) -> Iterator[Frame]:
     for position, event in enumerate(reply.events or ()):
         if position:
             yield float(token_delay)
-        yield _event_bytes(event)
-
-
-def _event_bytes(event: Event) -> bytes:
-    if isinstance(event, bytes):
-        return event
-    name = f"event: {event['type']}\n".encode() if "type" in event else b""
-    return name + b"data: " + to_json_bytes(event) + b"\n\n"
+        yield event if isinstance(event, bytes) else write_json(event)
 
 
 async def _transmit(call: Call, latency: float, receive: asgi.Receive, send: asgi.Send) -> bool:

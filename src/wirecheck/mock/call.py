@@ -7,13 +7,14 @@ from random import Random
 from typing import Any, NamedTuple
 
 from wirecheck.mock.model.job import Job, Outcome
+from wirecheck.wire.sse import DONE_EVENT
 
 Json = dict[str, Any]
 Event = Json | bytes
 """An event's data, or bytes that go on the wire as they are."""
 
 MODEL = "mock-1"
-DONE = b"data: [DONE]\n\n"
+DONE = DONE_EVENT
 
 
 class Stage(Enum):

@@ -11,6 +11,7 @@ from wirecheck.mock.api.errors import envelope
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.sse import write_json
 
 RETRY_AFTER = 2
 _MID_STREAM = "The server failed while it was generating."
@@ -131,8 +132,5 @@ def failed_midway(reply: Reading) -> Script:
     script, error = ended_early(reply), envelope(_MID_STREAM, code="server_error", status=500)
     if reply.api is Api.RESPONSES:
         error = error["error"] | {"sequence_number": len(script.frames)}
-    if reply.api is Api.CHAT:
-        event = b"data: " + to_json_bytes(error)
-    else:
-        event = b"event: error\ndata: " + to_json_bytes(error | {"type": "error"})
-    return replace(script, frames=[*script.frames, 0.05, event + b"\n\n"])
+    event = write_json(error if reply.api is Api.CHAT else error | {"type": "error"})
+    return replace(script, frames=[*script.frames, 0.05, event])

@@ -1,18 +1,19 @@
 """The parsed view of an exchange that rules, probes, the proxy and reports share, so that nothing is parsed twice."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply
 from wirecheck.wire.apis.responses.assembler import ResponsesAssembler, ResponsesReply
-from wirecheck.wire.errors import ApiError, classify_error, error_outside_data, is_error_body, request_id_header
+from wirecheck.wire.errors import ApiError, classify_error, is_error_body, request_id_header
 from wirecheck.wire.exchange import Ending, Exchange
 from wirecheck.wire.jsontext import ALWAYS_SMALL, as_dict, as_int, as_list, check_parsed_size, parse_json
 from wirecheck.wire.limits import BODY_BYTES, MIB, LimitExceeded
+from wirecheck.wire.reader import COMPLETE, Assembler, End, EndKind, Reader, Reason, failed, interrupted, malformed
 from wirecheck.wire.sse import Event, SseParser, looks_like_sse
 from wirecheck.wire.usage import Usage, normalize_usage
 
@@ -31,6 +32,7 @@ _ROUTES = (
     ("GET", re.compile(r"/models/?$"), Api.MODELS),
     ("GET", re.compile(r"/responses/resp_[^/]*$"), Api.RESPONSES),
 )
+ASSEMBLERS: dict[Api | None, Callable[[], Assembler]] = {Api.CHAT: ChatAssembler, Api.RESPONSES: ResponsesAssembler}
 _JSON_OR_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{<]")
 _SLICE = 64 * 1024
 # Of a stream that broke a limit, the start is enough to tell what it was.
@@ -38,16 +40,6 @@ _EVENTS_KEPT_OVER_LIMIT = 10_000
 
 Delta = tuple[Event, dict[str, Any], dict[str, Any]]
 """An event, one choice in it, and that choice's delta."""
-
-Assembler = TypeVar("Assembler", ChatAssembler, ResponsesAssembler)
-
-
-def note_event(assembler: ChatAssembler | ResponsesAssembler, event: Event) -> None:
-    """Tell an assembler what an event says apart from its JSON: that the stream is over, or has failed."""
-    if event.is_done:
-        assembler.done = True
-    elif (event.unknown or event.name == "error") and assembler.error is None:
-        assembler.error = error_outside_data(event)
 
 
 def api_of(method: str, url: str) -> Api | None:
@@ -167,16 +159,14 @@ class Reading:
     @cached_property
     def chat(self) -> ChatReply | None:
         """None unless this is a chat success whose body is a stream or a JSON object."""
-        if self.api is not Api.CHAT or not self.ok:
-            return None
-        return self._fed(ChatAssembler()).reply() if self.streamed or isinstance(self.json, dict) else None
+        assembler = self._reader and self._reader.assembler
+        return assembler.reply() if isinstance(assembler, ChatAssembler) else None
 
     @cached_property
     def response(self) -> ResponsesReply | None:
         """None unless this is a Responses success whose body is a stream or a JSON object."""
-        if self.api is not Api.RESPONSES or not self.ok:
-            return None
-        return self._fed(ResponsesAssembler()).reply() if self.streamed or isinstance(self.json, dict) else None
+        assembler = self._reader and self._reader.assembler
+        return assembler.reply() if isinstance(assembler, ResponsesAssembler) else None
 
     @cached_property
     def usage(self) -> Usage | None:
@@ -194,11 +184,32 @@ class Reading:
             return classify_error(self.status, body, response.headers)
         if not self.streamed and is_error_body(self.json):
             return classify_error(self.status, self.json, response.headers)
-        reply = self.chat or self.response
-        if reply is None or reply.error is None:
-            return None
-        id_header = request_id_header(response.headers)
-        return replace(reply.error, request_id=response.headers[id_header]) if id_header else reply.error
+        error = self._reader.assembler.error if self._reader else None
+        id_header = request_id_header(response.headers) if error else None
+        return replace(error, request_id=response.headers[id_header]) if error and id_header else error
+
+    @cached_property
+    def end(self) -> End:
+        """How the reply ended, whatever its route."""
+        exchange = self.exchange
+        if self.status and not self.ok:
+            return failed(self.error) if self.error else End(EndKind.FAILED, Reason.ERROR_STATUS, f"HTTP {self.status}")
+        if self.over_limit and not self.error:
+            return malformed(Reason.OVER_LIMIT, self.over_limit)
+        if self.streamed and self._reader:
+            return self._reader.end(exchange.ending, exchange.failure)
+        if self.error:
+            return failed(self.error)
+        ending = Ending.NO_REPLY if not self.status and exchange.ending is Ending.COMPLETE else exchange.ending
+        if cut := interrupted(ending, exchange.failure):
+            return cut
+        if self.streamed or self.json_problem:
+            return malformed(Reason.NOT_JSON, f"the body is not JSON: {self.json_problem or 'it is an event stream'}")
+        if self.bad_byte is not None:
+            return malformed(Reason.NOT_UTF8, f"the body is not UTF-8 at byte {self.bad_byte}")
+        if self._reader:
+            return self._reader.end()
+        return malformed(Reason.NO_ANSWER, "the body is not a JSON object") if self.api in ASSEMBLERS else COMPLETE
 
     @property
     def is_response_object(self) -> bool:
@@ -208,15 +219,21 @@ class Reading:
     @property
     def over_limit(self) -> str | None:
         """Which limit the body broke."""
-        _ = self.chunks if self.streamed else self.json, self.chat or self.response
+        _ = self.chunks if self.streamed else self.json, self._reader
         return self._limit
 
-    def _fed(self, assembler: Assembler) -> Assembler:
-        for _, chunk in self.chunks:
-            assembler.add(chunk)
+    @cached_property
+    def _reader(self) -> Reader | None:
+        """It is given what follows the last event too, since rules examine that."""
+        if self.api not in ASSEMBLERS or not self.ok or not (self.streamed or isinstance(self.json, dict)):
+            return None
+        reader = Reader(ASSEMBLERS[self.api]())
+        documents = {event.number: chunk for event, chunk in self.chunks}
+        if self._limit:
+            reader.exceed(self._limit)
         for event in self.events:
-            note_event(assembler, event)
+            reader.take(event, documents.get(event.number))
         if not self.streamed:
-            assembler.add_body(self.json)
-        self._limit = self._limit or assembler.over_limit
-        return assembler
+            reader.take_body(self.json)
+        self._limit = self._limit or reader.assembler.over_limit
+        return reader

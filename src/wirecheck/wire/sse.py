@@ -1,14 +1,17 @@
-"""The one parser of server-sent events. It keeps what other parsers hide, since that is what the rules examine."""
+"""The one parser and writer of server-sent events. The parser keeps what others hide, since the rules examine that."""
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.limits import EVENT_BYTES, EVENT_COUNT, MIB, LimitExceeded
 
 DONE = "[DONE]"
 
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
+_LINE_END = re.compile(rb"\r\n|\n|\r")
 _LONGEST_PARTIAL_BLANK_LINE = len(b"\r\n\r")
 
 
@@ -138,6 +141,36 @@ def _line_ending(blank_line: bytes) -> str:
 def _too_large() -> LimitExceeded:
     return LimitExceeded(f"one event is larger than {EVENT_BYTES // MIB} MiB")
 
+
+def write_event(
+    data: bytes | str | None = None,
+    name: str | None = None,
+    *,
+    comments: Iterable[str] = (),
+    unknown: Iterable[tuple[str, str]] = (),
+    line_ending: str = "\n",
+    terminated: bool = True,
+) -> bytes:
+    """One event. A value with line breaks takes several lines, so it cannot start another field or event."""
+    fields: list[tuple[str, bytes | str]] = [("", comment) for comment in comments]
+    fields += [("event", name)] if name else []
+    fields += unknown
+    fields += [] if data is None else [("data", data)]
+    lines = [b"%s: %s" % (_utf8(field), line) for field, value in fields for line in _LINE_END.split(_utf8(value))]
+    ending = line_ending.encode()
+    return ending.join(lines) + (ending * 2 if terminated and lines else b"")
+
+
+def write_json(document: Mapping[str, object]) -> bytes:
+    """A chunk as the APIs send it: one that has a `type` is named after it."""
+    return write_event(to_json_bytes(document), str(document["type"]) if "type" in document else None)
+
+
+def _utf8(text: bytes | str) -> bytes:
+    return text if isinstance(text, bytes) else text.encode("utf-8", "backslashreplace")
+
+
+DONE_EVENT = write_event(DONE)
 
 _STREAM_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|error|):")
 

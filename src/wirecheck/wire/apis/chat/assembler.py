@@ -6,6 +6,7 @@ from typing import Any
 from wirecheck.wire.errors import ApiError, carries_error, classify_error
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str, as_text, joined
 from wirecheck.wire.limits import MOST_PARTS
+from wirecheck.wire.reader import End, EndKind, Reason, malformed
 from wirecheck.wire.toolcalls import TOO_MANY_PARTS, CallDraft, CallJoiner, ToolCall
 from wirecheck.wire.usage import Usage, normalize_usage
 
@@ -161,6 +162,18 @@ class ChatAssembler:
                 calls = [calls] if isinstance(calls, dict) else as_list(calls)[: MOST_PARTS + 1]
                 numbered = [as_dict(call) | {"index": number} for number, call in enumerate(calls)]
                 self._add_choice(self._choices[position], choice, message | {"tool_calls": numbered})
+
+    def lack(self, streamed: bool) -> End | None:
+        if not self._choices:
+            if streamed:
+                return End(EndKind.CUT, Reason.ENDED_EARLY, "the stream ended before its first choice")
+            return malformed(Reason.NO_ANSWER, "the reply has no choices")
+        unfinished = [draft.index for draft in self._choices.values() if not draft.finish_reason]
+        if not unfinished:
+            return None
+        reason = Reason.ENDED_EARLY if streamed and not self.done else Reason.NO_FINISH_REASON
+        what = "stream" if streamed else "reply"
+        return End(EndKind.CUT, reason, f"the {what} ended with no finish reason for choice {min(unfinished)}")
 
     def reply(self) -> ChatReply:
         choices = [draft.finished() for draft in sorted(self._choices.values(), key=lambda draft: draft.index)]

@@ -6,6 +6,7 @@ from typing import Any
 from wirecheck.wire.errors import ApiError, carries_error, classify_error
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str, as_text, joined
 from wirecheck.wire.limits import MOST_PARTS
+from wirecheck.wire.reader import End, EndKind, Reason, malformed
 from wirecheck.wire.toolcalls import TOO_MANY_PARTS, ToolCall, tool_call
 from wirecheck.wire.usage import Usage, normalize_usage
 
@@ -125,6 +126,17 @@ class ResponsesAssembler:
         failed = body.get("status") == "failed" or self._terminal == "response.failed"
         if self.error is None and (failed or carries_error(body)):
             self.error = classify_error(200, body if carries_error(body) else {"error": {"message": "response failed"}})
+
+    def lack(self, streamed: bool) -> End | None:
+        if streamed:
+            detail = "the stream ended without response.completed or response.incomplete"
+            return None if self._terminal else End(EndKind.CUT, Reason.ENDED_EARLY, detail)
+        status = self._response.get("status")
+        if status in ("completed", "incomplete"):
+            return None
+        if not status and not isinstance(self._response.get("output"), list):
+            return malformed(Reason.NO_ANSWER, "the reply has no output")
+        return End(EndKind.CUT, Reason.NO_FINISH_REASON, "the reply's status is neither completed nor incomplete")
 
     def reply(self) -> ResponsesReply:
         response = self._response
