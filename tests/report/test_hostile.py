@@ -13,7 +13,7 @@ from tests.support.commands import wirecheck
 from tests.support.reports import HOSTILE, KEY, hostile_run, saved
 from wirecheck.report.bugreport import bug_report
 from wirecheck.report.digest import Digest
-from wirecheck.report.evidence import Exhibits
+from wirecheck.report.evidence import ExchangeViews
 
 ACTED_ON = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e\ud800-\udfff]")
 FORMATS = ("html", "markdown", "junit")
@@ -29,9 +29,9 @@ def outputs(tmp_path_factory):
         flags = [word for name in FORMATS for word in (f"--{name}", folder / name)]
         made[f"{kind} terminal"] = wirecheck("report", *paths, *flags, color=True).stdout
         made |= {f"{kind} {name}": (folder / name).read_bytes().decode() for name in FORMATS}
-    digest, exhibits = Digest(run), Exhibits(run)
+    digest, views = Digest(run), ExchangeViews(run)
     made["explain"] = "".join(wirecheck("explain", entry.id, path, color=True).stdout for entry in digest.problems)
-    made["bug reports"] = "\n".join(bug_report(run, entry, exhibits.evidence(entry)) for entry in digest.problems)
+    made["bug reports"] = "\n".join(bug_report(run, entry, views.evidence(entry)) for entry in digest.problems)
     return made
 
 

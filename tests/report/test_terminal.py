@@ -11,8 +11,8 @@ from tests.support.commands import COMMAND, wirecheck
 from tests.support.reports import built, checked, result, saved
 from wirecheck.engine.check import Progress
 from wirecheck.probes.catalogue import PROBES
-from wirecheck.report import progress
 from wirecheck.report.digest import Digest
+from wirecheck.report.terminal import progress
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.run import Finding, Stop
 

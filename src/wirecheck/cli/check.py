@@ -91,8 +91,8 @@ def command(
     from wirecheck.engine.diagnosis import CannotCheck
     from wirecheck.engine.selection import Options
     from wirecheck.engine.target import BadTarget
-    from wirecheck.report.progress import progress_display
-    from wirecheck.report.terminal import print_run
+    from wirecheck.report.terminal.progress import progress_display
+    from wirecheck.report.terminal.run import print_run
     from wirecheck.wire.runfile import dump_run
 
     reports = {"--markdown": markdown, "--junit": junit, "--html": html}
@@ -109,7 +109,7 @@ def command(
     refuse_empty_selection(needs.options, own_ids, bool(needs.extra))
     if plan:
         from wirecheck.estimate import make_plan
-        from wirecheck.report.plan import print_plan
+        from wirecheck.report.terminal.plan import print_plan
 
         print_plan(make_plan(needs.options, needs.extra), target.shown())
         return

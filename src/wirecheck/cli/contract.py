@@ -56,7 +56,7 @@ def list_built_in() -> None:
 @click.argument("contract", metavar="NAME_OR_FILE")
 def show(contract: str) -> None:
     """Check a contract for mistakes, and list its rows with all that it extends. It sends nothing."""
-    from wirecheck.report.contract import print_contract
+    from wirecheck.report.terminal.contract import print_contract
 
     print_contract(read_contract(contract))
 

@@ -28,8 +28,8 @@ def command(saved: Path | None, markdown: Path | None, junit: Path | None, html:
     from wirecheck.engine.target import Target
     from wirecheck.hosting.server import running
     from wirecheck.mock.app import create_app
-    from wirecheck.report.progress import progress_display
-    from wirecheck.report.terminal import print_run
+    from wirecheck.report.terminal.progress import progress_display
+    from wirecheck.report.terminal.run import print_run
     from wirecheck.wire.runfile import dump_run
 
     refuse_overwriting({"--json": saved, "--markdown": markdown, "--junit": junit, "--html": html})

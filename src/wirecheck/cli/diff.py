@@ -32,7 +32,7 @@ def command(run_a: Path, run_b: Path, contract: str | None, json_path: Path | No
     Ids, times and wording are not changes. Exit status: 0 no regression, 1 a regression, 3 could not tell.
     """
     from wirecheck.diff.runs import diff_runs
-    from wirecheck.report.diff import print_diff
+    from wirecheck.report.terminal.diff import print_diff
 
     refuse_overwriting({"--json": json_path}, run_a, run_b, contract)
     terms = None if contract is None else read_contract(contract)
@@ -46,7 +46,7 @@ def command(run_a: Path, run_b: Path, contract: str | None, json_path: Path | No
 def against_baseline(baseline: "Run", run: "Run", judgement: "Judgement", contract: "Contract | None") -> int:
     """Print what changed, and give the exit status of `check`: either a failed contract or a regression fails it."""
     from wirecheck.diff.runs import diff_runs
-    from wirecheck.report.diff import print_diff
+    from wirecheck.report.terminal.diff import print_diff
 
     diff = diff_runs(baseline, run, contract)
     click.echo()

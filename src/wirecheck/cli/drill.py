@@ -44,7 +44,8 @@ def command(
     from wirecheck.drill.judging import State
     from wirecheck.drill.program import CannotStart
     from wirecheck.drill.session import CannotDrill, Drill
-    from wirecheck.report.drill import drill_json, print_conclusion, print_last_words, print_row
+    from wirecheck.report.json import drill_json
+    from wirecheck.report.terminal.drill import print_conclusion, print_last_words, print_row
 
     drill, results = Drill(program, timeout, stall, keep_env), []
     names, chosen = [trouble.name for trouble in drill.troubles], {name.strip().lower() for name in only}

@@ -32,7 +32,7 @@ def command(identifier: str | None, run: Path | None) -> None:
     With a RUN file from `check --json`, also show what happened there: the control beside the treatment,
     the raw reply, its request id, and a curl line that sends the request again.
     """
-    from wirecheck.report.explain import UnknownId, print_explanation
+    from wirecheck.report.terminal.explain import UnknownId, print_explanation
 
     try:
         print_explanation(identifier, read_run(run) if run else None)

@@ -58,8 +58,9 @@ def command(
     from wirecheck.engine.target import BadTarget
     from wirecheck.gateway.session import examine
     from wirecheck.hosting.server import CannotListen
-    from wirecheck.report.gateway import examination_json, print_examination
-    from wirecheck.report.progress import progress_display
+    from wirecheck.report.json import examination_json
+    from wirecheck.report.terminal.gateway import print_examination
+    from wirecheck.report.terminal.progress import progress_display
 
     target = target_from(url, model, headers=headers, api_key_env=api_key_env, auth_header=auth_header)
     # The key in the environment is the gateway's. The upstream gets whatever the gateway sends it.

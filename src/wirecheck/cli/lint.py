@@ -30,7 +30,7 @@ def command(paths: tuple[Path, ...], json_path: Path | None) -> None:
 
     Exit status: 0 no error was found, 1 an error was found, 2 some input could not be read.
     """
-    from wirecheck.report.lint import print_lint
+    from wirecheck.report.terminal.lint import print_lint
     from wirecheck.traffic.files import STANDARD_INPUT
     from wirecheck.traffic.linting import Lint
     from wirecheck.wire.runfile import dump_run

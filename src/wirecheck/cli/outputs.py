@@ -39,6 +39,6 @@ def write_reports(
 
         write_file(junit, junit_xml([("", run, judgement)]))
     if html:
-        from wirecheck.report.html import run_html
+        from wirecheck.report.html.pages import run_html
 
         write_file(html, run_html(run, judgement))

@@ -62,7 +62,8 @@ def command(
     from wirecheck.engine.target import BadTarget
     from wirecheck.pair.pairing import Pairing, run_pair
     from wirecheck.pair.request_file import BadRequestFile, check_field, read_request
-    from wirecheck.report.pair import pair_json, print_pair
+    from wirecheck.report.json import pair_json
+    from wirecheck.report.terminal.pair import print_pair
 
     if url_b is not None and (without is not None or streamed):
         raise click.UsageError("--without and --streamed compare two requests on one endpoint: give one URL")

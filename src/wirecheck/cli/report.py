@@ -35,8 +35,10 @@ def command(
     from wirecheck.cli.contract import read_contract
     from wirecheck.contracts.judging import judge
     from wirecheck.report.junit import junit_xml
-    from wirecheck.report.matrix import Matrix, matrix_markdown, print_matrix
-    from wirecheck.report.terminal import print_run
+    from wirecheck.report.markdown import matrix_markdown
+    from wirecheck.report.matrix import Matrix
+    from wirecheck.report.terminal.matrix import print_matrix
+    from wirecheck.report.terminal.run import print_run
 
     if differences and len(paths) == 1:
         raise BadInput("--differences compares runs with each other: give two or more")
@@ -55,7 +57,7 @@ def command(
         if junit:
             write_file(junit, junit_xml(runs))
         if html:
-            from wirecheck.report.html import matrix_html
+            from wirecheck.report.html.pages import matrix_html
 
             write_file(html, matrix_html(matrix))
         print_matrix(matrix)

@@ -19,8 +19,9 @@ from wirecheck.pair.shrinking import Body, shrink
 from wirecheck.probes.calls import Call, Reply
 from wirecheck.probes.declaration import Spend
 from wirecheck.probes.outcome import Concluded
+from wirecheck.wire.curl import curl_line
 from wirecheck.wire.errors import ErrorKind
-from wirecheck.wire.exchange import Ending, Request
+from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_list
 from wirecheck.wire.reading import Api
 from wirecheck.wire.redaction import Redactor, secrets_in
@@ -83,9 +84,10 @@ class PairResult:
     def exit_status(self) -> int:
         return 3 if self.could_not_tell else 0 if self.first.kind in (None, Kind.WORDING) else 1
 
-    @property
-    def shrunk_requests(self) -> tuple[Request, ...]:
-        return (self.shrunk.a.exchange.request, self.shrunk.b.exchange.request) if self.shrunk else ()
+    def curl_lines(self, key_variables: tuple[str, str]) -> list[str]:
+        """The smallest request, for each side."""
+        replies = (self.shrunk.a, self.shrunk.b) if self.shrunk else ()
+        return list(map(curl_line, (reply.exchange.request for reply in replies), key_variables))
 
 
 def run_pair(pairing: Pairing) -> PairResult:

@@ -1,8 +1,8 @@
 """One difference as a bug report in Markdown, ready for the server's author."""
 
 from wirecheck.report import mdtext as md
-from wirecheck.report.entries import Entry
-from wirecheck.report.evidence import Evidence, Side
+from wirecheck.report.entries import ReportEntry
+from wirecheck.report.evidence import DiffSide, EvidenceView
 from wirecheck.wire.run import Run
 
 _REPLY_CHARACTERS = 3_000
@@ -10,13 +10,13 @@ _REPLY_CHARACTERS = 3_000
 _LONGEST_CURL = 25_000
 
 
-def bug_report(run: Run, entry: Entry, evidence: Evidence) -> str:
+def bug_report(run: Run, entry: ReportEntry, evidence: EvidenceView) -> str:
     target, source = run.target, entry.source
     facts = {
         "Endpoint": target.base_url and md.code(target.base_url),
         "Model": target.model and md.code(target.model),
         "Seen": md.text(run.started),
-        "Request id": md.text(evidence.treatment.exhibit.request_id),
+        "Request id": md.text(evidence.treatment.view.request_id),
         "Result": entry.word + (f" (expected, as OpenAI behaves: {entry.expected})" if entry.expected else ""),
         "Where": md.text(entry.place),
         "Breaks": ", ".join(entry.hurts),
@@ -36,10 +36,10 @@ def bug_report(run: Run, entry: Entry, evidence: Evidence) -> str:
     )
 
 
-def _steps(heading: str, side: Side) -> list[str]:
-    exhibit = side.exhibit
-    if len(exhibit.curl) > _LONGEST_CURL:
-        request = md.fenced(exhibit.raw_request(_REPLY_CHARACTERS))
+def _steps(heading: str, side: DiffSide) -> list[str]:
+    view = side.view
+    if len(view.curl) > _LONGEST_CURL:
+        request = md.fenced(view.raw_request(_REPLY_CHARACTERS))
     else:
-        request = md.fenced(exhibit.curl, "sh")
-    return [f"**{heading}:**", request, "The reply:", md.fenced(exhibit.raw_reply(_REPLY_CHARACTERS))]
+        request = md.fenced(view.curl, "sh")
+    return [f"**{heading}:**", request, "The reply:", md.fenced(view.raw_reply(_REPLY_CHARACTERS))]

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from wirecheck.engine.dispatch import WHY_STOPPED
-from wirecheck.report.entries import Entry, Standing, entries_of, layer_rank
+from wirecheck.report.entries import ReportEntry, Standing, entries_of, layer_rank
 from wirecheck.report.timeline import duration
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import counted
@@ -38,7 +38,7 @@ class Section:
     standing: Standing
     heading: str
     meaning: str
-    entries: list[Entry]
+    entries: list[ReportEntry]
 
 
 def tally_words(standing: Standing, number: int) -> str:
@@ -49,11 +49,11 @@ def tally_words(standing: Standing, number: int) -> str:
     )
 
 
-def is_unasked(entry: Entry) -> bool:
+def is_unasked(entry: ReportEntry) -> bool:
     return entry.standing is Standing.SKIPPED and entry.summary in _UNASKED
 
 
-def was_asked(entry: Entry) -> bool:
+def was_asked(entry: ReportEntry) -> bool:
     """A probe that is skipped but cites an exchange did ask, and found that there is no such thing here."""
     return entry.standing is not Standing.SKIPPED or (
         bool(entry.source.exchanges) and entry.summary not in WHY_STOPPED.values()
@@ -70,7 +70,7 @@ class Digest:
             Section(standing, *HEADINGS[standing], entries) for standing in Standing if (entries := self.of(standing))
         ]
 
-    def of(self, standing: Standing) -> list[Entry]:
+    def of(self, standing: Standing) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.standing is standing]
 
     @property

@@ -57,7 +57,7 @@ _TONES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ReportEntry:
     id: str
     word: str
     """The verdict, or the severity."""
@@ -70,7 +70,7 @@ class Entry:
     remedy: str = ""
     method: str = ""
     hurts: tuple[str, ...] = ()
-    parts: tuple["Entry", ...] = ()
+    parts: tuple["ReportEntry", ...] = ()
 
     @property
     def layer(self) -> str:
@@ -98,7 +98,7 @@ class Entry:
         return f"{self.title}.{breaks}" if self.title else ""
 
     @property
-    def other_problems(self) -> list["Entry"]:
+    def other_problems(self) -> list["ReportEntry"]:
         """The parts that go wrong in another way than the summary says."""
         return [part for part in self.parts if part.standing.is_problem and part.word != self.word]
 
@@ -116,10 +116,10 @@ def layer_rank(layer: str) -> int:
     return LAYERS.index(layer) if layer in LAYERS else len(LAYERS)
 
 
-def entries_of(run: Run) -> list[Entry]:
+def entries_of(run: Run) -> list[ReportEntry]:
     """One for each probe and each finding: by standing, then by layer."""
     wholes = {result.id for result in run.results if not result.is_part}
-    parts: dict[str, list[Entry]] = {identifier: [] for identifier in wholes}
+    parts: dict[str, list[ReportEntry]] = {identifier: [] for identifier in wholes}
     for result in run.results:
         if result.is_part and result.probe_id in wholes:
             parts[result.probe_id].append(_of_result(result, []))
@@ -132,7 +132,7 @@ def entries_of(run: Run) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.standing.rank, layer_rank(entry.layer)))
 
 
-def _of_result(result: Result, parts: list[Entry]) -> Entry:
+def _of_result(result: Result, parts: list[ReportEntry]) -> ReportEntry:
     lead, summary = result, result.summary
     # Where OpenAI refuses, a part that is accepted differs, though the worst verdict is the expected one.
     if not result.differs and (odd := next((part for part in parts if part.standing.is_problem), None)):
@@ -140,11 +140,11 @@ def _of_result(result: Result, parts: list[Entry]) -> Entry:
         lead, summary = odd.source, f"{odd.id.removeprefix(result.id + '.')}: {odd.summary}"
     probe = PROBES.get(result.probe_id)
     words = (probe.title, probe.impact, probe.remedy, probe.method) if probe else ("", "", "", "")
-    return Entry(result.id, lead.verdict.value, standing_of(lead), summary, lead, *words, parts=tuple(parts))
+    return ReportEntry(result.id, lead.verdict.value, standing_of(lead), summary, lead, *words, parts=tuple(parts))
 
 
-def _of_finding(finding: Finding) -> Entry:
+def _of_finding(finding: Finding) -> ReportEntry:
     rule = RULES.get(finding.id)
     words = (rule.title, rule.explanation, rule.remedy) if rule else ("", "", "")
     standing, hurts = Standing(finding.severity.value), rule.hurts if rule else ()
-    return Entry(finding.id, finding.severity.value, standing, finding.summary, finding, *words, hurts=hurts)
+    return ReportEntry(finding.id, finding.severity.value, standing, finding.summary, finding, *words, hurts=hurts)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from wirecheck.report.entries import Entry
-from wirecheck.report.exhibit import Exhibit, clipped
+from wirecheck.report.entries import ReportEntry
+from wirecheck.report.exchange_view import ExchangeView, clipped
 from wirecheck.wire.run import Finding, Run
 
 _MOST_LINES = 60
@@ -14,77 +14,77 @@ _LINE_WIDTH = 320
 _CONTROLS_WEIGHED = 30
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     text: str
     differs: bool
 
 
-class Side(NamedTuple):
-    exhibit: Exhibit
-    request: list[Line]
-    reply: list[Line]
+class DiffSide(NamedTuple):
+    view: ExchangeView
+    request: list[DiffLine]
+    reply: list[DiffLine]
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
-    treatment: Side
+class EvidenceView:
+    treatment: DiffSide
     """For a finding, the exchange that its summary describes."""
-    control: Side | None
+    control: DiffSide | None
     culprit: str = ""
     """The piece of the reply that a finding points at."""
 
     @property
     def replies_agree(self) -> bool:
-        return self.control is not None and self.control.exhibit.reply_lines == self.treatment.exhibit.reply_lines
+        return self.control is not None and self.control.view.reply_lines == self.treatment.view.reply_lines
 
 
-class Exhibits:
+class ExchangeViews:
     """The exchanges of one run, each read at most once."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._opened: dict[int, Exhibit] = {}
+        self._opened: dict[int, ExchangeView] = {}
 
-    def __getitem__(self, position: int) -> Exhibit:
+    def __getitem__(self, position: int) -> ExchangeView:
         if position not in self._opened:
-            self._opened[position] = Exhibit(position, self._run.exchanges[position])
+            self._opened[position] = ExchangeView(position, self._run.exchanges[position])
         return self._opened[position]
 
-    def evidence(self, entry: Entry) -> Evidence | None:
+    def evidence(self, entry: ReportEntry) -> EvidenceView | None:
         source = next((part.source for part in entry.parts if part.word == entry.word), entry.source)
         if not source.exchanges:
             return None
         if isinstance(source, Finding):
-            exhibit = self[source.exchanges[0]]
-            return Evidence(_side(exhibit, None), None, exhibit.piece_at(source.place))
+            view = self[source.exchanges[0]]
+            return EvidenceView(_side(view, None), None, view.piece_at(source.place))
         # A probe stops once it has decided, so its last treatment is the one that tells.
         treatments = [position for position in source.exchanges if position not in source.controls]
         treatment = self[(treatments or source.exchanges)[-1]]
         controls = [self[position] for position in source.controls[-_CONTROLS_WEIGHED:]] if treatments else []
         control = min(controls, key=lambda each: _distance(each, treatment), default=None)
-        return Evidence(_side(treatment, control), _side(control, treatment) if control else None)
+        return EvidenceView(_side(treatment, control), _side(control, treatment) if control else None)
 
 
-def _distance(control: Exhibit, treatment: Exhibit) -> tuple[bool, int, int]:
+def _distance(control: ExchangeView, treatment: ExchangeView) -> tuple[bool, int, int]:
     """The nearest control is the one that changes least, but changes something."""
     ours, theirs = control.request_lines, treatment.request_lines
     our_words, their_words = (set(re.findall(r"\w+", " ".join(lines))) for lines in (ours, theirs))
     return ours == theirs, len(set(ours) ^ set(theirs)), len(our_words ^ their_words)
 
 
-def _side(exhibit: Exhibit, other: Exhibit | None) -> Side:
-    other = other or exhibit
-    request = _marked(exhibit.request_lines, other.request_lines)
-    return Side(exhibit, request, _marked(exhibit.reply_lines, other.reply_lines))
+def _side(view: ExchangeView, other: ExchangeView | None) -> DiffSide:
+    other = other or view
+    request = _marked(view.request_lines, other.request_lines)
+    return DiffSide(view, request, _marked(view.reply_lines, other.reply_lines))
 
 
-def _marked(lines: list[str], others: list[str]) -> list[Line]:
+def _marked(lines: list[str], others: list[str]) -> list[DiffLine]:
     shown, others = _shortened(lines), _shortened(others)
     # Fields may come in any order. Messages may not, and they are the indented lines.
     blocks = SequenceMatcher(None, shown, others, autojunk=False).get_matching_blocks()
     in_place = {block.a + offset for block in blocks for offset in range(block.size)}
     return [
-        Line(clipped(line, _LINE_WIDTH), number not in in_place if line.startswith(" ") else line not in others)
+        DiffLine(clipped(line, _LINE_WIDTH), number not in in_place if line.startswith(" ") else line not in others)
         for number, line in enumerate(shown)
     ]
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wirecheck.contracts.judgement import Judgement, RowState
-from wirecheck.report.answer import Row, answer_of
+from wirecheck.report.conclusion import ConclusionRow, conclusion_of
 from wirecheck.report.digest import Digest
-from wirecheck.report.evidence import Exhibits
+from wirecheck.report.evidence import ExchangeViews
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import inert, one_line
 
@@ -33,39 +33,39 @@ def junit_xml(runs: Sequence[tuple[str, Run, Judgement]]) -> str:
 
 
 def _suite(label: str, run: Run, judgement: Judgement) -> Element:
-    digest, exhibits = Digest(run), Exhibits(run)
-    answer, prefix = answer_of(judgement, digest), ".".join(filter(None, ("wirecheck", label)))
+    digest, views = Digest(run), ExchangeViews(run)
+    conclusion, prefix = conclusion_of(judgement, digest), ".".join(filter(None, ("wirecheck", label)))
     suite = Element("testsuite", name=f"{judgement.contract}: {digest.subject}", time=f"{run.cost.seconds:.2f}")
     if run.started:
         suite.set("timestamp", run.started.removesuffix("+00:00"))
-    for row in answer.rows:
+    for row in conclusion.rows:
         case = SubElement(suite, "testcase", classname=f"{prefix}.{row.judged.layer}", name=row.id)
         message = one_line(row.reason, _LONGEST_MESSAGE)
         if tag := _TAGS.get(row.judged.state):
             verdict = SubElement(case, tag, message=message)
             if tag != "skipped":
                 verdict.set("type", row.judged.outcome)
-                verdict.text = _details(row, exhibits)
+                verdict.text = _details(row, views)
         elif row.judged.state is RowState.WARNED:
-            SubElement(case, "system-out").text = f"Warning: {_details(row, exhibits)}"
+            SubElement(case, "system-out").text = f"Warning: {_details(row, views)}"
     if judgement.caveat:
         case = SubElement(suite, "testcase", classname=prefix, name="run")
         SubElement(case, "error", message=judgement.caveat, type="undecided")
-    remarks = [answer.headline, *answer.notices, *digest.cautions]
+    remarks = [conclusion.headline, *conclusion.notices, *digest.cautions]
     remarks += [f"{each.word} {each.id}: {one_line(each.summary, _LONGEST_MESSAGE)}" for each in digest.problems]
     SubElement(suite, "system-out").text = "\n".join(remarks)
     return suite
 
 
-def _details(row: Row, exhibits: Exhibits) -> str:
-    evidence = exhibits.evidence(row.entry) if row.entry else None
-    exhibit = evidence.treatment.exhibit if evidence else None
+def _details(row: ConclusionRow, views: ExchangeViews) -> str:
+    evidence = views.evidence(row.entry) if row.entry else None
+    view = evidence.treatment.view if evidence else None
     fields = {
         "Accepted": ", ".join(row.judged.accepts),
         "Why it matters": row.need,
         "Impact": row.entry and row.judged.decided and row.entry.impact,
         "What to do": row.advice,
-        "Request id": exhibit and exhibit.request_id,
-        "To reproduce": exhibit and len(exhibit.curl) <= _LONGEST_CURL and exhibit.curl,
+        "Request id": view and view.request_id,
+        "To reproduce": view and len(view.curl) <= _LONGEST_CURL and view.curl,
     }
     return "\n".join([row.reason, *(f"{name}: {words}" for name, words in fields.items() if words)])

@@ -1,10 +1,11 @@
-"""A run as a Markdown summary, for a pull request or a CI job's page."""
+"""A run, or a matrix of runs, as a Markdown summary, for a pull request or a CI job's page."""
 
 from wirecheck.contracts.judgement import Judgement
 from wirecheck.report import mdtext as md
-from wirecheck.report.answer import Answer, answer_of
+from wirecheck.report.conclusion import Conclusion, conclusion_of
 from wirecheck.report.digest import Digest, Section, tally_words
-from wirecheck.report.entries import Entry, Standing
+from wirecheck.report.entries import ReportEntry, Standing
+from wirecheck.report.matrix import Matrix
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import one_line
 
@@ -13,16 +14,16 @@ _LONGEST_SUMMARY = 300
 
 def run_markdown(run: Run, judgement: Judgement) -> str:
     digest = Digest(run)
-    answer = answer_of(judgement, digest)
+    conclusion = conclusion_of(judgement, digest)
     started = f", checked {md.text(run.started)}" if run.started else ""
     return md.document(
         [
-            f"## wirecheck: {md.text(answer.headline.removesuffix('.'))}",
+            f"## wirecheck: {md.text(conclusion.headline.removesuffix('.'))}",
             f"Target: {md.text(digest.subject)}{started}.",
-            " ".join(filter(None, ("Contract:", md.text(answer.description), answer.tally, answer.beyond))),
+            " ".join(filter(None, ("Contract:", md.text(conclusion.description), conclusion.tally, conclusion.beyond))),
             *(f"> **Caution:** {md.text(caution)}" for caution in digest.cautions),
-            _open_rows(answer),
-            *(f"> **Caution:** {md.text(notice)}" for notice in answer.notices),
+            _open_rows(conclusion),
+            *(f"> **Caution:** {md.text(notice)}" for notice in conclusion.notices),
             *(_section(section) for section in digest.sections if section.standing.is_problem),
             *_layers(digest),
             digest.missing_apis,
@@ -32,10 +33,30 @@ def run_markdown(run: Run, judgement: Judgement) -> str:
     )
 
 
-def _open_rows(answer: Answer) -> str:
+def matrix_markdown(matrix: Matrix) -> str:
+    runs = (
+        (md.text(label), md.text(digest.subject), md.text(" ".join([conclusion.headline, *digest.cautions])))
+        for label, digest, conclusion in matrix.columns
+    )
+    rows = [
+        [md.code(row.entry.id), *(f"**{c.word}**" if c.standing.is_problem else c.word for c in row.cells)]
+        for rows in matrix.layers(matrix.differences_only).values()
+        for row in rows
+    ]
+    return md.document(
+        [
+            "## wirecheck: runs side by side",
+            md.table(("Run", "Target", "Conclusion"), runs),
+            f"{matrix.tally} **Bold** differs from OpenAI; `-` was not run.",
+            md.table(("Probe or rule", *(md.text(column.label) for column in matrix.columns)), rows) if rows else "",
+        ]
+    )
+
+
+def _open_rows(conclusion: Conclusion) -> str:
     rows = [
         (f"**{row.state}**", md.code(row.id) + row.and_more, _summary(row.reason), md.prose(row.advice))
-        for row in answer.open_rows
+        for row in conclusion.open_rows
     ]
     return md.table(("State", "Row", "Seen", "What to do"), rows) if rows else ""
 
@@ -48,7 +69,7 @@ def _section(section: Section) -> str:
     return f"### {section.heading} ({len(section.entries)})\n\n{section.meaning}\n\n{table}"
 
 
-def _problem(entry: Entry) -> tuple[str, ...]:
+def _problem(entry: ReportEntry) -> tuple[str, ...]:
     seen = [_summary(entry.summary)]
     seen += [f"Also {part.word}, {md.code(part.id)}: {_summary(part.summary)}" for part in entry.other_problems]
     breaks = f" **Breaks {', '.join(entry.hurts)}.**" if entry.hurts else ""

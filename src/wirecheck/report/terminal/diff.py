@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from wirecheck.diff.changes import Change, Diff, Effect
-from wirecheck.report.screen import Screen
+from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.run import RunTarget
 from wirecheck.wire.text import counted, one_line
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, State
 from wirecheck.report.digest import Digest
-from wirecheck.report.entries import Entry, Standing, layer_rank
+from wirecheck.report.entries import ReportEntry, Standing, layer_rank
 from wirecheck.wire.text import counted
 
 _HEADLINES = {
@@ -20,9 +20,9 @@ _OPEN = (RowState.FAILED, RowState.UNDECIDED, RowState.WARNED)
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ConclusionRow:
     judged: JudgedRow
-    entry: Entry | None
+    entry: ReportEntry | None
     alike: int = 0
     """How many more rows this one stands for."""
 
@@ -68,7 +68,7 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Conclusion:
     headline: str
     tone: str
     description: str
@@ -76,13 +76,13 @@ class Answer:
     tally: str
     beyond: str
     """What was found that the contract does not ask about, so that "holds" is not taken for "no differences"."""
-    rows: list[Row]
+    rows: list[ConclusionRow]
     notices: list[str]
 
     @property
-    def open_rows(self) -> list[Row]:
+    def open_rows(self) -> list[ConclusionRow]:
         """One cause, such as a missing API, can keep a hundred probes from running. Their rows come as one."""
-        by_cause: dict[object, list[Row]] = {}
+        by_cause: dict[object, list[ConclusionRow]] = {}
         for number, row in enumerate(self.rows):
             if row.judged.state in _OPEN:
                 by_cause.setdefault((row.state, row.reason, row.advice) if row.never_ran else number, []).append(row)
@@ -92,16 +92,16 @@ class Answer:
         return [row for rows in folded for row in rows]
 
     @property
-    def open_groups(self) -> list[list[Row]]:
+    def open_groups(self) -> list[list[ConclusionRow]]:
         """Neighbours that call for the same thing, so that it is said once."""
         return [list(rows) for _, rows in groupby(self.open_rows, lambda row: (row.need, row.advice))]
 
     @property
-    def settled_rows(self) -> list[Row]:
+    def settled_rows(self) -> list[ConclusionRow]:
         return [row for row in self.rows if row.judged.state not in _OPEN]
 
 
-def answer_of(judgement: Judgement, digest: Digest) -> Answer:
+def conclusion_of(judgement: Judgement, digest: Digest) -> Conclusion:
     headline, tone = _HEADLINES[judgement.state]
     warned = len(judgement.rows_in(RowState.WARNED))
     headline = headline.format(judgement.contract, f", with {counted(warned, 'warning')}" if warned else "")
@@ -111,8 +111,8 @@ def answer_of(judgement: Judgement, digest: Digest) -> Answer:
     tally = f"{counted(len(rows), 'row')}: {states}." if rows else "None of its rows was selected."
     notices = [f"This run cannot show that it holds: {judgement.caveat}."] if judgement.caveat else []
     notices += [f"The waiver of {stale.waiver.id} {stale.problem}." for stale in judgement.stale_waivers]
-    shown = [Row(row, digest.by_id.get(row.id)) for row in rows]
-    return Answer(headline, tone, judgement.description.strip(), tally, _beyond(judgement, digest), shown, notices)
+    shown = [ConclusionRow(row, digest.by_id.get(row.id)) for row in rows]
+    return Conclusion(headline, tone, judgement.description.strip(), tally, _beyond(judgement, digest), shown, notices)
 
 
 def _beyond(judgement: Judgement, digest: Digest) -> str:

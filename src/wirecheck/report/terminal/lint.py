@@ -1,6 +1,6 @@
 """What `wirecheck lint` prints."""
 
-from wirecheck.report.screen import Screen, Span
+from wirecheck.report.terminal.screen import Screen, Span
 from wirecheck.rules.catalogue import RULES
 from wirecheck.traffic.linting import Group, Lint, Tally
 from wirecheck.wire.text import counted

@@ -1,13 +1,10 @@
-"""A drill, for the terminal and as JSON."""
-
-from typing import Any
+"""A drill, for the terminal."""
 
 from wirecheck.drill.judging import Judged, State, Trial
 from wirecheck.drill.troubles import CUT
-from wirecheck.report.screen import Screen
+from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.text import counted
 
-FORMAT = 1
 _STYLES = {State.FAILED: "bad", State.WARNED: "warn", State.PASSED: "good", State.NOT_MET: "faint"}
 _MARKS = {State.FAILED: "FAIL", State.WARNED: "warn", State.PASSED: "ok", State.NOT_MET: "-"}
 _LAST_LINES = 12
@@ -45,19 +42,3 @@ def print_last_words(trial: Trial) -> None:
         screen.heading("The program's last output")
         screen.verbatim("\n".join(line[:300] for line in output.splitlines()[-_LAST_LINES:]), indent=2)
         screen.show()
-
-
-def drill_json(results: list[Judged]) -> dict[str, Any]:
-    rows = [
-        {
-            "trouble": each.trial.trouble.name,
-            "harmless": each.trial.trouble.harmless,
-            "state": each.state,
-            "outcome": each.outcome,
-            "summary": each.summary,
-            "exit_status": each.trial.ran.status,
-            "requests": len(each.trial.visits),
-        }
-        for each in results
-    ]
-    return {"format": FORMAT, "results": rows}

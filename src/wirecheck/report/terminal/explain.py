@@ -3,9 +3,9 @@
 from difflib import get_close_matches
 
 from wirecheck.probes.catalogue import PROBES
-from wirecheck.report.entries import VERDICT_MEANINGS, Entry, entries_of
-from wirecheck.report.evidence import Evidence, Exhibits, Side
-from wirecheck.report.screen import Screen
+from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, entries_of
+from wirecheck.report.evidence import DiffSide, EvidenceView, ExchangeViews
+from wirecheck.report.terminal.screen import Screen
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.run import Result, Run
 from wirecheck.wire.text import one_line
@@ -56,7 +56,7 @@ def _resolve(typed: str, in_run: list[str]) -> str:
     raise UnknownId(f"no probe or rule is named '{one_line(typed, 80)}'. {hint or listing}")
 
 
-def _listing(screen: Screen, heading: str, titles: dict[str, str], entries: list[Entry]) -> None:
+def _listing(screen: Screen, heading: str, titles: dict[str, str], entries: list[ReportEntry]) -> None:
     seen = {entry.id: (f"{entry.word:14}", entry.standing.tone) for entry in entries}
     width, unseen = max(map(len, titles), default=0), (" " * 14 if seen else "", "")
     screen.heading(heading)
@@ -101,36 +101,36 @@ def _fields(screen: Screen, fields: dict[str, str]) -> None:
             screen.hanging([(f"  {label:{_LABEL}}", "faint")], words)
 
 
-def _observation(screen: Screen, run: Run, identifier: str, entries: list[Entry]) -> None:
+def _observation(screen: Screen, run: Run, identifier: str, entries: list[ReportEntry]) -> None:
     screen.heading("In this run", " at ".join(filter(None, (run.target.model, run.target.base_url))))
     if not entries:
         screen.paragraph("No exchange broke this rule." if identifier in RULES else "It was not run.", indent=2)
-    exhibits = Exhibits(run)
+    views = ExchangeViews(run)
     for entry in entries:
         place = f" (at {entry.place})" if entry.place else ""
         screen.hanging([(f"  {entry.word:{_LABEL}}  ", entry.standing.tone)], entry.summary + place)
         for part in entry.parts:
             name = part.id.removeprefix(entry.id)
             screen.hanging([(f"    {part.word:{_LABEL}}", part.standing.tone), (f"{name}  ", "strong")], part.summary)
-        if evidence := exhibits.evidence(entry):
-            _exchanges(screen, entry, exhibits)
+        if evidence := views.evidence(entry):
+            _exchanges(screen, entry, views)
             _evidence(screen, evidence)
 
 
-def _exchanges(screen: Screen, entry: Entry, exhibits: Exhibits) -> None:
+def _exchanges(screen: Screen, entry: ReportEntry, views: ExchangeViews) -> None:
     source = entry.source
     screen.heading("Exchanges")
     for position in source.exchanges[:_EXCHANGES_LISTED]:
-        exhibit = exhibits[position]
+        view = views[position]
         role = ("control" if position in source.controls else "treatment") if isinstance(source, Result) else ""
-        words = "  ".join(filter(None, (exhibit.route, exhibit.outcome, exhibit.took, exhibit.request_id)))
+        words = "  ".join(filter(None, (view.route, view.outcome, view.took, view.request_id)))
         screen.hanging([(f"  #{position:<5}", "strong"), (f"{role:11}" if role else "", "faint")], words)
     if len(source.exchanges) > _EXCHANGES_LISTED:
         screen.paragraph(f"and {len(source.exchanges) - _EXCHANGES_LISTED:,} more", "faint", 2)
 
 
-def _evidence(screen: Screen, evidence: Evidence) -> None:
-    exhibit = evidence.treatment.exhibit
+def _evidence(screen: Screen, evidence: EvidenceView) -> None:
+    view = evidence.treatment.view
     if evidence.control:
         _side(screen, "Control", evidence.control, "")
         _side(screen, "Treatment", evidence.treatment, "* marks what differs between the two")
@@ -139,17 +139,17 @@ def _evidence(screen: Screen, evidence: Evidence) -> None:
     if evidence.culprit:
         screen.heading("The place in the reply")
         screen.verbatim(evidence.culprit, 2)
-    screen.heading(f"Raw reply #{exhibit.position}", f"request id: {exhibit.request_id or 'the server sent none'}")
-    screen.verbatim(exhibit.raw_reply(_RAW_CHARACTERS).rstrip(), 2)
-    screen.heading(f"Send #{exhibit.position} again")
-    screen.line((exhibit.curl, "command"))
+    screen.heading(f"Raw reply #{view.position}", f"request id: {view.request_id or 'the server sent none'}")
+    screen.verbatim(view.raw_reply(_RAW_CHARACTERS).rstrip(), 2)
+    screen.heading(f"Send #{view.position} again")
+    screen.line((view.curl, "command"))
 
 
-def _side(screen: Screen, role: str, side: Side, aside: str) -> None:
-    screen.heading(f"{role} #{side.exhibit.position}", aside)
+def _side(screen: Screen, role: str, side: DiffSide, aside: str) -> None:
+    screen.heading(f"{role} #{side.view.position}", aside)
     for arrow, lines in ((">", side.request), ("<", side.reply)):
         for words, differs in lines:
             screen.line((f"{'*' if differs else ' '} {arrow} ", "faint"), (words, "warn" if differs else ""))
-    if timeline := side.exhibit.timeline:
+    if timeline := side.view.timeline:
         screen.line(("    reads ", "faint"), (timeline.as_text(_TIMELINE_COLUMNS), ""))
         screen.paragraph(timeline.caption, "faint", 4)

@@ -1,18 +1,12 @@
-"""One request sent two ways, for a terminal and as JSON."""
+"""One request sent two ways, for a terminal."""
 
 from itertools import groupby
-from typing import Any
 
 from wirecheck.pair.differences import Difference, Kind
-from wirecheck.pair.pairing import Comparison, PairResult
-from wirecheck.probes.calls import Reply
-from wirecheck.report.screen import Screen
-from wirecheck.wire.curl import curl_line
+from wirecheck.pair.pairing import PairResult
+from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.jsontext import as_str
-from wirecheck.wire.runfile import exchange_to_json
 from wirecheck.wire.text import counted, one_line
-
-FORMAT = 1
 
 _KINDS = {
     Kind.TRANSPORT: "Transport and authentication",
@@ -36,7 +30,7 @@ def print_pair(result: PairResult, ways: tuple[str, str], key_variables: tuple[s
     if result.shrunk:
         heading = f"after {counted(result.requests[0], 'request')} to A and {result.requests[1]} to B"
         screen.heading(f"Smallest request that still differs in {result.shrunk.differences[0].field}", heading)
-        for name, line in zip("AB", _curl_lines(result, key_variables), strict=True):
+        for name, line in zip("AB", result.curl_lines(key_variables), strict=True):
             screen.line((f"# {name}", "faint"))
             screen.line((line, "command"))
     screen.gap()
@@ -51,27 +45,6 @@ def print_pair(result: PairResult, ways: tuple[str, str], key_variables: tuple[s
     else:
         screen.hanging([("They differ  ", "bad")], _KINDS[first.kind].lower())
     screen.show()
-
-
-def pair_json(result: PairResult, key_variables: tuple[str, str]) -> dict[str, Any]:
-    document = {"format": FORMAT, **_comparison_json(result.first), "notes": result.notes}
-    document["requests"] = dict(zip("ab", result.requests, strict=True))
-    if result.shrunk:
-        document["shrunk"] = result.shrunk.a.reading.request
-        document["shrunk_replies"] = _comparison_json(result.shrunk)
-        document["curl"] = dict(zip("ab", _curl_lines(result, key_variables), strict=True))
-    return document
-
-
-def _comparison_json(comparison: Comparison) -> dict[str, Any]:
-    found = [{"kind": each.kind, "field": each.field, "a": each.a, "b": each.b} for each in comparison.differences]
-    sides: dict[str, Reply] = {"a": comparison.a, "b": comparison.b}
-    exchanges = {name: exchange_to_json(reply.exchange) for name, reply in sides.items()}
-    return {"kind": comparison.kind or "none", "differences": found, **exchanges}
-
-
-def _curl_lines(result: PairResult, key_variables: tuple[str, str]) -> list[str]:
-    return list(map(curl_line, result.shrunk_requests, key_variables))
 
 
 def _differences(screen: Screen, found: list[Difference]) -> None:

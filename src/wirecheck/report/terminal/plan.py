@@ -2,7 +2,7 @@
 
 from wirecheck.estimate import Plan
 from wirecheck.probes.calibration import HEADROOMS
-from wirecheck.report.screen import Screen
+from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.text import counted
 
 

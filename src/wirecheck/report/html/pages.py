@@ -12,11 +12,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from wirecheck.contracts.judgement import Judgement
-from wirecheck.report.answer import answer_of
 from wirecheck.report.bugreport import bug_report
+from wirecheck.report.conclusion import conclusion_of
 from wirecheck.report.digest import Digest, tally_words
-from wirecheck.report.entries import VERDICT_MEANINGS, Entry, Standing
-from wirecheck.report.evidence import Evidence, Exhibits
+from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, Standing
+from wirecheck.report.evidence import EvidenceView, ExchangeViews
 from wirecheck.report.matrix import Matrix
 from wirecheck.report.mdtext import CODE_SPAN
 from wirecheck.report.timeline import Timeline, duration
@@ -49,25 +49,25 @@ class _Citation(NamedTuple):
     is_control: bool
 
 
-class _Case(NamedTuple):
+class _EntryView(NamedTuple):
     """What an entry opens to."""
 
-    evidence: Evidence | None
+    evidence: EvidenceView | None
     cited: list[_Citation]
     left_out: int
     bug_report: str
 
 
 def run_html(run: Run, judgement: Judgement) -> str:
-    digest, exhibits = Digest(run), Exhibits(run)
-    cases = {id(entry): _case(run, entry, exhibits) for entry in digest.entries}
+    digest, views = Digest(run), ExchangeViews(run)
+    cases = {id(entry): _entry_view(run, entry, views) for entry in digest.entries}
     positions = sorted({citation.position for case in cases.values() for citation in case.cited})
     return _page(
         "run.html",
         digest=digest,
-        answer=answer_of(judgement, digest),
+        conclusion=conclusion_of(judgement, digest),
         case_of=lambda entry: cases[id(entry)],
-        exhibits=[exhibits[position] for position in positions],
+        views=[views[position] for position in positions],
     )
 
 
@@ -75,21 +75,21 @@ def matrix_html(matrix: Matrix) -> str:
     return _page("matrix.html", matrix=matrix)
 
 
-def _case(run: Run, entry: Entry, exhibits: Exhibits) -> _Case:
-    source, evidence = entry.source, exhibits.evidence(entry)
+def _entry_view(run: Run, entry: ReportEntry, views: ExchangeViews) -> _EntryView:
+    source, evidence = entry.source, views.evidence(entry)
     if evidence is None:
-        return _Case(None, [], 0, "")
+        return _EntryView(None, [], 0, "")
     controls = source.controls if isinstance(source, Result) else ()
-    compared = (side.exhibit.position for side in (evidence.control, evidence.treatment) if side)
+    compared = (side.view.position for side in (evidence.control, evidence.treatment) if side)
     shown = {*source.exchanges[: _CITED_OF_A_FINDING if entry.is_finding else _CITED_OF_A_RESULT], *compared}
     cited = [_Citation(position, position in controls) for position in sorted(shown)]
     report = bug_report(run, entry, evidence) if entry.standing.is_problem else ""
-    return _Case(evidence, cited, len(set(source.exchanges) - shown), report)
+    return _EntryView(evidence, cited, len(set(source.exchanges) - shown), report)
 
 
 def _page(template: str, **values: Any) -> str:
     environment = Environment(
-        loader=PackageLoader("wirecheck.report"),
+        loader=PackageLoader("wirecheck.report.html"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -105,7 +105,7 @@ def _page(template: str, **values: Any) -> str:
         one_line=one_line,
         prose=_prose,
     )
-    assets = files("wirecheck.report") / "templates"
+    assets = files("wirecheck.report.html") / "templates"
     script, style = ((assets / name).read_text(encoding="utf-8") for name in ("page.js", "page.css"))
     environment.globals.update(
         script=Markup(script),

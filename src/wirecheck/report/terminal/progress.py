@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
-from wirecheck.report.screen import is_live
+from wirecheck.report.terminal.screen import is_live
 from wirecheck.wire.text import counted
 
 if TYPE_CHECKING:

@@ -27,7 +27,7 @@ def clipped(text: str, most: int) -> str:
     return f"{text[: most * 2 // 3]} [… {len(text) - most:,} characters left out …] {text[-(most - most * 2 // 3) :]}"
 
 
-class Exhibit:
+class ExchangeView:
     """Every text that it gives is inert."""
 
     def __init__(self, position: int, exchange: Exchange) -> None:

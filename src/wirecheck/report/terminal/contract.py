@@ -4,7 +4,7 @@ from itertools import groupby
 
 from wirecheck.contracts.contract import Contract, Row
 from wirecheck.contracts.format import RuleRow
-from wirecheck.report.screen import Screen
+from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.text import counted
 
 

@@ -4,10 +4,10 @@ import shlex
 from pathlib import Path
 
 from wirecheck.contracts.judgement import Judgement
-from wirecheck.report.answer import Answer, answer_of
+from wirecheck.report.conclusion import Conclusion, conclusion_of
 from wirecheck.report.digest import Digest, Section
-from wirecheck.report.entries import Entry, Standing
-from wirecheck.report.screen import Screen, Span
+from wirecheck.report.entries import ReportEntry, Standing
+from wirecheck.report.terminal.screen import Screen, Span
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import counted, one_line
 from wirecheck.wire.vocabulary import Severity, Verdict
@@ -31,7 +31,7 @@ _IN_FULL = (Standing.SILENT, Standing.DIFFERS, Standing.ERROR, Standing.WARNING,
 def print_run(run: Run, judgement: Judgement, saved: Path | None = None, *, next_command: str = "") -> None:
     """`saved` is the run's file, if it has one. `next_command` stands in for the one that would be suggested."""
     screen, digest = Screen(), Digest(run)
-    answer = answer_of(judgement, digest)
+    conclusion = conclusion_of(judgement, digest)
     screen.hanging([("wirecheck", "strong"), ("  ", "")], digest.subject)
     for section in digest.sections:
         if section.standing in _IN_FULL:
@@ -41,14 +41,14 @@ def print_run(run: Run, judgement: Judgement, saved: Path | None = None, *, next
     screen.gap()
     for caution in digest.cautions:
         screen.paragraph(caution, "warn")
-    show_answer(screen, answer)
-    if answer.beyond:
-        screen.paragraph(answer.beyond)
+    show_conclusion(screen, conclusion)
+    if conclusion.beyond:
+        screen.paragraph(conclusion.beyond)
     screen.gap()
     if next_command:
         screen.line(("Next  ", "strong"), (next_command, "command"))
     else:
-        _suggest(screen, digest, answer, saved)
+        _suggest(screen, digest, conclusion, saved)
     screen.hanging([("Cost  ", "strong")], digest.cost)
     screen.show()
 
@@ -57,7 +57,7 @@ def _section(screen: Screen, section: Section, brief: bool) -> None:
     screen.heading(section.heading, section.meaning)
     width = max(8, *(len(entry.word) for entry in section.entries))
     below: list[Span] = [(" " * (width + 4), "")]
-    only_named: list[Entry] = []
+    only_named: list[ReportEntry] = []
     for entry in section.entries:
         lead = (f"  {entry.word:{width}}  ", entry.standing.tone)
         if brief and entry.word in (Verdict.ACCEPTED, Severity.WARNING) and not entry.hurts:
@@ -76,7 +76,7 @@ def _section(screen: Screen, section: Section, brief: bool) -> None:
         screen.hanging([lead], ", ".join(entry.id for entry in only_named), "strong")
 
 
-def _times(entry: Entry) -> str:
+def _times(entry: ReportEntry) -> str:
     seen = len(entry.source.exchanges)
     return f" (in {seen:,} replies)" if entry.is_finding and seen > 1 else ""
 
@@ -111,20 +111,20 @@ def _folded(screen: Screen, digest: Digest) -> None:
         screen.hanging([(" " * 9 if number else "Skipped  ", "faint")], words, "faint")
 
 
-def show_answer(screen: Screen, answer: Answer, prefix: str = "") -> None:
+def show_conclusion(screen: Screen, conclusion: Conclusion, prefix: str = "") -> None:
     screen.gap()
-    screen.hanging([(prefix, "strong"), (answer.headline, answer.tone), ("  ", "")], answer.tally)
-    for rows in answer.open_groups:
+    screen.hanging([(prefix, "strong"), (conclusion.headline, conclusion.tone), ("  ", "")], conclusion.tally)
+    for rows in conclusion.open_groups:
         for row in rows:
             screen.item((f"  {row.state:9} ", row.tone), row.id + row.and_more, one_line(row.reason, _LONGEST_SUMMARY))
         if rows[0].advice:
             screen.paragraph(f"What to do: {rows[0].advice}", indent=12)
-    for notice in answer.notices:
+    for notice in conclusion.notices:
         screen.paragraph(notice, "warn", 2)
 
 
-def _suggest(screen: Screen, digest: Digest, answer: Answer, saved: Path | None) -> None:
-    failing = [row.id for row in answer.open_rows if row.entry and row.entry.source.exchanges]
+def _suggest(screen: Screen, digest: Digest, conclusion: Conclusion, saved: Path | None) -> None:
+    failing = [row.id for row in conclusion.open_rows if row.entry and row.entry.source.exchanges]
     first = next(iter([*failing, *(entry.id for entry in digest.problems)]), None)
     if first is None:
         command, purpose = "wirecheck contract init", "writes down what your own application needs"

@@ -1,7 +1,6 @@
-"""The examination of a gateway, for the terminal and as JSON."""
+"""The examination of a gateway, for the terminal."""
 
 from collections import Counter
-from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
 
@@ -10,13 +9,11 @@ from wirecheck.gateway.origins import Origin
 from wirecheck.gateway.pairs import Pair
 from wirecheck.gateway.session import Examination
 from wirecheck.gateway.troubles import Handling
-from wirecheck.report.screen import Screen
+from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.reading import Reading
-from wirecheck.wire.runfile import exchange_to_json
 from wirecheck.wire.text import counted, one_line
 
-FORMAT = 1
 _HANDLING_STYLES = {Handling.HIDDEN: "bad", Handling.CHANGED: "warn", Handling.PASSED_ON: "good"}
 _ORIGINS = {
     Origin.GATEWAY: "Faults that began at the gateway",
@@ -98,31 +95,3 @@ def _rows(reading: Reading) -> dict[str, Any]:
 def _wrapped(text: str, width: int, lines: int) -> list[str]:
     text = one_line(text, width * lines)
     return [text[start : start + width] for start in range(0, len(text), width)]
-
-
-def examination_json(examination: Examination) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "target": asdict(examination.target),
-        "upstream": examination.upstream or None,
-        "requests": [
-            {
-                "probes": pair.probes,
-                "changes": [asdict(change) for change in pair.changes],
-                "sent": exchange_to_json(pair.sent),
-                "arrived": [exchange_to_json(exchange) for exchange in pair.arrived],
-            }
-            for pair in examination.pairs
-        ],
-        "troubles": [
-            {
-                "name": tried.name,
-                "handling": tried.handling,
-                "summary": tried.summary,
-                "sent": exchange_to_json(tried.sent),
-                "arrived": [exchange_to_json(exchange) for exchange in tried.arrived],
-            }
-            for tried in examination.troubles
-        ],
-        "faults": [asdict(fault) for fault in examination.faults],
-    }

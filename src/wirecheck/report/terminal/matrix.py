@@ -1,0 +1,34 @@
+"""Several runs side by side, for a terminal."""
+
+from wirecheck.report.entries import Standing
+from wirecheck.report.matrix import Cell, Matrix
+from wirecheck.report.terminal.run import show_conclusion
+from wirecheck.report.terminal.screen import Screen
+from wirecheck.wire.text import one_line
+
+_LEGEND = "! differs from OpenAI; - not run"
+
+
+def print_matrix(matrix: Matrix) -> None:
+    from rich.cells import cell_len, set_cell_size
+
+    screen, layers = Screen(), matrix.layers(matrix.differences_only)
+    labels = [one_line(column.label) for column in matrix.columns]
+    for label, column in zip(labels, matrix.columns, strict=True):
+        screen.hanging([(set_cell_size(label, max(map(cell_len, labels)) + 2), "strong")], column.digest.subject)
+    first = max((len(row.entry.id) for rows in layers.values() for row in rows), default=0) + 4
+    widths = [max(cell_len(label), len(Cell("inconclusive", Standing.UNDECIDED).marked)) + 2 for label in labels]
+    heads = [(set_cell_size(label, width), "strong") for label, width in zip(labels, widths, strict=True)]
+    for layer, rows in layers.items():
+        screen.gap()
+        screen.line((f"{layer:{first}}", "strong"), *heads)
+        for row in rows:
+            cells = ((f"{c.marked:{width}}", c.standing.tone) for c, width in zip(row.cells, widths, strict=True))
+            screen.line((f"  {row.entry.id}".ljust(first), ""), *cells)
+    screen.gap()
+    screen.paragraph(f"{matrix.tally} ({_LEGEND})", "faint")
+    for column in matrix.columns:
+        show_conclusion(screen, column.conclusion, f"{column.label}: ")
+        for caution in column.digest.cautions:
+            screen.paragraph(caution, "warn", 2)
+    screen.show()
