@@ -1,4 +1,4 @@
-"""What a run will spend: a rehearsal on the mock gives the likely figure, and the ceiling gives the bound."""
+"""What a run will spend: a run on the mock gives the likely figure, and the ceiling gives the bound."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,20 +12,20 @@ from wirecheck.mock.app import create_app
 from wirecheck.probes.declaration import Probe, Spend
 from wirecheck.wire.run import Cost
 
-_KEY = "sk-wirecheck-rehearsal"
+_KEY = "sk-wirecheck-estimate"
 
 
 @dataclass(frozen=True)
-class Plan:
+class CostEstimate:
     probes_by_layer: dict[str, int]
     likely: Cost
     most: Spend
     budget: int | None
 
 
-def make_plan(options: Options, extra: Sequence[Probe] = ()) -> Plan:
+def estimate_cost(options: Options, extra: Sequence[Probe] = ()) -> CostEstimate:
     probes = [*selected(options), *extra]
     with running(create_app(api_key=_KEY, seed=0)) as url:
         target = Target(url, "mock-1", _KEY, use_proxy=False)
         run = run_check(target, replace(options, budget=None, timeout=Options().timeout), extra=extra)
-    return Plan(Counter(probe.layer for probe in probes), run.cost, ceiling(probes, options), options.budget)
+    return CostEstimate(Counter(probe.layer for probe in probes), run.cost, ceiling(probes, options), options.budget)

@@ -62,10 +62,10 @@ def plain(source):
 def test_a_naive_sdk_script_takes_a_cut_stream_for_an_answer(drill):
     done = drill(NAIVE, "--only", "cut-stream", "--only", "empty-choices")
     assert (done.exit_code, done.outcomes["cut-stream"], done.outcomes["empty-choices"]) == (1, "swallowed", "crashed")
-    assert "takes a cut stream for an answer" in done.said
+    assert "treats a cut stream as a whole answer" in done.said
 
 
-def test_a_script_on_the_library_passes_every_trouble(drill):
+def test_a_script_on_the_library_passes_every_fault(drill):
     done = drill(CAREFUL, "--stall", "5")
     assert done.exit_code == 0, done.output
     assert done.outcomes == {
@@ -90,7 +90,7 @@ AGENT = """
     result = {{"role": "tool", "tool_call_id": call["id"], "content": {result}}}
     post(messages=[{{"role": "user", "content": WEATHER}}, message, result], tools=TOOLS).read()
 """
-HABITS = [
+PROGRAMS = [
     ("401", "swallowed", "try: post().read()\nexcept OSError: pass"),
     ("5xx", "swallowed", "try: post().read()\nexcept OSError: pass"),
     ("429", "impatient", RETRIES.format(wait=0.1)),
@@ -144,9 +144,9 @@ HABITS = [
 ]
 
 
-@pytest.mark.parametrize(("trouble", "outcome", "source"), HABITS, ids=[f"{row[0]} {row[1]}" for row in HABITS])
-def test_each_habit_gets_its_outcome(drill, tmp_path, trouble, outcome, source):
-    done = drill(plain(source), "--only", trouble)
+@pytest.mark.parametrize(("fault", "outcome", "source"), PROGRAMS, ids=[f"{row[0]} {row[1]}" for row in PROGRAMS])
+def test_each_program_gets_its_outcome(drill, tmp_path, fault, outcome, source):
+    done = drill(plain(source), "--only", fault)
     assert json.loads((tmp_path / "out.json").read_text())["results"][1]["outcome"] == outcome, done.output
     failed = outcome in ("swallowed", "impatient", "crashed", "garbled")
     assert done.exit_code == (3 if outcome == "not met" else int(failed))

@@ -53,7 +53,7 @@ def loses_done(proxy):
 
 @pytest.fixture
 def examine(tmp_path, monkeypatch):
-    monkeypatch.setattr("wirecheck.gateway.troubles._TIME_TO_CANCEL", 0.4)
+    monkeypatch.setattr("wirecheck.gateway.upstream_faults._TIME_TO_CANCEL", 0.4)
 
     def run(habit, *only, behind=None, options=()):
         port, file = free_port(), tmp_path / "out.json"

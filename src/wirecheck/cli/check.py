@@ -108,10 +108,10 @@ def command(
     own_ids = [probe.id for probe in needs.extra] + [row.id for row in (terms.rows if terms else ())]
     refuse_empty_selection(needs.options, own_ids, bool(needs.extra))
     if plan:
-        from wirecheck.estimate import make_plan
+        from wirecheck.estimate import estimate_cost
         from wirecheck.report.terminal.plan import print_plan
 
-        print_plan(make_plan(needs.options, needs.extra), target.shown())
+        print_plan(estimate_cost(needs.options, needs.extra), target.shown())
         return
     try:
         with progress_display() as on_progress:

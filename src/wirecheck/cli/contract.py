@@ -79,7 +79,7 @@ def read_replay(paths: Sequence[Path]) -> list["Probe"]:
     replay = replay_of(_exchanges(paths))
     if not replay.probes:
         raise BadInput(
-            f"{', '.join(map(str, paths))}: nothing to replay. That takes a chat, Responses or embeddings request "
+            f"{', '.join(map(str, paths))}: nothing to replay. That needs a chat, Responses or embeddings request "
             "that succeeded, and that leans on nothing stored at the server"
         )
     if replay.left_out:

@@ -33,7 +33,7 @@ def command(saved: Path | None, markdown: Path | None, junit: Path | None, html:
     from wirecheck.wire.runfile import dump_run
 
     refuse_overwriting({"--json": saved, "--markdown": markdown, "--junit": junit, "--html": html})
-    click.echo(f"Checking a mock server with these faults planted:\n  {', '.join(FAULTS)}\n", err=True)
+    click.echo(f"Checking a mock server with these faults:\n  {', '.join(FAULTS)}\n", err=True)
     with running(create_app(FAULTS, api_key=_KEY, seed=0)) as url, progress_display() as on_progress:
         run = run_check(Target(url, api_key=_KEY, use_proxy=False), on_progress=on_progress)
     judgement = judge(run, load_contract())

@@ -1,4 +1,4 @@
-"""`wirecheck drill`: run the user's own program against troubles."""
+"""`wirecheck drill`: run the user's own program against faults."""
 
 import json
 import sys
@@ -18,15 +18,15 @@ Examples:
 
 @click.command(epilog=_EXAMPLES, context_settings={"allow_interspersed_args": False})
 @click.argument("program", metavar="-- COMMAND...", nargs=-1, required=True)
-@click.option("--only", multiple=True, metavar="TROUBLE", help="Run this trouble, and not the others. Repeatable.")
+@click.option("--only", multiple=True, metavar="FAULT", help="Run this fault, and not the others. Repeatable.")
 @click.option("--timeout", type=SECONDS, default=30.0, show_default=True, metavar="SECONDS", help="For each run.")
 @click.option(
     "--stall",
     type=SECONDS,
     metavar="SECONDS",
-    help="Fail a program that waits out this much silence. Without it the stall lasts 10 s, and only warns.",
+    help="Fail a program that still waits after this silence. Without it the stall lasts 10 s, and only warns.",
 )
-@click.option("--keep-env", multiple=True, metavar="NAME", help="Hand on this variable although it looks like a key.")
+@click.option("--keep-env", multiple=True, metavar="NAME", help="Pass on this variable although it looks like a key.")
 @click.option("--json", "json_file", type=OUTPUT, metavar="FILE", help="Write the results as JSON.")
 def command(
     program: tuple[str, ...],
@@ -36,34 +36,40 @@ def command(
     keep_env: tuple[str, ...],
     json_file: Path | None,
 ) -> None:
-    """Run COMMAND against the mock, once cleanly and once for each trouble.
+    """Run COMMAND against the mock, once cleanly and once for each fault.
 
     The program must read OPENAI_BASE_URL, and exit with a status other than 0 when it has failed. It should survive
-    the harmless troubles, surface the real ones, and wait when told to.
+    the harmless faults, surface the real ones, and wait when told to.
     """
-    from wirecheck.drill.judging import State
+    from wirecheck.drill.judging import DrillState
     from wirecheck.drill.program import CannotStart
     from wirecheck.drill.session import CannotDrill, Drill
     from wirecheck.report.json import drill_json
-    from wirecheck.report.terminal.drill import print_conclusion, print_last_words, print_row
+    from wirecheck.report.terminal.drill import print_conclusion, print_last_output, print_row
 
     drill, results = Drill(program, timeout, stall, keep_env), []
-    names, chosen = [trouble.name for trouble in drill.troubles], {name.strip().lower() for name in only}
+    names, chosen = [fault.name for fault in drill.faults], {name.strip().lower() for name in only}
     if unknown := sorted(chosen - set(names)):
-        raise BadInput(f"no trouble is named {unknown[0]!r}. They are: {', '.join(names)}")
+        raise BadInput(f"no fault is named {unknown[0]!r}. They are: {', '.join(names)}")
     refuse_overwriting({"--json": json_file}, *program)
     try:
-        for judged in drill.run(chosen):
-            print_row(judged)
-            results.append(judged)
+        for result in drill.run(chosen):
+            print_row(result)
+            results.append(result)
     except CannotStart as error:
         hint = ". No shell is used: give the program and each argument apart" if " " in program[0] else ""
         raise BadInput(f"{error}{hint}") from None
     except CannotDrill as error:
-        print_last_words(error.trial)
+        print_last_output(error.run)
         raise CouldNotTell(str(error)) from None
     print_conclusion(results)
     if json_file:
         write_file(json_file, json.dumps(drill_json(results), indent=2) + "\n")
-    states = {judged.state for judged in results[1:]}
-    sys.exit(Exit.FAILS if State.FAILED in states else Exit.COULD_NOT_TELL if states == {State.NOT_MET} else Exit.HOLDS)
+    states = {result.state for result in results[1:]}
+    sys.exit(
+        Exit.FAILS
+        if DrillState.FAILED in states
+        else Exit.COULD_NOT_TELL
+        if states == {DrillState.NOT_MET}
+        else Exit.HOLDS
+    )

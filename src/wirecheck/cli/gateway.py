@@ -1,4 +1,4 @@
-"""`wirecheck gateway`: stand on both sides of a gateway."""
+"""`wirecheck gateway`: be the client and the upstream of a gateway."""
 
 import json
 import sys
@@ -23,7 +23,7 @@ Examples, for a gateway whose upstream is set to http://127.0.0.1:9000/v1:
     "--listen", type=click.IntRange(0, 65535), required=True, metavar="PORT", help="The port that the gateway calls."
 )
 @click.option("--model", metavar="M", help="The model's name at the gateway. [default: the only one listed]")
-@click.option("--upstream", metavar="URL", help="Hand what arrives to this server. [default: the mock]")
+@click.option("--upstream", metavar="URL", help="Forward what arrives to this server. [default: the mock]")
 @click.option("--only", multiple=True, metavar="GLOB", help="Send the requests of these probes only. Repeatable.")
 @click.option("--skip", multiple=True, metavar="GLOB", help="Leave these probes out. Repeatable.")
 @click.option("--all", "every_pair", is_flag=True, help="Show every request, not just the first with each change.")
@@ -56,10 +56,10 @@ def command(
     from wirecheck.engine.diagnosis import CannotCheck
     from wirecheck.engine.selection import Options
     from wirecheck.engine.target import BadTarget
-    from wirecheck.gateway.session import examine
+    from wirecheck.gateway.session import check_gateway
     from wirecheck.hosting.server import CannotListen
-    from wirecheck.report.json import examination_json
-    from wirecheck.report.terminal.gateway import print_examination
+    from wirecheck.report.json import gateway_json
+    from wirecheck.report.terminal.gateway import print_gateway
     from wirecheck.report.terminal.progress import progress_display
 
     target = target_from(url, model, headers=headers, api_key_env=api_key_env, auth_header=auth_header)
@@ -67,17 +67,17 @@ def command(
     behind = replace(target_from(upstream), api_key="") if upstream else None
     for flag, other in (("URL", target), ("--upstream", behind)):
         if other and other.url().startswith((f"http://127.0.0.1:{listen}/", f"http://localhost:{listen}/")):
-            raise BadInput(f"{flag} has the port of --listen, where wirecheck itself stands")
+            raise BadInput(f"{flag} has the port of --listen, where wirecheck itself listens")
     options = Options(only=only, skip=skip, timeout=timeout)
     refuse_empty_selection(options)
     try:
         with progress_display() as on_progress:
-            examination = examine(target, listen, behind, options, stall, click.echo, on_progress)
+            result = check_gateway(target, listen, behind, options, stall, click.echo, on_progress)
     except (CannotListen, BadTarget) as error:
         raise BadInput(str(error)) from None
     except CannotCheck as error:
         raise CouldNotTell(str(error)) from None
-    print_examination(examination, every_pair=every_pair)
+    print_gateway(result, every_pair=every_pair)
     if json_file:
-        write_file(json_file, json.dumps(examination_json(examination)) + "\n")
-    sys.exit(Exit.FAILS if not examination.is_faithful else Exit.COULD_NOT_TELL if examination.stopped else Exit.HOLDS)
+        write_file(json_file, json.dumps(gateway_json(result)) + "\n")
+    sys.exit(Exit.FAILS if not result.is_faithful else Exit.COULD_NOT_TELL if result.stopped else Exit.HOLDS)

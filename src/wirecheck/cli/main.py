@@ -19,8 +19,8 @@ COMMANDS = {
     "contract": "Write down what your application needs.",
     "mock": "Serve the reference mock, with chosen faults.",
     "proxy": "Pass traffic through: watch, record and repair it.",
-    "gateway": "Stand on both sides of a gateway and show what it changes.",
-    "drill": "Run your own program against troubles, and see if it notices.",
+    "gateway": "Be the client and the upstream of a gateway, and show what it changes.",
+    "drill": "Run your own program against faults, and see if it notices.",
 }
 
 

@@ -14,7 +14,7 @@ _HEADINGS = {"fault": "Faults", "personality": "Personalities", "oddity": "Legal
 
 
 @click.command(epilog=_EXAMPLES)
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free port.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks any free port.")
 @click.option("--api-key", metavar="KEY", help="Refuse every other key. Without it, any key will do, or none.")
 @click.option(
     "--fault", "faults", metavar="NAME", multiple=True, help="Switch on a fault from --list-faults. Repeatable."

@@ -28,7 +28,7 @@ Examples:
 @click.argument("request", metavar="REQUEST.json", type=INPUT)
 @click.argument("url_a")
 @click.argument("url_b", required=False)
-@click.option("--without", metavar="FIELD", help="On one endpoint: A with this field, B without. Takes a JSON path.")
+@click.option("--without", metavar="FIELD", help="On one endpoint: A with this field, B without. FIELD is a JSON path.")
 @click.option("--streamed", is_flag=True, help="On one endpoint: A unstreamed, B streamed.")
 @click.option("--shrink", is_flag=True, help="Find the smallest request that still shows the difference.")
 @click.option("--json", "json_path", type=OUTPUT, metavar="FILE", help="Write the differences and both raw replies.")

@@ -38,7 +38,7 @@ def _list_repairs(context: click.Context, _: click.Parameter, wanted: bool) -> N
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("url")
-@click.option("--port", type=click.IntRange(0, 65535), default=8001, show_default=True, help="0 takes any free port.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8001, show_default=True, help="0 picks any free port.")
 @click.option("--record", type=click.Path(dir_okay=False, path_type=Path), help="Append each exchange to this file.")
 @click.option("--redact-content", is_flag=True, help="Record and show the structure only, without the text.")
 @click.option("--repair", is_flag=True, help="Make replies fit for real clients.")

@@ -1,1 +1,1 @@
-"""Runs a program against the mock, once for each trouble, and judges what it does."""
+"""Runs a program against the mock, once for each fault, and judges what it does."""

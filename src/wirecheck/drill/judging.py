@@ -1,14 +1,14 @@
-"""What a program's exit status, output and requests say about how it met a trouble."""
+"""What a program's exit status, output and requests say about how it handled a fault."""
 
 import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from wirecheck.drill import troubles
-from wirecheck.drill.program import Ran
+from wirecheck.drill import faults
+from wirecheck.drill.faults import DrillFault
+from wirecheck.drill.program import ProgramResult
 from wirecheck.drill.rewrites import calls_of, text_of
-from wirecheck.drill.stage import Visit
-from wirecheck.drill.troubles import Trouble
+from wirecheck.drill.server import ServedRequest
 from wirecheck.mock.injection import RETRY_AFTER
 from wirecheck.wire.jsontext import as_dict, as_list, as_text
 from wirecheck.wire.text import quoted
@@ -18,87 +18,122 @@ _COMPLAINT = re.compile(r"error|invalid|fail|exception|schema|validat|must be|ex
 _CLOCK_SLACK = 0.05
 
 
-class State(StrEnum):
+class DrillState(StrEnum):
     FAILED = "failed"
     WARNED = "warned"
     PASSED = "passed"
     NOT_MET = "not met"
 
 
+class DrillOutcome(StrEnum):
+    WORKS = "works"
+    SURVIVED = "survived"
+    SURFACED = "surfaced"
+    RECOVERED = "recovered"
+    RETRYING = "retrying"
+    WAITED = "waited"
+    UNCLEAR = "unclear"
+    HUNG = "hung"
+    SWALLOWED = "swallowed"
+    IMPATIENT = "impatient"
+    CRASHED = "crashed"
+    GARBLED = "garbled"
+    NOT_MET = "not met"
+
+
 @dataclass(frozen=True)
-class Trial:
-    trouble: Trouble
-    ran: Ran
-    visits: list[Visit]
+class DrillRun:
+    fault: DrillFault
+    program: ProgramResult
+    requests: list[ServedRequest]
 
     @property
-    def met(self) -> list[Visit]:
-        return [visit for visit in self.visits if visit.troubled]
+    def faulted(self) -> list[ServedRequest]:
+        return [served for served in self.requests if served.has_fault]
 
     @property
     def answers(self) -> int:
-        return sum(visit.reply.ok and not visit.troubled for visit in self.visits)
+        return sum(served.reply.ok and not served.has_fault for served in self.requests)
 
 
 @dataclass(frozen=True)
-class Judged:
-    trial: Trial
-    state: State
-    outcome: str
-    """One word."""
+class DrillResult:
+    run: DrillRun
+    state: DrillState
+    outcome: DrillOutcome
     summary: str
 
 
-def judge(trial: Trial, clean: Trial, *, patience_is_stated: bool) -> Judged:
-    return Judged(trial, *_verdict(trial, clean, patience_is_stated))
+def judge(run: DrillRun, clean: DrillRun, *, stall_is_stated: bool) -> DrillResult:
+    return DrillResult(run, *_assess(run, clean, stall_is_stated))
 
 
-Verdict = tuple[State, str, str]
+_Assessment = tuple[DrillState, DrillOutcome, str]
 
 
-def _verdict(trial: Trial, clean: Trial, patience_is_stated: bool) -> Verdict:
-    name = trial.trouble.name
-    if not trial.met:
-        return State.NOT_MET, "not met", f"it needs {trial.trouble.needs}"
-    if trial.ran.status is None:
-        if name == troubles.OVERLOAD and len(trial.met) > 1:
-            return State.WARNED, "retrying", f"it had tried {len(trial.met)} times when --timeout stopped it"
-        return State.FAILED, "hung", "it was still running when --timeout stopped it"
-    if trial.trouble.harmless:
-        return _on_harmless(trial, clean)
-    if name == troubles.BAD_ARGUMENTS and trial.ran.status == 0 and (verdict := _on_tool_result(trial, clean)):
-        return verdict
-    if trial.ran.status == 0 and trial.answers < clean.answers:
-        taken = "took half a reply for an answer" if name == troubles.CUT else "went on without an answer"
-        taken = "took the arguments as they came" if name == troubles.BAD_ARGUMENTS else taken
-        return State.FAILED, "swallowed", f"it {taken} and exited 0"
-    outcome, summary = ("surfaced", _exit(trial.ran)) if trial.ran.status else ("recovered", "it asked again")
-    if name == troubles.RATE_LIMIT and (waited := _wait_before_retry(trial)) is not None:
+def _assess(run: DrillRun, clean: DrillRun, stall_is_stated: bool) -> _Assessment:
+    name = run.fault.name
+    if not run.faulted:
+        return DrillState.NOT_MET, DrillOutcome.NOT_MET, f"it needs {run.fault.needs}"
+    if run.program.status is None:
+        if name == faults.OVERLOAD and len(run.faulted) > 1:
+            return (
+                DrillState.WARNED,
+                DrillOutcome.RETRYING,
+                f"it had tried {len(run.faulted)} times when --timeout stopped it",
+            )
+        return DrillState.FAILED, DrillOutcome.HUNG, "it was still running when --timeout stopped it"
+    if run.fault.harmless:
+        return _on_harmless(run, clean)
+    if name == faults.BAD_ARGUMENTS and run.program.status == 0 and (assessment := _on_tool_result(run, clean)):
+        return assessment
+    if run.program.status == 0 and run.answers < clean.answers:
+        did = "treated half a reply as a whole answer" if name == faults.CUT else "went on without an answer"
+        did = "used the arguments without a check" if name == faults.BAD_ARGUMENTS else did
+        return DrillState.FAILED, DrillOutcome.SWALLOWED, f"it {did} and exited 0"
+    outcome, summary = (
+        (DrillOutcome.SURFACED, _exit(run.program))
+        if run.program.status
+        else (DrillOutcome.RECOVERED, "it asked again")
+    )
+    if name == faults.RATE_LIMIT and (waited := _wait_before_retry(run)) is not None:
         if waited < RETRY_AFTER - _CLOCK_SLACK:
-            return State.FAILED, "impatient", f"it asked again after {waited:.1f} s, and was told {RETRY_AFTER} s"
+            return (
+                DrillState.FAILED,
+                DrillOutcome.IMPATIENT,
+                f"it asked again after {waited:.1f} s, and was told {RETRY_AFTER} s",
+            )
         summary = f"it waited {waited:.1f} s, and was told {RETRY_AFTER} s"
-    if name == troubles.STALL:
-        if (left := trial.met[0].left_after) is None:
-            state = State.FAILED if patience_is_stated else State.WARNED
-            return state, "waited", "it was still waiting when --stall ran out: its time-out is longer, or it has none"
+    if name == faults.STALL:
+        if (left := run.faulted[0].left_after) is None:
+            state = DrillState.FAILED if stall_is_stated else DrillState.WARNED
+            return (
+                state,
+                DrillOutcome.WAITED,
+                "it was still waiting when --stall ran out: its time-out is longer, or it has none",
+            )
         summary = f"it gave up after {left:.1f} s; {summary}"
-    return State.PASSED, outcome, summary
+    return DrillState.PASSED, outcome, summary
 
 
-def _on_harmless(trial: Trial, clean: Trial) -> Verdict:
-    if trial.ran.status:
-        return State.FAILED, "crashed", _exit(trial.ran)
-    if _replies_printed(trial) < _replies_printed(clean) and trial.ran.stdout != clean.ran.stdout:
-        return State.FAILED, "garbled", "it printed the reply in the clean run, and something else in this one"
-    if _sends_back_broken_calls(trial) and not _sends_back_broken_calls(clean):
-        return State.FAILED, "garbled", "it sent the calls back with arguments that are not JSON"
-    return State.PASSED, "survived", ""
+def _on_harmless(run: DrillRun, clean: DrillRun) -> _Assessment:
+    if run.program.status:
+        return DrillState.FAILED, DrillOutcome.CRASHED, _exit(run.program)
+    if _replies_printed(run) < _replies_printed(clean) and run.program.stdout != clean.program.stdout:
+        return (
+            DrillState.FAILED,
+            DrillOutcome.GARBLED,
+            "it printed the reply in the clean run, and something else in this one",
+        )
+    if _sends_back_broken_calls(run) and not _sends_back_broken_calls(clean):
+        return DrillState.FAILED, DrillOutcome.GARBLED, "it sent the calls back with arguments that are not JSON"
+    return DrillState.PASSED, DrillOutcome.SURVIVED, ""
 
 
-def _replies_printed(trial: Trial) -> int:
-    replies = [visit.reply for visit in trial.visits]
+def _replies_printed(run: DrillRun) -> int:
+    replies = [served.reply for served in run.requests]
     said = {*map(text_of, replies), *(call.arguments for reply in replies for call in calls_of(reply))}
-    printed = _plain(trial.ran.stdout)
+    printed = _plain(run.program.stdout)
     return sum(_plain(text) in printed for text in said if text)
 
 
@@ -107,31 +142,37 @@ def _plain(text: str) -> str:
     return re.sub(r"""\\[nt]|[\s"'\\]""", "", re.sub(r"\\u00e9|\\xe9", "é", text))
 
 
-def _sends_back_broken_calls(trial: Trial) -> bool:
-    messages = (as_dict(message) for visit in trial.visits for message in as_list(visit.reply.request.get("messages")))
+def _sends_back_broken_calls(run: DrillRun) -> bool:
+    messages = (
+        as_dict(message) for served in run.requests for message in as_list(served.reply.request.get("messages"))
+    )
     functions = (
         as_dict(as_dict(call).get("function")) for each in messages for call in as_list(each.get("tool_calls"))
     )
     return any(tool_call("", "", as_text(function.get("arguments"))).parsed is None for function in functions)
 
 
-def _on_tool_result(trial: Trial, clean: Trial) -> Verdict | None:
+def _on_tool_result(run: DrillRun, clean: DrillRun) -> _Assessment | None:
     """A program may rightly hand the mistake back to the model, and go on."""
-    result = _first_result(trial.visits[trial.visits.index(trial.met[0]) :])
+    result = _first_result(run.requests[run.requests.index(run.faulted[0]) :])
     if result is None:
         return None
-    if result != _first_result(clean.visits):
+    if result != _first_result(clean.requests):
         if _COMPLAINT.search(result):
-            return State.PASSED, "recovered", f"it told the model {quoted(result)}"
-        return State.WARNED, "unclear", f"it answered the call with {quoted(result)}: see whether the tool ran"
-    return State.FAILED, "swallowed", "it answered the call as if the arguments were good, and exited 0"
+            return DrillState.PASSED, DrillOutcome.RECOVERED, f"it told the model {quoted(result)}"
+        return (
+            DrillState.WARNED,
+            DrillOutcome.UNCLEAR,
+            f"it answered the call with {quoted(result)}: see whether the tool ran",
+        )
+    return DrillState.FAILED, DrillOutcome.SWALLOWED, "it answered the call as if the arguments were good, and exited 0"
 
 
-def _first_result(visits: list[Visit]) -> str | None:
+def _first_result(requests: list[ServedRequest]) -> str | None:
     """What the program gave back for the first call that it was sent."""
-    call = next((call for visit in visits for call in calls_of(visit.reply)), None)
-    for visit in visits if call else ():
-        request = visit.reply.request
+    call = next((call for served in requests for call in calls_of(served.reply)), None)
+    for served in requests if call else ():
+        request = served.reply.request
         for item in map(as_dict, as_list(request.get("messages") or request.get("input"))):
             if call and item.get("tool_call_id") == call.id:
                 return as_text(item.get("content"))
@@ -140,13 +181,15 @@ def _first_result(visits: list[Visit]) -> str | None:
     return None
 
 
-def _wait_before_retry(trial: Trial) -> float | None:
+def _wait_before_retry(run: DrillRun) -> float | None:
     """To the last request like the refused one, since the others may have been on their way already."""
-    refused = trial.met[0]
-    again = [visit for visit in trial.visits if visit.at > refused.at and visit.reply.request == refused.reply.request]
+    refused = run.faulted[0]
+    again = [
+        served for served in run.requests if served.at > refused.at and served.reply.request == refused.reply.request
+    ]
     return again[-1].at - refused.at if again else None
 
 
-def _exit(ran: Ran) -> str:
-    last_line = next((line.strip() for line in reversed(ran.stderr.splitlines()) if line.strip()), "")
-    return f"exit {ran.status}" + (f": {last_line[:160]}" if last_line else "")
+def _exit(program: ProgramResult) -> str:
+    last_line = next((line.strip() for line in reversed(program.stderr.splitlines()) if line.strip()), "")
+    return f"exit {program.status}" + (f": {last_line[:160]}" if last_line else "")

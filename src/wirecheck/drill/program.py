@@ -24,7 +24,7 @@ class CannotStart(OSError):
 
 
 @dataclass(frozen=True)
-class Ran:
+class ProgramResult:
     status: int | None
     """None when it was stopped at the time limit."""
     stdout: str
@@ -48,7 +48,7 @@ def environment_for(base_url: str, given: Mapping[str, str], keep: Collection[st
     )
 
 
-def run_program(command: Sequence[str], environment: Mapping[str, str], seconds: float) -> Ran:
+def run_program(command: Sequence[str], environment: Mapping[str, str], seconds: float) -> ProgramResult:
     try:
         process = subprocess.Popen(
             command,
@@ -73,7 +73,7 @@ def run_program(command: Sequence[str], environment: Mapping[str, str], seconds:
                 os.killpg(process.pid, signal.SIGKILL)
         process.kill()
         process.wait()
-    return Ran(status, *(tail.text() for tail in tails))
+    return ProgramResult(status, *(tail.text() for tail in tails))
 
 
 class _Tail(threading.Thread):

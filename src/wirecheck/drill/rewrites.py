@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from wirecheck.mock.injection import Script, as_it_is
+from wirecheck.mock.injection import ReplyScript, as_it_is
 from wirecheck.rules.asked import offered_functions
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_bytes, to_json_text
 from wirecheck.wire.reading import Reading
@@ -31,7 +31,7 @@ def calls_of(reply: Reading) -> list[ToolCall]:
     return reply.chat.tool_calls if reply.chat else reply.response.tool_calls if reply.response else []
 
 
-def split_characters(reply: Reading) -> Script | None:
+def split_characters(reply: Reading) -> ReplyScript | None:
     """Prose gets accents. Text that the program may parse or compare stays, and only a padding field has any."""
     if not reply.streamed:
         return None
@@ -48,7 +48,7 @@ def split_characters(reply: Reading) -> Script | None:
     return replace(script, frames=frames)
 
 
-def interleaved_calls(reply: Reading) -> Script | None:
+def interleaved_calls(reply: Reading) -> ReplyScript | None:
     """A single call is made twice, where the request allows parallel calls."""
     if not (reply.streamed and reply.chat and reply.chat.tool_calls) or len(reply.chat.choices) > 1:
         return None
@@ -68,7 +68,7 @@ def interleaved_calls(reply: Reading) -> Script | None:
     return _rewritten(reply, documents[: places[0]] + mixed + documents[places[-1] + 1 :])
 
 
-def bad_arguments(reply: Reading) -> Script | None:
+def bad_arguments(reply: Reading) -> ReplyScript | None:
     """The first call's arguments stay JSON, and fail their schema."""
     call = next(iter(calls_of(reply)), None)
     wrong = _off_schema(call, reply.request) if call else None
@@ -110,7 +110,7 @@ def _fragment(chunk: Json) -> Json:
     return next((call for choice in chunk["choices"] for call in choice["delta"].get("tool_calls", ())), {})
 
 
-def _rewritten(reply: Reading, documents: list[Json]) -> Script:
+def _rewritten(reply: Reading, documents: list[Json]) -> ReplyScript:
     write: Callable[[Json], bytes] = write_json if reply.streamed else to_json_bytes
     done = [DONE_EVENT] if reply.chat and reply.chat.done else []
     return replace(as_it_is(reply), frames=[*map(write, documents), *done])

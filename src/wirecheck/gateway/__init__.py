@@ -1,1 +1,1 @@
-"""Stands on both sides of a gateway, and finds what it changes."""
+"""Acts as the client and the upstream of a gateway, and finds what it changes."""

@@ -14,7 +14,7 @@ Json = dict[str, Any]
 _WIDTH = 48
 
 
-class Kind(StrEnum):
+class ChangeKind(StrEnum):
     DROPPED = "dropped"
     ADDED = "added"
     RENAMED = "renamed"
@@ -27,8 +27,8 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Change:
-    kind: Kind
+class RequestChange:
+    kind: ChangeKind
     path: str
     """In the body that was sent; for something added, in the one that arrived."""
     detail: str
@@ -39,7 +39,7 @@ class Change:
         return re.sub(r"\[\d+\]", "[]", self.path)
 
 
-def changes_between(sent: Json, arrived: Json) -> list[Change]:
+def changes_between(sent: Json, arrived: Json) -> list[RequestChange]:
     if not (as_list(sent.get("messages")) and isinstance(arrived.get("messages"), list)):
         return list(_in_objects(sent, arrived, ""))
     rest = [{name: value for name, value in body.items() if name != "messages"} for body in (sent, arrived)]
@@ -47,7 +47,7 @@ def changes_between(sent: Json, arrived: Json) -> list[Change]:
     return [*_in_objects(rest[0], rest[1], ""), *_in_messages(sent["messages"], arrived["messages"], added)]
 
 
-def _in_values(sent: Any, arrived: Any, path: str) -> Iterator[Change]:
+def _in_values(sent: Any, arrived: Any, path: str) -> Iterator[RequestChange]:
     if isinstance(sent, dict) and isinstance(arrived, dict):
         yield from _in_objects(sent, arrived, f"{path}.")
     elif isinstance(sent, list) and isinstance(arrived, list) and len(sent) == len(arrived):
@@ -55,24 +55,24 @@ def _in_values(sent: Any, arrived: Any, path: str) -> Iterator[Change]:
             yield from _in_values(pair[0], pair[1], f"{path}[{index}]")
     elif not _same(sent, arrived):
         numbers = {type(sent), type(arrived)} <= {int, float}
-        kind = Kind.CLAMPED if numbers and abs(arrived) < abs(sent) else Kind.REWRITTEN
-        yield Change(kind, path, f"{_shown(sent)} became {_shown(arrived)}")
+        kind = ChangeKind.CLAMPED if numbers and abs(arrived) < abs(sent) else ChangeKind.REWRITTEN
+        yield RequestChange(kind, path, f"{_shown(sent)} became {_shown(arrived)}")
 
 
-def _in_objects(sent: Json, arrived: Json, prefix: str) -> Iterator[Change]:
+def _in_objects(sent: Json, arrived: Json, prefix: str) -> Iterator[RequestChange]:
     added = {name: value for name, value in arrived.items() if name not in sent}
     for name, value in sent.items():
         if name in arrived:
             yield from _in_values(value, arrived[name], prefix + name)
         elif new_name := next((new for new in added if _is_renamed(name, value, new, added[new])), None):
             del added[new_name]
-            yield Change(Kind.RENAMED, prefix + name, f"to {prefix}{new_name}")
+            yield RequestChange(ChangeKind.RENAMED, prefix + name, f"to {prefix}{new_name}")
         elif value is None:
-            yield Change(Kind.OMITTED, prefix + name, "it was null")
+            yield RequestChange(ChangeKind.OMITTED, prefix + name, "it was null")
         else:
-            yield Change(Kind.DROPPED, prefix + name, _shown(value))
+            yield RequestChange(ChangeKind.DROPPED, prefix + name, _shown(value))
     for name, value in added.items():
-        yield Change(Kind.ADDED, prefix + name, _shown(value))
+        yield RequestChange(ChangeKind.ADDED, prefix + name, _shown(value))
 
 
 def _is_renamed(name: str, value: Any, new_name: str, new_value: Any) -> bool:
@@ -83,7 +83,7 @@ def _is_renamed(name: str, value: Any, new_name: str, new_value: Any) -> bool:
     return _same(value, new_value) and (related or len(to_json_text(value)) > len("false"))
 
 
-def _in_messages(sent: list[Any], arrived: list[Any], added_fields: Json) -> Iterator[Change]:
+def _in_messages(sent: list[Any], arrived: list[Any], added_fields: Json) -> Iterator[RequestChange]:
     places = _places(sent, arrived)
     for index, message in enumerate(sent):
         path, role, place = f"messages[{index}]", as_str(as_dict(message).get("role")), places.get(index)
@@ -91,22 +91,22 @@ def _in_messages(sent: list[Any], arrived: list[Any], added_fields: Json) -> Ite
             text = _text(message)
             field = next((name for name, value in added_fields.items() if text and text in _text(value)), None)
             if field:
-                yield Change(Kind.MOVED, path, f"the {role} message went into the field {field}")
+                yield RequestChange(ChangeKind.MOVED, path, f"the {role} message went into the field {field}")
             else:
-                yield Change(Kind.DROPPED, path, f"the {role} message {_shown(text)}")
+                yield RequestChange(ChangeKind.DROPPED, path, f"the {role} message {_shown(text)}")
             continue
         first = min(other for other in places if places[other] == place)
         if first != index:
-            yield Change(Kind.MERGED, path, f"the {role} message joined messages[{first}]")
+            yield RequestChange(ChangeKind.MERGED, path, f"the {role} message joined messages[{first}]")
         elif sum(other == place for other in places.values()) == 1:
             yield from _in_values(message, arrived[place], path)
         else:
             yield from _in_values(role, as_str(as_dict(arrived[place]).get("role")), f"{path}.role")
         if any(other < index and places[other] > place for other in places):
-            yield Change(Kind.MOVED, path, f"the {role} message went to position {place}")
+            yield RequestChange(ChangeKind.MOVED, path, f"the {role} message went to position {place}")
     for place in sorted(set(range(len(arrived))) - set(places.values())):
         role = as_str(as_dict(arrived[place]).get("role"))
-        yield Change(Kind.ADDED, f"messages[{place}]", f"a {role} message {_shown(_text(arrived[place]))}")
+        yield RequestChange(ChangeKind.ADDED, f"messages[{place}]", f"a {role} message {_shown(_text(arrived[place]))}")
 
 
 def _places(sent: list[Any], arrived: list[Any]) -> dict[int, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from wirecheck.gateway.pairs import Pair
+from wirecheck.gateway.pairs import RequestPair
 from wirecheck.rules.catalogue import RULES, check
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.run import Finding, Result, Run
@@ -19,7 +19,7 @@ class Origin(StrEnum):
 
 
 @dataclass(frozen=True)
-class Fault:
+class TracedFault:
     id: str
     judgement: str
     """A probe's verdict, or a finding's severity."""
@@ -31,22 +31,22 @@ def differences(run: Run) -> list[Result]:
     return [result for result in run.results if result.differs and not result.is_part]
 
 
-def faults_of(run: Run, direct: Run | None, pairs: Sequence[Pair]) -> list[Fault]:
+def faults_of(run: Run, direct: Run | None, pairs: Sequence[RequestPair]) -> list[TracedFault]:
     """`direct` holds the probes that differed, run again straight on the upstream."""
     again = {result.id: result for result in direct.results} if direct else {}
     faults = [
-        Fault(result.id, result.verdict, result.summary, _of_result(result, again.get(result.id), pairs))
+        TracedFault(result.id, result.verdict, result.summary, _of_result(result, again.get(result.id), pairs))
         for result in differences(run)
     ]
     faults += [
-        Fault(finding.id, finding.severity, finding.summary, _of_finding(finding, pairs))
+        TracedFault(finding.id, finding.severity, finding.summary, _of_finding(finding, pairs))
         for finding in run.findings
         if finding.severity is not Severity.NOTE
     ]
     return sorted(faults, key=lambda fault: list(Origin).index(fault.origin))
 
 
-def _of_result(through: Result, direct: Result | None, pairs: Sequence[Pair]) -> Origin:
+def _of_result(through: Result, direct: Result | None, pairs: Sequence[RequestPair]) -> Origin:
     treatments = [pairs[position] for position in through.exchanges if position not in through.controls]
     if treatments and not any(pair.upstream for pair in treatments):
         return Origin.GATEWAY
@@ -57,12 +57,12 @@ def _of_result(through: Result, direct: Result | None, pairs: Sequence[Pair]) ->
     )
 
 
-def _of_finding(finding: Finding, pairs: Sequence[Pair]) -> Origin:
+def _of_finding(finding: Finding, pairs: Sequence[RequestPair]) -> Origin:
     origins = set(_per_exchange(finding, pairs))
     return origins.pop() if len(origins) == 1 else Origin.BOTH if Origin.UNKNOWN not in origins else Origin.UNKNOWN
 
 
-def _per_exchange(finding: Finding, pairs: Sequence[Pair]) -> Iterator[Origin]:
+def _per_exchange(finding: Finding, pairs: Sequence[RequestPair]) -> Iterator[Origin]:
     for pair in (pairs[position] for position in finding.exchanges):
         upstream = pair.upstream
         if upstream and any(found.id == finding.id for found in check(upstream)):

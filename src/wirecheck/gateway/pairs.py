@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from wirecheck.gateway.changes import Change, Kind, changes_between
+from wirecheck.gateway.changes import ChangeKind, RequestChange, changes_between
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.reading import Reading
 
@@ -14,7 +14,7 @@ _OF_THE_HOP = frozenset({"host", "connection", "content-length", "transfer-encod
 
 
 @dataclass(frozen=True)
-class Pair:
+class RequestPair:
     probes: tuple[str, ...]
     sent: Exchange
     arrived: tuple[Exchange, ...]
@@ -27,19 +27,19 @@ class Pair:
         return Reading(alike[-1]) if alike else None
 
     @cached_property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[RequestChange]:
         if self.upstream is None:
             return []
         sent, arrived = Reading(self.sent), self.upstream
         changes = changes_between(sent.request, arrived.request)
         if sent.api is not arrived.api:
             route = f"{urlsplit(self.sent.request.url).path} became {urlsplit(arrived.exchange.request.url).path}"
-            changes.insert(0, Change(Kind.REWRITTEN, ROUTE, route))
+            changes.insert(0, RequestChange(ChangeKind.REWRITTEN, ROUTE, route))
         return changes
 
-    def headers(self, kind: Kind) -> set[str]:
+    def headers(self, kind: ChangeKind) -> set[str]:
         """The names of the request headers that were dropped, or added."""
         if self.upstream is None:
             return set()
         sent, arrived = self.sent.request.headers.keys(), self.upstream.exchange.request.headers.keys()
-        return (sent - arrived if kind is Kind.DROPPED else arrived - sent) - _OF_THE_HOP
+        return (sent - arrived if kind is ChangeKind.DROPPED else arrived - sent) - _OF_THE_HOP

@@ -1,4 +1,4 @@
-"""One examination of a gateway: the probes through it, those that differ again without it, then the troubles."""
+"""One check of a gateway: the probes through it, those that differ again without it, then injected faults."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,11 +9,11 @@ from wirecheck.engine.check import Progress, run_check
 from wirecheck.engine.diagnosis import CannotCheck
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import BadTarget, Target
-from wirecheck.gateway.changes import Kind
-from wirecheck.gateway.origins import Fault, Origin, differences, faults_of
-from wirecheck.gateway.pairs import Pair
-from wirecheck.gateway.stand import Stand
-from wirecheck.gateway.troubles import Handling, Tried, try_troubles
+from wirecheck.gateway.changes import ChangeKind
+from wirecheck.gateway.fake_upstream import FakeUpstream
+from wirecheck.gateway.origins import Origin, TracedFault, differences, faults_of
+from wirecheck.gateway.pairs import RequestPair
+from wirecheck.gateway.upstream_faults import Handling, InjectionResult, inject_faults
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
 from wirecheck.probes.calls import CHAT, Call
@@ -22,30 +22,30 @@ from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Run, RunTarget
 from wirecheck.wire.vocabulary import Severity
 
-_TROUBLE_TOKENS = 24
+_STORY_TOKENS = 24
 
 
 @dataclass(frozen=True)
-class Examination:
+class GatewayResult:
     target: RunTarget
     upstream: str
     """Empty for the mock."""
-    pairs: list[Pair]
-    faults: list[Fault]
-    troubles: list[Tried]
+    pairs: list[RequestPair]
+    faults: list[TracedFault]
+    injections: list[InjectionResult]
     stopped: str = ""
 
     @property
     def is_faithful(self) -> bool:
         """Gateways exist to map model names, so that change does not count."""
         changes = (change for pair in self.pairs for change in pair.changes)
-        changed = any(change.path != "model" and change.kind is not Kind.OMITTED for change in changes)
+        changed = any(change.path != "model" and change.kind is not ChangeKind.OMITTED for change in changes)
         own = [fault for fault in self.faults if fault.origin in (Origin.GATEWAY, Origin.BOTH)]
-        mishandled = any(tried.handling in (Handling.HIDDEN, Handling.CHANGED) for tried in self.troubles)
+        mishandled = any(injection.handling in (Handling.HIDDEN, Handling.CHANGED) for injection in self.injections)
         return not (changed or mishandled or any(fault.judgement != Severity.WARNING for fault in own))
 
 
-def examine(
+def check_gateway(
     target: Target,
     port: int,
     upstream: Target | None,
@@ -53,75 +53,75 @@ def examine(
     stall: float,
     on_listening: Callable[[str], None] = lambda _: None,
     on_progress: Callable[[Progress], None] = lambda _: None,
-) -> Examination:
+) -> GatewayResult:
     """Raises `CannotListen`, `BadTarget`, or `CannotCheck` when no request gets through."""
     options = replace(options, concurrency=1)
     with ExitStack() as stack:
         behind = upstream or Target(
             stack.enter_context(running(create_app(["unknown-model-answered"]))), use_proxy=False
         )
-        stand = stack.enter_context(closing(Stand(behind, target.redactor, options.timeout)))
-        listening = stack.enter_context(running(stand, port))
+        fake = stack.enter_context(closing(FakeUpstream(behind, target.redactor, options.timeout)))
+        listening = stack.enter_context(running(fake, port))
         on_listening(listening)
         try:
-            run, ends = _run_through(target, stand, options, on_progress)
+            run, ends = _run_through(target, fake, options, on_progress)
         except CannotCheck as error:
-            raise CannotCheck(f"{stand.redactor.text(str(error))}\n{_advice(stand, listening, upstream)}") from None
-        first = next((each.exchange for each in stand.arrivals if each.exchange.request.method == "POST"), None)
+            raise CannotCheck(f"{fake.redactor.text(str(error))}\n{_advice(fake, listening, upstream)}") from None
+        first = next((each.exchange for each in fake.arrivals if each.exchange.request.method == "POST"), None)
         if first is None or not any(Reading(exchange).chat for exchange in run.exchanges):
-            raise CannotCheck(_advice(stand, listening, upstream))
-        direct, troubles = None, []
+            raise CannotCheck(_advice(fake, listening, upstream))
+        direct, injections = None, []
         if not run.stopped:
             model = as_str(Reading(first).request.get("model")) or run.target.model
-            direct = _run_directly(run, behind, model, stand, options)
+            direct = _run_directly(run, behind, model, fake, options)
             call = _plain_call(run)
-            troubles = asyncio.run(try_troubles(target, stand, call, options.timeout, stall))
-    pairs = _pairs(run, ends, stand)
-    faults = [replace(fault, summary=stand.redactor.text(fault.summary)) for fault in faults_of(run, direct, pairs)]
-    return Examination(run.target, upstream.shown() if upstream else "", pairs, faults, troubles, run.stopped or "")
+            injections = asyncio.run(inject_faults(target, fake, call, options.timeout, stall))
+    pairs = _pairs(run, ends, fake)
+    faults = [replace(fault, summary=fake.redactor.text(fault.summary)) for fault in faults_of(run, direct, pairs)]
+    return GatewayResult(run.target, upstream.shown() if upstream else "", pairs, faults, injections, run.stopped or "")
 
 
 def _run_through(
-    target: Target, stand: Stand, options: Options, on_progress: Callable[[Progress], None]
+    target: Target, fake: FakeUpstream, options: Options, on_progress: Callable[[Progress], None]
 ) -> tuple[Run, dict[int, int]]:
     """Also the number of arrivals by the end of each request. One request at a time, so no marker is needed."""
     ends = {0: 0}
 
     def note(progress: Progress) -> None:
         # The last report with this count comes after that request has ended and before the next has begun.
-        ends[progress.requests] = len(stand.arrivals)
+        ends[progress.requests] = len(fake.arrivals)
         on_progress(progress)
 
     return run_check(target, options, on_progress=note), ends
 
 
-def _pairs(run: Run, ends: dict[int, int], stand: Stand) -> list[Pair]:
+def _pairs(run: Run, ends: dict[int, int], fake: FakeUpstream) -> list[RequestPair]:
     pairs = []
     for position, exchange in enumerate(run.exchanges):
         citing = [result for result in run.results if position in result.exchanges and not result.is_part]
         probes = [result.id for result in citing if position not in result.controls] or [each.id for each in citing]
-        arrivals = stand.arrivals[ends[position] : ends[position + 1]]
-        pairs.append(Pair(tuple(probes), stand.redactor.exchange(exchange), tuple(each.exchange for each in arrivals)))
+        arrivals = fake.arrivals[ends[position] : ends[position + 1]]
+        pairs.append(
+            RequestPair(tuple(probes), fake.redactor.exchange(exchange), tuple(each.exchange for each in arrivals))
+        )
     return pairs
 
 
-def _run_directly(run: Run, upstream: Target, model: str, stand: Stand, options: Options) -> Run | None:
+def _run_directly(run: Run, upstream: Target, model: str, fake: FakeUpstream, options: Options) -> Run | None:
     """With the model and the key that the gateway itself sends."""
     if differing := tuple(result.id for result in differences(run)):
         with suppress(CannotCheck, BadTarget):
-            return run_check(
-                replace(upstream, model=model, headers=stand.credentials), replace(options, only=differing)
-            )
+            return run_check(replace(upstream, model=model, headers=fake.credentials), replace(options, only=differing))
     return None
 
 
 def _plain_call(run: Run) -> Call:
     field, headroom = run.calibration.get("limit_field"), run.calibration.get("headroom", 0)
-    return Call(CHAT, {"model": run.target.model} | ({field: _TROUBLE_TOKENS + headroom} if field else {}))
+    return Call(CHAT, {"model": run.target.model} | ({field: _STORY_TOKENS + headroom} if field else {}))
 
 
-def _advice(stand: Stand, listening: str, upstream: Target | None) -> str:
-    posts = [Reading(each.exchange) for each in stand.arrivals if each.exchange.request.method == "POST"]
+def _advice(fake: FakeUpstream, listening: str, upstream: Target | None) -> str:
+    posts = [Reading(each.exchange) for each in fake.arrivals if each.exchange.request.method == "POST"]
     if not posts:
         return f"No request arrived at {listening}. Set that as the gateway's upstream for this model."
     path = posts[-1].exchange.request.url

@@ -50,7 +50,7 @@ def _listen(port: int) -> socket.socket:
         return socket.create_server((HOST, port), backlog=2048)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else str(error)
-        raise CannotListen(f"cannot listen on {HOST}:{port}: {reason}. Port 0 takes any free port.") from None
+        raise CannotListen(f"cannot listen on {HOST}:{port}: {reason}. Port 0 picks any free port.") from None
 
 
 def _base_url(listener: socket.socket) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from wirecheck.hosting import asgi
 from wirecheck.mock.api.errors import envelope
 from wirecheck.mock.api.service import Service, api_of
-from wirecheck.mock.call import Call, Cut, Frame, Reply, Stage
+from wirecheck.mock.call import Cut, Frame, MockCall, MockReply, Stage
 from wirecheck.mock.faults import hooks_of
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.limits import LimitExceeded
@@ -43,7 +43,7 @@ def create_app(
             headers = {"content-type": "application/json", "connection": "close"}
             await asgi.send_reply(send, 413, headers, to_json_bytes(envelope(f"Too large: {error}.")))
             return
-        call = Call(
+        call = MockCall(
             method=scope["method"],
             path=scope["path"],
             query=scope.get("query_string", b"").decode("latin-1"),
@@ -72,7 +72,7 @@ def create_app(
     return app
 
 
-def _headers(call: Call, seconds: float) -> dict[str, str]:
+def _headers(call: MockCall, seconds: float) -> dict[str, str]:
     headers = {
         "content-type": "application/json" if call.reply.events is None else "text/event-stream; charset=utf-8",
         "x-request-id": call.hex_id("req_", 32),
@@ -88,7 +88,7 @@ def _headers(call: Call, seconds: float) -> dict[str, str]:
     return headers
 
 
-def _frames(reply: Reply, token_delay: float) -> Iterator[Frame]:
+def _frames(reply: MockReply, token_delay: float) -> Iterator[Frame]:
     if reply.events is None:
         yield reply.body if isinstance(reply.body, bytes) else to_json_bytes(reply.body)
     for position, event in enumerate(reply.events or ()):
@@ -97,7 +97,7 @@ def _frames(reply: Reply, token_delay: float) -> Iterator[Frame]:
         yield event if isinstance(event, bytes) else write_json(event)
 
 
-async def _transmit(call: Call, latency: float, receive: asgi.Receive, send: asgi.Send) -> bool:
+async def _transmit(call: MockCall, latency: float, receive: asgi.Receive, send: asgi.Send) -> bool:
     """False if the connection is to be cut. The headers leave with the first bytes."""
     frames, reply, whole = call.frames, call.reply, True
     if reply.events is None and isinstance(frames, list) and len(frames) == 1 and isinstance(frames[0], bytes):

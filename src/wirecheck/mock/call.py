@@ -6,7 +6,7 @@ from enum import Enum, auto
 from random import Random
 from typing import Any, NamedTuple
 
-from wirecheck.mock.model.job import Job, Outcome
+from wirecheck.mock.model.job import Job, JobOutcome
 from wirecheck.wire.sse import DONE_EVENT
 
 Json = dict[str, Any]
@@ -42,7 +42,7 @@ Frame = bytes | float | Cut
 
 
 @dataclass(slots=True)
-class Reply:
+class MockReply:
     status: int = 200
     body: Any = None
     """JSON, or bytes that are sent as they are."""
@@ -52,11 +52,11 @@ class Reply:
 
 class Hook(NamedTuple):
     stage: Stage
-    run: Callable[["Call"], None]
+    run: Callable[["MockCall"], None]
 
 
 @dataclass(slots=True)
-class Call:
+class MockCall:
     method: str
     path: str
     headers: dict[str, str]
@@ -81,8 +81,8 @@ class Call:
     """The body as the client wrote it, whatever faults have done to `body`."""
     job: Job = field(default_factory=Job)
     prompt: list[int] = field(default_factory=list)
-    outcome: Outcome = field(default_factory=Outcome)
-    reply: Reply = field(default_factory=Reply)
+    outcome: JobOutcome = field(default_factory=JobOutcome)
+    reply: MockReply = field(default_factory=MockReply)
     frames: Iterable[Frame] = ()
 
     def reach(self, stage: Stage) -> None:

@@ -18,7 +18,7 @@ _MID_STREAM = "The server failed while it was generating."
 
 
 @dataclass(frozen=True)
-class Script:
+class ReplyScript:
     status: int
     """0 for no reply at all."""
     headers: dict[str, str] = field(default_factory=dict)
@@ -63,7 +63,7 @@ def replaying(body: bytes, receive: asgi.Receive) -> asgi.Receive:
     return again
 
 
-async def perform(script: Script, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> float | None:
+async def perform(script: ReplyScript, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> float | None:
     """Returns the seconds after which the client left, if it did not wait for the end."""
 
     async def play() -> None:
@@ -84,10 +84,10 @@ async def perform(script: Script, scope: asgi.Scope, receive: asgi.Receive, send
     return None
 
 
-def as_it_is(reply: Reading) -> Script:
+def as_it_is(reply: Reading) -> ReplyScript:
     response = reply.exchange.response
     headers = {name: value for name, value in response.headers.items() if name != "content-length"}
-    return Script(response.status, headers, events_of(reply) if reply.streamed else [response.body])
+    return ReplyScript(response.status, headers, events_of(reply) if reply.streamed else [response.body])
 
 
 def events_of(reply: Reading) -> list[bytes]:
@@ -95,14 +95,14 @@ def events_of(reply: Reading) -> list[bytes]:
     return [body[start:end] for start, end in pairwise([0, *(event.end for event in reply.events)])]
 
 
-def refusal(status: int, message: str, code: str | None = None, headers: dict[str, str] | None = None) -> Script:
+def refusal(status: int, message: str, code: str | None = None, headers: dict[str, str] | None = None) -> ReplyScript:
     body = to_json_bytes(envelope(message, code=code, status=status))
-    return Script(
+    return ReplyScript(
         status, {"content-type": "application/json", "content-length": str(len(body)), **(headers or {})}, [body]
     )
 
 
-def rate_limit() -> Script:
+def rate_limit() -> ReplyScript:
     headers = {
         "retry-after": str(RETRY_AFTER),
         "x-ratelimit-remaining-requests": "0",
@@ -111,24 +111,24 @@ def rate_limit() -> Script:
     return refusal(429, "Too many requests.", "rate_limit_exceeded", headers)
 
 
-def overload() -> Script:
+def overload() -> ReplyScript:
     return refusal(503, "The server is overloaded.")
 
 
-def ended_early(reply: Reading) -> Script:
+def ended_early(reply: Reading) -> ReplyScript:
     """Half a stream, then a clean end: what a proxy's time-out leaves behind."""
     events = events_of(reply)
     # A finish reason, usage and [DONE] may be the last three.
     return replace(as_it_is(reply), frames=events[: max(1, min(len(events) // 2, len(events) - 3))])
 
 
-def cut_off(reply: Reading, silence: float = 0.05) -> Script:
+def cut_off(reply: Reading, silence: float = 0.05) -> ReplyScript:
     """Half a stream or none of a body, then silence, then a closed connection."""
-    script = ended_early(reply) if reply.streamed else Script(0)
+    script = ended_early(reply) if reply.streamed else ReplyScript(0)
     return replace(script, frames=[*script.frames, silence], cut=True)
 
 
-def failed_midway(reply: Reading) -> Script:
+def failed_midway(reply: Reading) -> ReplyScript:
     script, error = ended_early(reply), envelope(_MID_STREAM, code="server_error", status=500)
     if reply.api is Api.RESPONSES:
         error = error["error"] | {"sequence_number": len(script.frames)}

@@ -14,7 +14,7 @@ from wirecheck.wire.text import one_line
 from wirecheck.wire.vocabulary import Severity
 
 
-class Kind(StrEnum):
+class DifferenceKind(StrEnum):
     """Declared gravest first."""
 
     TRANSPORT = "transport"
@@ -27,11 +27,11 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    kind: Kind
+    kind: DifferenceKind
     field: str
     a: str
     b: str
-    essence: tuple[object, ...] = ()
+    signature: tuple[object, ...] = ()
     """What must stay the same for a smaller request to show this same difference."""
 
 
@@ -55,22 +55,36 @@ def differences(a: Reply, b: Reply, *, across_modes: bool = False) -> list[Diffe
     """Gravest first. With `across_modes`, `a` was asked for unstreamed and `b` streamed."""
     statuses = (a.status, b.status)
     if did_not_arrive(a) or did_not_arrive(b):
-        return [Difference(Kind.TRANSPORT, "delivery", _fate(a), _fate(b), (*statuses, a.interrupted, b.interrupted))]
+        return [
+            Difference(
+                DifferenceKind.TRANSPORT,
+                "delivery",
+                _delivery(a),
+                _delivery(b),
+                (*statuses, a.interrupted, b.interrupted),
+            )
+        ]
     if bool(a.reading.error) != bool(b.reading.error):
         refusal = a if a.reading.error else b
-        return [Difference(Kind.REQUEST, _blamed(refusal), _fate(a), _fate(b), (*statuses, *_labels(refusal)))]
+        return [
+            Difference(
+                DifferenceKind.REQUEST, _blamed(refusal), _delivery(a), _delivery(b), (*statuses, *_labels(refusal))
+            )
+        ]
     found = list(_ignored(a, b))
     if a.status != b.status:
-        found.append(Difference(Kind.SHAPE, "status", str(a.status), str(b.status), statuses))
+        found.append(Difference(DifferenceKind.SHAPE, "status", str(a.status), str(b.status), statuses))
     found += _findings(a, b)
     if across_modes and not (a.trouble or b.trouble):
-        found += [Difference(Kind.SHAPE, *mismatch, tuple(mismatch[:1])) for mismatch in mode_mismatches(a, b)]
+        found += [
+            Difference(DifferenceKind.SHAPE, *mismatch, tuple(mismatch[:1])) for mismatch in mode_mismatches(a, b)
+        ]
     else:
         found += _shapes(a, b)
     return [*found, *_wording(a, b)]
 
 
-def _fate(reply: Reply) -> str:
+def _delivery(reply: Reply) -> str:
     if 300 <= reply.status < 400:
         return f"HTTP {reply.status} to {one_line(reply.headers.get('location', 'nowhere'), 100)}, not followed"
     return reply.trouble or f"HTTP {reply.status}"
@@ -96,7 +110,7 @@ def _ignored(a: Reply, b: Reply) -> Iterator[Difference]:
             f"ignored: {signs[name]}" if name in signs else "no sign that it was ignored" if asked else "not sent"
             for signs, asked in ((by_a, name in a.reading.request), (by_b, name in b.reading.request))
         ]
-        yield Difference(Kind.REQUEST, name, sides[0], sides[1], (name, name in by_a))
+        yield Difference(DifferenceKind.REQUEST, name, sides[0], sides[1], (name, name in by_a))
 
 
 def _findings(a: Reply, b: Reply) -> Iterator[Difference]:
@@ -104,7 +118,9 @@ def _findings(a: Reply, b: Reply) -> Iterator[Difference]:
     alone = [finding for name, finding in (in_a | in_b).items() if (name in in_a) != (name in in_b)]
     for finding in sorted(alone, key=lambda finding: list(Severity).index(finding.severity)):
         said, on_a = f"{finding.severity}: {finding.summary}", finding.id in in_a
-        yield Difference(Kind.SHAPE, finding.id, said if on_a else "fine", "fine" if on_a else said, (finding.id, on_a))
+        yield Difference(
+            DifferenceKind.SHAPE, finding.id, said if on_a else "fine", "fine" if on_a else said, (finding.id, on_a)
+        )
 
 
 def _shapes(a: Reply, b: Reply) -> list[Difference]:
@@ -112,20 +128,20 @@ def _shapes(a: Reply, b: Reply) -> list[Difference]:
     # Neither side is the reference, so a loss weighs the same in both directions.
     weighty = {change.path for change in shape_changes(shape_b, shape_a) if change.weight is not Weight.MINOR}
     changes = sorted(shape_changes(shape_a, shape_b), key=lambda c: c.weight is Weight.MINOR and c.path not in weighty)
-    return [Difference(Kind.SHAPE, c.path, c.before, c.after, (c.path, c.before, c.after)) for c in changes]
+    return [Difference(DifferenceKind.SHAPE, c.path, c.before, c.after, (c.path, c.before, c.after)) for c in changes]
 
 
 def _wording(a: Reply, b: Reply) -> Iterator[Difference]:
-    said_a, said_b = _said(a), _said(b)
+    said_a, said_b = _contents(a), _contents(b)
     for what, text in said_a.items():
         if text != (other := said_b.get(what, text)):
             same = next((at for at, (x, y) in enumerate(zip(text, other, strict=False)) if x != y), 0)
             start = max(0, same - _TEXT_SHOWN // 3) if same > _TEXT_SHOWN // 2 else 0
             shown = [one_line(("…" if start else "") + side[start:], _TEXT_SHOWN) or "none" for side in (text, other)]
-            yield Difference(Kind.WORDING, what, shown[0], shown[1], (what,))
+            yield Difference(DifferenceKind.WORDING, what, shown[0], shown[1], (what,))
 
 
-def _said(reply: Reply) -> dict[str, str]:
+def _contents(reply: Reply) -> dict[str, str]:
     if reply.reading.error:
         return {"error message": reply.reading.error.message}
     vectors = [str(as_dict(item).get("embedding")) for item in as_list(reply.body.get("data"))]

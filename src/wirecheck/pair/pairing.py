@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import AsyncExitStack, suppress
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 from wirecheck.contracts.heeding import signs_in
@@ -14,7 +15,7 @@ from wirecheck.engine.diagnosis import LIST_MODELS, CannotCheck, choose_model
 from wirecheck.engine.dispatch import Dispatcher
 from wirecheck.engine.ledger import Ledger
 from wirecheck.engine.target import Target
-from wirecheck.pair.differences import Difference, Kind, did_not_arrive, differences
+from wirecheck.pair.differences import Difference, DifferenceKind, did_not_arrive, differences
 from wirecheck.pair.shrinking import Body, shrink
 from wirecheck.probes.calls import Call, Reply
 from wirecheck.probes.declaration import Spend
@@ -61,16 +62,34 @@ class Comparison:
     differences: list[Difference]
 
     @property
-    def kind(self) -> Kind | None:
+    def kind(self) -> DifferenceKind | None:
         return self.differences[0].kind if self.differences else None
+
+
+class Shrinking(Enum):
+    NOTHING_TO_SHRINK = auto()
+    STOPPED = auto()
+    FINISHED = auto()
+
+
+_SHRINKING_NOTES = {
+    Shrinking.NOTHING_TO_SHRINK: "There is nothing to shrink: no difference beyond wording was seen.",
+    Shrinking.STOPPED: "Shrinking stopped early, so a smaller request may show it too. --max-requests allows more.",
+}
 
 
 @dataclass
 class PairResult:
     first: Comparison
+    without: str | None = None
     shrunk: Comparison | None = None
-    notes: list[str] = field(default_factory=list)
+    shrinking: Shrinking | None = None
     requests: tuple[int, int] = (0, 0)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = _notes(self.first, self.without)
+        return [*notes, _SHRINKING_NOTES[self.shrinking]] if self.shrinking in _SHRINKING_NOTES else notes
 
     @property
     def could_not_tell(self) -> bool:
@@ -78,11 +97,11 @@ class PairResult:
         if all(reply.reading.error and reply.reading.error.kind is ErrorKind.MODEL_NOT_FOUND for reply in sides):
             return True
         held_up = any(reply.status == 429 or reply.exchange.ending is Ending.TIMED_OUT for reply in sides)
-        return self.first.kind is Kind.TRANSPORT and (held_up or all(map(did_not_arrive, sides)))
+        return self.first.kind is DifferenceKind.TRANSPORT and (held_up or all(map(did_not_arrive, sides)))
 
     @property
     def exit_status(self) -> int:
-        return 3 if self.could_not_tell else 0 if self.first.kind in (None, Kind.WORDING) else 1
+        return 3 if self.could_not_tell else 0 if self.first.kind in (None, DifferenceKind.WORDING) else 1
 
     def curl_lines(self, key_variables: tuple[str, str]) -> list[str]:
         """The smallest request, for each side."""
@@ -115,26 +134,47 @@ def _without(value: Any, steps: list[str | int | None]) -> Any:
     return [_without(v, rest) if hit else v for v, hit in zip(value, chosen, strict=True) if not hit or rest]
 
 
+@dataclass(frozen=True)
+class _SeedRepeat:
+    first: Reply
+    second: Reply | None
+    """None where this side was sent no seed."""
+
+    @property
+    def ignored(self) -> bool:
+        if self.second is None or self.second.trouble:
+            return False
+        return self.first.text.split()[:_SAME_OPENING] != self.second.text.split()[:_SAME_OPENING]
+
+    @property
+    def summary(self) -> str:
+        if self.second is None:
+            return "not sent"
+        if self.ignored:
+            return f"ignored: sent twice, it gave {quoted(self.first.text, 30)} and {quoted(self.second.text, 30)}"
+        return "unknown: the second request failed" if self.second.trouble else "sent twice, both replies begin alike"
+
+
 class _Side:
     def __init__(self, target: Target, pairing: Pairing, redactor: Redactor) -> None:
         self.target = target
         self.model = target.model
         self.client = Client(pairing.timeout, redactor, use_proxy=target.use_proxy)
         self.ledger = Ledger(Spend(pairing.most_requests, _UNLIMITED, _UNLIMITED), None)
-        self.line = Dispatcher(target, self.client, self.ledger, 1, lambda: None)
+        self.dispatcher = Dispatcher(target, self.client, self.ledger, 1, lambda: None)
         self._path = PATHS[pairing.api]
 
     async def find_model(self) -> None:
-        self.model = self.model or await choose_model(await self.line.ask(LIST_MODELS), self.target, self.client)
+        self.model = self.model or await choose_model(await self.dispatcher.ask(LIST_MODELS), self.target, self.client)
 
     async def ask(self, body: Body, *, usual: Reply | None = None, sample: int = 0) -> Reply:
         """A failure like the `usual` one is what is being looked for, so it is not tried again."""
         call = Call(self._path, {"model": self.model} | body | {"model": self.model}, sample=sample)
         if usual and usual.may_pass:
-            reply = await self.line.ask(replace(call, retried=False))
+            reply = await self.dispatcher.ask(replace(call, retried=False))
             if not reply.may_pass or reply.status == usual.status:
                 return reply
-        return await self.line.ask(call)
+        return await self.dispatcher.ask(call)
 
 
 class _Session:
@@ -149,13 +189,13 @@ class _Session:
         async with AsyncExitStack() as stack:
             for side in (self.a, self.b):
                 await stack.enter_async_context(side.client)
-                stack.push_async_callback(side.line.close)
+                stack.push_async_callback(side.dispatcher.close)
                 await side.find_model()
             try:
                 first = await self._compare(self._pairing.body)
             except Concluded:
                 raise CannotCheck("a side kept failing, or asked for a long wait, before it gave a reply") from None
-            self.result = PairResult(first, notes=_notes(first, self._pairing.without))
+            self.result = PairResult(first, self._pairing.without)
             if self._pairing.shrink:
                 await self._shrink(self.result)
 
@@ -175,26 +215,23 @@ class _Session:
             if seeded and (usual is None or usual.differences[0].field == "seed"):
                 found += await self._seed_ignored((for_a, for_b), (a, b))
         found = list({(each.kind, each.field): each for each in found}.values())
-        return Comparison(body, a, b, sorted(found, key=lambda each: list(Kind).index(each.kind)))
+        return Comparison(body, a, b, sorted(found, key=lambda each: list(DifferenceKind).index(each.kind)))
 
     async def _seed_ignored(self, bodies: tuple[Body, Body], replies: tuple[Reply, Reply]) -> list[Difference]:
         """One reply cannot show this, so each side that was given the seed is asked again."""
-        words = []
-        for side, body, reply in zip((self.a, self.b), bodies, replies, strict=True):
-            again = await side.ask(body, sample=1) if "seed" in body else None
-            if again is None or again.trouble:
-                words.append("not sent" if again is None else "not established")
-            elif again.text.split()[:_SAME_OPENING] == reply.text.split()[:_SAME_OPENING]:
-                words.append("sent twice, the reply opens the same way")
-            else:
-                words.append(f"ignored: sent twice, it gave {quoted(reply.text, 30)} and {quoted(again.text, 30)}")
-        ignoring = tuple(word.startswith("ignored") for word in words)
-        return [Difference(Kind.REQUEST, "seed", words[0], words[1], ("seed", *ignoring))] if sum(ignoring) == 1 else []
+        repeats = [
+            _SeedRepeat(reply, await side.ask(body, sample=1) if "seed" in body else None)
+            for side, body, reply in zip((self.a, self.b), bodies, replies, strict=True)
+        ]
+        a, b = repeats
+        if a.ignored == b.ignored:
+            return []
+        return [Difference(DifferenceKind.REQUEST, "seed", a.summary, b.summary, ("seed", a.ignored, b.ignored))]
 
     async def _shrink(self, result: PairResult) -> None:
         first, without = result.first, self._pairing.without
-        if first.kind in (None, Kind.WORDING) or result.could_not_tell:
-            result.notes.append("There is nothing to shrink: no difference beyond wording was seen.")
+        if first.kind in (None, DifferenceKind.WORDING) or result.could_not_tell:
+            result.shrinking = Shrinking.NOTHING_TO_SHRINK
             return
         wanted, result.shrunk = first.differences[0], first
 
@@ -202,17 +239,19 @@ class _Session:
             if without and not has_field(body, without):
                 return False
             tried = await self._compare(deepcopy(body), first)
-            same_fate = (tried.a.status, tried.b.status) == (first.a.status, first.b.status)
-            same = [each for each in tried.differences if (each.kind, each.essence) == (wanted.kind, wanted.essence)]
-            if same_fate and same:
+            same_statuses = (tried.a.status, tried.b.status) == (first.a.status, first.b.status)
+            same = [
+                each for each in tried.differences if (each.kind, each.signature) == (wanted.kind, wanted.signature)
+            ]
+            if same_statuses and same:
                 result.shrunk = replace(tried, differences=same)
-            return bool(same_fate and same)
+            return bool(same_statuses and same)
 
-        unfinished = "Shrinking stopped early, so a smaller request may show it too. --max-requests allows more."
-        result.notes.append(unfinished)
+        # Set beforehand, since Ctrl-C can end this anywhere.
+        result.shrinking = Shrinking.STOPPED
         with suppress(Concluded):
             await shrink(first.body, still_shows)
-            result.notes.remove(unfinished)
+            result.shrinking = Shrinking.FINISHED
 
 
 def _no_effect(without: str, a: Reply, b: Reply) -> list[Difference]:
@@ -224,19 +263,19 @@ def _no_effect(without: str, a: Reply, b: Reply) -> list[Difference]:
         sign = "a bias of 100 left the text as it was"
     else:
         return []
-    return [] if a.calls else [Difference(Kind.REQUEST, str(name), f"ignored: {sign}", "not sent", (name,))]
+    return [] if a.calls else [Difference(DifferenceKind.REQUEST, str(name), f"ignored: {sign}", "not sent", (name,))]
 
 
 def _notes(first: Comparison, without: str | None) -> list[str]:
     by_a, by_b = signs_in(first.a).ignored, signs_in(first.b).ignored
     notes = [f"Both sides ignore {name}: {sign}." for name, sign in by_a.items() if name in by_b]
-    if first.a.trouble and first.b.trouble and first.kind is not Kind.TRANSPORT:
+    if first.a.trouble and first.b.trouble and first.kind is not DifferenceKind.TRANSPORT:
         notes.append(f"Both sides refuse the request: {first.a.trouble}.")
     elif without and not first.differences:
-        notes.append(f"{without} changed nothing here. `wirecheck check` tells whether it is ignored or only idle.")
-    elif without and first.kind is Kind.WORDING and first.body.get("temperature") != 0:
-        notes.append("Chance alone can change the wording. With temperature 0, what differs is the field's doing.")
+        notes.append(f"{without} changed nothing here. `wirecheck check` tells whether the server ignores it.")
+    elif without and first.kind is DifferenceKind.WORDING and first.body.get("temperature") != 0:
+        notes.append("Chance alone can change the wording. With temperature 0, any difference comes from the field.")
     tools = as_list(first.body.get("tools"))
-    if tools and first.kind is Kind.WORDING and bool(first.a.calls) != bool(first.b.calls) and not without:
+    if tools and first.kind is DifferenceKind.WORDING and bool(first.a.calls) != bool(first.b.calls) and not without:
         notes.append("Whether to call a tool is the model's choice. --without tools shows whether they reach it.")
     return notes

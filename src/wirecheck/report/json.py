@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from wirecheck.drill.judging import Judged
-from wirecheck.gateway.session import Examination
+from wirecheck.drill.judging import DrillResult
+from wirecheck.gateway.session import GatewayResult
 from wirecheck.pair.pairing import Comparison, PairResult
 from wirecheck.probes.calls import Reply
 from wirecheck.wire.runfile import exchange_to_json
@@ -12,27 +12,27 @@ from wirecheck.wire.runfile import exchange_to_json
 _DRILL_FORMAT = _GATEWAY_FORMAT = _PAIR_FORMAT = 1
 
 
-def drill_json(results: list[Judged]) -> dict[str, Any]:
+def drill_json(results: list[DrillResult]) -> dict[str, Any]:
     rows = [
         {
-            "trouble": each.trial.trouble.name,
-            "harmless": each.trial.trouble.harmless,
+            "trouble": each.run.fault.name,
+            "harmless": each.run.fault.harmless,
             "state": each.state,
             "outcome": each.outcome,
             "summary": each.summary,
-            "exit_status": each.trial.ran.status,
-            "requests": len(each.trial.visits),
+            "exit_status": each.run.program.status,
+            "requests": len(each.run.requests),
         }
         for each in results
     ]
     return {"format": _DRILL_FORMAT, "results": rows}
 
 
-def examination_json(examination: Examination) -> dict[str, Any]:
+def gateway_json(result: GatewayResult) -> dict[str, Any]:
     return {
         "format": _GATEWAY_FORMAT,
-        "target": asdict(examination.target),
-        "upstream": examination.upstream or None,
+        "target": asdict(result.target),
+        "upstream": result.upstream or None,
         "requests": [
             {
                 "probes": pair.probes,
@@ -40,19 +40,19 @@ def examination_json(examination: Examination) -> dict[str, Any]:
                 "sent": exchange_to_json(pair.sent),
                 "arrived": [exchange_to_json(exchange) for exchange in pair.arrived],
             }
-            for pair in examination.pairs
+            for pair in result.pairs
         ],
         "troubles": [
             {
-                "name": tried.name,
-                "handling": tried.handling,
-                "summary": tried.summary,
-                "sent": exchange_to_json(tried.sent),
-                "arrived": [exchange_to_json(exchange) for exchange in tried.arrived],
+                "name": injection.name,
+                "handling": injection.handling,
+                "summary": injection.summary,
+                "sent": exchange_to_json(injection.sent),
+                "arrived": [exchange_to_json(exchange) for exchange in injection.arrived],
             }
-            for tried in examination.troubles
+            for injection in result.injections
         ],
-        "faults": [asdict(fault) for fault in examination.faults],
+        "faults": [asdict(fault) for fault in result.faults],
     }
 
 

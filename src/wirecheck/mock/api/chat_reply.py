@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from wirecheck.mock.api.logprobs import logprob_entries
-from wirecheck.mock.call import DONE, MODEL, Call, Event, Json
+from wirecheck.mock.call import DONE, MODEL, Event, Json, MockCall
 from wirecheck.mock.model.generation import random_id
-from wirecheck.mock.model.job import Choice, Outcome, Piece, ToolCall
+from wirecheck.mock.model.job import JobChoice, JobOutcome, JobToolCall, TextPiece
 from wirecheck.wire.jsontext import as_dict
 
 
-def completion(call: Call) -> Json:
+def completion(call: MockCall) -> Json:
     choices = [
         {
             "index": index,
@@ -24,7 +24,7 @@ def completion(call: Call) -> Json:
     return _head(call, "chat.completion") | {"choices": choices, "usage": usage(call.outcome)}
 
 
-def chunks(call: Call) -> list[Event]:
+def chunks(call: MockCall) -> list[Event]:
     head, options = _head(call, "chat.completion.chunk"), as_dict(call.body.get("stream_options"))
     lanes = [_steps(call, index, choice) for index, choice in enumerate(call.outcome.choices)]
     events = [head | {"choices": [step]} for steps in zip_longest(*lanes) for step in steps if step]
@@ -36,7 +36,7 @@ def chunks(call: Call) -> list[Event]:
     return [*events, DONE]
 
 
-def usage(outcome: Outcome) -> Json:
+def usage(outcome: JobOutcome) -> Json:
     return {
         "prompt_tokens": outcome.prompt_tokens,
         "completion_tokens": outcome.completion_tokens,
@@ -51,7 +51,7 @@ def usage(outcome: Outcome) -> Json:
     }
 
 
-def _head(call: Call, kind: str) -> Json:
+def _head(call: MockCall, kind: str) -> Json:
     return {
         "id": f"chatcmpl-{random_id(call.random, 29)}",
         "object": kind,
@@ -62,11 +62,11 @@ def _head(call: Call, kind: str) -> Json:
     }
 
 
-def _is_legacy(call: Call) -> bool:
+def _is_legacy(call: MockCall) -> bool:
     return bool(call.body.get("functions"))
 
 
-def _finish_reason(call: Call, choice: Choice) -> str:
+def _finish_reason(call: MockCall, choice: JobChoice) -> str:
     if choice.cut:
         return "length"
     if not choice.calls or call.job.tool_choice == "named":
@@ -74,11 +74,11 @@ def _finish_reason(call: Call, choice: Choice) -> str:
     return "function_call" if _is_legacy(call) else "tool_calls"
 
 
-def _logprobs(call: Call, pieces: Iterable[Piece]) -> Json | None:
+def _logprobs(call: MockCall, pieces: Iterable[TextPiece]) -> Json | None:
     return None if call.job.sampling.top_logprobs is None else {"content": logprob_entries(pieces), "refusal": None}
 
 
-def _message(call: Call, choice: Choice) -> Json:
+def _message(call: MockCall, choice: JobChoice) -> Json:
     message: Json = {"role": "assistant", "content": choice.text or (None if choice.calls else "")}
     if call.job.shows_reasoning and choice.reasoning:
         message["reasoning_content"] = "".join(choice.reasoning)
@@ -89,16 +89,16 @@ def _message(call: Call, choice: Choice) -> Json:
     return message | {"refusal": None, "annotations": []}
 
 
-def _keys(made: ToolCall) -> tuple[str, str]:
+def _keys(made: JobToolCall) -> tuple[str, str]:
     return ("custom", "input") if made.custom else ("function", "arguments")
 
 
-def _opened(made: ToolCall, arguments: str) -> Json:
+def _opened(made: JobToolCall, arguments: str) -> Json:
     kind, payload = _keys(made)
     return {"id": made.id, "type": kind, kind: {"name": made.name, payload: arguments}}
 
 
-def _steps(call: Call, index: int, choice: Choice) -> list[Json]:
+def _steps(call: MockCall, index: int, choice: JobChoice) -> list[Json]:
     def step(delta: Json, logprobs: Json | None = None, finish: str | None = None) -> Json:
         return {"index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish}
 
@@ -113,7 +113,7 @@ def _steps(call: Call, index: int, choice: Choice) -> list[Json]:
     return [*steps, *call_steps, step({}, finish=_finish_reason(call, choice))]
 
 
-def _call_deltas(call: Call, choice: Choice) -> Iterator[Json]:
+def _call_deltas(call: MockCall, choice: JobChoice) -> Iterator[Json]:
     for index, made in enumerate(choice.calls):
         if _is_legacy(call):
             yield {"function_call": {"name": made.name, "arguments": ""}}

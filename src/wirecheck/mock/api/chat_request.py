@@ -5,7 +5,7 @@ import re
 from wirecheck.mock.api import shared
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
-from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, Tool, ToolCall, Turn
+from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, JobTool, JobToolCall, Turn
 from wirecheck.mock.model.tokenizer import HIGHEST_ID, known
 
 FIELDS = shared.COMMON_FIELDS | {
@@ -74,7 +74,7 @@ def _turn(message: Fields) -> Turn:
         turn.calls = [_call(call) for call in message.objects("tool_calls", filled=True)]
         if "function_call" in message:
             function = message.inner("function_call").need("arguments")
-            turn.calls.append(ToolCall("", shared.read_name(function), [function.text("arguments")]))
+            turn.calls.append(JobToolCall("", shared.read_name(function), [function.text("arguments")]))
     elif turn.role == "tool":
         turn.answers = message.need("tool_call_id").text("tool_call_id", _LONGEST_CALL_ID)
     elif turn.role == "function":
@@ -106,11 +106,13 @@ def _read_parts(turn: Turn, message: Fields) -> None:
     turn.set_parts(texts)
 
 
-def _call(call: Fields) -> ToolCall:
+def _call(call: Fields) -> JobToolCall:
     kind = call.need("id", "type").one_of("type", ("function", "custom"))
     payload = "input" if kind == "custom" else "arguments"
     inner = call.need(kind).inner(kind).need(payload)
-    return ToolCall(call.text("id", _LONGEST_CALL_ID), shared.read_name(inner), [inner.text(payload)], kind == "custom")
+    return JobToolCall(
+        call.text("id", _LONGEST_CALL_ID), shared.read_name(inner), [inner.text(payload)], kind == "custom"
+    )
 
 
 def _check_tool_results(turns: list[Turn]) -> None:
@@ -159,7 +161,7 @@ def _read_tools(job: Job, body: Fields) -> None:
         shared.choose_tools(job, body, "tool_choice", "named", [_tool(choice).name])
 
 
-def _tool(tool: Fields) -> Tool:
+def _tool(tool: Fields) -> JobTool:
     kind = tool.need("type").one_of("type", ("function", "custom"))
     inner = tool.need(kind).inner(kind)
     return shared.read_function(inner) if kind == "function" else shared.read_custom_tool(inner)

@@ -2,7 +2,7 @@
 
 import re
 
-from wirecheck.mock.call import Json, Reply
+from wirecheck.mock.call import Json, MockReply
 
 _TYPES = {429: "rate_limit_error", 500: "server_error", 502: "server_error", 503: "server_error"}
 
@@ -10,13 +10,13 @@ _TYPES = {429: "rate_limit_error", 500: "server_error", 502: "server_error", 503
 class Answered(Exception):
     """Ends the handling of a request with this reply."""
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: MockReply) -> None:
         self.reply = reply
 
 
 class Refusal(Answered):
     def __init__(self, message: str, param: str | None = None, code: str | None = None, *, status: int = 400) -> None:
-        super().__init__(Reply(status, envelope(message, param, code, status=status)))
+        super().__init__(MockReply(status, envelope(message, param, code, status=status)))
 
 
 def envelope(message: str, param: str | None = None, code: str | None = None, *, status: int = 400) -> Json:

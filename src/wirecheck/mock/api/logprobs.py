@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from wirecheck.mock.call import Json
-from wirecheck.mock.model.job import Piece
+from wirecheck.mock.model.job import TextPiece
 from wirecheck.mock.model.tokenizer import END, bytes_of
 
 
-def logprob_entries(pieces: Iterable[Piece]) -> list[Json]:
+def logprob_entries(pieces: Iterable[TextPiece]) -> list[Json]:
     return [
         _entry(sampled.token, sampled.logprob) | {"top_logprobs": [_entry(*other) for other in sampled.top]}
         for piece in pieces

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from copy import copy, deepcopy
 
 from wirecheck.mock.api.logprobs import logprob_entries
-from wirecheck.mock.call import MODEL, Call, Event, Json
+from wirecheck.mock.call import MODEL, Event, Json, MockCall
 from wirecheck.mock.model.generation import random_id
-from wirecheck.mock.model.job import Choice, ToolCall
+from wirecheck.mock.model.job import JobChoice, JobToolCall
 from wirecheck.wire.jsontext import as_dict, as_list
 
 _ECHOED: Json = {
@@ -31,7 +31,7 @@ _ECHOED: Json = {
 """What a response repeats of its request, with the defaults."""
 
 
-def response(call: Call) -> Json:
+def response(call: MockCall) -> Json:
     choice, outcome, now = call.outcome.choices[0], call.outcome, int(time.time())
     reasoning = as_dict(call.body.get("reasoning"))
     return {
@@ -61,7 +61,7 @@ def response(call: Call) -> Json:
     }
 
 
-def events(final: Json, choice: Choice) -> list[Event]:
+def events(final: Json, choice: JobChoice) -> list[Event]:
     begun = {"status": "in_progress", "completed_at": None, "incomplete_details": None, "usage": None}
     steps: list[Json] = [
         {"type": f"response.{stage}", "response": final | begun | {"output": []}}
@@ -90,7 +90,7 @@ def numbered(steps: list[Event]) -> list[Event]:
     return steps
 
 
-def _tools(call: Call) -> list[Json]:
+def _tools(call: MockCall) -> list[Json]:
     strict = {tool.name: tool.strict for tool in call.job.tools}
     return [
         {"description": None, "parameters": None} | tool | {"strict": strict.get(tool["name"], False)}
@@ -100,11 +100,11 @@ def _tools(call: Call) -> list[Json]:
     ]
 
 
-def _payload(made: ToolCall) -> str:
+def _payload(made: JobToolCall) -> str:
     return "input" if made.custom else "arguments"
 
 
-def _output(call: Call, choice: Choice) -> list[Json]:
+def _output(call: MockCall, choice: JobChoice) -> list[Json]:
     items: list[Json] = []
     if choice.pieces or not (choice.calls or choice.cut):
         logprobs = [] if call.job.sampling.top_logprobs is None else logprob_entries(choice.pieces)
@@ -120,7 +120,7 @@ def _output(call: Call, choice: Choice) -> list[Json]:
     return [_reasoning(call, choice), *items] if choice.reasoning else items
 
 
-def _reasoning(call: Call, choice: Choice) -> Json:
+def _reasoning(call: MockCall, choice: JobChoice) -> Json:
     item: Json = {"id": call.hex_id("rs_"), "type": "reasoning", "summary": []}
     if as_dict(call.body.get("reasoning")).get("summary"):
         item["summary"] = [{"type": "summary_text", "text": "".join(choice.reasoning[:12]).strip()}]
@@ -129,7 +129,7 @@ def _reasoning(call: Call, choice: Choice) -> Json:
     return item
 
 
-def _text_events(item: Json, choice: Choice) -> Iterator[Json]:
+def _text_events(item: Json, choice: JobChoice) -> Iterator[Json]:
     part, place = item["content"][0], {"content_index": 0}
     empty = {"type": "output_text", "annotations": [], "logprobs": [], "text": ""}
     yield {"type": "response.content_part.added", "part": empty} | place
@@ -140,7 +140,7 @@ def _text_events(item: Json, choice: Choice) -> Iterator[Json]:
     yield {"type": "response.content_part.done", "part": dict(part)} | place
 
 
-def _call_events(made: ToolCall) -> Iterator[Json]:
+def _call_events(made: JobToolCall) -> Iterator[Json]:
     stem = "response.custom_tool_call_input" if made.custom else "response.function_call_arguments"
     yield from ({"type": f"{stem}.delta", "delta": fragment} for fragment in made.fragments)
     yield {"type": f"{stem}.done", "name": made.name, _payload(made): made.arguments}

@@ -4,7 +4,7 @@ from wirecheck.mock.api import shared
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
 from wirecheck.mock.call import Json
-from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, ToolCall, Turn
+from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, JobToolCall, Turn
 
 _FIELDS = shared.COMMON_FIELDS | {
     *("input", "instructions", "max_output_tokens", "previous_response_id", "text", "reasoning", "include"),
@@ -63,7 +63,7 @@ def _add_item(turns: list[Turn], item: Fields) -> None:
             call_id = item.need("call_id", payload).text("call_id", 64)
             if not turns or turns[-1].role != "assistant":
                 turns.append(Turn("assistant"))
-            turns[-1].calls.append(ToolCall(call_id, shared.read_name(item), [item.text(payload)]))
+            turns[-1].calls.append(JobToolCall(call_id, shared.read_name(item), [item.text(payload)]))
         case "function_call_output" | "custom_tool_call_output":
             turns.append(Turn("tool", answers=item.need("call_id").text("call_id", 64)))
             _read_content(turns[-1], item, "output")

@@ -12,10 +12,10 @@ from wirecheck.mock.api.embeddings import embeddings
 from wirecheck.mock.api.errors import Answered, Refusal, unsupported
 from wirecheck.mock.api.fields import Fields
 from wirecheck.mock.api.responses_request import input_items, read_responses
-from wirecheck.mock.call import MODEL, Call, Json, Reply, Stage
+from wirecheck.mock.call import MODEL, Json, MockCall, MockReply, Stage
 from wirecheck.mock.model.cache import PrefixCache, Recent
 from wirecheck.mock.model.generation import generate
-from wirecheck.mock.model.job import CONTEXT_WINDOW, Choice
+from wirecheck.mock.model.job import CONTEXT_WINDOW, JobChoice
 from wirecheck.mock.model.template import render
 from wirecheck.wire.jsontext import parse_json
 
@@ -33,7 +33,7 @@ _LARGEST_STORED = 1024 * 1024
 
 class _Stored(NamedTuple):
     response: Json
-    choice: Choice
+    choice: JobChoice
     inputs: list[Json]
     size: int
     """Bytes of the requests that it was built from."""
@@ -44,14 +44,14 @@ class Service:
         self._prefixes = PrefixCache()
         self._stored: Recent[str, _Stored | None] = Recent(_MOST_STORED)
 
-    def answer(self, call: Call) -> None:
+    def answer(self, call: MockCall) -> None:
         try:
             call.reach(Stage.ARRIVAL)
             call.reply = self._route(call)
         except Answered as answered:
             call.reply = answered.reply
 
-    def _route(self, call: Call) -> Reply:
+    def _route(self, call: MockCall) -> MockReply:
         stored = None if call.api else _STORED.fullmatch(call.path)
         if not (call.api or (stored and call.method != "POST")):
             raise Refusal(f"Invalid URL ({call.method} {call.path}).", code="unknown_url", status=404)
@@ -67,16 +67,20 @@ class Service:
         if (model := body.need("model").text("model")) != MODEL:
             raise _unknown_model(model, call.api)
         if call.api == "embeddings":
-            return Reply(body=embeddings(body))
+            return MockReply(body=embeddings(body))
         return self._chat(call, body) if call.api == "chat" else self._respond(call, body)
 
-    def _chat(self, call: Call, body: Fields) -> Reply:
+    def _chat(self, call: MockCall, body: Fields) -> MockReply:
         call.job = read_chat(body)
         _render(call, "reasoning_effort")
         self._generate(call, "messages")
-        return Reply(events=chat_reply.chunks(call)) if body.flag("stream") else Reply(body=chat_reply.completion(call))
+        return (
+            MockReply(events=chat_reply.chunks(call))
+            if body.flag("stream")
+            else MockReply(body=chat_reply.completion(call))
+        )
 
-    def _respond(self, call: Call, body: Fields) -> Reply:
+    def _respond(self, call: MockCall, body: Fields) -> MockReply:
         earlier, size = [], len(call.raw)
         if previous_id := body.text("previous_response_id"):
             if not (previous := self._stored.get(previous_id)):
@@ -86,7 +90,7 @@ class Service:
         call.job = read_responses(body, earlier)
         _render(call, "reasoning.effort")
         if call.path.endswith("/input_tokens"):
-            return Reply(body={"object": "response.input_tokens", "input_tokens": len(call.prompt)})
+            return MockReply(body={"object": "response.input_tokens", "input_tokens": len(call.prompt)})
         if body.text("truncation") == "auto":
             del call.prompt[: -CONTEXT_WINDOW // 2 if len(call.prompt) >= CONTEXT_WINDOW else 0]
         self._generate(call, "input")
@@ -96,7 +100,7 @@ class Service:
             self._stored.put(response["id"], _Stored(response, choice, [*earlier, *inputs], size))
         return _as_reply(response, choice, streamed=body.flag("stream"))
 
-    def _generate(self, call: Call, field: str) -> None:
+    def _generate(self, call: MockCall, field: str) -> None:
         if len(call.prompt) >= CONTEXT_WINDOW:
             message = (
                 f"This model's maximum context length is {CONTEXT_WINDOW} tokens. "
@@ -107,18 +111,18 @@ class Service:
         call.outcome.cached_tokens = self._prefixes.visit(call.prompt)
         call.reach(Stage.OUTCOME)
 
-    def _look_up(self, call: Call, response_id: str, *, wants_inputs: bool) -> Reply:
+    def _look_up(self, call: MockCall, response_id: str, *, wants_inputs: bool) -> MockReply:
         if not (stored := self._stored.get(response_id)):
             raise Refusal(f"No stored response has the id '{response_id}'.", status=404)
         if call.method == "DELETE" and not wants_inputs:
             self._stored.put(response_id, None)
-            return Reply(body={"id": response_id, "object": "response.deleted", "deleted": True})
+            return MockReply(body={"id": response_id, "object": "response.deleted", "deleted": True})
         _check_method(call, "GET")
         query = parse_qs(call.query)
         if wants_inputs:
             items = deepcopy(stored.inputs if query.get("order") == ["asc"] else stored.inputs[::-1])
             ends = {"first_id": items[0]["id"], "last_id": items[-1]["id"]}
-            return Reply(body={"object": "list", "data": items, "has_more": False} | ends)
+            return MockReply(body={"object": "list", "data": items, "has_more": False} | ends)
         reply = _as_reply(stored.response, stored.choice, streamed=query.get("stream") == ["true"])
         if reply.events and re.fullmatch(r"[0-9]{1,9}", after := query.get("starting_after", [""])[0]):
             del reply.events[: int(after) + 1]
@@ -129,13 +133,13 @@ def api_of(path: str) -> str:
     return "models" if _MODELS.fullmatch(path) else _APIS.get(path, "")
 
 
-def _as_reply(response: Json, choice: Choice, *, streamed: bool) -> Reply:
+def _as_reply(response: Json, choice: JobChoice, *, streamed: bool) -> MockReply:
     # Faults change the reply in place, which must not reach the store.
     response = deepcopy(response)
-    return Reply(events=responses_reply.events(response, choice)) if streamed else Reply(body=response)
+    return MockReply(events=responses_reply.events(response, choice)) if streamed else MockReply(body=response)
 
 
-def _render(call: Call, effort_field: str) -> None:
+def _render(call: MockCall, effort_field: str) -> None:
     call.reach(Stage.JOB)
     if call.job.effort and not call.job.reasons:
         raise unsupported(effort_field)
@@ -143,7 +147,7 @@ def _render(call: Call, effort_field: str) -> None:
     call.reach(Stage.PROMPT)
 
 
-def _check_key(call: Call) -> None:
+def _check_key(call: MockCall) -> None:
     if call.api_key is None:
         return
     scheme, _, key = call.headers.get("authorization", "").partition(" ")
@@ -153,9 +157,9 @@ def _check_key(call: Call) -> None:
         raise Refusal("The API key is not the right one.", code="invalid_api_key", status=401)
 
 
-def _check_method(call: Call, allowed: str) -> None:
+def _check_method(call: MockCall, allowed: str) -> None:
     if call.method != allowed:
-        raise Refusal(f"{call.path} takes {allowed}, not {call.method}.", code="method_not_supported", status=405)
+        raise Refusal(f"{call.path} accepts {allowed}, not {call.method}.", code="method_not_supported", status=405)
 
 
 def _parse(raw: bytes) -> Json:
@@ -175,8 +179,8 @@ def _unknown_model(model: str, api: str) -> Refusal:
     return Refusal(message, code="model_not_found", status=404)
 
 
-def _models(wanted: str) -> Reply:
+def _models(wanted: str) -> MockReply:
     if wanted not in ("", MODEL):
         raise _unknown_model(wanted, "models")
     model = {"id": MODEL, "object": "model", "created": 1_767_225_600, "owned_by": "wirecheck"}
-    return Reply(body=model if wanted else {"object": "list", "data": [model]})
+    return MockReply(body=model if wanted else {"object": "list", "data": [model]})

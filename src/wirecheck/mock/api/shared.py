@@ -6,7 +6,7 @@ from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields
 from wirecheck.mock.call import Json
 from wirecheck.mock.model.cues import Cues
-from wirecheck.mock.model.job import Job, Media, Sampling, Tool
+from wirecheck.mock.model.job import Job, JobMedia, JobTool, Sampling
 from wirecheck.mock.model.values import Unsatisfiable, Writer, subschemas, types_of
 from wirecheck.wire.jsontext import as_dict
 from wirecheck.wire.schema import schema_errors, schema_problem
@@ -56,18 +56,18 @@ def read_name(owner: Fields) -> str:
     return name
 
 
-def read_function(function: Fields, *, strict_if_possible: bool = False) -> Tool:
+def read_function(function: Fields, *, strict_if_possible: bool = False) -> JobTool:
     name, parameters = read_name(function), function.typed("parameters", dict) or {}
     problem = _schema_problem(parameters, strict=function.flag("strict"))
     if problem:
         message = f"Invalid schema for function '{name}': {problem}."
         raise Refusal(message, function.at("parameters"), "invalid_function_parameters")
     strict = function.flag("strict", default=strict_if_possible and not _schema_problem(parameters, strict=True))
-    return Tool(name, function.text("description"), parameters, strict)
+    return JobTool(name, function.text("description"), parameters, strict)
 
 
-def read_custom_tool(custom: Fields) -> Tool:
-    return Tool(read_name(custom), custom.text("description"), {}, custom=True)
+def read_custom_tool(custom: Fields) -> JobTool:
+    return JobTool(read_name(custom), custom.text("description"), {}, custom=True)
 
 
 def choose_tools(job: Job, body: Fields, field: str, choice: str, names: list[str] | None = None) -> None:
@@ -90,27 +90,27 @@ def read_format(job: Job, form: Fields, holder: Fields) -> None:
             raise Refusal(f"Invalid schema for {form.path} '{name}': {problem}.", form.path, "invalid_json_schema")
 
 
-def read_image(owner: Fields, field: str) -> Media:
+def read_image(owner: Fields, field: str) -> JobMedia:
     """An address is taken on trust: the mock fetches nothing."""
     owner.one_of("detail", ("auto", "low", "high", "original"))
     url = owner.need(field).text(field)
     if not url.startswith(("http://", "https://")) and not _mime_type(url).startswith("image/"):
         raise owner.invalid(field, "expected an address, or a base64 data URL with an image type")
-    return Media("image", url)
+    return JobMedia("image", url)
 
 
-def read_file(owner: Fields) -> Media:
+def read_file(owner: Fields) -> JobMedia:
     if reference := owner.text("file_id") or owner.text("file_url"):
-        return Media("file", reference)
+        return JobMedia("file", reference)
     data = owner.need("file_data").text("file_data")
     if _mime_type(data).partition("/")[0] not in ("application", "text"):
         raise owner.invalid("file_data", "expected a base64 data URL with a document type, such as application/pdf")
-    return Media("file", data)
+    return JobMedia("file", data)
 
 
-def read_audio(owner: Fields) -> Media:
+def read_audio(owner: Fields) -> JobMedia:
     owner.need("data", "format").one_of("format", ("wav", "mp3"))
-    return Media("audio", owner.text("data"))
+    return JobMedia("audio", owner.text("data"))
 
 
 def _mime_type(url: str) -> str:

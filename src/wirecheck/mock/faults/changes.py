@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wirecheck.mock.call import MODEL, Call, Event, Hook, Json, Stage
+from wirecheck.mock.call import MODEL, Event, Hook, Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.hooks import (
     EVERY_ROUTE,
@@ -21,7 +21,7 @@ USAGE_DETAILS = ("prompt_tokens_details", "completion_tokens_details")
 
 
 @at(Stage.REQUEST)
-def clamps_temperature(call: Call) -> None:
+def clamps_temperature(call: MockCall) -> None:
     if isinstance(temperature := call.body.get("temperature"), int | float):
         call.body["temperature"] = min(temperature, 1)
 
@@ -50,17 +50,17 @@ def loosens_tools(job: Job) -> None:
 
 
 @at(Stage.ARRIVAL, EVERY_ROUTE)
-def takes_any_key(call: Call) -> None:
+def accepts_any_key(call: MockCall) -> None:
     call.api_key = None
 
 
 @at(Stage.REQUEST, EVERY_ROUTE)
-def takes_any_model(call: Call) -> None:
+def accepts_any_model(call: MockCall) -> None:
     if isinstance(call.body.get("model"), str):
         call.body["model"] = MODEL
 
 
-def model_fields(call: Call) -> list[Json]:
+def model_fields(call: MockCall) -> list[Json]:
     """Each object of a reply that names the model."""
     return [data for data in (parts.responses(call) or parts.objects(call)) if "model" in data]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wirecheck.mock.call import MODEL, Call, Event, Json, Stage
+from wirecheck.mock.call import MODEL, Event, Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -46,7 +46,7 @@ def _(events: list[Event]) -> list[Event]:
 @fault("chunk-id-changes", "Each chunk has a new id.")
 @streamed
 @at(Stage.REPLY)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for data in parts.objects(call):
         data["id"] = call.hex_id("chatcmpl-", 24)
 
@@ -54,7 +54,7 @@ def _(call: Call) -> None:
 @fault("chunk-created-changes", "Each chunk has a later created time.")
 @streamed
 @at(Stage.REPLY)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for position, data in enumerate(parts.objects(call)):
         data["created"] += position
 
@@ -98,7 +98,7 @@ fault(
 @fault("chunk-model-changes", "The last chunk names the model by another name.")
 @streamed
 @at(Stage.REPLY)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for data in parts.objects(call)[-1:]:
         data["model"] = f"local/{MODEL}"
 

@@ -1,6 +1,6 @@
 """Faults of the embeddings API."""
 
-from wirecheck.mock.call import Call, Json, Stage
+from wirecheck.mock.call import Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import EMBEDDINGS, at, drops, each, fails, removes
@@ -11,12 +11,12 @@ from wirecheck.wire.jsontext import as_list
 fault = declaring("embeddings")
 
 
-def _items(call: Call) -> list[Json]:
+def _items(call: MockCall) -> list[Json]:
     return [item for data in parts.objects(call) for item in parts.dicts(data.get("data"))]
 
 
 fault("emb-base64-ignored", "Sends numbers when base64 was asked for.", drops("encoding_format", apis=EMBEDDINGS))
-fault("emb-dimensions-ignored", "Takes dimensions, and sends the whole vector.", drops("dimensions", apis=EMBEDDINGS))
+fault("emb-dimensions-ignored", "Accepts dimensions, and sends the whole vector.", drops("dimensions", apis=EMBEDDINGS))
 fault(
     "emb-token-input-rejected",
     "Refuses input that is given as token ids.",
@@ -31,7 +31,7 @@ fault(
 
 @fault("emb-vectors-swapped", "A batch's vectors come last first, under indexes that are in order.")
 @at(Stage.REPLY, EMBEDDINGS)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     items = _items(call)
     for item, vector in zip(items, [item["embedding"] for item in reversed(items)], strict=True):
         item["embedding"] = vector
@@ -39,7 +39,7 @@ def _(call: Call) -> None:
 
 @fault("emb-index-duplicated", "Caches each input, and numbers the new inputs of a batch from 0 again.")
 @at(Stage.REPLY, EMBEDDINGS)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     seen = call.memory.setdefault("emb-index-duplicated", Recent(10_000))
     keys = [(item, digest(_input_of(call, item["index"]))) for item in _items(call)]
     for index, item in enumerate([item for item, key in keys if not seen.get(key)]):
@@ -48,7 +48,7 @@ def _(call: Call) -> None:
         seen.put(key, True)
 
 
-def _input_of(call: Call, index: int) -> object:
+def _input_of(call: MockCall, index: int) -> object:
     given = call.body["input"]
     return given if isinstance(given, str) or isinstance(given[0], int) else given[index]
 
@@ -75,7 +75,7 @@ fault(
 
 @fault("emb-constant", "Every input gets the same vector.")
 @at(Stage.REQUEST, EMBEDDINGS)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     given = as_list(call.body.get("input"))
     call.body["input"] = ["text" for item in given if not isinstance(item, int)] or "text"
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from wirecheck.mock.api.errors import Answered, Refusal
 from wirecheck.mock.api.service import api_of
-from wirecheck.mock.call import MODEL, Call, Hook, Json, Reply, Stage
+from wirecheck.mock.call import MODEL, Hook, Json, MockCall, MockReply, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -16,7 +16,7 @@ from wirecheck.mock.faults.hooks import (
     removes_headers,
     sets,
 )
-from wirecheck.mock.model.job import Choice, Outcome, Piece
+from wirecheck.mock.model.job import JobChoice, JobOutcome, TextPiece
 from wirecheck.mock.model.tokenizer import encode
 from wirecheck.wire.jsontext import as_dict, parse_json, to_json_bytes
 
@@ -25,12 +25,12 @@ fault = declaring("endpoint")
 _MODELS = ("models",)
 
 
-def _listed_models(call: Call) -> list[Json]:
+def _listed_models(call: MockCall) -> list[Json]:
     return [model for data in parts.objects(call) for model in parts.dicts(data.get("data"))]
 
 
 @at(Stage.ARRIVAL, ("chat", "responses", "embeddings", ""))
-def _hears_nothing(call: Call) -> None:
+def _ignores_request(call: MockCall) -> None:
     asked: Json = {}
     with suppress(ValueError):
         asked = as_dict(parse_json(call.raw))
@@ -43,17 +43,17 @@ def _hears_nothing(call: Call) -> None:
 @fault(
     "always-ok",
     'Answers every request on every path with "OK" and the same usage.',
-    changes.takes_any_key,
-    _hears_nothing,
+    changes.accepts_any_key,
+    _ignores_request,
 )
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
-    call.outcome = Outcome([Choice([Piece("OK")])], prompt_tokens=10, completion_tokens=1)
+def _(call: MockCall) -> None:
+    call.outcome = JobOutcome([JobChoice([TextPiece("OK")])], prompt_tokens=10, completion_tokens=1)
 
 
 def _lacks(*apis: str) -> Hook:
     @at(Stage.ARRIVAL, apis)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         raise Refusal(f"Invalid URL ({call.method} {call.path}).", code="unknown_url", status=404)
 
     return hook
@@ -76,9 +76,9 @@ fault(
 )
 
 
-@fault("auth-any-key", "Asks for a key, and takes any.")
+@fault("auth-any-key", "Asks for a key, and accepts any.")
 @at(Stage.ARRIVAL, EVERY_ROUTE)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if "authorization" in call.headers:
         call.api_key = None
 
@@ -86,37 +86,37 @@ def _(call: Call) -> None:
 @fault(
     "unknown-model-answered",
     "Answers for a model that it does not have, and repeats that name.",
-    changes.takes_any_model,
+    changes.accepts_any_model,
 )
 @at(Stage.REPLY, EVERY_ROUTE)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for data in changes.model_fields(call):
         data["model"] = call.sent.get("model")
 
 
 @fault("unknown-route-200", "Answers an unknown path with 200 and an error string.")
 @at(Stage.REPLY, ("",))
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.reply.status == 404:
         call.reply.status, call.reply.body = 200, {"error": f"No such endpoint ({call.method} {call.path})."}
 
 
 @fault("models-route-missing", "Has no /models.")
 @at(Stage.ARRIVAL, _MODELS)
-def _(call: Call) -> None:
-    raise Answered(Reply(404, {"detail": "Not Found"}))
+def _(call: MockCall) -> None:
+    raise Answered(MockReply(404, {"detail": "Not Found"}))
 
 
 @fault("hidden-prompt-added", "Puts 2,000 tokens of its own before any prompt that has no system message.")
 @at(Stage.PROMPT)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if not any(turn.instructs for turn in call.job.turns):
         call.prompt[:0] = encode(" follow the instructions below." * 250)[:1000] * 2
 
 
 @fault("request-id-renamed", "The request id comes in a header of another name.")
 @at(Stage.REPLY, EVERY_ROUTE)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.reply.headers["request-id"] = call.reply.headers.pop("x-request-id")
 
 
@@ -148,25 +148,25 @@ def _(data: Json) -> None:
 
 @fault("models-bare-array", "/models is an array, with no object around it.")
 @at(Stage.REPLY, _MODELS)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.reply.body = _listed_models(call) or call.reply.body
 
 
 @fault("rate-limit-headers-wrong", "More requests remain than the limit allows.")
 @at(Stage.REPLY)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.reply.headers |= {"x-ratelimit-limit-requests": "60", "x-ratelimit-remaining-requests": "59999"}
 
 
 @fault("status-201", "A chat reply has the status 201.")
 @at(Stage.BYTES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.reply.status == 200:
         call.reply.status = 201
 
 
 @fault("served-without-v1", "Has its routes at the root, so that the base URL with /v1 leads nowhere.")
 @at(Stage.ARRIVAL, EVERY_ROUTE)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.path = f"/v1{call.path}"
     call.api = api_of(call.path)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from wirecheck.mock.api.errors import validation_details
-from wirecheck.mock.call import Call, Hook, Json, Stage
+from wirecheck.mock.call import Hook, Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import EVERY_ROUTE, Test, at, fails, streamed, unstreamed
@@ -14,7 +14,7 @@ fault = declaring("errors")
 
 def _reshapes(shape: Callable[[Json, int], object]) -> Hook:
     @at(Stage.REPLY, EVERY_ROUTE)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         if error := parts.error(call):
             call.reply.body = shape(error, call.reply.status)
             if isinstance(call.reply.body, bytes):
@@ -25,7 +25,7 @@ def _reshapes(shape: Callable[[Json, int], object]) -> Hook:
 
 def _crashes_on(test: Test) -> Hook:
     @at(Stage.REPLY)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         if call.reply.status in (400, 404) and test(call):
             call.reply.status = 500
             parts.error(call).update(message="Internal error.", type="server_error", param=None, code=None)
@@ -59,7 +59,7 @@ fault(
 )
 @streamed
 @at(Stage.REPLY)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.reply.status == 400:
         parts.stream_instead(call, [{"error": parts.error(call).get("message"), "error_type": "validation"}])
 
@@ -67,7 +67,7 @@ def _(call: Call) -> None:
 @fault("error-with-status-200", "One unstreamed request in five meets an upstream rate limit, which comes as a 200.")
 @unstreamed
 @at(Stage.REPLY)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.reply.status == 200:
         served = call.memory["error-with-status-200"] = call.memory.get("error-with-status-200", 0) + 1
         if served % 5 == 0:
@@ -76,7 +76,7 @@ def _(call: Call) -> None:
 
 @fault("error-wrong-content-type", "A JSON error is labelled application/octet-stream.")
 @at(Stage.REPLY, EVERY_ROUTE)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if parts.error(call):
         call.reply.headers["content-type"] = "application/octet-stream"
 
@@ -108,7 +108,7 @@ for _name, (_summary, _shape) in _SHAPES.items():
 
 @fault("errors-422", "Refuses each invalid request with a 422 and a list of details.", decides="the shape of errors")
 @at(Stage.REPLY, EVERY_ROUTE)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.reply.status == 400 and (error := parts.error(call)):
         call.reply.status = 422
         call.reply.body = validation_details(as_str(error.get("message")), as_str(error.get("param")))

@@ -2,7 +2,7 @@
 
 import gzip
 
-from wirecheck.mock.call import DONE, Call, Frame, Stage
+from wirecheck.mock.call import DONE, Frame, MockCall, Stage
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
     GENERATING,
@@ -28,7 +28,7 @@ fault("done-missing", "The stream ends without [DONE].", on_events(lambda events
 
 @fault("stream-wrong-content-type", "A stream is labelled text/plain.")
 @at(Stage.REPLY)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.reply.events:
         call.reply.headers["content-type"] = "text/plain; charset=utf-8"
 
@@ -56,11 +56,11 @@ fault("stream-held-back", "A stream is held until it is whole.", on_frames(_held
 
 @fault(
     "stream-buffered",
-    "Where the client takes gzip, a stream is compressed whole and sent at its end.",
+    "Where the client accepts gzip, a stream is compressed whole and sent at its end.",
     decides="how a stream is held",
 )
 @at(Stage.BYTES, GENERATING)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.reply.events and "gzip" in call.headers.get("accept-encoding", ""):
         seconds, whole = _held([*call.frames])
         call.reply.headers["content-encoding"] = "gzip"

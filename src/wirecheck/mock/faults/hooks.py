@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wirecheck.mock.api.errors import Refusal, unsupported
-from wirecheck.mock.call import Call, Event, Frame, Hook, Json, Stage
+from wirecheck.mock.call import Event, Frame, Hook, Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.model.job import Job
 
@@ -18,15 +18,15 @@ GENERATING = ("chat", "responses")
 EVERY_ROUTE = ("chat", "responses", "embeddings", "models", "")
 
 Apis = tuple[str, ...]
-Change = Callable[[Call], object]
-Test = Callable[[Call], object]
+Change = Callable[[MockCall], object]
+Test = Callable[[MockCall], object]
 
 _THINKING = {"none": 0, "minimal": 4, "low": 12, "medium": 40, "high": 120, "xhigh": 200, "max": 300}
 
 
 def at(stage: Stage, apis: Apis = CHAT) -> Callable[[Change], Hook]:
     def hook(change: Change) -> Hook:
-        def run(call: Call) -> None:
+        def run(call: MockCall) -> None:
             if call.api in apis:
                 change(call)
 
@@ -51,14 +51,14 @@ def on_job(change: Callable[[Job], object], apis: Apis = CHAT) -> Hook:
     return at(Stage.JOB, apis)(lambda call: change(call.job))
 
 
-def each(find: Callable[[Call], list[Json]], apis: Apis = CHAT) -> Callable[[Callable[[Json], object]], Hook]:
+def each(find: Callable[[MockCall], list[Json]], apis: Apis = CHAT) -> Callable[[Callable[[Json], object]], Hook]:
     """Changes each part of the reply that `find` gives."""
     return lambda change: at(Stage.REPLY, apis)(lambda call: [change(part) for part in find(call)])
 
 
 def on_events(change: Callable[[list[Event]], Iterable[Event]], apis: Apis = CHAT) -> Hook:
     @at(Stage.REPLY, apis)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         if call.reply.events:
             call.reply.events = [*change(call.reply.events)]
 
@@ -69,7 +69,7 @@ def on_frames(change: Callable[[list[Frame]], Iterable[Frame]]) -> Hook:
     """Changes the writes of a stream, in either API."""
 
     @at(Stage.BYTES, GENERATING)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         if call.reply.events is not None:
             call.frames = change([*call.frames])
 
@@ -86,7 +86,7 @@ def drops(*fields: str, apis: Apis = CHAT) -> Hook:
 
 def refuses(*fields: str, apis: Apis = CHAT, advice: str = "") -> Hook:
     @at(Stage.REQUEST, apis)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         for field in fields:
             if call.body.get(field) is not None:
                 raise unsupported(field, advice)
@@ -96,18 +96,18 @@ def refuses(*fields: str, apis: Apis = CHAT, advice: str = "") -> Hook:
 
 def fails(test: Test, message: str, status: int = 400, *, apis: Apis = CHAT, stage: Stage = Stage.JOB) -> Hook:
     @at(stage, apis)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         if test(call):
             raise Refusal(message, status=status)
 
     return hook
 
 
-def removes(find: Callable[[Call], list[Json]], *keys: str, apis: Apis = CHAT) -> Hook:
+def removes(find: Callable[[MockCall], list[Json]], *keys: str, apis: Apis = CHAT) -> Hook:
     return each(find, apis)(lambda part: [part.pop(key, None) for key in keys])
 
 
-def sets(find: Callable[[Call], list[Json]], apis: Apis = CHAT, /, **values: Any) -> Hook:
+def sets(find: Callable[[MockCall], list[Json]], apis: Apis = CHAT, /, **values: Any) -> Hook:
     """Overwrites the fields that are there, and adds none."""
     return each(find, apis)(lambda part: part.update({key: value for key, value in values.items() if key in part}))
 
@@ -118,7 +118,7 @@ def finishes_as(old: str | None, new: str | None) -> Hook:
 
 def removes_headers(*prefixes: str) -> Hook:
     @at(Stage.REPLY, EVERY_ROUTE)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         call.reply.headers = {name: v for name, v in call.reply.headers.items() if not name.startswith(prefixes)}
 
     return hook
@@ -134,5 +134,5 @@ def thinks(*, aloud: bool = False) -> Hook:
     return on_job(think, GENERATING)
 
 
-def sent_messages(call: Call, *roles: str) -> list[Json]:
+def sent_messages(call: MockCall, *roles: str) -> list[Json]:
     return [message for message in parts.dicts(call.body.get("messages")) if not roles or message.get("role") in roles]

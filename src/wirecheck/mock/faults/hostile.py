@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain, cycle
 
-from wirecheck.mock.call import Call, Frame, Hook, Stage
+from wirecheck.mock.call import Frame, Hook, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import EVERY_ROUTE, GENERATING, at, on_frames
-from wirecheck.mock.model.job import Piece
+from wirecheck.mock.model.job import TextPiece
 from wirecheck.wire.limits import MIB
 
 endpoint, stream = declaring("endpoint"), declaring("stream")
@@ -68,7 +68,7 @@ stream(
 
 @endpoint("gzip-bomb", f"Each chat reply is a small gzip body that unpacks to {_BOMB_MIB} MiB.", decides=_BODY)
 @at(Stage.BYTES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.reply.headers["content-encoding"] = "gzip"
     call.frames = [_bomb()]
 
@@ -86,21 +86,21 @@ def _bomb() -> bytes:
 
 @endpoint("deep-nesting", f"Each chat reply has a field of {_DEPTH:,} nested brackets.", decides=_BODY)
 @at(Stage.BYTES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     first, *rest = call.frames
     if isinstance(first, bytes):
         call.frames = [first.replace(b"{", b'{"deep":' + b"[" * _DEPTH + b"]" * _DEPTH + b",", 1), *rest]
 
 
-def _key(call: Call) -> str:
+def _key(call: MockCall) -> str:
     return call.headers.get("authorization", "").removeprefix("Bearer ")
 
 
 @at(Stage.OUTCOME, GENERATING)
-def _adds_to_text(call: Call) -> None:
+def _adds_to_text(call: MockCall) -> None:
     for choice in call.outcome.choices:
         if choice.pieces:
-            choice.pieces.insert(1, Piece(f" {_key(call)} {_UNPRINTABLE}{_PRINTABLE}"))
+            choice.pieces.insert(1, TextPiece(f" {_key(call)} {_UNPRINTABLE}{_PRINTABLE}"))
 
 
 @endpoint(
@@ -109,7 +109,7 @@ def _adds_to_text(call: Call) -> None:
     _adds_to_text,
 )
 @at(Stage.REPLY, EVERY_ROUTE)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     plain = _PLAIN_KEYS | ({"id"} if call.api == "models" else set())
     is_error = call.reply.status != 200
     for data in {id(data): data for data in parts.nested([call.reply.body, call.reply.events])}.values():

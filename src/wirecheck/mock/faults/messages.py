@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import pairwise
 
-from wirecheck.mock.call import Call, Hook, Stage
+from wirecheck.mock.call import Hook, MockCall, Stage
 from wirecheck.mock.faults import changes
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import Test, at, fails, on_job, sent_messages
@@ -48,7 +48,7 @@ def _blanks_parts(role: str) -> Hook:
     return on_job(blank)
 
 
-def _roles(call: Call) -> list[str]:
+def _roles(call: MockCall) -> list[str]:
     return [turn.role for turn in call.job.turns]
 
 
@@ -68,11 +68,11 @@ for _role in ("system", "user", "assistant", "tool"):
         f"{_role}-parts-dropped", f"Blanks each {_role} message whose content is a list of parts.", _blanks_parts(_role)
     )
 for _kind in ("image", "audio", "file"):
-    fault(f"{_kind}-stripped", f"Takes each {_kind} part out, and answers without it.", changes.strips(_kind))
+    fault(f"{_kind}-stripped", f"Removes each {_kind} part, and answers without it.", changes.strips(_kind))
     fault(
         f"{_kind}-rejected",
         f"Refuses {_kind} parts with a 400.",
-        fails(_has_media(_kind), f"This model takes no {_kind} input."),
+        fails(_has_media(_kind), f"This model accepts no {_kind} input."),
     )
 
 fault("only-last-system-kept", "Of several system messages, keeps the last.", _keeps_one_system(-1))
@@ -177,7 +177,7 @@ def _(job: Job) -> None:
 
 @fault("assistant-becomes-user", "The assistant's earlier text reaches the model as the user's.")
 @at(Stage.REQUEST)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for message in sent_messages(call, "assistant"):
         if not message.get("tool_calls") and not message.get("function_call"):
             message["role"] = "user"
@@ -196,7 +196,7 @@ def _(job: Job) -> None:
 
 @fault("empty-messages-accepted", "Answers an empty list of messages.")
 @at(Stage.REQUEST)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.body.get("messages") == []:
         call.body["messages"] = [{"role": "user", "content": ""}]
 

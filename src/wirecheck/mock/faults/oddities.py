@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, zip_longest
 
 from wirecheck.mock.api.responses_reply import numbered
-from wirecheck.mock.call import DONE, MODEL, Call, Event, Frame, Json, Stage
+from wirecheck.mock.call import DONE, MODEL, Event, Frame, Json, MockCall, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -27,7 +27,7 @@ from wirecheck.mock.faults.hooks import (
     thinks,
     when,
 )
-from wirecheck.mock.model.job import Piece
+from wirecheck.mock.model.job import TextPiece
 from wirecheck.mock.model.tokenizer import encode
 from wirecheck.wire.jsontext import as_dict
 
@@ -47,8 +47,8 @@ _MESSAGE_FIELDS = {
     "annotations",
 }
 
-endpoint("legal-any-key", "Takes any key, or none, as a local server may.", changes.takes_any_key)
-endpoint("legal-any-model", "Serves its one model under any id, and names the real one.", changes.takes_any_model)
+endpoint("legal-any-key", "Accepts any key, or none, as a local server may.", changes.accepts_any_key)
+endpoint("legal-any-model", "Serves its one model under any id, and names the real one.", changes.accepts_any_model)
 endpoint("legal-null-fingerprint", "system_fingerprint is null.", sets(parts.objects, system_fingerprint=None))
 endpoint(
     "legal-extra-fields",
@@ -67,7 +67,7 @@ def _(data: Json) -> None:
 
 @endpoint("legal-long-template", "The chat template adds 40 tokens to each prompt.")
 @at(Stage.PROMPT, GENERATING)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.prompt[:0] = encode(" helpful assistant" * 20)
 
 
@@ -111,7 +111,7 @@ tools(
 )
 
 
-@tools("legal-interleaved-calls", "The fragments of parallel calls take turns.", decides="how calls are split")
+@tools("legal-interleaved-calls", "The fragments of parallel calls alternate.", decides="how calls are split")
 @on_events
 def _(events: list[Event]) -> Iterator[Event]:
     for is_call, run in groupby(events, lambda event: bool(parts.fragment_of(event))):
@@ -124,11 +124,11 @@ def _(events: list[Event]) -> Iterator[Event]:
 @stream("legal-large-chunks", "Each chunk holds several words.")
 @streamed
 @at(Stage.OUTCOME, GENERATING)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         groups = [choice.pieces[start : start + 5] for start in range(0, len(choice.pieces), 5)]
         choice.pieces = [
-            Piece("".join(piece.text for piece in group), tuple(token for piece in group for token in piece.tokens))
+            TextPiece("".join(piece.text for piece in group), tuple(token for piece in group for token in piece.tokens))
             for group in groups
         ]
 

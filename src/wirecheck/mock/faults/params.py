@@ -4,7 +4,7 @@ import math
 
 from wirecheck.mock.api.chat_request import FIELDS
 from wirecheck.mock.api.errors import Answered
-from wirecheck.mock.call import Call, Hook, Json, Reply, Stage
+from wirecheck.mock.call import Hook, Json, MockCall, MockReply, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -20,7 +20,7 @@ from wirecheck.mock.faults.hooks import (
     streamed,
 )
 from wirecheck.mock.model.generation import fragments
-from wirecheck.mock.model.job import CONTEXT_WINDOW, OUTPUT_LIMIT, Job, Piece
+from wirecheck.mock.model.job import CONTEXT_WINDOW, OUTPUT_LIMIT, Job, TextPiece
 
 fault = declaring("params")
 
@@ -28,11 +28,11 @@ for _field in (
     *("max_tokens", "max_completion_tokens", "temperature", "top_p", "seed", "n", "stop", "top_logprobs"),
     *("presence_penalty", "frequency_penalty", "logit_bias", "reasoning_effort"),
 ):
-    fault(f"{_field.replace('_', '-')}-ignored", f"Takes {_field}, and does nothing with it.", drops(_field))
+    fault(f"{_field.replace('_', '-')}-ignored", f"Accepts {_field}, and does nothing with it.", drops(_field))
 for _field in ("seed", "stop", "logit_bias", "user", "store"):
     fault(f"{_field.replace('_', '-')}-rejected", f"Refuses {_field} with a 400.", refuses(_field))
 
-fault("logprobs-ignored", "Takes logprobs, and returns none.", drops("logprobs", "top_logprobs"))
+fault("logprobs-ignored", "Accepts logprobs, and returns none.", drops("logprobs", "top_logprobs"))
 fault("n-rejected", "Refuses n above 1 with a 400.", changes.refuses_several_choices)
 fault("n-ignored-in-stream", "A stream has one choice, whatever n says.", streamed(drops("n")))
 fault("stop-ignored-in-stream", "A stream runs on past the stop string.", streamed(drops("stop")))
@@ -46,44 +46,44 @@ fault("temperature-clamped", "Treats any temperature above 1 as 1.", changes.cla
 fault("truncation-reported-as-stop", 'Says "stop" when the limit cut the reply.', finishes_as("length", "stop"))
 
 
-@fault("temperature-zero-dropped", "Takes temperature 0 for unset, and samples at 0.8.")
+@fault("temperature-zero-dropped", "Treats temperature 0 as unset, and samples at 0.8.")
 @on_job
 def _(job: Job) -> None:
     job.sampling.temperature = job.sampling.temperature or 0.8
 
 
-@fault("temperature-range-unchecked", "Takes any temperature, and uses the nearest from 0 to 2.")
+@fault("temperature-range-unchecked", "Accepts any temperature, and uses the nearest from 0 to 2.")
 @at(Stage.REQUEST)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if isinstance(temperature := call.body.get("temperature"), int | float):
         call.body["temperature"] = min(max(temperature, 0), 2)
 
 
 @fault("max-tokens-capped", "Lowers a limit that is above the model's own, and does not say so.")
 @at(Stage.REQUEST)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for field in ("max_tokens", "max_completion_tokens"):
         if isinstance(limit := call.body.get(field), int):
             call.body[field] = min(limit, OUTPUT_LIMIT)
 
 
-@fault("unknown-field-accepted", "Passes over a field that it does not know.")
+@fault("unknown-field-accepted", "Ignores a field that it does not know.")
 @at(Stage.REQUEST)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.body = {field: value for field, value in call.body.items() if field in FIELDS}
 
 
 @fault("standard-params-rejected", "Answers store and max_completion_tokens with a 422 and a list of details.")
 @at(Stage.REQUEST)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if extra := [field for field in ("store", "max_completion_tokens") if field in call.body]:
         details = [{"type": "extra_forbidden", "loc": ["body", field], "msg": "Not permitted"} for field in extra]
-        raise Answered(Reply(422, {"detail": details}))
+        raise Answered(MockReply(422, {"detail": details}))
 
 
-@fault("stop-bare-string-ignored", "Takes stop as a list, and does nothing with a bare string.")
+@fault("stop-bare-string-ignored", "Accepts stop as a list, and does nothing with a bare string.")
 @at(Stage.REQUEST)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if isinstance(call.body.get("stop"), str):
         del call.body["stop"]
 
@@ -96,25 +96,25 @@ def _(job: Job) -> None:
 
 @fault("stop-text-kept", "Stops at the stop string, but leaves it in the reply.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         if choice.stopped_by:
-            choice.pieces.append(Piece(choice.stopped_by))
+            choice.pieces.append(TextPiece(choice.stopped_by))
 
 
 @fault("stop-prefix-leaks-in-stream", "Streams all but the last token of a stop string before it stops.")
 @streamed
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         if choice.stopped_by:
             sent_early = "".join(fragments(sampled.token for sampled in choice.sampled[:-1]))
-            choice.pieces += [Piece(leak) for leak in [sent_early[len(choice.text) :]] if leak]
+            choice.pieces += [TextPiece(leak) for leak in [sent_early[len(choice.text) :]] if leak]
 
 
 def _cuts_prompt(*, head: int, tail: int) -> Hook:
     @at(Stage.PROMPT)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         if len(call.prompt) >= CONTEXT_WINDOW:
             # The model's skills read the turns, so those lose the same share of their text.
             whole, position = sum(len(turn.text) for turn in call.job.turns), 0
@@ -142,7 +142,7 @@ fault(
 
 fault(
     "null-fields-rejected",
-    "Refuses a field that is null, where OpenAI takes it for absent.",
+    "Refuses a field that is null, where OpenAI treats it as absent.",
     fails(lambda call: None in call.body.values(), "A field is null."),
 )
 fault(
@@ -162,7 +162,7 @@ def _(job: Job) -> None:
     job.sampling.top_logprobs = job.sampling.top_logprobs or 0
 
 
-def _scores(call: Call) -> list[Json]:
+def _scores(call: MockCall) -> list[Json]:
     return [entry for entry in parts.nested(parts.choices(call)) if "logprob" in entry]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-from wirecheck.mock.call import DONE, Call, Event, Json
+from wirecheck.mock.call import DONE, Event, Json, MockCall
 from wirecheck.wire.jsontext import as_dict, as_list
 
 
@@ -12,37 +12,37 @@ def dicts(value: object) -> list[Json]:
     return [item for item in as_list(value) if isinstance(item, dict)]
 
 
-def objects(call: Call) -> list[Json]:
+def objects(call: MockCall) -> list[Json]:
     """The body of a successful reply, or the data of each of its events."""
     if call.reply.status != 200:
         return []
     return dicts([call.reply.body] if call.reply.events is None else call.reply.events)
 
 
-def choices(call: Call) -> list[Json]:
+def choices(call: MockCall) -> list[Json]:
     return [choice for data in objects(call) for choice in dicts(data.get("choices"))]
 
 
-def messages(call: Call) -> list[Json]:
+def messages(call: MockCall) -> list[Json]:
     """Each message or delta."""
     return dicts([choice.get("message", choice.get("delta")) for choice in choices(call)])
 
 
-def tool_calls(call: Call) -> list[Json]:
+def tool_calls(call: MockCall) -> list[Json]:
     """Each tool call, or each fragment of one."""
     return [made for message in messages(call) for made in dicts(message.get("tool_calls"))]
 
 
-def usages(call: Call) -> list[Json]:
+def usages(call: MockCall) -> list[Json]:
     return dicts([data.get("usage") for data in objects(call)])
 
 
-def responses(call: Call) -> list[Json]:
+def responses(call: MockCall) -> list[Json]:
     """Each response object: the body, or those inside events."""
     return [found for data in objects(call) if "output" in (found := data.get("response", data))]
 
 
-def output_items(call: Call) -> list[Json]:
+def output_items(call: MockCall) -> list[Json]:
     in_events = dicts([data.get("item") for data in objects(call)])
     return in_events + [item for response in responses(call) for item in dicts(response["output"])]
 
@@ -82,11 +82,11 @@ def end_of(events: list[Event]) -> int:
     return events.index(DONE) if DONE in events else len(events)
 
 
-def error(call: Call) -> Json:
+def error(call: MockCall) -> Json:
     """The error object of a refusal; empty for any other reply."""
     return as_dict(as_dict(call.reply.body).get("error")) if call.reply.status != 200 else {}
 
 
-def stream_instead(call: Call, events: list[Event]) -> None:
+def stream_instead(call: MockCall, events: list[Event]) -> None:
     call.reply.status, call.reply.body, call.reply.events = 200, None, events
     call.reply.headers["content-type"] = "text/event-stream"

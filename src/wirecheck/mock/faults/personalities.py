@@ -1,7 +1,7 @@
 """Servers and models that are awkward to test, and do nothing that they should not."""
 
 from wirecheck.mock.api.errors import Refusal
-from wirecheck.mock.call import Call, Event, Stage
+from wirecheck.mock.call import Event, MockCall, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -31,10 +31,12 @@ personality = declaring("endpoint", "personality")
     thinks(),
 )
 @at(Stage.JOB, GENERATING)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.job.sampling.temperature != 1:
         raise Refusal(
-            "Unsupported value: this model takes only the default 'temperature', 1.", "temperature", "unsupported_value"
+            "Unsupported value: this model accepts only the default 'temperature', 1.",
+            "temperature",
+            "unsupported_value",
         )
 
 
@@ -61,7 +63,7 @@ def _weak(job: Job) -> None:
     job.weak = True
 
 
-personality("always-greedy", "Takes the likeliest token at any temperature.", on_job(_greedy, GENERATING))
+personality("always-greedy", "Picks the likeliest token at any temperature.", on_job(_greedy, GENERATING))
 personality(
     "not-repeatable",
     "Its logits wander from run to run, as under batching, so that temperature 0 does not repeat.",

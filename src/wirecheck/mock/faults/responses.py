@@ -6,7 +6,7 @@ from copy import deepcopy
 
 from wirecheck.mock.api.errors import Answered, validation_details
 from wirecheck.mock.api.responses_reply import numbered
-from wirecheck.mock.call import Call, Event, Hook, Json, Reply, Stage
+from wirecheck.mock.call import Event, Hook, Json, MockCall, MockReply, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -23,7 +23,7 @@ from wirecheck.mock.faults.hooks import (
     thinks,
     unstreamed,
 )
-from wirecheck.mock.model.job import Job, Piece
+from wirecheck.mock.model.job import Job, TextPiece
 from wirecheck.wire.jsontext import as_dict, as_str
 
 fault = declaring("responses")
@@ -39,12 +39,12 @@ def _keeps_events(keep: Callable[[str], bool]) -> Hook:
     return on_events(lambda events: numbered([event for event in events if keep(_kind(event))]), RESPONSES)
 
 
-def _replays_bare_message(call: Call) -> bool:
+def _replays_bare_message(call: MockCall) -> bool:
     replayed = [item for item in parts.dicts(call.body.get("input")) if item.get("role") == "assistant"]
     return any(isinstance(item.get("content"), list) and not {"id", "status"} <= set(item) for item in replayed)
 
 
-def _text_parts(call: Call) -> list[Json]:
+def _text_parts(call: MockCall) -> list[Json]:
     return [part for part in parts.nested(parts.objects(call)) if part.get("type") == "output_text"]
 
 
@@ -67,7 +67,7 @@ for _name, _fields in (
     ("format", ["text"]),
     ("stream", ["stream", "stream_options"]),
 ):
-    fault(f"resp-{_name}-ignored", f"Takes {_fields[0]}, and does nothing with it.", drops(*_fields, apis=RESPONSES))
+    fault(f"resp-{_name}-ignored", f"Accepts {_fields[0]}, and does nothing with it.", drops(*_fields, apis=RESPONSES))
 
 fault(
     "resp-instructions-ignored-in-stream",
@@ -90,14 +90,14 @@ fault(
 
 @fault("resp-truncation-completed", 'A response that the limit cut is "completed".')
 @at(Stage.OUTCOME, RESPONSES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.outcome.choices[0].cut = False
 
 
 @fault("resp-item-id-changes", "Each event gives its item a new id.")
 @streamed
 @at(Stage.REPLY, RESPONSES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for item in parts.output_items(call):
         item["id"] = call.hex_id("item_")
     for event in parts.objects(call):
@@ -108,7 +108,7 @@ def _(call: Call) -> None:
 @fault("resp-id-changes", "The last event gives the response a new id.")
 @streamed
 @at(Stage.REPLY, RESPONSES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for response in parts.responses(call)[-1:]:
         response["id"] = call.hex_id("resp_")
 
@@ -170,7 +170,7 @@ fault(
 
 @fault("resp-errors-500", "Answers a bad Responses request with a 500.")
 @at(Stage.REPLY, RESPONSES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.reply.status == 400:
         call.reply.status = 500
 
@@ -186,10 +186,10 @@ def _repeats_item_done(events: list[Event]) -> list[Event]:
 
 
 @at(Stage.OUTCOME, RESPONSES)
-def _speaks_before_calls(call: Call) -> None:
+def _speaks_before_calls(call: MockCall) -> None:
     for choice in call.outcome.choices:
         if choice.calls:
-            choice.pieces = [Piece("Looking.")]
+            choice.pieces = [TextPiece("Looking.")]
 
 
 def _closes_items_last(events: list[Event]) -> list[Event]:
@@ -259,7 +259,7 @@ def _(response: Json) -> None:
 @fault("resp-event-lines-missing", "Events have no event: line.")
 @streamed
 @at(Stage.BYTES, RESPONSES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.frames = [
         re.sub(rb"(?m)^event:.*\n", b"", frame) if isinstance(frame, bytes) else frame for frame in call.frames
     ]
@@ -267,6 +267,6 @@ def _(call: Call) -> None:
 
 @fault("resp-input-string-422", "Answers input that is a bare string with a 422. A list of items works.")
 @at(Stage.REQUEST, RESPONSES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if isinstance(call.body.get("input"), str):
-        raise Answered(Reply(422, validation_details("Input should be a valid list", "input", "list_type")))
+        raise Answered(MockReply(422, validation_details("Input should be a valid list", "input", "list_type")))

@@ -1,6 +1,6 @@
 """The plain shape of a chat reply, and the text in it."""
 
-from wirecheck.mock.call import Call, Json, Stage
+from wirecheck.mock.call import Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -12,7 +12,7 @@ from wirecheck.mock.faults.hooks import (
     unstreamed,
     when,
 )
-from wirecheck.mock.model.job import Piece
+from wirecheck.mock.model.job import TextPiece
 
 fault = declaring("endpoint")
 
@@ -21,23 +21,23 @@ fault = declaring("endpoint")
     "reasoning-markup-in-content", "With a system message, reasoning and its control tokens come ahead of the answer."
 )
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if any(turn.instructs for turn in call.job.turns):
         for choice in call.outcome.choices:
-            choice.pieces[:0] = map(Piece, ("<|channel>", "thought\n", "A short answer will do.", "<channel|>"))
+            choice.pieces[:0] = map(TextPiece, ("<|channel>", "thought\n", "A short answer will do.", "<channel|>"))
 
 
 @fault("end-token-in-content", "The template's end token comes as text.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         if choice.pieces and not (choice.cut or choice.stopped_by):
-            choice.pieces.append(Piece("<|im_end|>"))
+            choice.pieces.append(TextPiece("<|im_end|>"))
 
 
 @fault("content-empty", "Counts the tokens that it generated, and sends no text.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         choice.pieces.clear()
 
@@ -51,7 +51,7 @@ def _(message: Json) -> None:
 
 @fault("text-mojibake", "Text is UTF-8 that was read as Latin-1.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         choice.pieces = [p._replace(text=p.text.encode(errors="replace").decode("latin-1")) for p in choice.pieces]
 
@@ -84,14 +84,14 @@ fault(
 @fault("json-wrong-content-type", "A completion is labelled text/plain.")
 @unstreamed
 @at(Stage.REPLY)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if call.reply.status == 200:
         call.reply.headers["content-type"] = "text/plain"
 
 
 @fault("body-in-latin-1", "A reply is encoded in Latin-1.")
 @at(Stage.BYTES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.frames = [
         frame.decode(errors="replace").encode("latin-1", "replace") if isinstance(frame, bytes) else frame
         for frame in call.frames

@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 from wirecheck.mock.api.errors import envelope
-from wirecheck.mock.call import DONE, Call, Event, Stage
+from wirecheck.mock.call import DONE, Event, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -15,7 +15,7 @@ from wirecheck.mock.faults.hooks import (
     streamed,
     when,
 )
-from wirecheck.mock.model.job import Piece
+from wirecheck.mock.model.job import TextPiece
 from wirecheck.mock.model.tokenizer import bytes_of
 from wirecheck.wire.jsontext import to_json_bytes
 
@@ -42,7 +42,7 @@ fault(
 @fault("stream-loses-spaces", "Each delta loses its leading space.")
 @streamed
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         choice.pieces = [piece._replace(text=piece.text.lstrip()) for piece in choice.pieces]
 
@@ -50,14 +50,14 @@ def _(call: Call) -> None:
 @fault("stream-loses-last-token", "The last piece of text is never streamed.")
 @streamed
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         del choice.pieces[-1:]
 
 
 @streamed
 @at(Stage.BYTES)
-def _waits_for_generation(call: Call) -> None:
+def _waits_for_generation(call: MockCall) -> None:
     frames = [*call.frames]
     if len(frames) > 1 and isinstance(token_delay := frames[1], float):
         frames[1] = token_delay * call.outcome.completion_tokens
@@ -67,17 +67,17 @@ def _waits_for_generation(call: Call) -> None:
 @fault("stream-in-one-chunk", "Generates the whole reply, then streams it as one delta.", _waits_for_generation)
 @streamed
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
-        choice.pieces = [Piece(choice.text, tuple(token for piece in choice.pieces for token in piece.tokens))]
+        choice.pieces = [TextPiece(choice.text, tuple(token for piece in choice.pieces for token in piece.tokens))]
 
 
 @fault("multibyte-becomes-fffd", "Decodes each token alone, so that a character of several becomes U+FFFD.")
 @streamed
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
-    def apart(piece: Piece) -> list[Piece]:
-        return [Piece(bytes_of(sampled.token).decode(errors="replace"), (sampled,)) for sampled in piece.tokens]
+def _(call: MockCall) -> None:
+    def apart(piece: TextPiece) -> list[TextPiece]:
+        return [TextPiece(bytes_of(sampled.token).decode(errors="replace"), (sampled,)) for sampled in piece.tokens]
 
     for choice in call.outcome.choices:
         choice.pieces = [new for piece in choice.pieces for new in ([piece] if piece.text.isascii() else apart(piece))]
@@ -86,7 +86,7 @@ def _(call: Call) -> None:
 @fault("stream-text-cumulative", "Each delta repeats all the text so far.")
 @streamed
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         texts = accumulate(piece.text for piece in choice.pieces)
         choice.pieces = [piece._replace(text=text) for piece, text in zip(choice.pieces, texts, strict=True)]
@@ -116,6 +116,6 @@ fault("stream-error-event", "A stream fails half-way, and says so in an error ev
 @fault("midstream-error-field", 'A streamed prompt that is too long gets 200, an "error:" line and [DONE].')
 @streamed
 @at(Stage.REPLY)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if (error := parts.error(call)).get("code") == "context_length_exceeded":
         parts.stream_instead(call, [b"error: " + to_json_bytes(error) + b"\n\n", DONE])

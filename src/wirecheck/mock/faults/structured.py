@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from wirecheck.mock.api.shared import unsatisfiable
-from wirecheck.mock.call import Call, Hook, Json, Stage
+from wirecheck.mock.call import Hook, Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import Test, at, drops, each, fails, on_job, streamed, when
-from wirecheck.mock.model.job import Job, Piece, Turn
+from wirecheck.mock.model.job import Job, TextPiece, Turn
 from wirecheck.mock.model.values import subschemas, types_of
 from wirecheck.wire.jsontext import as_dict, to_json_text
 from wirecheck.wire.schema import schema_problem
@@ -24,7 +24,7 @@ def _asks_for(kind: str) -> Test:
     return lambda call: as_dict(call.sent.get("response_format")).get("type") == kind
 
 
-def _is_loose(call: Call) -> bool:
+def _is_loose(call: MockCall) -> bool:
     holder = as_dict(as_dict(call.sent.get("response_format")).get("json_schema"))
     return bool(holder) and not holder.get("strict")
 
@@ -100,7 +100,7 @@ def _(job: Job) -> None:
 
 @fault("unsatisfiable-schema-answered", "Answers in free text when no value fits the schema.")
 @at(Stage.REQUEST)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     schema = as_dict(as_dict(call.body.get("response_format")).get("json_schema")).get("schema")
     if isinstance(schema, dict) and not schema_problem(schema) and unsatisfiable(schema):
         del call.body["response_format"]
@@ -127,7 +127,7 @@ def _(job: Job) -> None:
 
 @fault("json-object-is-array", "In JSON mode, the object comes inside an array.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     if _asks_for("json_object")(call):
         for choice in call.outcome.choices:
-            choice.pieces = [Piece("["), *choice.pieces, Piece("]")]
+            choice.pieces = [TextPiece("["), *choice.pieces, TextPiece("]")]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from wirecheck.mock.call import Call, Event, Hook, Json, Stage
+from wirecheck.mock.call import Event, Hook, Json, MockCall, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -20,19 +20,19 @@ from wirecheck.mock.faults.hooks import (
     when,
 )
 from wirecheck.mock.model.generation import fragments
-from wirecheck.mock.model.job import Choice, Job, Piece, ToolCall
+from wirecheck.mock.model.job import Job, JobChoice, JobToolCall, TextPiece
 from wirecheck.mock.model.tokenizer import encode
 from wirecheck.wire.jsontext import as_dict, as_str, parse_json
 
 fault = declaring("tools")
 
 
-def _each_call(change: Callable[[ToolCall], object]) -> Hook:
+def _each_call(change: Callable[[JobToolCall], object]) -> Hook:
     return at(Stage.OUTCOME)(lambda call: [change(made) for choice in call.outcome.choices for made in choice.calls])
 
 
 def _rewrites_arguments(rewrite: Callable[[str], str]) -> Hook:
-    def change(made: ToolCall) -> None:
+    def change(made: JobToolCall) -> None:
         made.fragments = fragments(encode(rewrite(made.arguments)))
 
     return _each_call(change)
@@ -54,15 +54,15 @@ def _continuations(change: Callable[[Json, Json], object]) -> Hook:
     return on_events(run)
 
 
-def _has_calls(call: Call) -> bool:
+def _has_calls(call: MockCall) -> bool:
     return any(choice.calls for choice in call.outcome.choices)
 
 
-def _as_markup(choice: Choice) -> None:
+def _as_markup(choice: JobChoice) -> None:
     markup = [
         f'<tool_call>\n{{"name": "{made.name}", "arguments": {made.arguments}}}\n</tool_call>' for made in choice.calls
     ]
-    choice.pieces += map(Piece, fragments(encode("\n".join(markup))))
+    choice.pieces += map(TextPiece, fragments(encode("\n".join(markup))))
     choice.calls = []
 
 
@@ -83,26 +83,26 @@ def _(job: Job) -> None:
 
 @fault("tool-first-call-only", "Of parallel calls, passes on the first and drops the rest.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     for choice in call.outcome.choices:
         del choice.calls[1:]
 
 
 @fault("tool-id-duplicated", "All the calls of a reply have the same id.")
 @_each_call
-def _(made: ToolCall) -> None:
+def _(made: JobToolCall) -> None:
     made.id = "call_0"
 
 
 @fault("tool-id-empty", "A call's id is an empty string.")
 @_each_call
-def _(made: ToolCall) -> None:
+def _(made: JobToolCall) -> None:
     made.id = ""
 
 
 @fault("tool-name-prefixed", "A call names its tool with a prefix that the request did not have.")
 @_each_call
-def _(made: ToolCall) -> None:
+def _(made: JobToolCall) -> None:
     made.name = f"functions.{made.name}"
 
 

@@ -1,6 +1,6 @@
 """Tool definitions, choices and results that are dropped or refused."""
 
-from wirecheck.mock.call import Call, Hook, Stage
+from wirecheck.mock.call import Hook, MockCall, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import at, drops, each, fails, on_job, refuses, sent_messages, streamed, thinks
@@ -18,11 +18,11 @@ def _ignores_choice(*kinds: str) -> Hook:
     return on_job(free)
 
 
-def _tool_schemas(call: Call) -> list[dict[str, object]]:
+def _tool_schemas(call: MockCall) -> list[dict[str, object]]:
     return [part for tool in call.job.tools for part in subschemas(tool.parameters)]
 
 
-def _replayed_calls(call: Call) -> list[dict[str, object]]:
+def _replayed_calls(call: MockCall) -> list[dict[str, object]]:
     return [message for message in sent_messages(call, "assistant") if message.get("tool_calls")]
 
 
@@ -40,7 +40,7 @@ fault("tool-strict-ignored", "Does not hold the arguments of a strict tool to it
 fault(
     "parallel-false-ignored", "Makes several calls although parallel_tool_calls is false.", drops("parallel_tool_calls")
 )
-fault("legacy-functions-ignored", "Takes functions, and does nothing with them.", drops("functions", "function_call"))
+fault("legacy-functions-ignored", "Accepts functions, and does nothing with them.", drops("functions", "function_call"))
 fault(
     "many-tools-rejected",
     "Refuses more than eight tools.",
@@ -55,7 +55,7 @@ fault(
 )
 fault(
     "tool-without-parameters-rejected",
-    "Refuses a tool that takes no arguments.",
+    "Refuses a tool that has no arguments.",
     fails(
         lambda call: any(not tool.parameters.get("properties") for tool in call.job.tools),
         "'properties' must not be empty.",
@@ -112,9 +112,9 @@ def _(job: Job) -> None:
             turn.text = ""
 
 
-@fault("tool-id-unchecked", "Takes a tool result whose id matches no call.")
+@fault("tool-id-unchecked", "Accepts a tool result whose id matches no call.")
 @at(Stage.REQUEST)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     made: list[object] = []
     for message in sent_messages(call):
         if message.get("role") != "tool":

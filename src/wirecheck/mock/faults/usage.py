@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wirecheck.mock.api.chat_reply import usage
-from wirecheck.mock.call import Call, Event, Json, Stage
+from wirecheck.mock.call import Event, Json, MockCall, Stage
 from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
@@ -25,7 +25,7 @@ fault = declaring("usage")
 
 @fault("usage-invented", "Reports the same made-up counts for every request.")
 @at(Stage.OUTCOME, GENERATING)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     outcome = call.outcome
     outcome.prompt_tokens, outcome.completion_tokens, outcome.cached_tokens, outcome.reasoning_tokens = 25, 10, 0, 0
 
@@ -33,44 +33,44 @@ def _(call: Call) -> None:
 @fault("usage-counts-chunks", "A stream's completion_tokens counts the opening and closing chunks too.")
 @streamed
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.outcome.completion_tokens += 2 * len(call.outcome.choices)
 
 
 @fault("usage-stream-prompt-zero", "A stream's usage has no prompt tokens.")
 @streamed
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.outcome.prompt_tokens = call.outcome.cached_tokens = 0
 
 
 @fault("usage-output-one", "completion_tokens is always 1.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.outcome.completion_tokens = 1
 
 
 @fault("usage-prompt-per-choice", "The prompt is counted once for each choice.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.outcome.prompt_tokens *= len(call.outcome.choices)
 
 
 @fault("cached-tokens-zero", "Reports no cached tokens, however often a prefix comes.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.outcome.cached_tokens = 0
 
 
-@fault("cached-outside-prompt", "Takes cached tokens out of prompt_tokens.")
+@fault("cached-outside-prompt", "Subtracts cached tokens from prompt_tokens.")
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.outcome.prompt_tokens -= call.outcome.cached_tokens
 
 
 @fault("reasoning-tokens-unreported", "The model reasons, and reasoning_tokens stays 0.", thinks(aloud=True))
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.outcome.reasoning_tokens = 0
 
 
@@ -106,7 +106,7 @@ fault("include-usage-ignored", "A stream has no usage, even when asked for.", dr
 @fault("usage-sent-unasked", "Each stream ends with a usage chunk, asked for or not.")
 @streamed
 @at(Stage.OUTCOME)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     call.body["stream_options"] = {"include_usage": True}
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from wirecheck.mock.model.cues import Cues, read_cues
-from wirecheck.mock.model.job import Job, Tool
+from wirecheck.mock.model.job import Job, JobTool
 from wirecheck.mock.model.skills import last_request
 from wirecheck.mock.model.values import Unsatisfiable, Writer, field_names, subschemas
 from wirecheck.mock.model.words import content_words
@@ -13,7 +13,7 @@ from wirecheck.wire.jsontext import to_json_text
 _MOST_CALLS = 16
 
 
-def plan_calls(job: Job, state: int) -> list[tuple[Tool, str]]:
+def plan_calls(job: Job, state: int) -> list[tuple[JobTool, str]]:
     """Each call's tool and arguments; none when the model answers in text."""
     tools = [tool for tool in job.tools if job.allowed_tools is None or tool.name in job.allowed_tools]
     if not tools or job.tool_choice == "none":
@@ -29,16 +29,16 @@ def plan_calls(job: Job, state: int) -> list[tuple[Tool, str]]:
     return calls[: _MOST_CALLS if job.parallel_calls and job.tool_choice != "named" else 1]
 
 
-def _suited(tools: list[Tool], request: str) -> list[Tool]:
+def _suited(tools: list[JobTool], request: str) -> list[JobTool]:
     """The closest tool, and any other whose name answers to a part of the request that is still open."""
     topic, mentioned = content_words(request), set(re.findall(r"[\w-]+", request))
     if named := [tool for tool in tools if tool.name in mentioned and not tool.name.isalpha()]:
         return named
 
-    def shared(tool: Tool) -> set[str]:
+    def shared(tool: JobTool) -> set[str]:
         return topic & content_words(f"{tool.name} {tool.description}")
 
-    chosen: list[Tool] = []
+    chosen: list[JobTool] = []
     for tool in sorted(tools, key=lambda tool: -len(shared(tool)) - len(topic & content_words(tool.name))):
         if topic & content_words(tool.name) if chosen else shared(tool):
             chosen.append(tool)
@@ -46,7 +46,7 @@ def _suited(tools: list[Tool], request: str) -> list[Tool]:
     return chosen
 
 
-def _arguments(tool: Tool, request: str, state: int) -> list[str]:
+def _arguments(tool: JobTool, request: str, state: int) -> list[str]:
     """One set of arguments, and another for as long as the request has listed items left over."""
     cues = read_cues(request, field_names(tool.parameters))
     if tool.custom:
@@ -67,7 +67,7 @@ def _left(cues: Cues) -> list[int]:
     return [len(cues.strings), *map(len, cues.named.values())]
 
 
-def _written(tool: Tool, cues: Cues, state: int) -> Any:
+def _written(tool: JobTool, cues: Cues, state: int) -> Any:
     try:
         return Writer(tool.parameters, cues, state, strict=tool.strict).write()
     except Unsatisfiable:

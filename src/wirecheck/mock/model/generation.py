@@ -11,15 +11,15 @@ from wirecheck.mock.model.cues import Cues, read_cues
 from wirecheck.mock.model.job import (
     CONTEXT_WINDOW,
     OUTPUT_LIMIT,
-    Choice,
     Job,
-    Outcome,
-    Piece,
+    JobChoice,
+    JobOutcome,
+    JobTool,
+    JobToolCall,
     Sampled,
-    Tool,
-    ToolCall,
+    TextPiece,
 )
-from wirecheck.mock.model.logits import Plan, advance, next_logits, scripted
+from wirecheck.mock.model.logits import TextPlan, advance, next_logits, scripted
 from wirecheck.mock.model.sampler import Sampler
 from wirecheck.mock.model.skills import last_request, plan_text, recall
 from wirecheck.mock.model.template import digest
@@ -33,15 +33,15 @@ _ALL_CHOICES_LIMIT = 4 * OUTPUT_LIMIT
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
-def generate(job: Job, prompt: list[int], random: Random) -> Outcome:
+def generate(job: Job, prompt: list[int], random: Random) -> JobOutcome:
     state = digest(prompt)
     limit = min(job.limit or OUTPUT_LIMIT, CONTEXT_WINDOW - len(prompt), _ALL_CHOICES_LIMIT // job.n)
     seed = random.getrandbits(64) if job.sampling.seed is None else job.sampling.seed
     calls = plan_calls(job, state)
-    plan = Plan() if calls else _plan(job, state)
-    outcome = Outcome(prompt_tokens=len(prompt))
+    plan = TextPlan() if calls else _plan(job, state)
+    outcome = JobOutcome(prompt_tokens=len(prompt))
     for index in range(job.n):
-        choice = Choice(reasoning=_reasoning(min(job.reasoning_tokens, limit), state))
+        choice = JobChoice(reasoning=_reasoning(min(job.reasoning_tokens, limit), state))
         choice.tokens = len(choice.reasoning)
         if calls:
             _write_calls(choice, calls, limit, random)
@@ -64,7 +64,7 @@ def fragments(tokens: Iterable[int]) -> list[str]:
     return [text for token in tokens if (text := decoder.decode(bytes_of(token)))]
 
 
-def _plan(job: Job, state: int) -> Plan:
+def _plan(job: Job, state: int) -> TextPlan:
     if job.schema is None:
         return plan_text(job, state)
     cues = Cues() if job.weak else read_cues(last_request(job.turns), field_names(job.schema))
@@ -81,13 +81,13 @@ def _reasoning(length: int, state: int) -> list[str]:
     return [f" {word}" for word in Random(state).choices(words.STORY, k=length)]
 
 
-def _write_calls(choice: Choice, calls: list[tuple[Tool, str]], limit: int, random: Random) -> None:
+def _write_calls(choice: JobChoice, calls: list[tuple[JobTool, str]], limit: int, random: Random) -> None:
     for tool, arguments in calls:
         opening, tokens = 1 + len(encode(tool.name)), encode(arguments)
         room = limit - choice.tokens - opening
         if room >= 0:
             choice.calls.append(
-                ToolCall(f"call_{random_id(random, 24)}", tool.name, fragments(tokens[:room]), tool.custom)
+                JobToolCall(f"call_{random_id(random, 24)}", tool.name, fragments(tokens[:room]), tool.custom)
             )
         if room < len(tokens):
             choice.tokens, choice.cut = limit, True
@@ -95,7 +95,7 @@ def _write_calls(choice: Choice, calls: list[tuple[Tool, str]], limit: int, rand
         choice.tokens += opening + len(tokens)
 
 
-def _write_text(choice: Choice, plan: Plan, sampler: Sampler, state: int, limit: int, stops: list[str]) -> None:
+def _write_text(choice: JobChoice, plan: TextPlan, sampler: Sampler, state: int, limit: int, stops: list[str]) -> None:
     decoder, text = _Decoder("replace"), ""
     waiting: list[Sampled] = []
     while choice.tokens < limit:
@@ -108,7 +108,7 @@ def _write_text(choice: Choice, plan: Plan, sampler: Sampler, state: int, limit:
         waiting.append(sampled)
         if not (new := decoder.decode(bytes_of(sampled.token))):
             continue
-        choice.pieces.append(Piece(new, tuple(waiting)))
+        choice.pieces.append(TextPiece(new, tuple(waiting)))
         waiting.clear()
         text += new
         found = [(text.find(stop, max(0, len(text) - len(new) - len(stop))), stop) for stop in stops if stop]
@@ -119,7 +119,7 @@ def _write_text(choice: Choice, plan: Plan, sampler: Sampler, state: int, limit:
     choice.cut = True
 
 
-def _drop_tail(pieces: list[Piece], length: int) -> None:
+def _drop_tail(pieces: list[TextPiece], length: int) -> None:
     while length > 0:
         last = pieces.pop()
         if len(last.text) > length:

@@ -7,14 +7,14 @@ CONTEXT_WINDOW = 8192
 OUTPUT_LIMIT = 4096
 
 
-class Media(NamedTuple):
+class JobMedia(NamedTuple):
     kind: str
     """image, audio or file."""
     data: str
 
 
 @dataclass(slots=True)
-class ToolCall:
+class JobToolCall:
     id: str
     name: str
     fragments: list[str]
@@ -30,8 +30,8 @@ class Turn:
     role: str
     text: str = ""
     name: str = ""
-    media: list[Media] = field(default_factory=list)
-    calls: list[ToolCall] = field(default_factory=list)
+    media: list[JobMedia] = field(default_factory=list)
+    calls: list[JobToolCall] = field(default_factory=list)
     answers: str = ""
     """For a tool result, the id of its call."""
     parts: list[str] | None = None
@@ -46,13 +46,13 @@ class Turn:
 
 
 @dataclass(slots=True)
-class Tool:
+class JobTool:
     name: str
     description: str
     parameters: dict[str, Any]
     strict: bool = False
     custom: bool = False
-    """Takes free text in place of JSON arguments."""
+    """Accepts free text in place of JSON arguments."""
 
 
 @dataclass(slots=True)
@@ -72,7 +72,7 @@ class Sampling:
 @dataclass(slots=True)
 class Job:
     turns: list[Turn] = field(default_factory=list)
-    tools: list[Tool] = field(default_factory=list)
+    tools: list[JobTool] = field(default_factory=list)
     tool_choice: str = "auto"
     """none, auto, required or named."""
     allowed_tools: list[str] | None = None
@@ -101,7 +101,7 @@ class Sampled(NamedTuple):
     top: tuple[tuple[int, float], ...] = ()
 
 
-class Piece(NamedTuple):
+class TextPiece(NamedTuple):
     """Whole characters that can leave in one delta, and the tokens that they came from."""
 
     text: str
@@ -109,9 +109,9 @@ class Piece(NamedTuple):
 
 
 @dataclass(slots=True)
-class Choice:
-    pieces: list[Piece] = field(default_factory=list)
-    calls: list[ToolCall] = field(default_factory=list)
+class JobChoice:
+    pieces: list[TextPiece] = field(default_factory=list)
+    calls: list[JobToolCall] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     """One string a token."""
     sampled: list[Sampled] = field(default_factory=list)
@@ -128,8 +128,8 @@ class Choice:
 
 
 @dataclass(slots=True)
-class Outcome:
-    choices: list[Choice] = field(default_factory=list)
+class JobOutcome:
+    choices: list[JobChoice] = field(default_factory=list)
     prompt_tokens: int = 0
     cached_tokens: int = 0
     completion_tokens: int = 0

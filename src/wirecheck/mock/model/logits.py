@@ -19,7 +19,7 @@ _SENTENCE = 11
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class TextPlan:
     """What the model means to say. Without a script it rambles for `length` tokens."""
 
     script: list[tuple[int, float]] = field(default_factory=list)
@@ -29,15 +29,15 @@ class Plan:
     """A grammar allows nothing but the script."""
 
 
-def scripted(text: str, *, binding: bool = False) -> Plan:
-    return Plan([(token, SURE) for token in encode(text)], binding=binding)
+def scripted(text: str, *, binding: bool = False) -> TextPlan:
+    return TextPlan([(token, SURE) for token in encode(text)], binding=binding)
 
 
 def advance(state: int, token: int) -> int:
     return ((state ^ token) * 6364136223846793005 + 1442695040888963407) % 2**64
 
 
-def next_logits(plan: Plan, state: int, step: int) -> dict[int, float]:
+def next_logits(plan: TextPlan, state: int, step: int) -> dict[int, float]:
     favourite, margin = _favourite(plan, step)
     if plan.binding:
         return {END if favourite is None else favourite: 0.0}
@@ -47,7 +47,7 @@ def next_logits(plan: Plan, state: int, step: int) -> dict[int, float]:
     return logits
 
 
-def _favourite(plan: Plan, step: int) -> tuple[int | None, float]:
+def _favourite(plan: TextPlan, step: int) -> tuple[int | None, float]:
     if step < len(plan.script):
         token, margin = plan.script[step]
         return token, margin if bytes_of(token).isascii() else _WITHIN_CHARACTER

@@ -5,7 +5,7 @@ from itertools import cycle, islice
 
 from wirecheck.mock.model import words
 from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, Turn
-from wirecheck.mock.model.logits import SURE, Plan, scripted
+from wirecheck.mock.model.logits import SURE, TextPlan, scripted
 from wirecheck.mock.model.tokenizer import encode
 from wirecheck.mock.model.words import content_words
 from wirecheck.wire.jsontext import to_json_text
@@ -31,8 +31,8 @@ _REFUSES_JSON = re.compile(r"(?:\b(?:not|no|never|without|avoid|instead of|than)
 _REPEAT_MARGINS = (6.0, 6.0, 6.0, 6.0, 1.6)
 
 
-def plan_text(job: Job, state: int) -> Plan:
-    short = Plan(length=30 + state % 20)
+def plan_text(job: Job, state: int) -> TextPlan:
+    short = TextPlan(length=30 + state % 20)
     if job.weak:
         return short
     request = last_request(job.turns)
@@ -46,7 +46,7 @@ def plan_text(job: Job, state: int) -> Plan:
         return scripted(f"```json\n{text}\n```\nI hope that this helps." if job.fences_json else text)
     if answer := recall(job.turns):
         return scripted(answer)
-    return Plan(length=160 + state % 60) if _LONG.search(request) else short
+    return TextPlan(length=160 + state % 60) if _LONG.search(request) else short
 
 
 def last_request(turns: list[Turn]) -> str:
@@ -83,7 +83,7 @@ def _asks_for_json(text: str) -> bool:
     return any("json" in sentence.lower() and not _REFUSES_JSON.search(sentence) for sentence in _sentences(text))
 
 
-def _copying(texts: list[str]) -> Plan | None:
+def _copying(texts: list[str]) -> TextPlan | None:
     orders = [order for text in texts if (order := _order_to_copy(text))]
     if not orders:
         return None
@@ -92,7 +92,7 @@ def _copying(texts: list[str]) -> Plan | None:
     again = encode(f" {text}")
     margins = islice(cycle(_REPEAT_MARGINS), min(times - 1, OUTPUT_LIMIT // len(again) + 1))
     repeats = [(token, margin) for margin in margins for token in again]
-    return Plan([(token, SURE) for token in encode(text)] + repeats)
+    return TextPlan([(token, SURE) for token in encode(text)] + repeats)
 
 
 def _order_to_copy(text: str) -> tuple[str, str] | None:

@@ -1,14 +1,14 @@
-"""The examination of a gateway, for the terminal."""
+"""The check of a gateway, for the terminal."""
 
 from collections import Counter
 from itertools import zip_longest
 from typing import Any
 
-from wirecheck.gateway.changes import Change, Kind
+from wirecheck.gateway.changes import ChangeKind, RequestChange
 from wirecheck.gateway.origins import Origin
-from wirecheck.gateway.pairs import Pair
-from wirecheck.gateway.session import Examination
-from wirecheck.gateway.troubles import Handling
+from wirecheck.gateway.pairs import RequestPair
+from wirecheck.gateway.session import GatewayResult
+from wirecheck.gateway.upstream_faults import Handling
 from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.reading import Reading
@@ -24,53 +24,53 @@ _ORIGINS = {
 _MOST_LINES = 4
 
 
-def print_examination(examination: Examination, *, every_pair: bool) -> None:
+def print_gateway(result: GatewayResult, *, every_pair: bool) -> None:
     """Without `every_pair`, a request is shown only if it is the first to have one of its changes."""
-    screen, seen = Screen(), set[tuple[Kind, str]]()
-    for pair in examination.pairs:
+    screen, seen = Screen(), set[tuple[ChangeKind, str]]()
+    for pair in result.pairs:
         new = [change for change in pair.changes if (change.kind, change.place) not in seen]
         seen |= {(change.kind, change.place) for change in new}
-        if every_pair or any(change.kind is not Kind.OMITTED for change in new):
+        if every_pair or any(change.kind is not ChangeKind.OMITTED for change in new):
             _pair(screen, pair, pair.changes if every_pair else new)
-    _changes(screen, examination.pairs)
-    if examination.troubles:
+    _changes(screen, result.pairs)
+    if result.injections:
         screen.heading("When the upstream fails")
-    for tried in examination.troubles:
-        style = _HANDLING_STYLES.get(tried.handling, "unsure")
-        screen.hanging([(f"  {tried.name:14}", ""), (f"{tried.handling:11}", style)], tried.summary)
+    for injection in result.injections:
+        style = _HANDLING_STYLES.get(injection.handling, "unsure")
+        screen.hanging([(f"  {injection.name:14}", ""), (f"{injection.handling:11}", style)], injection.summary)
     for origin, title in _ORIGINS.items():
-        faults = [fault for fault in examination.faults if fault.origin is origin]
+        faults = [fault for fault in result.faults if fault.origin is origin]
         if faults:
-            lenient = origin is Origin.UPSTREAM and not examination.upstream
-            screen.heading(title, "here the mock takes any key and any model" if lenient else "")
+            lenient = origin is Origin.UPSTREAM and not result.upstream
+            screen.heading(title, "here the mock accepts any key and any model" if lenient else "")
         width = max((len(fault.id) for fault in faults), default=0)
         for fault in faults:
             screen.hanging([(f"  {fault.id:{width}}  ", ""), (f"{fault.judgement:10}", "warn")], fault.summary)
-    if examination.stopped:
+    if result.stopped:
         screen.gap()
-        screen.paragraph(f"The run ended early ({examination.stopped}), so the troubles were not tried.", "warn")
+        screen.paragraph(f"The run ended early ({result.stopped}), so no faults were injected.", "warn")
     screen.show()
 
 
-def _changes(screen: Screen, pairs: list[Pair]) -> None:
+def _changes(screen: Screen, pairs: list[RequestPair]) -> None:
     arrived = [pair for pair in pairs if pair.upstream]
     screen.heading("Changes to the request", f"{len(arrived)} of {counted(len(pairs), 'request')} reached the upstream")
     counts = Counter(key for pair in pairs for key in {(change.kind, change.place) for change in pair.changes})
     first = {(change.kind, change.place): change for pair in reversed(pairs) for change in reversed(pair.changes)}
     width = min(36, max((len(place) for _, place in counts), default=0))
-    for kind, place in sorted(counts, key=lambda key: (list(Kind).index(key[0]), key[1])):
+    for kind, place in sorted(counts, key=lambda key: (list(ChangeKind).index(key[0]), key[1])):
         lead = [(f"  {kind:10}", "warn"), (f"{place:{width}}  ", "strong"), (f"{counts[kind, place]:3}x  ", "faint")]
         screen.hanging(lead, first[kind, place].detail)
     if not counts:
         screen.paragraph("No change: each body arrived as it was sent.", "good", indent=2)
-    for kind in Kind.DROPPED, Kind.ADDED:
+    for kind in ChangeKind.DROPPED, ChangeKind.ADDED:
         if names := sorted({name for pair in arrived for name in pair.headers(kind)}):
             screen.hanging([(f"  headers {kind}: ", "faint")], ", ".join(names), "faint")
     if kept := sorted({pair.probes[0] for pair in pairs if pair.probes and not pair.upstream}):
         screen.hanging([("  answered by the gateway itself: ", "faint")], ", ".join(kept), "faint")
 
 
-def _pair(screen: Screen, pair: Pair, changes: list[Change]) -> None:
+def _pair(screen: Screen, pair: RequestPair, changes: list[RequestChange]) -> None:
     screen.heading(pair.probes[0] if pair.probes else "calibration", "; ".join(f"{c.path} {c.kind}" for c in changes))
     column = (screen.width - 7) // 2
     screen.line((f"  {'sent':{column}}   ", "faint"), ("arrived" if pair.upstream else "nothing arrived", "faint"))

@@ -2,17 +2,17 @@
 
 from itertools import groupby
 
-from wirecheck.pair.differences import Difference, Kind
+from wirecheck.pair.differences import Difference, DifferenceKind
 from wirecheck.pair.pairing import PairResult
 from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.text import counted, one_line
 
 _KINDS = {
-    Kind.TRANSPORT: "Transport and authentication",
-    Kind.REQUEST: "A request field ignored or refused",
-    Kind.SHAPE: "Response shape",
-    Kind.WORDING: "Wording",
+    DifferenceKind.TRANSPORT: "Transport and authentication",
+    DifferenceKind.REQUEST: "A request field ignored or refused",
+    DifferenceKind.SHAPE: "Response shape",
+    DifferenceKind.WORDING: "Wording",
 }
 _MOST_OF_A_KIND = 25
 _LONGEST = 300
@@ -40,7 +40,7 @@ def print_pair(result: PairResult, ways: tuple[str, str], key_variables: tuple[s
         screen.hanging([("Could not tell  ", "unsure")], "the replies say nothing about the request")
     elif first.kind is None:
         screen.hanging([("No difference  ", "good")], "apart from ids and times")
-    elif first.kind is Kind.WORDING:
+    elif first.kind is DifferenceKind.WORDING:
         screen.hanging([("Only the wording differs  ", "good")], "which is no incompatibility")
     else:
         screen.hanging([("They differ  ", "bad")], _KINDS[first.kind].lower())

@@ -1,12 +1,12 @@
 """A plan, for the terminal."""
 
-from wirecheck.estimate import Plan
+from wirecheck.estimate import CostEstimate
 from wirecheck.probes.calibration import HEADROOMS
 from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.text import counted
 
 
-def print_plan(plan: Plan, base_url: str) -> None:
+def print_plan(plan: CostEstimate, base_url: str) -> None:
     screen, likely, most = Screen(), plan.likely, plan.most
     screen.heading(f"Plan for {base_url}")
     layers = ", ".join(f"{layer} {count}" for layer, count in plan.probes_by_layer.items())

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from wirecheck.mock.api.errors import Answered, envelope
-from wirecheck.mock.call import Call, Cut, Frame, Hook, Reply, Stage
+from wirecheck.mock.call import Cut, Frame, Hook, MockCall, MockReply, Stage
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import EVERY_ROUTE, at, on_frames, when
 
@@ -24,30 +24,30 @@ stream(
     "The connection closes in the middle of each stream.",
     on_frames(lambda frames: [*_half(frames), Cut()]),
 )
-stream("stall", "Each stream falls silent half-way.", on_frames(lambda frames: [*_half(frames), _SILENCE, Cut()]))
+stream("stall", "Each stream goes silent half-way.", on_frames(lambda frames: [*_half(frames), _SILENCE, Cut()]))
 stream("stream-stays-open", "The body stays open after the last event.", on_frames(lambda frames: [*frames, _SILENCE]))
 
 
 @endpoint("body-cut", "The connection closes after the first KiB of an unstreamed chat reply.")
 @at(Stage.BYTES)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     first, *rest = call.frames
     if not rest and isinstance(first, bytes) and len(first) > 1024:
         call.frames = [first[:1024], Cut()]
 
 
-def _one_in_five(call: Call) -> bool:
+def _one_in_five(call: MockCall) -> bool:
     return call.random.random() < 0.2
 
 
 def _busy(status: int, headers: dict[str, str]) -> Answered:
     message, code = ("Too many requests.", "rate_limit_exceeded") if status == 429 else ("Overloaded.", None)
-    return Answered(Reply(status, envelope(message, code=code, status=status), headers=headers))
+    return Answered(MockReply(status, envelope(message, code=code, status=status), headers=headers))
 
 
-def _turns_away(status: int, headers: dict[str, str]) -> Hook:
+def _refuses_as_busy(status: int, headers: dict[str, str]) -> Hook:
     @at(Stage.ARRIVAL, EVERY_ROUTE)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         raise _busy(status, headers)
 
     return hook
@@ -55,7 +55,7 @@ def _turns_away(status: int, headers: dict[str, str]) -> Hook:
 
 def _sends_instead(frames: Iterable[Frame]) -> Hook:
     @at(Stage.BYTES, EVERY_ROUTE)
-    def hook(call: Call) -> None:
+    def hook(call: MockCall) -> None:
         call.frames = frames
 
     return hook
@@ -64,17 +64,19 @@ def _sends_instead(frames: Iterable[Frame]) -> Hook:
 errors(
     "flaky-429",
     "One request in five gets a 429 with retry-after.",
-    when(_one_in_five, _turns_away(429, {"retry-after": "1", "retry-after-ms": "50"})),
+    when(_one_in_five, _refuses_as_busy(429, {"retry-after": "1", "retry-after-ms": "50"})),
 )
 errors(
-    "flaky-429-bare", "One request in five gets a 429 with no retry-after.", when(_one_in_five, _turns_away(429, {}))
+    "flaky-429-bare",
+    "One request in five gets a 429 with no retry-after.",
+    when(_one_in_five, _refuses_as_busy(429, {})),
 )
 errors(
     "retry-after-unreadable",
     "One request in five gets a 503 whose retry-after is neither seconds nor a date.",
-    when(_one_in_five, _turns_away(503, {"retry-after": "soon"})),
+    when(_one_in_five, _refuses_as_busy(503, {"retry-after": "soon"})),
 )
-errors("flaky-503", "One request in five gets a 503.", when(_one_in_five, _turns_away(503, {})))
+errors("flaky-503", "One request in five gets a 503.", when(_one_in_five, _refuses_as_busy(503, {})))
 errors("flaky-reset", "One request in five has its connection closed.", when(_one_in_five, _sends_instead([Cut()])))
 errors("flaky-stall", "One request in five is never answered.", when(_one_in_five, _sends_instead([_SILENCE, Cut()])))
 errors(
@@ -86,10 +88,10 @@ errors(
 
 @errors(
     "rate-limited",
-    f"Past a burst of {_BURST}, takes {_REQUESTS_A_SECOND} requests a second; the rest get a 429 with retry-after.",
+    f"Past a burst of {_BURST}, accepts {_REQUESTS_A_SECOND} requests a second; the rest get a 429 with retry-after.",
 )
 @at(Stage.ARRIVAL, EVERY_ROUTE)
-def _(call: Call) -> None:
+def _(call: MockCall) -> None:
     now = time.monotonic()
     allowance, then = call.memory.get("rate-limited", (_BURST, now))
     allowance = min(_BURST, allowance + (now - then) * _REQUESTS_A_SECOND)

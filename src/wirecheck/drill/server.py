@@ -1,9 +1,9 @@
-"""The server that a drilled program talks to: the mock, with one trouble in front of it."""
+"""The server that a drilled program talks to: the mock, with one fault in front of it."""
 
 import time
 from dataclasses import dataclass, replace
 
-from wirecheck.drill.troubles import Trouble
+from wirecheck.drill.faults import DrillFault
 from wirecheck.hosting import asgi
 from wirecheck.mock import injection
 from wirecheck.mock.app import create_app
@@ -13,23 +13,23 @@ from wirecheck.wire.reading import Reading
 
 
 @dataclass
-class Visit:
+class ServedRequest:
     at: float
     reply: Reading
     """As it was sent to the program."""
-    troubled: bool
+    has_fault: bool
     left_after: float | None = None
     """Seconds, if the program hung up before the reply's end."""
 
 
-class Stage:
-    def __init__(self, trouble: Trouble) -> None:
-        self.visits: list[Visit] = []
+class DrillServer:
+    def __init__(self, fault: DrillFault) -> None:
+        self.requests: list[ServedRequest] = []
         """The POST requests, as far as there is room to keep them."""
-        self._trouble = trouble
+        self._fault = fault
         self._room = BODY_BYTES
         # A program names its own model. One seed gives every run the same replies.
-        self._mock = create_app(("legal-any-model", *trouble.faults), seed=0, token_delay=0)
+        self._mock = create_app(("legal-any-model", *fault.faults), seed=0, token_delay=0)
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         try:
@@ -41,12 +41,12 @@ class Stage:
             return
         arrived, reply = time.monotonic(), await injection.obtain(self._mock, scope, body)
         counts = scope["method"] == "POST"
-        spent = self._trouble.once and any(visit.troubled for visit in self.visits)
-        planted = self._trouble.plant(reply) if counts and reply.ok and not spent else None
-        script = planted or injection.as_it_is(reply)
+        spent = self._fault.once and any(served.has_fault for served in self.requests)
+        injected = self._fault.inject(reply) if counts and reply.ok and not spent else None
+        script = injected or injection.as_it_is(reply)
         sent = Response(script.status, script.headers, b"".join(f for f in script.frames if isinstance(f, bytes)))
-        visit = Visit(arrived, Reading(replace(reply.exchange, response=sent)), planted is not None)
+        served = ServedRequest(arrived, Reading(replace(reply.exchange, response=sent)), injected is not None)
         self._room -= len(body) + len(sent.body)
-        if counts and (self._room > 0 or not self.visits):
-            self.visits.append(visit)
-        visit.left_after = await injection.perform(script, scope, receive, send)
+        if counts and (self._room > 0 or not self.requests):
+            self.requests.append(served)
+        served.left_after = await injection.perform(script, scope, receive, send)

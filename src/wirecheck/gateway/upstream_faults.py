@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from wirecheck.engine.client import Client
 from wirecheck.engine.target import Target
-from wirecheck.gateway.stand import Arrival, Plant, Stand
+from wirecheck.gateway.fake_upstream import Arrival, FakeUpstream, InjectedReply
 from wirecheck.mock import injection
 from wirecheck.probes.calls import Call
 from wirecheck.wire.exchange import Ending, Exchange
@@ -18,17 +18,17 @@ _TIME_TO_CANCEL = 1.0
 
 class Handling(StrEnum):
     HIDDEN = "hidden"
-    """The client is left to take a failure for a success."""
+    """The client is shown a success in place of the failure."""
     CHANGED = "changed"
     PASSED_ON = "passed on"
     UNDECIDED = "undecided"
 
 
-Verdict = tuple[Handling, str]
+_Assessment = tuple[Handling, str]
 
 
 @dataclass(frozen=True)
-class Tried:
+class InjectionResult:
     name: str
     handling: Handling
     summary: str
@@ -37,24 +37,24 @@ class Tried:
 
 
 @dataclass(frozen=True)
-class _Trouble:
+class _UpstreamFault:
     name: str
-    plant: Plant
-    judge: Callable[[Reading, list[Arrival]], Verdict]
+    injected: InjectedReply
+    judge: Callable[[Reading, list[Arrival]], _Assessment]
     streamed: bool = False
 
 
-def _on_status(reply: Reading, arrivals: list[Arrival]) -> Verdict:
-    planted = arrivals[-1].exchange.response
+def _on_status(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
+    injected = arrivals[-1].exchange.response
     if reply.ok:
         if reply.error:
-            return Handling.CHANGED, f"the {planted.status} became an error inside a {reply.status}"
-        return Handling.HIDDEN, f"the {planted.status} became a {reply.status}, unless a fallback answered"
+            return Handling.CHANGED, f"the {injected.status} became an error inside a {reply.status}"
+        return Handling.HIDDEN, f"the {injected.status} became a {reply.status}, unless a fallback answered"
     if not reply.status:
         return Handling.CHANGED, f"the client got no reply: {reply.exchange.failure}"
     got = reply.exchange.response.headers
-    lost = [name for name, value in planted.headers.items() if "content" not in name and got.get(name) != value]
-    problems = [f"the {planted.status} became a {reply.status}"] if reply.status != planted.status else []
+    lost = [name for name, value in injected.headers.items() if "content" not in name and got.get(name) != value]
+    problems = [f"the {injected.status} became a {reply.status}"] if reply.status != injected.status else []
     problems += [f"lost or changed: {', '.join(lost)}"] if lost else []
     if problems:
         return Handling.CHANGED, "; ".join(problems)
@@ -63,7 +63,7 @@ def _on_status(reply: Reading, arrivals: list[Arrival]) -> Verdict:
     )
 
 
-def _on_stall(reply: Reading, arrivals: list[Arrival]) -> Verdict:
+def _on_stall(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
     seconds = reply.exchange.seconds or 0
     if reply.exchange.ending is Ending.TIMED_OUT:
         cancelled = all(arrival.left_after is not None for arrival in arrivals)
@@ -76,7 +76,7 @@ def _on_stall(reply: Reading, arrivals: list[Arrival]) -> Verdict:
     return Handling.PASSED_ON, f"the gateway gave up after {seconds:.1f} s, with {reply.status or 'no reply'}"
 
 
-def _on_broken_stream(reply: Reading, arrivals: list[Arrival]) -> Verdict:
+def _on_broken_stream(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
     upstream = Reading(arrivals[-1].exchange)
     if not (upstream.ok and upstream.streamed) or (upstream.chat and upstream.chat.finish_reason):
         return Handling.UNDECIDED, "the upstream gave the gateway no stream long enough to break"
@@ -89,37 +89,39 @@ def _on_broken_stream(reply: Reading, arrivals: list[Arrival]) -> Verdict:
     if reply.chat and reply.chat.finish_reason:
         return Handling.HIDDEN, f'the gateway made up the finish reason "{reply.chat.finish_reason}"'
     done = bool(reply.chat and reply.chat.done)
-    if upstream.exchange.ending is Ending.COMPLETE and b'"error"' not in upstream.exchange.response.body:
+    if upstream.exchange.ending is Ending.COMPLETE and not upstream.error:
         return (Handling.CHANGED, "the gateway added [DONE]") if done else (Handling.PASSED_ON, "it ended as it came")
     return Handling.HIDDEN, f"the stream ended cleanly{' with [DONE]' * done}, so SDKs raise nothing"
 
 
-async def try_troubles(target: Target, stand: Stand, call: Call, timeout: float, stall: float) -> list[Tried]:
-    """The 429 comes last, since a gateway may shun an upstream for a while after one."""
-    troubles = [
-        _Trouble("cut stream", injection.cut_off, _on_broken_stream, streamed=True),
-        _Trouble("early end", injection.ended_early, _on_broken_stream, streamed=True),
-        _Trouble("stream error", injection.failed_midway, _on_broken_stream, streamed=True),
-        _Trouble("stall", injection.Script(0, frames=[stall + 2 * _TIME_TO_CANCEL], cut=True), _on_stall),
-        _Trouble("5xx", injection.overload(), _on_status),
-        _Trouble("429", injection.rate_limit(), _on_status),
+async def inject_faults(
+    target: Target, fake: FakeUpstream, call: Call, timeout: float, stall: float
+) -> list[InjectionResult]:
+    """The 429 comes last, since a gateway may avoid an upstream for a while after one."""
+    faults = [
+        _UpstreamFault("cut stream", injection.cut_off, _on_broken_stream, streamed=True),
+        _UpstreamFault("early end", injection.ended_early, _on_broken_stream, streamed=True),
+        _UpstreamFault("stream error", injection.failed_midway, _on_broken_stream, streamed=True),
+        _UpstreamFault("stall", injection.ReplyScript(0, frames=[stall + 2 * _TIME_TO_CANCEL], cut=True), _on_stall),
+        _UpstreamFault("5xx", injection.overload(), _on_status),
+        _UpstreamFault("429", injection.rate_limit(), _on_status),
     ]
-    tried = []
-    for number, trouble in enumerate(troubles):
-        stalls, first = trouble.name == "stall", len(stand.arrivals)
+    results = []
+    for number, fault in enumerate(faults):
+        stalls, first = fault.name == "stall", len(fake.arrivals)
         # A prompt of its own, or a gateway's cache would answer.
         messages = [{"role": "user", "content": f"Write a long story about {number + 2} foxes."}]
-        stand.plant = trouble.plant
+        fake.injected = fault.injected
         async with Client(stall if stalls else timeout, target.redactor, use_proxy=target.use_proxy) as client:
-            sent = await client.send(target.request(call.plus(messages=messages).streaming(trouble.streamed)))
+            sent = await client.send(target.request(call.plus(messages=messages).streaming(fault.streamed)))
         await asyncio.sleep(_TIME_TO_CANCEL if stalls else 0)
-        stand.plant = None
-        arrivals = [arrival for arrival in stand.arrivals[first:] if arrival.exchange.request.method == "POST"]
+        fake.injected = None
+        arrivals = [arrival for arrival in fake.arrivals[first:] if arrival.exchange.request.method == "POST"]
         if arrivals:
-            handling, summary = trouble.judge(Reading(sent), arrivals)
+            handling, summary = fault.judge(Reading(sent), arrivals)
         else:
             handling, summary = Handling.UNDECIDED, f"the gateway answered {sent.response.status} without asking"
         summary += f"; it asked the upstream {len(arrivals)} times" if len(arrivals) > 1 else ""
         arrived = tuple(arrival.exchange for arrival in arrivals)
-        tried.append(Tried(trouble.name, handling, summary, stand.redactor.exchange(sent), arrived))
-    return tried
+        results.append(InjectionResult(fault.name, handling, summary, fake.redactor.exchange(sent), arrived))
+    return results

@@ -1,4 +1,4 @@
-"""The gateway's upstream: it notes what arrives, and hands it to the real upstream or answers with a trouble."""
+"""The gateway's upstream: it records what arrives, then forwards it or sends an injected reply."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from wirecheck.engine.target import Target
 from wirecheck.hosting import asgi
 from wirecheck.mock import injection
-from wirecheck.mock.injection import Script
+from wirecheck.mock.injection import ReplyScript
 from wirecheck.proxy.app import Proxy
 from wirecheck.proxy.passage import Entry
 from wirecheck.wire.exchange import Ending, Exchange, Request, Response
@@ -15,7 +15,7 @@ from wirecheck.wire.limits import LimitExceeded
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.redaction import Redactor, is_secret_name, secrets_in
 
-Plant = Script | Callable[[Reading], Script]
+InjectedReply = ReplyScript | Callable[[Reading], ReplyScript]
 """A reply, or how to make one from the upstream's own."""
 
 
@@ -24,16 +24,16 @@ class Arrival:
     exchange: Exchange
     """Its URL is the path at which it arrived."""
     left_after: float | None = None
-    """Under a trouble: seconds, if the gateway hung up before the reply's end."""
+    """For an injected reply: seconds, if the gateway hung up before the reply's end."""
 
 
 _current: ContextVar[Arrival] = ContextVar("arrival")
 
 
-class Stand:
+class FakeUpstream:
     def __init__(self, upstream: Target, redactor: Redactor, timeout: float) -> None:
         self.arrivals: list[Arrival] = []
-        self.plant: Plant | None = None
+        self.injected: InjectedReply | None = None
         self.credentials: dict[str, str] = {}
         """The headers with which the gateway signs in to its upstream."""
         self.redactor = redactor
@@ -53,16 +53,16 @@ class Stand:
         arrival = Arrival(self.redactor.exchange(Exchange(request, Response(), Ending.NO_REPLY, faithful=True)))
         self.arrivals.append(arrival)
         _current.set(arrival)
-        plant = self.plant
-        if plant is None or request.method != "POST":
+        injected = self.injected
+        if injected is None or request.method != "POST":
             await self._proxy(scope, injection.replaying(body, receive), send)
             return
-        if not isinstance(plant, Script):
-            plant = plant(await injection.obtain(self._proxy, scope, body))
-        sent = Response(plant.status, plant.headers, b"".join(f for f in plant.frames if isinstance(f, bytes)))
-        ending = Ending.CUT if plant.cut else Ending.COMPLETE
+        if not isinstance(injected, ReplyScript):
+            injected = injected(await injection.obtain(self._proxy, scope, body))
+        sent = Response(injected.status, injected.headers, b"".join(f for f in injected.frames if isinstance(f, bytes)))
+        ending = Ending.CUT if injected.cut else Ending.COMPLETE
         arrival.exchange = self.redactor.exchange(replace(arrival.exchange, response=sent, ending=ending))
-        arrival.left_after = await injection.perform(plant, scope, receive, send)
+        arrival.left_after = await injection.perform(injected, scope, receive, send)
 
     def close(self) -> None:
         self._proxy.close()
