@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from tests.proxy.rig import CHAT, DONE, OPENING, SSE, ask, event, policy
 from wirecheck.proxy.failure import Failure
 from wirecheck.proxy.masking import without_content
-from wirecheck.proxy.repairs.body import mended_body
+from wirecheck.proxy.repairs.body import repaired_body
 from wirecheck.proxy.repairs.catalogue import REPAIRS
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.request import plan_request
-from wirecheck.proxy.repairs.stream import StreamMender
+from wirecheck.proxy.repairs.stream import StreamRepair
 from wirecheck.proxy.repairs.text import StopScanner
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.reading import Reading
@@ -52,14 +52,14 @@ def split(whole, points):
     return [whole[start:end] for start, end in pairwise([0, *sorted(p % (len(whole) + 1) for p in points), len(whole)])]
 
 
-def mend(pieces, body=None, repairs=None):
+def repaired(pieces, body=None, repairs=None):
     log = RepairLog(repairs or policy())
-    mender = StreamMender(plan_request(body or ask(stream=True), log), log)
-    lane = mender.lane(0)
-    out = b"".join(map(lane.feed, pieces)) + lane.close()
-    if lane.failure:
-        raise lane.failure
-    return Reading(Exchange(Request("POST", CHAT), Response(200, SSE, out + mender.close())))
+    repair = StreamRepair(plan_request(body or ask(stream=True), log), log)
+    source = repair.add_source(0)
+    out = b"".join(map(source.feed, pieces)) + source.close()
+    if source.failure:
+        raise source.failure
+    return Reading(Exchange(Request("POST", CHAT), Response(200, SSE, out + repair.close())))
 
 
 @given(st.text("ab ", max_size=20), st.lists(st.text("ab ", min_size=1, max_size=4), min_size=1, max_size=3), cuts)
@@ -78,20 +78,20 @@ def test_arguments_come_out_whole_however_they_were_split(value, points, cumulat
     fragments = [{"id": "a", "type": "function", "function": {"name": "f", "arguments": ""}}]
     fragments += [{"function": {"arguments": piece}} for piece in (accumulate(pieces) if cumulative else pieces)]
     events = [event({"tool_calls": [{"index": 0} | fragment]}) for fragment in fragments]
-    assert mend([*events, event(finish="tool_calls")]).chat.tool_calls[0].parsed == value
+    assert repaired([*events, event(finish="tool_calls")]).chat.tool_calls[0].parsed == value
 
 
 @given(cuts)
 def test_the_result_does_not_depend_on_where_the_bytes_split(points):
     stream = event({"content": "é☕"}).replace(b"\n", b"\r\n") + event({"role": "assistant", "content": "b"}, "eos")
-    assert mend(split(stream, points)).exchange == mend([stream]).exchange
+    assert repaired(split(stream, points)).exchange == repaired([stream]).exchange
 
 
 @given(st.integers(0, 10_000))
 def test_no_prefix_of_a_stream_is_a_success_before_its_finish_reason(point):
     stream = (OPENING + event({"content": "a"}) + event(finish="stop")).rstrip()
     try:
-        mend([stream[: point % len(stream)]])
+        repaired([stream[: point % len(stream)]])
     except Failure:
         return
     raise AssertionError("a cut stream passed")
@@ -105,9 +105,9 @@ def test_no_shape_of_request_or_reply_crashes_a_repair(body, chunks, off):
     masked = without_content(Exchange(Request("POST", CHAT, {}, json.dumps(body).encode()), Response(200, SSE, stream)))
     assert len(Reading(masked).chunks) == len(chunks)
     with suppress(Failure):
-        mend([stream], body, repairs)
+        repaired([stream], body, repairs)
     for each in chunks:
         if isinstance(each.get("choices"), list):
             log = RepairLog(repairs)
             with suppress(Failure):
-                assert mended_body([each], plan_request(body, log), log)
+                assert repaired_body([each], plan_request(body, log), log)

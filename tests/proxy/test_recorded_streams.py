@@ -47,9 +47,9 @@ def test_the_helper_damages_none_and_only_failed_streams_raise():
             upstream.frames, chat = [reading.exchange.response.body], reading.chat
             damaged_before += outcome(Rig(rig.upstream), reading)[0] == "damaged"
             state, snapshot = outcome(rig, reading)
-            failed = chat.error or not chat.choices or not all(choice.finish_reason for choice in chat.choices)
+            failed = not reading.end.complete
             assert state == ("raised" if failed else "whole"), reading.exchange.request.url
-            raised += bool(failed)
+            raised += failed
             for got, wanted in zip(snapshot.choices, chat.choices, strict=True) if snapshot else ():
                 assert (got.message.content or "") == wanted.text
                 calls = [(call.function.name, call.function.arguments) for call in got.message.tool_calls or ()]

@@ -1,6 +1,7 @@
 """Each reply repair against the mock's faults, and the things that a repair must never do."""
 
 import json
+from functools import cache
 
 import openai
 import pytest
@@ -70,6 +71,11 @@ def read(app, body, repairs):
         return Reading(rig.last.exchange), rig.last
 
 
+@cache
+def clean_gist(body_text):
+    return gist(read(mock(), json.loads(body_text), None)[0])
+
+
 def gist(reading):
     if reading.error:
         return reading.status, reading.error.envelope
@@ -83,10 +89,9 @@ def complaints(reading):
 
 @pytest.mark.parametrize(("fault", "body", "repair"), CASES)
 def test_a_repaired_fault_reads_as_the_clean_mock(fault, body, repair):
-    clean, _ = read(mock(), body, None)
     repaired, entry = read(mock(fault), body, policy())
     assert repair in entry.repairs
-    assert gist(repaired) == gist(clean)
+    assert gist(repaired) == clean_gist(json.dumps(body))
     # A stream that was not asked for has no usage, and none is made up.
     assert complaints(repaired) == ({"usage.missing"} if fault == "streams-when-not-asked" else set())
     left, entry = read(mock(fault), body, policy(off=[repair]))

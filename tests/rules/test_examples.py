@@ -310,6 +310,7 @@ def test_a_schema_that_nothing_can_meet_is_not_blamed_on_the_server(value):
         schema('{"city": "a"}', True, city_as(value)),
         schema("A fox.", True, city_as(value)),
         called(call('{"city": "a"}'), tools=[tool]),
+        called(call('{"city": a}'), tools=[tool]),
     ):
         assert "structured.schema_impossible" in findings(given)
         assert faults(given) == set()

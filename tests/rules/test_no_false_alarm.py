@@ -142,7 +142,7 @@ def test_a_warning_and_no_error(name):
 )
 def test_an_aborted_stream_is_not_blamed_for_what_it_had_no_time_to_send(asked):
     aborted = replace(stream([TEXT[0], DONE], **asked), ending=Ending.CUT)
-    assert faults(aborted) == {"stream.finish_missing", "stream.not_closed"}
+    assert faults(aborted) == {"stream.cut_short", "stream.not_closed"}
 
 
 def test_json_in_a_stream_without_a_finish_reason_may_have_been_cut():

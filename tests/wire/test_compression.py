@@ -22,9 +22,10 @@ PACKERS = [
 def test_one_byte_at_a_time(encoding, pack):
     decompressor, packed = Decompressor(encoding), pack(TEXT)
     start = b"".join(decompressor.feed(bytes([byte])) for byte in packed[:-1])
-    assert not decompressor.complete
+    with pytest.raises(ValueError, match="stops short"):
+        decompressor.close()
     assert start + decompressor.feed(packed[-1:]) == TEXT
-    assert decompressor.complete
+    decompressor.close()
 
 
 @pytest.mark.parametrize(("encoding", "pack"), PACKERS)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from wirecheck.engine.target import Target
-    from wirecheck.proxy.passage import Entry
+    from wirecheck.proxy.client_request import Entry
     from wirecheck.proxy.repairs.log import Policy
 
 _EXAMPLES = """\b

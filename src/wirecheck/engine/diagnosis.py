@@ -9,7 +9,7 @@ from wirecheck.engine.target import KEY_VARIABLE, BadTarget, Target
 from wirecheck.probes.calls import MODELS, Call, Reply
 from wirecheck.probes.endpoint import listed_models
 from wirecheck.wire.errors import ErrorKind
-from wirecheck.wire.exchange import Ending
+from wirecheck.wire.exchange import Ending, FailureKind
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.redaction import is_secret_name
 from wirecheck.wire.text import one_line
@@ -64,7 +64,7 @@ def _plain_cause(reply: Reply, target: Target) -> str | None:
     if exchange.ending is Ending.TIMED_OUT:
         return f"{url} gave {exchange.failure}. If the server is still loading or is slow, raise --timeout"
     if not reply.status:
-        return f"cannot reach {url}: {exchange.failure}. {_network_hint(exchange.failure, url)}"
+        return f"cannot reach {url}: {exchange.failure}. {_network_hint(exchange.failure_kind, url)}"
     if 300 <= reply.status < 400:
         location = target.redactor.url(one_line(reply.headers.get("location", "nowhere"), 200))
         return (
@@ -76,12 +76,12 @@ def _plain_cause(reply: Reply, target: Target) -> str | None:
     return None
 
 
-def _network_hint(failure: str, url: str) -> str:
-    if failure.startswith("TLS"):
-        if "certificate" in failure.lower():
-            return "For a private certificate authority, set SSL_CERT_FILE to its certificate"
+def _network_hint(failure: FailureKind | None, url: str) -> str:
+    if failure is FailureKind.TLS_CERTIFICATE:
+        return "For a private certificate authority, set SSL_CERT_FILE to its certificate"
+    if failure is FailureKind.TLS:
         return "If the server speaks plain HTTP, use http://"
-    if "broke off" in failure and url.startswith("http:"):
+    if failure is FailureKind.BROKE_OFF and url.startswith("http:"):
         return "If the server speaks TLS, use https://"
     return "Is the server running, and are the host and port right?"
 

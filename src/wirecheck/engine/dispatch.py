@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from wirecheck.engine.client import KEPT_OF_A_RUNAWAY, Client
+from wirecheck.engine.client import Client
 from wirecheck.engine.ledger import Ledger
 from wirecheck.engine.target import Target
 from wirecheck.engine.turns import Turns
@@ -13,6 +13,7 @@ from wirecheck.probes.outcome import Concluded, inconclusive, skipped
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.limits import BODY_BYTES, MIB
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.recorder import KEPT_OF_A_RUNAWAY
 from wirecheck.wire.run import Stop
 
 ATTEMPTS = 3

@@ -8,8 +8,8 @@ from contextlib import suppress
 from wirecheck.engine.client import http_client
 from wirecheck.engine.target import Target
 from wirecheck.hosting import asgi
+from wirecheck.proxy.client_request import ClientRequest, Entry
 from wirecheck.proxy.failure import Failure, own_failure
-from wirecheck.proxy.passage import Entry, Passage
 from wirecheck.proxy.relay import relay
 from wirecheck.proxy.relay_repaired import relay_repaired
 from wirecheck.proxy.repairs.log import Policy, RepairLog
@@ -17,10 +17,11 @@ from wirecheck.proxy.route import Route
 from wirecheck.wire.exchange import Ending, Request
 from wirecheck.wire.limits import LimitExceeded
 from wirecheck.wire.redaction import secrets_in
+from wirecheck.wire.sse import write_event
 
 DEFAULT_TIMEOUT = 600.0
 _MOST_UNWATCHED = 16
-_LAST_WORD_SECONDS = 1.0
+_FINAL_ERROR_SECONDS = 1.0
 
 
 class Proxy:
@@ -49,7 +50,7 @@ class Proxy:
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         try:
-            passage = await self._admit(scope, receive, send)
+            client = await self._admit(scope, receive, send)
         except asgi.Disconnected:
             return
         except Failure as refusal:
@@ -57,18 +58,18 @@ class Proxy:
             await asgi.send_reply(send, refusal.status, dict(refusal.headers) | {"connection": "close"}, refusal.body)
             return
         try:
-            whole = await self._carry(passage, receive)
+            whole = await self._forward(client, receive)
         finally:
-            if passage.entry is None:
-                passage.client_left()
-            if passage.entry is not None:
-                self._hand_over(passage.entry)
-            for leg in passage.legs:
-                await leg.close()
+            if client.entry is None:
+                client.client_left()
+            if client.entry is not None:
+                self._hand_over(client.entry)
+            for upstream in client.upstreams:
+                await upstream.close()
         if not whole:
             await asgi.cut(scope, receive)
 
-    async def _admit(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> Passage:
+    async def _admit(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> ClientRequest:
         headers = asgi.headers_of(scope)
         self._route.admit(scope, headers)
         url = self._route.url(scope)
@@ -83,22 +84,22 @@ class Proxy:
         outgoing = Request(request.method, url, self._route.headers(headers), body)
         log = RepairLog(self._policy) if self._policy else None
         redactor = self._redactor.including(secrets_in(url, headers))
-        return Passage(request, outgoing, self._http, send, log, redactor, self._record)
+        return ClientRequest(request, outgoing, self._http, send, log, redactor, self._record)
 
-    async def _carry(self, passage: Passage, receive: asgi.Receive) -> bool:
+    async def _forward(self, client: ClientRequest, receive: asgi.Receive) -> bool:
         """False if the client's connection is to be cut."""
         try:
             async with asyncio.timeout(self._timeout):
-                if passage.log:
-                    work = relay_repaired(passage, passage.log, hide_key=self._route.holds_key)
+                if client.log:
+                    work = relay_repaired(client, client.log, hide_key=self._route.holds_key)
                 else:
-                    work = relay(passage, hide_key=self._route.holds_key)
+                    work = relay(client, hide_key=self._route.holds_key)
                 await asgi.while_connected(receive, work)
             return True
         except TimeoutError:
-            reason = f"no {'end' if passage.begun else 'reply'} within {self._timeout:g} s"
-            for leg in passage.legs:
-                leg.tape.end(Ending.TIMED_OUT, reason)
+            reason = f"no {'end' if client.begun else 'reply'} within {self._timeout:g} s"
+            for upstream in client.upstreams:
+                upstream.recorder.end(Ending.TIMED_OUT, reason)
             failure = own_failure(504, "upstream_timeout", reason, cut=True)
         except Failure as known:
             failure = known
@@ -106,7 +107,7 @@ class Proxy:
             # Only the type is shown, since the message may quote the exchange.
             failure = own_failure(500, "proxy_bug", f"a bug in wirecheck: {type(error).__name__}", cut=True)
             self._warn(str(failure))
-        return await _fail(passage, failure)
+        return await _fail(client, failure)
 
     def _hand_over(self, entry: Entry) -> None:
         watching = asyncio.get_running_loop().run_in_executor(self._watcher, self._watch, entry)
@@ -118,20 +119,23 @@ class Proxy:
         self._watcher.shutdown()
 
 
-async def _fail(passage: Passage, failure: Failure) -> bool:
-    body = passage.redactor.body(failure.body)
-    if not passage.begun:
-        await passage.reply(failure.status, failure.headers, body)
+async def _fail(client: ClientRequest, failure: Failure) -> bool:
+    body = client.redactor.body(failure.body)
+    if not client.begun:
+        await client.reply(failure.status, failure.headers, body)
         return True
-    event = b"data: " + body + b"\n\n"
-    if passage.rewrites_stream and not failure.cut:
-        await passage.end(event)
+    event = write_event(body)
+    if client.rewrites_stream and not failure.cut:
+        await client.end(event)
         return True
-    if passage.rewrites_stream:
+    if client.rewrites_stream:
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LAST_WORD_SECONDS):
-                await passage.write(event)
-    broken = (leg.tape for leg in passage.legs if leg.tape.ending not in (None, Ending.COMPLETE))
-    tape = next(broken, None)
-    passage.finish(tape.ending if tape and tape.ending else Ending.CUT, tape.failure if tape else str(failure))
+            async with asyncio.timeout(_FINAL_ERROR_SECONDS):
+                await client.write(event)
+    recorders = (upstream.recorder for upstream in client.upstreams)
+    broken = next((each for each in recorders if each.ending not in (None, Ending.COMPLETE)), None)
+    if broken and broken.ending:
+        client.finish(broken.ending, broken.failure, broken.failure_kind)
+    else:
+        client.finish(Ending.CUT, str(failure))
     return False

@@ -12,7 +12,7 @@ from typing import Any
 from wirecheck.wire.exchange import Exchange, Read
 from wirecheck.wire.jsontext import as_dict, parse_json, to_json_text
 from wirecheck.wire.reading import Reading
-from wirecheck.wire.sse import Event
+from wirecheck.wire.sse import Event, write_event
 
 _STRUCTURAL = re.compile(
     "id|object|model|role|type|(native_)?finish_reason|(tool_call|call|item|previous_response)_id|status|code|param|"
@@ -41,14 +41,14 @@ def without_content(exchange: Exchange) -> Exchange:
 
 
 def _event(event: Event) -> bytes:
-    lines = [f": {_blank(comment)}" for comment in event.comments]
-    lines += [f"event: {_label(event.name)}"] if event.name else []
-    encoded = [line.encode() for line in lines]
-    encoded += [b"%s: %s" % (b"error" if name == "error" else b"x", _document(value)) for name, value in event.unknown]
-    if event.data is not None:
-        encoded.append(b"data: " + (event.data.encode() if event.is_done else _document(event.data)))
-    ending = event.line_ending.encode()
-    return ending.join(encoded) + (ending * 2 if event.terminated else b"")
+    return write_event(
+        event.data if event.data is None or event.is_done else _document(event.data),
+        _label(event.name or ""),
+        comments=map(_blank, event.comments),
+        unknown=[("error" if name == "error" else "x", _document(value)) for name, value in event.unknown],
+        line_ending=event.line_ending,
+        terminated=event.terminated,
+    )
 
 
 def _document(text: str) -> bytes:

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from wirecheck.proxy.client_request import Entry
 from wirecheck.proxy.masking import without_content
-from wirecheck.proxy.passage import Entry
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.runfile import exchange_to_json
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from wirecheck.proxy.passage import Entry
+from wirecheck.proxy.client_request import Entry
 from wirecheck.rules.catalogue import check
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.reading import Reading

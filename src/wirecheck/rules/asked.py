@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from wirecheck.wire.apis.chat.assembler import Choice
-from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str, to_json_text
+from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.toolcalls import declared_functions
 from wirecheck.wire.usage import reported_usage
@@ -31,7 +31,7 @@ def finished_answers(reading: Reading) -> Iterator[tuple[str, Choice]]:
     if reading.error:
         return
     for path, choice in answers(reading):
-        ended = choice.finish_reason or (reading.chat and (_closed_cleanly(reading) or not reading.streamed))
+        ended = choice.finish_reason or (reading.chat and reading.progress.reason == Reason.NO_FINISH_REASON)
         if ended and choice.finish_reason not in ("length", "model_length", "content_filter") and not choice.refusal:
             yield path, choice
 
@@ -39,16 +39,7 @@ def finished_answers(reading: Reading) -> Iterator[tuple[str, Choice]]:
 def ran_to_its_end(reading: Reading) -> bool:
     """Whether a chat reply is all there, so that what it lacks will not come."""
     chat = reading.chat
-    if chat is None or chat.error or not chat.choices:
-        return False
-    finished = all(choice.finish_reason for choice in chat.choices)
-    over = chat.done or reading.exchange.ending is Ending.COMPLETE
-    return (finished and over) or _closed_cleanly(reading) or not reading.streamed
-
-
-def _closed_cleanly(reading: Reading) -> bool:
-    """A server that aborts a stream may still write [DONE] before it drops the connection."""
-    return reading.chat is not None and reading.chat.done and reading.exchange.ending is not Ending.CUT
+    return bool(chat and not chat.error) and reading.progress.reason in (Reason.COMPLETE, Reason.NO_FINISH_REASON)
 
 
 def token_limit(reading: Reading) -> int | None:

@@ -7,8 +7,8 @@ from wirecheck.rules.responses import MODELLED_EVENTS
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
 from wirecheck.wire.apis.responses.assembler import TERMINAL_EVENTS
-from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_int, as_str
+from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.text import counted
 
@@ -100,7 +100,7 @@ def course(reading: Reading) -> Iterator[Hit]:
                 yield ID_CHANGES.hit(f"the id goes from {shown(identifier)} to {shown(named)}", "$.response.id", event)
             identifier = named
     recorded = reading.events or reading.exchange.faithful
-    if not terminal and not reading.error and recorded and reading.exchange.ending is not Ending.TIMED_OUT:
+    if not terminal and not reading.error and recorded and reading.progress.reason != Reason.TIMED_OUT:
         yield TERMINAL_MISSING.hit(f"the stream stops after {counted(len(reading.events), 'event')}")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
-from wirecheck.wire.exchange import Ending
+from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.text import counted
 
@@ -13,7 +13,8 @@ CUT_SHORT = declare(
     "stream.cut_short",
     ERROR,
     "The stream stops before its answer has ended",
-    "No finish reason, no `[DONE]` and no error came. A plain loop over the chunks takes the part for the whole.",
+    "No finish reason and no error came, and either `[DONE]` is missing or the connection broke. A plain loop over "
+    "the chunks takes the part for the whole.",
     "Count a stream without a finish reason as failed, as wirecheck's assembler does. On the server, send an error "
     "event when the upstream fails.",
     hurts=("openai-python", "openai-node", "vercel-ai"),
@@ -108,16 +109,16 @@ def has_payload(delta: dict[str, Any]) -> bool:
 
 @examines(Scope.CHAT_STREAM)
 def end(reading: Reading) -> Iterator[Hit]:
-    chat, ending = reading.chat, reading.exchange.ending
+    chat, reason = reading.chat, reading.progress.reason
     if chat is None or chat.error or not (reading.events or reading.exchange.faithful):
         return
     unfinished = [f"choice {choice.index}" for choice in chat.choices if not choice.finish_reason]
     if chat.choices and not unfinished:
         if not chat.done:
             yield DONE_MISSING.hit("no [DONE] follows the last chunk", event=reading.events[-1])
-    elif chat.done:
+    elif chat.done and reason != Reason.BROKE_OFF:
         yield FINISH_MISSING.hit(f"{unfinished[0]} has no finish reason" if unfinished else "no chunk has a choice")
-    elif ending is not Ending.TIMED_OUT:
+    elif reason != Reason.TIMED_OUT:
         yield CUT_SHORT.hit(f"the stream stops after {counted(len(reading.events), 'event')}, with no finish reason")
 
 
@@ -157,5 +158,5 @@ def roles(reading: Reading) -> Iterator[Hit]:
 @examines(Scope.CHAT_STREAM)
 def indexes(reading: Reading) -> Iterator[Hit]:
     seen = sorted(reading.deltas)
-    if seen != list(range(len(seen))) and reading.chat and reading.chat.done:
+    if seen != list(range(len(seen))) and reading.last_event and reading.progress.reason != Reason.BROKE_OFF:
         yield CHOICE_INDEXES.hit(f"the indexes are {', '.join(map(shown, seen[:10]))}", "$.choices")

@@ -174,7 +174,8 @@ def _arguments(reading: Reading, call: ToolCall, function: dict[str, Any], path:
         yield ARGUMENTS_EMPTY.hit(f"the call of {name} has no arguments", path)
     else:
         rule = STRICT_VIOLATED if strict else ARGUMENTS_NOT_JSON
-        yield rule.hit(f"the arguments of {name} are {quoted(call.arguments)}", path)
+        hit = rule.hit(f"the arguments of {name} are {quoted(call.arguments)}", path)
+        yield from unless_impossible(function.get("parameters"), [hit]) if strict else [hit]
 
 
 def _was_cut(reading: Reading, call: ToolCall) -> bool:

@@ -109,7 +109,7 @@ def ending(reading: Reading) -> Iterator[Hit]:
         yield OVER_LIMIT.hit(reading.over_limit)
     elif exchange.ending in (Ending.CUT, Ending.TIMED_OUT):
         arrived = counted(len(response.body), "byte")
-        if _last_event_end(reading) is not None:
+        if reading.last_event:
             what = "the connection broke" if exchange.ending is Ending.CUT else "the body stayed open"
             yield NOT_CLOSED.hit(f"{what} after the last event")
         elif exchange.ending is Ending.CUT:
@@ -120,17 +120,11 @@ def ending(reading: Reading) -> Iterator[Hit]:
             yield TIMED_OUT.hit(
                 f"time ran out after {arrived} of the body" if reading.status else "no reply came in time"
             )
-    elif response.reads and exchange.seconds and (end := _last_event_end(reading)) is not None:
+    elif response.reads and exchange.seconds and reading.last_event:
+        end = reading.last_event.end
         waited = exchange.seconds - next((read.seconds for read in response.reads if read.end >= end), exchange.seconds)
         if waited > _SECONDS_LEFT_OPEN:
             yield NOT_CLOSED.hit(f"the body stayed open for {waited:.0f} s after the last event")
-
-
-def _last_event_end(reading: Reading) -> int | None:
-    """Where the event that ends the stream ends."""
-    if reading.response and reading.response.terminal:
-        return reading.chunks[-1][0].end
-    return next((event.end for event in reversed(reading.events) if event.is_done), None)
 
 
 @examines(Scope.SUCCESS)

@@ -159,8 +159,7 @@ def _decompressed(body: bytes, headers: dict[str, str]) -> bytes:
         return body
     decompressor = Decompressor(encoding)
     plain = decompressor.feed(body)
-    if not decompressor.complete:
-        raise ValueError("a compressed body stops short of its end")
+    decompressor.close()
     return plain
 
 

@@ -22,8 +22,12 @@ _MOST_ENCODINGS = 4
 _SLICE = 16 * 1024
 
 
+class BadCompression(ValueError):
+    """The data is corrupt or stops short, or its encoding is unknown."""
+
+
 class Decompressor:
-    """`feed` raises LimitExceeded past `BODY_BYTES`, and ValueError on corrupt data or an unknown encoding."""
+    """`feed` raises LimitExceeded past `BODY_BYTES`, and BadCompression."""
 
     def __init__(self, content_encoding: str = "") -> None:
         names = (name.strip() for name in content_encoding.lower().split(","))
@@ -40,10 +44,10 @@ class Decompressor:
             data = b"".join([stage.feed(data[start : start + _SLICE]) for start in range(0, len(data), _SLICE)])
         return data
 
-    @property
-    def complete(self) -> bool:
-        """False when the compressed data has stopped short of its end."""
-        return all(stage.decoder is None or stage.decoder.eof for stage in self._stages)
+    def close(self) -> None:
+        """Raises BadCompression if the compressed data has stopped short of its end."""
+        if not all(stage.decoder is None or stage.decoder.eof for stage in self._stages):
+            raise BadCompression("a compressed body stops short of its end")
 
 
 class _Decoder(Protocol):
@@ -82,7 +86,7 @@ class _Stage:
             try:
                 piece = self.decoder.decompress(data, self._room + 1)
             except (zlib.error, brotli.error, zstd.ZstdError) as error:
-                raise ValueError(f"the body is not valid {self._name} ({error})") from None
+                raise BadCompression(f"the body is not valid {self._name} ({error})") from None
             self._room -= len(piece)
             if self._room < 0:
                 self._room = 0
@@ -100,4 +104,6 @@ class _Stage:
             return _Brotli()
         if self._name == "zstd":
             return zstd.ZstdDecompressor()
-        raise ValueError(f"the body has the content encoding {self._name!r}; only gzip, deflate, br and zstd are read")
+        raise BadCompression(
+            f"the body has the content encoding {self._name!r}; only gzip, deflate, br and zstd are read"
+        )

@@ -18,6 +18,19 @@ class Ending(StrEnum):
     """The client left before the body's end, which is no fault of the server's."""
 
 
+class FailureKind(StrEnum):
+    """How the network failed."""
+
+    TLS_CERTIFICATE = "tls_certificate"
+    TLS = "tls"
+    REFUSED = "refused"
+    PROXY = "proxy"
+    CONNECT = "connect"
+    BROKE_OFF = "broke_off"
+    COMPRESSION = "compression"
+    """The compressed body is corrupt, stops short, or has an encoding that is not read."""
+
+
 class Read(NamedTuple):
     seconds: float
     """Since the request was sent."""
@@ -61,3 +74,5 @@ class Exchange:
     """For recorded traffic: the file and the position in it."""
     content_redacted: bool = False
     """Prompts and replies were masked when recorded, so only the form of the bodies is the server's."""
+    failure_kind: FailureKind | None = None
+    """None when the network did not fail, or the recording does not say how."""

@@ -13,6 +13,7 @@ and only stays open is complete too. An API supplies an `Assembler` and nothing 
 """
 
 from codecs import BOM_UTF8
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol
@@ -26,6 +27,8 @@ from wirecheck.wire.text import one_line
 
 _SLICE = 64 * 1024
 
+Take = Callable[[Event, object], None]
+
 
 class EndKind(StrEnum):
     COMPLETE = "complete"
@@ -36,6 +39,8 @@ class EndKind(StrEnum):
 
 class Reason(StrEnum):
     COMPLETE = "complete"
+    LEFT_OPEN = "left_open"
+    """Complete, since every choice has finished, though neither the last event nor the body's end came."""
 
     ERROR_STATUS = "error_status"
     ERROR_IN_SUCCESS = "error_in_success"
@@ -129,6 +134,8 @@ class Reader:
 
     def __init__(self, assembler: Assembler, *, lenient: bool = False) -> None:
         self.assembler = assembler
+        self.data_events = 0
+        """How many events with data `feed` has met."""
         self._lenient = lenient
         self._parser = SseParser()
         self._size = 0
@@ -137,8 +144,16 @@ class Reader:
         self._damage: End | None = None
         self._at_done: End | None = None
 
-    def feed(self, data: bytes) -> None:
-        """Bytes of the body. Those after the last event are ignored. Raises LimitExceeded past a limit on size."""
+    @property
+    def finished(self) -> bool:
+        """Whether a stream has sent its last event, or lacks nothing."""
+        return self.assembler.ended or self.assembler.lack(True) is None
+
+    def feed(self, data: bytes, take: Take | None = None) -> None:
+        """Bytes of the body. Those after the last event are ignored. Raises LimitExceeded past a limit on size.
+
+        A caller that acts on each event gives `take`, which stands in for the method and is to call it.
+        """
         self._size += len(data)
         try:
             if self._size > BODY_BYTES:
@@ -152,16 +167,16 @@ class Reader:
                     return
                 data, self._held = bytes(self._held), bytearray()
             for start in range(0, len(data), _SLICE):
-                self._take_all(self._parser.feed(data[start : start + _SLICE]))
+                self._take_all(self._parser.feed(data[start : start + _SLICE]), take or self.take)
         except LimitExceeded as error:
             self.exceed(str(error))
             raise
 
-    def close(self) -> None:
+    def close(self, take: Take | None = None) -> None:
         """No more bytes will come."""
         body, self._held = bytes(self._held), bytearray()
         try:
-            self._take_all(self._parser.close())
+            self._take_all(self._parser.close(), take or self.take)
             if self._is_json and body:
                 self.take_body(parse_json(body))
         except LimitExceeded as error:
@@ -183,7 +198,7 @@ class Reader:
             return
         if (event.unknown or event.name == "error") and assembler.error is None:
             assembler.error = error_outside_data(event)
-        self._damage = self._damage or self._damage_in(event, document)
+        self._damage = self._damage or self.damage_in(event, document)
 
     def take_body(self, document: object) -> None:
         """An unstreamed reply, parsed."""
@@ -193,42 +208,8 @@ class Reader:
         if is_error_body(document):
             self.assembler.error = classify_error(200, document)
 
-    def exceed(self, limit: str) -> None:
-        """The reply went past a limit, so the rest of it is not read."""
-        self._damage = malformed(Reason.OVER_LIMIT, limit)
-
-    def end(self, ending: Ending = Ending.COMPLETE, failure: str = "") -> End:
-        """How the reply ended, given how its connection did."""
-        end = self._at_done or self._so_far()
-        if end.kind in (EndKind.FAILED, EndKind.MALFORMED):
-            return end
-        if ending is Ending.CUT:
-            # A server that aborts a stream may still write [DONE] before it drops the connection.
-            stands = end.complete and self._at_done is not None
-        else:
-            stands = (end.complete and not self._is_json) or self.assembler.done
-        return end if stands else interrupted(ending, failure) or end
-
-    def _so_far(self) -> End:
-        assembler = self.assembler
-        if assembler.error:
-            return failed(assembler.error)
-        if assembler.over_limit:
-            return malformed(Reason.OVER_LIMIT, assembler.over_limit)
-        return self._damage or assembler.lack(not self._is_json) or COMPLETE
-
-    def _take_all(self, events: list[Event]) -> None:
-        assembler = self.assembler
-        for event in events:
-            if assembler.ended:
-                return
-            try:
-                document = parse_json(event.data) if event.data else None
-            except ValueError:
-                document = None
-            self.take(event, document)
-
-    def _damage_in(self, event: Event, document: object) -> End | None:
+    def damage_in(self, event: Event, document: object) -> End | None:
+        """What makes this event unreadable, if anything."""
         where, text = f"event {event.number}", (event.data or "").lstrip()
         if any(name.startswith("{") for name, _ in event.unknown):
             return malformed(Reason.BAD_EVENT, f"{where} has JSON outside a `data` field")
@@ -244,3 +225,47 @@ class Reader:
         except ValueError as error:
             return malformed(Reason.BAD_EVENT, f"{where} is not JSON: {error}")
         return malformed(Reason.BAD_EVENT, f"{where} is not a JSON object")
+
+    def exceed(self, limit: str) -> None:
+        """The reply went past a limit, so the rest of it is not read."""
+        self._damage = malformed(Reason.OVER_LIMIT, limit)
+
+    def end(self, ending: Ending = Ending.COMPLETE, failure: str = "") -> End:
+        """How the reply ended, given how its connection did."""
+        end = self._at_done or self._so_far()
+        return end if end.kind in (EndKind.FAILED, EndKind.MALFORMED) else self._given_connection(end, ending, failure)
+
+    def progress(self, ending: Ending, failure: str = "") -> End:
+        """As `end`, but blind to errors and damage, and counting what followed `[DONE]`: rules report those apart."""
+        return self._given_connection(self.assembler.lack(not self._is_json) or COMPLETE, ending, failure)
+
+    def _given_connection(self, end: End, ending: Ending, failure: str) -> End:
+        cut = interrupted(ending, failure)
+        if cut is None:
+            return end
+        if ending is Ending.CUT:
+            # A server that aborts a stream may still write [DONE] before it drops the connection.
+            return end if end.complete and self._at_done else cut
+        if self.assembler.ended:
+            return end
+        return End(EndKind.COMPLETE, Reason.LEFT_OPEN) if end.complete and not self._is_json else cut
+
+    def _so_far(self) -> End:
+        assembler = self.assembler
+        if assembler.error:
+            return failed(assembler.error)
+        if assembler.over_limit:
+            return malformed(Reason.OVER_LIMIT, assembler.over_limit)
+        return self._damage or assembler.lack(not self._is_json) or COMPLETE
+
+    def _take_all(self, events: list[Event], take: Take) -> None:
+        assembler = self.assembler
+        for event in events:
+            if assembler.ended:
+                return
+            try:
+                document = parse_json(event.data) if event.data else None
+            except ValueError:
+                document = None
+            self.data_events += event.data is not None
+            take(event, document)

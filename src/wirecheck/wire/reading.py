@@ -58,6 +58,7 @@ class Reading:
         self._limit: str | None = None
         self._json_problem: str | None = None
         self._bad_byte: int | None = None
+        self._last_event: Event | None = None
         if exchange.ending is Ending.OVER_LIMIT:
             self._limit = exchange.failure or "the body went past a limit"
         elif len(exchange.response.body) > BODY_BYTES:
@@ -211,6 +212,16 @@ class Reading:
             return self._reader.end()
         return malformed(Reason.NO_ANSWER, "the body is not a JSON object") if self.api in ASSEMBLERS else COMPLETE
 
+    @cached_property
+    def progress(self) -> End:
+        """How far the reply got, whatever else is wrong with it: see `Reader.progress`."""
+        return self._reader.progress(self.exchange.ending, self.exchange.failure) if self._reader else self.end
+
+    @property
+    def last_event(self) -> Event | None:
+        """The event that says that the stream is over."""
+        return self._last_event if self._reader else next((event for event in self.events if event.is_done), None)
+
     @property
     def is_response_object(self) -> bool:
         """Whether the body is a Responses object, which may rightly report its own failure under status 200."""
@@ -233,6 +244,8 @@ class Reading:
             reader.exceed(self._limit)
         for event in self.events:
             reader.take(event, documents.get(event.number))
+            if self._last_event is None and reader.assembler.ended:
+                self._last_event = event
         if not self.streamed:
             reader.take_body(self.json)
         self._limit = self._limit or reader.assembler.over_limit

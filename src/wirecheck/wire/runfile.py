@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Base64Bytes, BaseModel, ValidationError
 
-from wirecheck.wire.exchange import Ending, Exchange, Read, Request, Response
+from wirecheck.wire.exchange import Ending, Exchange, FailureKind, Read, Request, Response
 from wirecheck.wire.redaction import Redactor
 from wirecheck.wire.run import Cost, Finding, Result, Run, RunTarget, Stop
 from wirecheck.wire.text import one_line
@@ -50,6 +50,7 @@ class StoredExchange(BaseModel):
     faithful: bool = False
     source: str = ""
     content_redacted: bool = False
+    failure_kind: FailureKind | None = None
 
     def restored(self) -> Exchange:
         request, response = self.request, self.response
@@ -62,6 +63,7 @@ class StoredExchange(BaseModel):
             self.faithful,
             self.source,
             self.content_redacted,
+            self.failure_kind,
         )
 
 
@@ -100,6 +102,7 @@ def exchange_to_json(exchange: Exchange) -> dict[str, Any]:
         "faithful": exchange.faithful,
         "source": exchange.source,
         "content_redacted": exchange.content_redacted,
+        "failure_kind": exchange.failure_kind,
     }
 
 

@@ -147,7 +147,7 @@ def write_event(
     name: str | None = None,
     *,
     comments: Iterable[str] = (),
-    unknown: Iterable[tuple[str, str]] = (),
+    unknown: Iterable[tuple[str, bytes | str]] = (),
     line_ending: str = "\n",
     terminated: bool = True,
 ) -> bytes:

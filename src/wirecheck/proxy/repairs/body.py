@@ -2,20 +2,20 @@
 
 from typing import Any
 
-from wirecheck.proxy.repairs.calls import CallMender, as_function_call, listed_calls
+from wirecheck.proxy.repairs.calls import CallRepair, as_function_call, listed_calls
 from wirecheck.proxy.repairs.envelope import head_of, stamp, summed
 from wirecheck.proxy.repairs.finish import proper_reason
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.output import check_choice, check_count
 from wirecheck.proxy.repairs.request import Plan
-from wirecheck.proxy.repairs.text import StopScanner, mend_content, trim_logprobs
+from wirecheck.proxy.repairs.text import StopScanner, repair_content, trim_logprobs
 from wirecheck.wire.apis.chat.assembler import chat_from_body
 from wirecheck.wire.jsontext import as_dict, as_int, as_text
 
 Json = dict[str, Any]
 
 
-def mended_body(bodies: list[Json], plan: Plan, log: RepairLog) -> Json:
+def repaired_body(bodies: list[Json], plan: Plan, log: RepairLog) -> Json:
     """One reply from those to all the plan's requests."""
     body, choices = bodies[0], []
     for each in bodies:
@@ -23,7 +23,7 @@ def mended_body(bodies: list[Json], plan: Plan, log: RepairLog) -> Json:
         tokens = as_int(as_dict(each.get("usage")).get("completion_tokens")) if len(each["choices"]) == 1 else 0
         for choice in each["choices"]:
             if isinstance(as_dict(choice).get("message"), dict):
-                _mend_choice(choice, tokens or 0, plan, log)
+                _repair_choice(choice, tokens or 0, plan, log)
             else:
                 log.report("a choice has no message")
             choices.append(choice)
@@ -38,16 +38,16 @@ def mended_body(bodies: list[Json], plan: Plan, log: RepairLog) -> Json:
     return body
 
 
-def _mend_choice(choice: Json, tokens: int, plan: Plan, log: RepairLog) -> None:
+def _repair_choice(choice: Json, tokens: int, plan: Plan, log: RepairLog) -> None:
     message = choice["message"]
     if message.get("role") != "assistant" and log.use("role"):
         message["role"] = "assistant"
-    mend_content(message, log)
+    repair_content(message, log)
     if plan.stops and isinstance(message.get("content"), str):
         _apply_stop(choice, plan)
     given = as_text(choice.get("finish_reason"))
-    mender, cut = CallMender(plan, log), given == "length" or (plan.limit is not None and tokens >= plan.limit)
-    calls = [mender.whole(call, cut=cut) for call in listed_calls(message, log)]
+    repair, cut = CallRepair(plan, log), given == "length" or (plan.limit is not None and tokens >= plan.limit)
+    calls = [repair.whole(call, cut=cut) for call in listed_calls(message, log)]
     read = chat_from_body({"choices": [choice]}).choices[0]
     reason = proper_reason(given, read, tokens, plan, log)
     if reason != given and (plan.legacy or log.use("finish-reason")):

@@ -22,7 +22,7 @@ class _Call:
     """Fragments that may each repeat the one before, or may be a nested object that begins like its parent."""
 
 
-class CallMender:
+class CallRepair:
     """For the calls of one choice."""
 
     def __init__(self, plan: Plan, log: RepairLog) -> None:
@@ -44,7 +44,7 @@ class CallMender:
         return call
 
     def fragments(self, given: list[Json]) -> list[Json]:
-        return [mended for fragment in given for mended in self._fragment(fragment)]
+        return [repaired for fragment in given for repaired in self._fragment(fragment)]
 
     def rest(self, *, cut: bool) -> list[Json]:
         """What the client still lacks when the choice ends."""

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from wirecheck.proxy.repairs.calls import CallMender, as_function_call, listed_calls, set_calls
+from wirecheck.proxy.repairs.calls import CallRepair, as_function_call, listed_calls, set_calls
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.request import Plan
-from wirecheck.proxy.repairs.text import StopScanner, mend_content, trim_logprobs
+from wirecheck.proxy.repairs.text import StopScanner, repair_content, trim_logprobs
 from wirecheck.wire.apis.chat.assembler import ChatAssembler, Choice
 from wirecheck.wire.jsontext import as_dict, as_text
 
 Json = dict[str, Any]
 
 
-class ChoiceMender:
+class ChoiceRepair:
     def __init__(self, index: int, plan: Plan, log: RepairLog) -> None:
         self.index = index
         self.reason: str | None = None
@@ -22,7 +22,7 @@ class ChoiceMender:
         self.text_deltas = 0
         self._plan, self._log = plan, log
         self._has_role = self._opened_early = False
-        self._calls = CallMender(plan, log)
+        self._calls = CallRepair(plan, log)
         self._scanner = StopScanner(plan.stops) if plan.stops else None
         self._assembler = ChatAssembler()
 
@@ -34,7 +34,7 @@ class ChoiceMender:
         self._has_role = self._opened_early = True
         return {"index": self.index, "delta": {"role": "assistant", "content": ""}, "finish_reason": None}
 
-    def mend(self, choice: Json, chunk: Json) -> bool:
+    def apply(self, choice: Json, chunk: Json) -> bool:
         """Changes `choice` in place. False if nothing of it is to be sent now."""
         if self.stopped:
             return False
@@ -43,8 +43,8 @@ class ChoiceMender:
             # A whole reply may be sent as one event.
             choice["delta"] = {} if self._has_role else as_dict(choice.pop("message", None))
         delta, opens = as_dict(choice.get("delta")), not self._has_role
-        self._mend_role(delta)
-        mend_content(delta, log)
+        self._repair_role(delta)
+        repair_content(delta, log)
         self.text_deltas += bool(delta.get("content"))
         if self._scanner and isinstance(delta.get("content"), str):
             delta["content"] = self._scanner.feed(delta["content"])
@@ -65,7 +65,7 @@ class ChoiceMender:
         """The choice as the client has it."""
         return next(iter(self._assembler.reply().choices), Choice())
 
-    def _mend_role(self, delta: Json) -> None:
+    def _repair_role(self, delta: Json) -> None:
         if not self._has_role:
             if delta.get("role") != "assistant" and self._log.use("role"):
                 delta["role"] = "assistant"

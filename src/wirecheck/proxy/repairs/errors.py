@@ -25,7 +25,7 @@ _STATUS = {
 }
 
 
-def mended_error(reading: Reading, headers: list[tuple[str, str]], log: RepairLog) -> Failure | None:
+def repaired_error(reading: Reading, headers: list[tuple[str, str]], log: RepairLog) -> Failure | None:
     """None if the whole reply is no error, or an error that is to stay as it is."""
     error = reading.error
     # A failed Response is a success that describes a failure, and SDKs expect it so.

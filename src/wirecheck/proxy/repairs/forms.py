@@ -4,8 +4,9 @@ from typing import Any
 
 from wirecheck.proxy.repairs.finish import calls_are_whole, ends_as_usual, unfinished
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.wire.apis.chat.assembler import ChatReply, Choice, ToolCall
+from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply, Choice, ToolCall
 from wirecheck.wire.jsontext import as_dict, as_list
+from wirecheck.wire.reader import Reader, Reason
 from wirecheck.wire.reading import Reading
 
 Json = dict[str, Any]
@@ -15,9 +16,13 @@ def body_of_stream(reading: Reading, log: RepairLog) -> Json:
     """Raises `Failure` for a stream that did not finish, since a body cannot show that."""
     reply = reading.chat or ChatReply()
     finished = all(choice.finish_reason for choice in reply.choices)
-    data = [(event.data or "").strip() for event in reading.events if not event.is_done]
-    if sum(bool(text) and not text.startswith(":") for text in data) > len(reading.chunks):
-        raise unfinished("an event is not JSON")
+    reader = Reader(ChatAssembler(), lenient=True)
+    reader.feed(reading.exchange.response.body)
+    if (end := reader.end()).reason == Reason.BAD_EVENT:
+        raise unfinished(end.detail)
+    parsed = {event.number for event, _ in reading.chunks}
+    if any(e.data and not (e.terminated or e.is_done or e.number in parsed) for e in reading.events[-1:]):
+        raise unfinished("the last event was cut")
     usual = ends_as_usual(reply.done, log) and all(map(calls_are_whole, reply.choices))
     if not reply.choices or not (finished or (usual and log.use("finish-reason-missing"))):
         raise unfinished()

@@ -11,7 +11,7 @@ Json = dict[str, Any]
 _TEXTUAL_PARTS = (None, "text", "output_text", "thinking", "reasoning", "reference")
 
 
-def mend_content(message: Json, log: RepairLog) -> None:
+def repair_content(message: Json, log: RepairLog) -> None:
     content = message.get("content")
     if content is None or type(content) is str:
         return

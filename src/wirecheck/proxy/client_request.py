@@ -7,12 +7,14 @@ from itertools import count
 
 import httpx2
 
+from wirecheck.engine.transfer import ByteLimit
 from wirecheck.hosting import asgi
-from wirecheck.proxy.leg import Leg, Room
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.proxy.tape import Tape
-from wirecheck.wire.exchange import Ending, Exchange, Request
+from wirecheck.proxy.upstream_request import UpstreamRequest
+from wirecheck.wire.exchange import Ending, Exchange, FailureKind, Request
+from wirecheck.wire.limits import BODY_BYTES, MIB
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.recorder import Recorder
 from wirecheck.wire.redaction import Redactor
 
 _CLIENT_LEFT = "the client left"
@@ -23,7 +25,7 @@ _NO_LONGER_NEEDED = "the proxy needed no more of it"
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A finished passage. It holds no key."""
+    """A finished client request. It holds no key."""
 
     exchange: Exchange
     """What the client sent and got."""
@@ -33,7 +35,7 @@ class Entry:
     unrepaired: tuple[str, ...] = ()
 
 
-class Passage:
+class ClientRequest:
     def __init__(
         self,
         request: Request,
@@ -48,34 +50,34 @@ class Passage:
         """The request as it goes upstream, before any repair."""
         self.log = log
         self.redactor = redactor
-        self.tape = Tape(request)
-        self.legs: list[Leg] = []
+        self.recorder = Recorder(request)
+        self.upstreams: list[UpstreamRequest] = []
         self.entry: Entry | None = None
         self.rewrites_stream = False
         """The client is reading events that the proxy writes, so it can be told of a failure in one more."""
         self._http = http
         self._send = send
         self._record = record
-        self._room = Room()
+        self._limit = ByteLimit(BODY_BYTES, f"the replies are together larger than {BODY_BYTES // MIB} MiB")
         self._writes = count(1)
 
     @property
     def begun(self) -> bool:
-        return self.tape.status != 0
+        return self.recorder.status != 0
 
-    async def open(self, request: Request) -> Leg:
-        leg = Leg(self._http, request, self._room)
-        self.legs.append(leg)
-        await leg.open()
-        return leg
+    async def open(self, request: Request) -> UpstreamRequest:
+        upstream = UpstreamRequest(self._http, request, self._limit)
+        self.upstreams.append(upstream)
+        await upstream.open()
+        return upstream
 
     async def begin(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
         pairs = list(headers)
-        self.tape.start(status, pairs)
+        self.recorder.start(status, pairs)
         await asgi.start_reply(self._send, status, pairs)
 
     async def write(self, raw: bytes, plain: bytes | None = None) -> None:
-        self.tape.add(raw if plain is None else plain)
+        self.recorder.add(raw if plain is None else plain)
         await asgi.send_piece(self._send, raw)
         # Sending does not yield, and only the loop can notice that the client has left.
         if next(self._writes) % _WRITES_PER_YIELD == 0:
@@ -84,7 +86,7 @@ class Passage:
     async def end(self, raw: bytes = b"", plain: bytes | None = None) -> None:
         """A recording is written before the last bytes leave, so that a kill loses no reply that the client has."""
         if raw:
-            self.tape.add(raw if plain is None else plain)
+            self.recorder.add(raw if plain is None else plain)
         if self._record:
             self.finish()
         await asgi.end_reply(self._send, raw)
@@ -96,26 +98,25 @@ class Passage:
 
     def client_left(self) -> None:
         """SDKs hang up as soon as they have read the last event, which is no fault of either side."""
-        reading = Reading(self.tape.exchange())
-        said_all = (reading.chat and reading.chat.done) or (reading.response and reading.response.terminal)
-        ending, failure = (Ending.COMPLETE, "") if said_all else (Ending.ABANDONED, _CLIENT_LEFT)
-        for leg in self.legs:
-            leg.tape.end(ending, failure)
+        ended = Reading(self.recorder.exchange()).last_event
+        ending, failure = (Ending.COMPLETE, "") if ended else (Ending.ABANDONED, _CLIENT_LEFT)
+        for upstream in self.upstreams:
+            upstream.recorder.end(ending, failure)
         self.finish(ending, failure)
 
-    def finish(self, ending: Ending = Ending.COMPLETE, failure: str = "") -> None:
+    def finish(self, ending: Ending = Ending.COMPLETE, failure: str = "", kind: FailureKind | None = None) -> None:
         if self.entry is not None:
             return
-        self.tape.end(ending, failure)
-        for leg in self.legs:
-            leg.tape.end(Ending.ABANDONED, _NO_LONGER_NEEDED)
+        self.recorder.end(ending, failure, kind)
+        for upstream in self.upstreams:
+            upstream.recorder.end(Ending.ABANDONED, _NO_LONGER_NEEDED)
         if self.log is None:
             # Without repairs the server is what is being watched, so an error of the proxy's making is left out.
-            exchange = (self.legs[0].tape if self.legs else self.tape).exchange()
-            self.entry = Entry(self.redactor.exchange(replace(exchange, request=self.tape.request)))
+            exchange = (self.upstreams[0].recorder if self.upstreams else self.recorder).exchange()
+            self.entry = Entry(self.redactor.exchange(replace(exchange, request=self.recorder.request)))
         else:
-            upstream = tuple(self.redactor.exchange(leg.tape.exchange()) for leg in self.legs)
+            sent = tuple(self.redactor.exchange(upstream.recorder.exchange()) for upstream in self.upstreams)
             unrepaired = tuple(map(self.redactor.text, self.log.unrepaired))
-            self.entry = Entry(self.redactor.exchange(self.tape.exchange()), upstream, tuple(self.log.used), unrepaired)
+            self.entry = Entry(self.redactor.exchange(self.recorder.exchange()), sent, tuple(self.log.used), unrepaired)
         if self._record:
             self._record(self.entry)
