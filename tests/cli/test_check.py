@@ -193,7 +193,7 @@ def test_a_failed_run_leaves_its_baseline(served, tmp_path):
 
 
 def test_ctrl_c_keeps_the_results(tmp_path):
-    with endpoint(latency=0.1) as served:
+    with endpoint(latency=0.03) as served:
         process = subprocess.Popen(
             [*COMMAND, "check", served.url, "--json", tmp_path / "run.json"],
             env=os.environ | {"WIRECHECK_API_KEY": KEY},

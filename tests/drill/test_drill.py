@@ -11,7 +11,9 @@ import pytest
 from tests.support.commands import wirecheck
 from wirecheck.drill.program import KEY, environment_for, run_program
 
+# Without the garbage collector, the SDK starts and ends sooner.
 SDK = """
+import atexit, gc; gc.disable(); atexit.register(gc.freeze)
 import json, openai, wirecheck
 client = openai.OpenAI(timeout=1, max_retries=1)
 story = dict(model="gpt-4o", messages=[{"role": "user", "content": "Write a story."}], stream=True)
@@ -160,7 +162,7 @@ def test_waiting_out_a_stall_fails_only_against_a_stated_patience(drill, monkeyp
 
 def test_a_program_that_retries_a_401_for_ever_is_stopped(drill):
     source = "while True:\n    try: post().read(); break\n    except OSError: time.sleep(0.1)"
-    assert drill(plain(source), "--only", "401", "--timeout", "2").outcomes["401"] == "hung"
+    assert drill(plain(source), "--only", "401", "--timeout", "1.5").outcomes["401"] == "hung"
 
 
 def test_a_program_that_never_calls_is_told_so(drill):
@@ -196,6 +198,6 @@ def test_the_time_limit_ends_the_programs_children_too(tmp_path):
     # A killed process takes a moment to go. The end of a pipe that it holds shows when it has.
     os.mkfifo(pipe := tmp_path / "pipe")
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as held:
-        ran = run_program(["sh", "-c", 'sleep 60 >"$0" & sleep 60', str(pipe)], os.environ, 2)
+        ran = run_program(["sh", "-c", 'sleep 60 >"$0" & sleep 60', str(pipe)], os.environ, 1)
         assert ran.status is None
         assert select.select([held], [], [], 20)[0] and held.read() == b""

@@ -1,6 +1,9 @@
 """The HTML reports in real Chromium. Each test also fails on a console error, a dialog or a network request."""
 
 import shutil
+from contextlib import ExitStack
+from functools import cache
+from itertools import count
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -10,7 +13,8 @@ from tests.support.reports import HOSTILE, KEY, SOME_FAULTS, checked, hostile_ru
 from wirecheck.wire.text import inert
 
 CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs `chromium` on PATH")
+VISITS = count()
+pytestmark = [pytest.mark.skipif(not CHROMIUM, reason="needs `chromium` on PATH"), pytest.mark.xdist_group("browser")]
 
 
 @pytest.fixture(scope="module")
@@ -37,24 +41,40 @@ def browser(pages):
         yield launched
 
 
-@pytest.fixture
-def visit(browser, pages):
-    troubles, contexts = [], []
+@pytest.fixture(scope="module")
+def tabs(browser):
+    """A tab is slow to open, so the tests share them. Each visit loads its page anew."""
 
-    def open_page(name, fragment="", **options):
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("pageerror", troubles.append)
-        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: request.url.startswith(pages[name]) or troubles.append(request.url))
-        page.goto(pages[name] + fragment)
+    @cache
+    def tab(number, scripts):
+        permissions = ["clipboard-read", "clipboard-write"]
+        return browser.new_context(offline=True, java_script_enabled=scripts, permissions=permissions).new_page()
+
+    return tab
+
+
+@pytest.fixture
+def visit(tabs, pages):
+    problems, numbers = [], count()
+
+    def open_page(name, fragment="", *, scripts=True, color_scheme="light", size=(1280, 720)):
+        page = tabs(next(numbers), scripts)
+        page.set_viewport_size({"width": size[0], "height": size[1]})
+        page.emulate_media(media="screen", color_scheme=color_scheme)
+        for event, listener in {
+            "console": lambda message: problems.append(message.text),
+            "pageerror": lambda error: problems.append(error),
+            "dialog": lambda dialog: (problems.append(dialog.message), dialog.dismiss()),
+            "request": lambda request: request.url.startswith(pages[name]) or problems.append(request.url),
+        }.items():
+            page.on(event, listener)
+            listening.callback(page.remove_listener, event, listener)
+        page.goto(f"{pages[name]}?{next(VISITS)}{fragment}")
         return page
 
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert troubles == []
+    with ExitStack() as listening:
+        yield open_page
+    assert problems == []
 
 
 def item(page, identifier):
@@ -93,7 +113,7 @@ def test_filter_and_search(visit):
 
 
 def test_evidence_marks_the_difference_and_shows_raw_http(visit):
-    run, page = checked(*SOME_FAULTS), visit("run", permissions=["clipboard-read", "clipboard-write"])
+    run, page = checked(*SOME_FAULTS), visit("run")
     entry = item(page, "messages.system")
     entry.locator("summary").first.click()
     control, treatment = entry.locator(".side").all()
@@ -148,7 +168,7 @@ def test_it_follows_the_systems_theme_until_switched(visit, scheme):
 
 @pytest.mark.parametrize("name", ["run", "matrix", "hostile"])
 def test_nothing_is_wider_than_a_phone(visit, name):
-    page = visit(name, viewport={"width": 360, "height": 740})
+    page = visit(name, size=(360, 740))
     page.locator("details.entry[data-problem]").evaluate_all("all => all.forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
@@ -163,7 +183,7 @@ def test_print_opens_the_problems_and_drops_the_controls(visit):
 
 
 def test_without_scripts_the_evidence_is_still_there(visit):
-    page = visit("run", java_script_enabled=False)
+    page = visit("run", scripts=False)
     item(page, "params.n").locator("summary").first.click()
     link = item(page, "params.n").locator("[data-first]")
     link.click()
@@ -172,9 +192,10 @@ def test_without_scripts_the_evidence_is_still_there(visit):
 
 def test_each_verdict_is_a_word(visit):
     page = visit("run")
-    for result in checked(*SOME_FAULTS).results:
-        if result.verdict.decided:
-            assert result.verdict in item(page, result.id).locator(".badge").first.text_content()
+    decided = {result.id: result.verdict for result in checked(*SOME_FAULTS).results if result.verdict.decided}
+    read = "ids => ids.map(id => document.getElementById(id).querySelector('.badge').textContent)"
+    for verdict, badge in zip(decided.values(), page.evaluate(read, list(decided)), strict=True):
+        assert verdict in badge
 
 
 def test_the_matrix_can_be_read_and_cut_to_its_differences(visit):
