@@ -23,9 +23,9 @@ def pytest_sessionstart():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def no_certificate_bundle():
-    """Each HTTP client reads the whole bundle that these name, and the tests' servers need none of it."""
+def no_certificate_bundle(tmp_path_factory):
+    """Each HTTP client would read a whole bundle of certificates, and the tests' servers need none of them."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
-            patch.delenv(name, raising=False)
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        patch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("no-certificates")))
         yield

@@ -45,7 +45,10 @@ WEATHER = "What is the weather in Paris?"
 
 
 @pytest.fixture
-def drill(tmp_path):
+def drill(tmp_path, monkeypatch):
+    for module in ("mock.injection", "drill.judging"):
+        monkeypatch.setattr(f"wirecheck.{module}.RETRY_AFTER", 1)
+
     def run(source, *options):
         (tmp_path / "app.py").write_text(source)
         done = wirecheck("drill", "--json", tmp_path / "out.json", *options, "--", sys.executable, tmp_path / "app.py")
