@@ -28,4 +28,4 @@ def estimate_cost(options: Options, extra: Sequence[Probe] = ()) -> CostEstimate
     with running(create_app(api_key=_KEY, seed=0)) as url:
         target = Target(url, "mock-1", _KEY, use_proxy=False)
         run = run_check(target, replace(options, budget=None, timeout=Options().timeout), extra=extra)
-    return CostEstimate(Counter(probe.layer for probe in probes), run.cost, ceiling(probes, options), options.budget)
+    return CostEstimate(Counter(probe.layer for probe in probes), run.cost, ceiling(options, extra), options.budget)

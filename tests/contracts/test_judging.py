@@ -161,7 +161,7 @@ def test_a_contract_of_ten_rows_costs_at_most_40_requests(tmp_path):
         run = check(url, contract)
     assert len(contract.rows) == 10 and judge(run, contract).exit_status == 0
     assert len(seen) <= 40
-    assert {result.probe_id for result in run.results if result.verdict.decided} == set(rows.split())
+    assert {result.feature for result in run.results if result.verdict.decided} == set(rows.split())
 
 
 def test_check_and_report_agree(tmp_path):

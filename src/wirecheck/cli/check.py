@@ -9,6 +9,7 @@ from wirecheck.cli.exits import BadInput, CouldNotTell
 from wirecheck.cli.files import INPUT, OUTPUT, read_run, refuse_overwriting, write_file
 from wirecheck.cli.options import SECONDS, endpoint_options, refuse_empty_selection, target_from
 from wirecheck.cli.outputs import output_options, write_reports
+from wirecheck.wire.vocabulary import MODE_NAMES
 
 _EXAMPLES = """\b
 Examples:
@@ -27,6 +28,14 @@ _LONGEST_BURST = 2_000
 @click.option("--deep", is_flag=True, help="Add the probes that send long prompts or many samples.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Run only these, such as params.seed or 'tools.*'.")
 @click.option("--skip", multiple=True, metavar="GLOB", help="Leave these out.")
+@click.option(
+    "--mode",
+    "modes",
+    multiple=True,
+    type=click.Choice(MODE_NAMES, case_sensitive=False),
+    metavar="MODE",
+    help=f"Test only in these: {', '.join(MODE_NAMES)}. [default: all]",
+)
 @click.option("--contract", metavar="NAME_OR_FILE", help="Run only what this contract needs, and judge by it.")
 @click.option("--baseline", type=INPUT, metavar="RUN", help="Fail on a regression from this saved run.")
 @click.option("--json", "saved", type=OUTPUT, metavar="FILE", help="Save the run, with every exchange.")
@@ -99,7 +108,7 @@ def command(
     refuse_overwriting({"--json": saved, **reports}, contract, *replay)
     # --json may name the baseline, to renew it.
     refuse_overwriting(reports, baseline)
-    selection = ("only", "skip", "quick", "deep", "budget", "concurrency", "timeout", "burst")
+    selection = ("only", "skip", "modes", "quick", "deep", "budget", "concurrency", "timeout", "burst")
     options = Options(**{name: given.pop(name) for name in selection})
     target = target_from(url, **given)
     terms, replayed = None if contract is None else read_contract(contract), read_replay(replay)

@@ -85,17 +85,17 @@ def target_from(
 
 def refuse_empty_selection(options: "Options", extra_ids: Sequence[str] = (), has_extra: bool = False) -> None:
     from wirecheck.engine.selection import selected, selects
-    from wirecheck.probes.catalogue import PROBES
+    from wirecheck.probes.catalogue import result_ids
     from wirecheck.rules.catalogue import RULES
 
     if options.quick and options.deep:
         raise BadInput("--quick and --deep exclude each other")
-    probe_ids = [identifier for probe in PROBES.values() for identifier in probe.ids]
+    probe_ids = list(result_ids())
     for glob in (*options.only, *options.skip):
         if not any(selects(identifier, [glob], []) for identifier in (*probe_ids, *RULES, *extra_ids)):
             by_name = [identifier for identifier in probe_ids if identifier.endswith(f".{glob}")]
             nearest = by_name or get_close_matches(glob, probe_ids, 1)
             hint = f"Did you mean {nearest[0]}?" if nearest else "`wirecheck explain` lists the ids"
             raise BadInput(f"{glob!r} matches no probe. {hint}")
-    if not selected(options) and not has_extra and (options.only or options.skip):
-        raise BadInput("--only and --skip leave no probe to run. Long probes need --deep, and rules are not probes")
+    if not selected(options) and not has_extra and (options.only or options.skip or options.modes):
+        raise BadInput("--only, --skip and --mode leave no probe to run. Long probes need --deep; rules are not probes")

@@ -9,39 +9,33 @@ from wirecheck.contracts.evidence import Evidence
 from wirecheck.contracts.expectations import unmet
 from wirecheck.contracts.format import CustomRow, Expectations
 from wirecheck.contracts.own_requests import call_for, in_mode, listed, share_of, stream_failure
-from wirecheck.probes.bench import Bench, Experiment, failure_of
+from wirecheck.engine.results import combined
 from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Probe
-from wirecheck.probes.outcome import Concluded, Outcome, accepted, broken, combined, honoured
-from wirecheck.probes.witness.streaming import MODES
+from wirecheck.probes.declaration import Probe, wire_probe
+from wirecheck.probes.outcome import Concluded, Outcome, accepted, broken, failure_of, honoured
+from wirecheck.probes.reasons import in_words
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.witness.streaming import BOTH_WAYS
 from wirecheck.wire.reading import Api
-from wirecheck.wire.run import Result
+from wirecheck.wire.run import Result, ResultId
 from wirecheck.wire.vocabulary import Verdict
 
 
 def custom_probe(identifier: str, row: CustomRow, is_wanted: Callable[[str], bool]) -> Probe:
-    def sending(streamed: bool) -> Experiment:
-        async def send(bench: Bench) -> Outcome:
-            call = call_for(bench, Api(row.api), in_mode(row.request, streamed))
-            reply = await bench.ask(call)
-            try:
-                if reply.status not in row.expect.status or reply.reading.ok:
-                    reply = await bench.treat(call)
-                outcome = _outcome(row.expect, reply)
-            except Concluded as failure:
-                outcome = failure.outcome
-            return replace(outcome, facts=outcome.facts | {"request": _digest(row)})
-
-        return send
-
-    async def both(bench: Bench) -> Outcome:
-        wanted = {mode: sending(mode == "streamed") for mode in MODES if is_wanted(f"{identifier}.{mode}")}
-        return await bench.parts(wanted)
+    async def send(trial: Trial) -> Outcome:
+        streamed = trial.part == "streamed" if trial.part else _streams(row)
+        reply = await trial.ask(call := call_for(trial, Api(row.api), in_mode(row.request, streamed)))
+        try:
+            if reply.status not in row.expect.status or reply.reading.ok:
+                reply = await trial.treat(call, control=await trial.plain_call())
+            outcome = _outcome(row.expect, reply)
+        except Concluded as failure:
+            outcome = failure.outcome
+        return replace(outcome, facts=outcome.facts | {"request": _digest(row)})
 
     title = row.why or "Does this request of the application's own get the reply that it expects?"
-    if row.streamed == "both":
-        return Probe(identifier, both, title, parts=MODES, share=share_of(row.request, len(MODES)))
-    return Probe(identifier, sending(_streams(row)), title, share=share_of(row.request, 1))
+    parts = tuple(part for part in BOTH_WAYS if row.streamed == "both" and is_wanted(f"{identifier}.{part}"))
+    return wire_probe(identifier, send, title, parts, share=share_of(row.request, len(parts) or 1))
 
 
 def judged_again(identifier: str, row: CustomRow, evidence: Evidence) -> tuple[Result, list[Result]]:
@@ -55,8 +49,7 @@ def judged_again(identifier: str, row: CustomRow, evidence: Evidence) -> tuple[R
     parts = [_again(part, row.expect, evidence) for part in evidence.parts(identifier)]
     if not parts:
         return _again(saved, row.expect, evidence), []
-    whole = combined({part.id.rpartition(".")[2]: Outcome(part.verdict, part.summary) for part in parts})
-    return replace(saved, verdict=whole.verdict, summary=whole.summary), parts
+    return combined(ResultId(identifier), {part.part: part for part in parts}), parts
 
 
 def _again(result: Result, expect: Expectations, evidence: Evidence) -> Result:
@@ -64,20 +57,22 @@ def _again(result: Result, expect: Expectations, evidence: Evidence) -> Result:
     if not sent or not result.verdict.decided:
         return result
     outcome = _outcome(expect, evidence.replies[sent[-1]])
-    return replace(result, verdict=outcome.verdict, summary=outcome.summary)
+    return replace(
+        result, verdict=outcome.verdict, reason=outcome.reason, summary=in_words(outcome.reason, outcome.facts)
+    )
 
 
 def _outcome(expect: Expectations, reply: Reply) -> Outcome:
-    if reply.trouble and (reply.reading.ok or reply.status not in expect.status):
+    if reply.failure and (reply.reading.ok or reply.status not in expect.status):
         return failure_of(reply)
     if reply.status not in expect.status:
-        return accepted(f"HTTP {reply.status}, where the row expects {' or '.join(map(str, expect.status))}")
+        return accepted("other_status", reply, status=reply.status, expected=expect.status)
     if failure := stream_failure(reply):
         return failure
     misses = list(dict.fromkeys(unmet(expect, reply)))
     if not misses:
-        return honoured("the reply met every expectation")
-    return broken(listed(misses))
+        return honoured("as_expected", reply)
+    return broken("misses", reply, misses=listed(misses))
 
 
 def _streams(row: CustomRow) -> bool:

@@ -23,7 +23,7 @@ class Evidence:
         self._findings = {finding.id: finding for finding in run.findings}
         self._parts: dict[str, list[Result]] = {}
         for part in (result for result in run.results if result.is_part):
-            self._parts.setdefault(part.probe_id, []).append(part)
+            self._parts.setdefault(part.whole_id, []).append(part)
         self._showing: dict[Occasion, set[int]] = {}
 
     def result(self, identifier: str) -> Result | None:
@@ -65,12 +65,10 @@ class Evidence:
     def passing(self) -> set[int]:
         """Failed attempts at a request that was answered later, or that a stopped run could not try again."""
         answered, passing = set(), set()
-        modes_that_finish = {reply.reading.streamed for reply in self.replies if reply.finish_reason}
         for reply in reversed(self.replies):
             request = reply.exchange.request
             same = request.method, request.url, request.body
-            unfinished = reply.choices and not reply.finish_reason and reply.reading.streamed in modes_that_finish
-            if not (reply.may_pass or unfinished):
+            if not reply.spoiled:
                 answered.add(same)
             elif same in answered or self.run.stopped:
                 passing.add(reply.position)
@@ -86,5 +84,5 @@ class Evidence:
 
 
 def _is_not_the_api(reply: Reply) -> bool:
-    answers_any_path = reply.reading.ok and not (reply.may_pass or reply.reading.streamed or "output" in reply.body)
+    answers_any_path = reply.reading.ok and not (reply.retryable or reply.reading.streamed or "output" in reply.body)
     return reply.status in _NO_SUCH_ROUTE or answers_any_path

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from wirecheck.contracts.own_requests import LIMIT_FIELDS
 from wirecheck.probes.calls import Reply
 from wirecheck.rules.asked import tool_choice
 from wirecheck.rules.catalogue import RULES, check
+from wirecheck.wire.modes import LIMIT_FIELDS
 from wirecheck.wire.run import Finding
 from wirecheck.wire.text import quoted
 from wirecheck.wire.vocabulary import Severity

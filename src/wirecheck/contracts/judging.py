@@ -9,9 +9,9 @@ from wirecheck.contracts.evidence import MISSING_API, Evidence
 from wirecheck.contracts.format import CustomRow, ProbeRow, RowPolicy, RuleRow, Waiver
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, StaleWaiver, State
 from wirecheck.contracts.names import PROBE_OF, REPLAY, WINDOW, WINDOW_PROBE, covers
-from wirecheck.engine.dispatch import WHY_STOPPED
 from wirecheck.engine.selection import selects
-from wirecheck.probes.witness.streaming import MODES
+from wirecheck.probes.reasons import in_words
+from wirecheck.probes.witness.streaming import BOTH_WAYS
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.run import Result, Run, Stop
 from wirecheck.wire.vocabulary import Verdict, worst
@@ -53,7 +53,7 @@ def is_selected(row: Row, only: Sequence[str], skip: Sequence[str]) -> bool:
 
 def _part_ids(row: Row) -> list[str]:
     if isinstance(row.terms, CustomRow):
-        return [f"{row.id}.{mode}" for mode in MODES] if row.terms.streamed == "both" else []
+        return [f"{row.id}.{mode}" for mode in BOTH_WAYS] if row.terms.streamed == "both" else []
     probe = PROBE_OF.get(row.id)
     return list(probe.ids[1:]) if probe and probe.id == row.id else []
 
@@ -171,7 +171,7 @@ def _waiver_for(identifier: str, outcome: str, waivers: Sequence[Waiver]) -> Wai
 
 def _stale(contract: Contract, judged: Sequence[JudgedRow], evidence: Evidence) -> Iterator[StaleWaiver]:
     ids = {row.id: [row.id, *_part_ids(row)] for row in contract.rows}
-    ids |= {row.id: [row.id, *(f"{row.id}.{mode}" for mode in MODES)] for row in judged if row.layer == REPLAY}
+    ids |= {row.id: [row.id, *(f"{row.id}.{mode}" for mode in BOTH_WAYS)] for row in judged if row.layer == REPLAY}
     by_id = {row.id: row for row in judged}
     for waiver in contract.waivers:
         covered = [(row, name) for row, names in ids.items() for name in names if covers(waiver.id, name)]
@@ -189,10 +189,10 @@ def _passes(identifier: str, row: JudgedRow, evidence: Evidence) -> bool:
 def _caveat(evidence: Evidence) -> str:
     stopped, chat = evidence.run.stopped, evidence.results.get("endpoint.chat")
     if stopped and stopped is not Stop.BUDGET:
-        return WHY_STOPPED[stopped]
+        return in_words(stopped)
     nothing_else = not any(result.verdict.decided for result in evidence.run.results if result is not chat)
     if chat and nothing_else and chat.verdict in (Verdict.BROKEN, Verdict.INCONCLUSIVE):
         return f"no probe could run: {chat.summary}"
     if stopped and not any(result.verdict.decided for result in evidence.run.results):
-        return WHY_STOPPED[stopped]
+        return in_words(stopped)
     return ""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from wirecheck.probes.catalogue import PROBES
+from wirecheck.probes.catalogue import PROBES, probe_of, result_ids
 from wirecheck.probes.declaration import Probe
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.text import quoted
@@ -14,7 +14,7 @@ REPLAY = "replay"
 WINDOW = "context_window"
 WINDOW_PROBE = "params.context_overflow"
 
-PROBE_OF: dict[str, Probe] = {identifier: probe for probe in PROBES.values() for identifier in probe.ids}
+PROBE_OF: dict[str, Probe] = {name: probe for name in result_ids() if (probe := probe_of(name))}
 """By the ids of probes and of their parts."""
 
 _LONGEST_COMPARED = 80

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from wirecheck.probes.bench import Bench
-from wirecheck.probes.calls import CHAT, EMBEDDINGS, RESPONSES, Call, Reply
+from wirecheck.probes.calls import EMBEDDINGS, Call, Reply
 from wirecheck.probes.declaration import Spend
-from wirecheck.probes.outcome import Outcome, broken, ignored
+from wirecheck.probes.outcome import Outcome, ignored
+from wirecheck.probes.trial import Trial
 from wirecheck.wire.jsontext import as_int, to_json_bytes
+from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS
 from wirecheck.wire.reading import Api
 from wirecheck.wire.text import one_line
 
-PATHS = {Api.CHAT: CHAT, Api.RESPONSES: RESPONSES, Api.EMBEDDINGS: EMBEDDINGS}
-LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+PATHS = {dialect.api: dialect.path for dialect in DIALECTS.values()} | {Api.EMBEDDINGS: EMBEDDINGS}
 OPEN_REPLY = 256
 """The tokens set aside for the reply to a request that has no limit."""
 
@@ -31,8 +31,8 @@ def in_mode(body: dict[str, Any], streamed: bool) -> dict[str, Any]:
     )
 
 
-def call_for(bench: Bench, api: Api, body: dict[str, Any]) -> Call:
-    model = (api is Api.EMBEDDINGS and bench.setting.embedding_model) or bench.setting.model
+def call_for(trial: Trial, api: Api, body: dict[str, Any]) -> Call:
+    model = (api is Api.EMBEDDINGS and trial.context.embedding_model) or trial.context.model
     return Call(PATHS[api], body | {"model": model})
 
 
@@ -45,13 +45,9 @@ def share_of(body: dict[str, Any], modes: int) -> Spend:
 
 
 def stream_failure(reply: Reply) -> Outcome | None:
-    """Where a stream was asked for and the reply, though usable, is not a whole one."""
-    if not reply.reading.request.get("stream") or not reply.reading.ok:
-        return None
-    if not reply.reading.streamed:
-        return ignored("stream: true was answered with one JSON body")
-    finished = reply.said_all if reply.reading.response else reply.finish_reason
-    return None if finished else broken("the stream stopped without saying that the reply was finished")
+    """Where a stream was asked for and the reply, though usable, is not one."""
+    asked = reply.reading.request.get("stream") and reply.reading.ok
+    return ignored("not_streamed", reply) if asked and not reply.reading.streamed else None
 
 
 def listed(complaints: list[str]) -> str:

@@ -8,7 +8,6 @@ from wirecheck.contracts.habits import habits_of, is_answered_request
 from wirecheck.contracts.heeding import signs_in
 from wirecheck.contracts.names import REPLAY
 from wirecheck.contracts.own_requests import (
-    LIMIT_FIELDS,
     OPEN_REPLY,
     call_for,
     in_mode,
@@ -18,13 +17,14 @@ from wirecheck.contracts.own_requests import (
 )
 from wirecheck.contracts.shapes import Weight, shape_changes, shape_of
 from wirecheck.contracts.stream_parity import mode_mismatches
-from wirecheck.probes.bench import Bench
 from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import Probe
+from wirecheck.probes.declaration import Probe, wire_probe
 from wirecheck.probes.outcome import Concluded, Outcome, altered, broken, honoured, ignored, inconclusive
-from wirecheck.probes.witness.streaming import MODES
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.witness.streaming import BOTH_WAYS
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import to_json_text
+from wirecheck.wire.modes import LIMIT_FIELDS
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.vocabulary import Severity, Verdict
 
@@ -63,36 +63,30 @@ def replay_of(exchanges: Iterable[Exchange]) -> Replay:
 def _probe(recorded: Reply) -> Probe:
     api, body = Api(recorded.reading.api or Api.CHAT), recorded.reading.request
 
-    async def send(bench: Bench, as_stream: bool) -> Reply:
+    async def send(trial: Trial) -> Outcome:
+        as_stream = trial.part == "streamed"
         try:
-            return await bench.treat(_call(bench, api, in_mode(body, as_stream)))
+            reply = await trial.treat(_call(trial, api, in_mode(body, as_stream)), control=await trial.plain_call())
         except Concluded as ended:
             # A masked image, schema or instruction can make a good request a bad one.
             if recorded.exchange.content_redacted and ended.outcome.verdict in (Verdict.REJECTED, Verdict.BROKEN):
-                advice = "The masked text may be the cause: replay a recording made without --redact-content"
-                raise Concluded(inconclusive(f"{ended.outcome.summary}. {advice}")) from None
+                return inconclusive(
+                    "masked_request_failed", *ended.outcome.deciding, failure=ended.outcome.deciding[0].failure
+                )
             raise
-
-    async def unstreamed(bench: Bench) -> Outcome:
-        return _outcome(await send(bench, False), recorded)
-
-    async def streamed(bench: Bench) -> Outcome:
-        reply = await send(bench, True)
-        return _outcome(reply, recorded, await bench.ask(_call(bench, api, in_mode(body, False)), control=True))
-
-    async def both(bench: Bench) -> Outcome:
-        return await bench.parts({"unstreamed": unstreamed, "streamed": streamed})
+        unstreamed = await trial.ask(_call(trial, api, in_mode(body, False)), control=True) if as_stream else None
+        return _outcome(reply, recorded, unstreamed)
 
     title = f"Is the request recorded at {recorded.exchange.source or recorded.position} answered in the same form?"
-    probe = Probe(f"{REPLAY}.{recorded.position}", unstreamed, title, share=share_of(body, 1))
-    return probe if api is Api.EMBEDDINGS else replace(probe, run=both, parts=MODES, share=share_of(body, len(MODES)))
+    parts = () if api is Api.EMBEDDINGS else BOTH_WAYS
+    return wire_probe(f"{REPLAY}.{recorded.position}", send, title, parts, share=share_of(body, len(parts) or 1))
 
 
-def _call(bench: Bench, api: Api, body: dict[str, Any]) -> Call:
+def _call(trial: Trial, api: Api, body: dict[str, Any]) -> Call:
     """A request without a limit gets one, since a weak model may never stop."""
-    field = {Api.CHAT: bench.calibration.limit_field, Api.RESPONSES: "max_output_tokens"}.get(api)
+    field = {Api.CHAT: trial.calibration.limit_field, Api.RESPONSES: "max_output_tokens"}.get(api)
     unlimited = field and not any(body.get(name) for name in LIMIT_FIELDS)
-    return call_for(bench, api, body | ({str(field): OPEN_REPLY + bench.calibration.headroom} if unlimited else {}))
+    return call_for(trial, api, body | ({str(field): OPEN_REPLY + trial.calibration.headroom} if unlimited else {}))
 
 
 def _outcome(reply: Reply, recorded: Reply, unstreamed: Reply | None = None) -> Outcome:
@@ -103,19 +97,18 @@ def _outcome(reply: Reply, recorded: Reply, unstreamed: Reply | None = None) -> 
     signs, lived_with = signs_in(reply), signs_in(recorded)
     faults = [f for f in signs.faults.values() if f.severity is Severity.ERROR and f.id not in lived_with.faults]
     if faults:
-        return broken(listed([f"{fault.id}: {fault.summary}" for fault in faults]), **facts)
+        return broken("misses", reply, misses=listed([f"{fault.id}: {fault.summary}" for fault in faults]), **facts)
     unheeded = [f"{name} was ignored: {sign}" for name, sign in signs.ignored.items() if name not in lived_with.ignored]
     if unheeded:
-        return ignored(listed(unheeded), **facts)
+        return ignored("misses", reply, misses=listed(unheeded), **facts)
     changes = shape_changes(shape_of(recorded.reading), shape_of(reply.reading))
-    same_mode = recorded.reading.streamed == reply.reading.streamed and not recorded.trouble
+    same_mode = recorded.reading.streamed == reply.reading.streamed and not recorded.failure
     lost = [f"{c.path} is {c.after}, and was recorded as {c.before}" for c in changes if c.weight is Weight.CORE]
     lost = lost if same_mode else []
-    if unstreamed and not unstreamed.trouble:
+    if unstreamed and not unstreamed.failure:
         lost += [
             f"{m.what}: {m.streamed} streamed, {m.unstreamed} unstreamed" for m in mode_mismatches(unstreamed, reply)
         ]
     if lost:
-        return altered(listed(lost), **facts)
-    chose = "" if bool(reply.calls) == bool(recorded.calls) else "; the model chose otherwise on calling a tool"
-    return honoured(f"answered in the form that was recorded{chose}", **facts)
+        return altered("misses", reply, misses=listed(lost), **facts)
+    return honoured("as_recorded", reply, **facts)

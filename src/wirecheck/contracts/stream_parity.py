@@ -27,10 +27,10 @@ def mode_mismatches(plain: Reply, streamed: Reply) -> Iterator[Mismatch]:
 
 def _outline(reply: Reply) -> dict[str, str]:
     outline = {}
-    if reply.choices:
-        outline["choices"] = str(len(reply.choices))
-        outline["role"] = reply.choice.role or "absent"
-        outline["finish_reason"] = "present" if reply.finish_reason else "absent"
+    if (chat := reply.reading.chat) and chat.choices:
+        outline["choices"] = str(len(chat.choices))
+        outline["role"] = chat.choices[0].role or "absent"
+        outline["finish_reason"] = "present" if chat.finish_reason else "absent"
     if reply.calls and not reply.hit_limit:
         outline["tool call ids"] = "present" if all(call.id for call in reply.calls) else "absent"
         outline["tool arguments"] = "JSON" if all(call.parsed is not None for call in reply.calls) else "not JSON"

@@ -11,7 +11,7 @@ from wirecheck.contracts.judging import judge
 from wirecheck.contracts.names import WINDOW_PROBE
 from wirecheck.diff.changes import Change, Diff, Effect
 from wirecheck.diff.run_shapes import changes_of_shape
-from wirecheck.engine.dispatch import WHY_STOPPED
+from wirecheck.probes.reasons import in_words
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.run import Finding, Result, Run, Stop
@@ -36,7 +36,7 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     ]
     compared = len(decided[0] & decided[1])
     if after.stopped and after.stopped is not Stop.BUDGET:
-        caveat = f"the second run is not whole: {WHY_STOPPED[after.stopped]}"
+        caveat = f"the second run is not whole: {in_words(after.stopped)}"
     elif not compared and (before.results or after.results or not (before.exchanges and after.exchanges)):
         caveat = "no probe was decided in both runs"
     else:
@@ -121,7 +121,9 @@ def _weighed(finding: Finding, seen: Evidence, other: Evidence, effect: Effect) 
     rule = RULES.get(finding.id)
     by_chance = rule and rule.reads_content and positions and all(map(seen.is_sampled, positions))
     if finding.id == BY_THE_CLOCK:
-        here, there = (sum(bool(r.reading.streamed and r.choices) for r in side.replies) for side in (seen, other))
+        here, there = (
+            sum(bool(r.reading.streamed and r.answer.candidates) for r in side.replies) for side in (seen, other)
+        )
         by_chance = min(here, there) < _STREAMS_BEYOND_CHANCE or len(positions) < here * 3 / 4
     if not had_its_chance or by_chance:
         return Effect.UNDECIDED

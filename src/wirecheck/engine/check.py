@@ -1,28 +1,34 @@
-"""One run: calibration, then the selected probes side by side, then the rules over every exchange."""
+"""One run: first contact, the selected checks mode by mode, a second look at each difference, then the rules."""
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from wirecheck.engine.calibration import HEADROOMS
 from wirecheck.engine.client import Client
-from wirecheck.engine.diagnosis import LIST_MODELS, CannotCheck, choose_model, diagnose, speaks_the_api
-from wirecheck.engine.dispatch import WHY_STOPPED, Dispatcher
+from wirecheck.engine.confirmation import Precedent, confirm, precedents
+from wirecheck.engine.contact import OPENERS, Contact
+from wirecheck.engine.diagnosis import CannotCheck, choose_model, diagnose
+from wirecheck.engine.dispatch import Dispatcher
 from wirecheck.engine.ledger import Ledger
-from wirecheck.engine.selection import Options, ceiling, selected, why_not
+from wirecheck.engine.rates import rates_of
+from wirecheck.engine.recheck import Rechecker
+from wirecheck.engine.results import coverage, results_of, with_causes
+from wirecheck.engine.selection import Check, Options, ceiling, checks_of, selected_checks, selects, why_not
 from wirecheck.engine.target import Target
-from wirecheck.probes.bench import Bench, Setting
-from wirecheck.probes.calibration import HEADROOMS, calibrate
-from wirecheck.probes.calls import CHAT, Reply
-from wirecheck.probes.catalogue import PROBES
+from wirecheck.probes.context import Calibration, Rerun, RunContext
 from wirecheck.probes.declaration import Phase, Probe
-from wirecheck.probes.outcome import Concluded, Outcome, broken, inconclusive, skipped
+from wirecheck.probes.endpoint import LIST_MODELS, isolation
+from wirecheck.probes.outcome import Concluded, Outcome, broken, inconclusive, lacking, skipped
+from wirecheck.probes.trial import Trial
 from wirecheck.rules.catalogue import Findings
-from wirecheck.wire.exchange import Ending
-from wirecheck.wire.run import Cost, Result, Run, RunTarget, Stop
+from wirecheck.wire.modes import CHAT, MODES
+from wirecheck.wire.run import Cost, Run, RunTarget, Stop
+from wirecheck.wire.vocabulary import Verdict
 
 
 class Progress(NamedTuple):
@@ -42,13 +48,13 @@ def run_check(
 
     `extra` probes, such as a contract's own requests, run whatever the options select.
     """
-    check = _Check(target, options or Options(), extra, on_progress)
+    runner = _Runner(target, options or Options(), extra, on_progress)
     with suppress(KeyboardInterrupt):
-        asyncio.run(check.perform())
-    return check.run()
+        asyncio.run(runner.perform())
+    return runner.run()
 
 
-class _Check:
+class _Runner:
     def __init__(
         self, target: Target, options: Options, extra: Sequence[Probe], on_progress: Callable[[Progress], None]
     ) -> None:
@@ -56,23 +62,31 @@ class _Check:
         self._options = options
         self._extra = extra
         self._on_progress = on_progress
-        self._probes = [*selected(options), *extra]
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[Check, Outcome] = {}
+        self._rechecked: set[Check] = set()
         self._bugs: list[str] = []
+        self._reruns: list[Rerun] = []
         self._finished = False
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
-        self._ledger = Ledger(ceiling(self._probes, options), options.budget)
+        self._ledger = Ledger(ceiling(options, extra), options.budget)
         self._client = Client(options.timeout, target.redactor, use_proxy=target.use_proxy)
-        self._line = Dispatcher(target, self._client, self._ledger, options.concurrency, self._report_progress)
-        self._setting = Setting(
-            self._line,
+        self._dispatcher = Dispatcher(target, self._client, self._ledger, options.concurrency, self._report_progress)
+        self._context = RunContext(
+            self._dispatcher,
             target.model,
             target.embedding_model,
             options.deep,
             options.burst,
             options.window,
-            wanted=options.wants,
+            options.concurrency,
         )
+        self._contact = Contact(self._context)
+        self._rechecker = Rechecker(self._context, self._dispatcher, self._attempt)
+        self._checks = self._selected()
+
+    def _selected(self) -> list[Check]:
+        own = (check for probe in self._extra for check in checks_of(probe))
+        return [*selected_checks(self._options, self._context.primary), *own]
 
     async def perform(self) -> None:
         async with self._client:
@@ -80,93 +94,139 @@ class _Check:
                 with suppress(Concluded):
                     if await self._make_contact():
                         for phase in Phase:
-                            await asyncio.gather(*(self._perform(each) for each in self._probes if each.phase is phase))
+                            await self._perform([check for check in self._checks if check.probe.phase is phase])
                 self._finished = True
             finally:
-                witnesses = [task for task, _ in self._setting.witnesses.values()]
+                known = (self._context.witnesses, *(rerun.witnesses for rerun in self._reruns))
+                witnesses = [task for each in known for task, _ in each.values()]
                 for task in witnesses:
                     task.cancel()
-                await self._line.close()
+                await self._dispatcher.close()
                 await asyncio.gather(*witnesses, return_exceptions=True)
 
     async def _make_contact(self) -> bool:
-        bench = Bench(self._setting)
-        self._line.headroom = HEADROOMS[0]
+        context, contact, dispatcher = self._context, self._contact, self._dispatcher
+        dispatcher.headroom = HEADROOMS[0]
         try:
-            if not self._setting.model:
-                self._setting.model = await choose_model(await bench.ask(LIST_MODELS), self._target, self._client)
-            reply = await calibrate(bench)
+            if not context.model:
+                context.model = await choose_model(await dispatcher.ask(LIST_MODELS), self._target, self._client)
+            await contact.find_primary(
+                m.api for m in MODES.values() if any(m.api is check.api for check in self._checks)
+            )
         except Concluded:
-            if self._line.stopped is Stop.BUDGET:
+            if dispatcher.stopped is Stop.BUDGET:
                 raise
-            reply = self._line.replies[-1]
-        self._line.headroom = bench.calibration.headroom
-        if not reply.trouble and reply.text:
-            self._line.known_good = bench.baseline
-            return True
-        if not speaks_the_api(reply):
-            raise CannotCheck(await diagnose(reply, self._target, self._client, bench.baseline))
-        self._give_up(reply)
-        return False
+        if contact.working is None:
+            if (mode := contact.reportable) is None:
+                reply = next(iter(contact.baselines.values()), None) or dispatcher.replies[-1]
+                raise CannotCheck(await diagnose(reply, self._target, self._client, reply.call or LIST_MODELS))
+            self._outcomes = dict.fromkeys(self._checks, lacking(OPENERS[mode].id).outcome)
+            self._outcomes[Check(OPENERS[mode])] = contact.failures[mode]
+            return False
+        dispatcher.known_good, self._checks = contact.working.call, self._selected()
+        await contact.prepare(mode for mode in MODES.values() if any(check.about is mode for check in self._checks))
+        dispatcher.headroom = max(each.headroom for each in (*context.calibrations.values(), Calibration()))
+        return True
 
-    def _give_up(self, reply: Reply) -> None:
-        if reply.exchange.ending is Ending.TIMED_OUT:
-            outcome = inconclusive(f"{reply.trouble}. Try a longer --timeout")
-        elif not reply.trouble and reply.hit_limit and (reply.thought or reply.usage.reasoning_tokens):
-            outcome = inconclusive("the model spent every limit on thinking. Lower its effort with --extra-body")
-        else:
-            outcome = broken(reply.trouble or "the reply has no text")
-        self._outcomes = {probe.id: skipped(f"needs a usable reply from {CHAT}") for probe in self._probes}
-        self._outcomes["endpoint.chat"] = replace(outcome, evidence={reply.position: False})
+    async def _perform(self, checks: list[Check]) -> None:
+        """Wire probes go with the first mode."""
+        modes = [mode for mode in MODES.values() if any(check.mode is mode for check in checks)] or [CHAT]
+        for mode in modes:
+            due = [check for check in checks if (check.mode or modes[0]) is mode]
+            known = precedents(self._context, mode, due, self._outcomes)
+            await asyncio.gather(*(self._decide(check, known.get(check)) for check in due))
+        await self._rechecker.settle([check for check in checks if not self._is_blocked(check)], self._outcomes)
+        self._rechecked.update(checks)
+        if len(mixed := self._rechecker.mixed) > 1:
+            outcome = broken("replies_mixed", *mixed[:2], requests=self._options.concurrency)
+            self._outcomes[Check(isolation)] = replace(outcome, evidence={reply.position: False for reply in mixed[:2]})
+        if (isolated := self._outcomes.get(Check(isolation))) and isolated.verdict is Verdict.BROKEN:
+            self._dispatcher.always_exclusive = True
 
-    async def _perform(self, probe: Probe) -> None:
-        try:
-            outcome = await Bench(self._setting, "" if probe in self._extra else probe.id).conclude(probe.run)
-        except Exception as error:
-            crash = self._target.redactor.text(f"{type(error).__name__}: {error}")
-            self._bugs.append(f"the probe {probe.id} crashed: {crash}")
-            outcome = inconclusive(f"a bug in wirecheck, not in the server: {crash}")
-        self._outcomes[probe.id] = outcome
+    async def _decide(self, check: Check, precedent: Precedent | None) -> None:
+        self._outcomes[check] = self._is_blocked(check) or await self._attempt(check, None, precedent)
         self._report_progress()
 
+    def _is_blocked(self, check: Check) -> Outcome | None:
+        """The outcome of a check whose mode does not work."""
+        if (mode := check.mode or (check.about and check.about.unstreamed)) is None:
+            return None
+        own_failure = self._contact.failures.get(mode) if check.probe is OPENERS[mode] else None
+        return own_failure or self._context.unusable.get(mode)
+
+    async def _attempt(self, check: Check, rerun: Rerun | None, precedent: Precedent | None = None) -> Outcome:
+        async def experiment(trial: Trial) -> Outcome:
+            for needed in check.probe.needs:
+                await trial.needs(needed)
+            if precedent:
+                aside = replace(trial, evidence={})
+                if confirmed := await confirm(aside, check, precedent):
+                    trial.cite(aside.evidence)
+                    return confirmed
+            return await check.case.experiment(trial)
+
+        self._reruns += [rerun] if rerun else []
+        mode = check.mode or MODES.get(check.api or self._context.primary, CHAT)
+        try:
+            return await Trial(self._context, mode, check.part, check.probe.uses.get(mode, {}), rerun).conclude(
+                experiment
+            )
+        except Exception as error:
+            crash = self._target.redactor.text(f"{type(error).__name__}: {error}")
+            self._bugs.append(f"the probe {check.id} crashed: {crash}")
+            return inconclusive("bug", crash=crash)
+
     def _report_progress(self) -> None:
-        self._on_progress(Progress(len(self._outcomes), len(self._probes), self._ledger.requests))
+        self._on_progress(Progress(len(self._outcomes), len(self._checks), self._ledger.requests))
 
     def run(self) -> Run:
         seconds = round(time.perf_counter() - self._clock, 2)
-        stopped = self._line.stopped if self._finished else Stop.INTERRUPTED
+        options, ledger, replies = self._options, self._ledger, self._dispatcher.replies
+        stopped = self._dispatcher.stopped if self._finished else Stop.INTERRUPTED
         findings = Findings()
-        for reply in self._line.replies:
+        for reply in replies:
             findings.add(reply.position, reply.reading)
-        results = (
-            result
-            for probe in (*PROBES.values(), *self._extra)
-            for result in _results(probe, self._outcome(probe, stopped))
+        outcomes = dict.fromkeys(self._checks, skipped(stopped or Stop.INTERRUPTED)) | self._outcomes
+        for check, outcome in outcomes.items():
+            if not self._finished and check not in self._rechecked and outcome.differs(check.probe.expects(check.mode)):
+                outcomes[check] = replace(outcome, facts=outcome.facts | {"confirmed": False})
+        results = results_of(
+            self._extra,
+            outcomes,
+            lambda check: why_not(check, options, self._context.primary) or "not_selected",
+            lambda name: (
+                selects(name, options.only, options.skip)
+                and (options.needed is None or name in options.needed or name.rpartition(".")[0] in options.needed)
+            ),
+        )
+        absent = (
+            outcome.facts["api"]
+            for outcome in (*self._context.unusable.values(), *outcomes.values())
+            if outcome.reason == "api_absent"
         )
         return Run(
-            RunTarget(self._target.shown(), self._setting.model),
+            RunTarget(self._target.shown(), self._target.redactor.text(self._context.model)),
             tuple(results),
-            tuple(findings.merged()),
-            tuple(reply.exchange for reply in self._line.replies),
-            Cost(self._ledger.requests, self._ledger.input_tokens, self._ledger.output_tokens, seconds),
+            tuple(with_causes(findings.merged(), results)),
+            tuple(reply.exchange for reply in replies),
+            Cost(ledger.requests, ledger.input_tokens, ledger.output_tokens, seconds),
             self._started.isoformat(timespec="seconds"),
-            self._options.only,
-            self._options.skip,
-            asdict(self._setting.calibration),
+            options.only,
+            options.skip,
+            self._calibration(),
             stopped,
             (*self._bugs, *findings.bugs),
+            options.modes,
+            tuple(dict.fromkeys(map(str, absent))),
+            rates_of(self._dispatcher.settled),
+            coverage(),
         )
 
-    def _outcome(self, probe: Probe, stopped: Stop | None) -> Outcome:
-        if probe.id in self._outcomes:
-            return self._outcomes[probe.id]
-        left_out = None if probe in self._extra else why_not(probe, self._options)
-        return skipped(left_out or WHY_STOPPED[stopped or Stop.INTERRUPTED])
-
-
-def _results(probe: Probe, outcome: Outcome) -> Iterator[Result]:
-    named = {probe.id: outcome} | {f"{probe.id}.{name}": part for name, part in outcome.parts.items()}
-    for identifier, each in named.items():
-        exchanges = tuple(sorted(each.evidence))
-        controls = tuple(position for position in exchanges if each.evidence[position])
-        yield Result(identifier, each.verdict, each.summary, probe.expected, exchanges, controls, each.facts)
+    def _calibration(self) -> dict[str, Any]:
+        """Chat's stands at the top, where it was released."""
+        by_mode = {
+            mode.name: asdict(each)
+            for mode, each in self._context.calibrations.items()
+            if mode not in self._context.unusable
+        }
+        return by_mode.get(CHAT.name, {}) | {"modes": by_mode}

@@ -57,7 +57,14 @@ class Client:
         await self._http.aclose()
 
     async def send(self, request: Request, most_bytes: int = BODY_BYTES) -> Exchange:
-        """The time-out bounds the whole exchange. What is returned holds no key."""
+        """What is returned holds no key."""
+        return self.masked(await self.send_unmasked(request, most_bytes))
+
+    def masked(self, exchange: Exchange) -> Exchange:
+        return self._redactor.including(secrets_in(exchange.request.url, exchange.request.headers)).exchange(exchange)
+
+    async def send_unmasked(self, request: Request, most_bytes: int = BODY_BYTES) -> Exchange:
+        """The time-out bounds the whole exchange."""
         limit = ByteLimit(most_bytes, f"the body is larger than the {most_bytes:,} bytes that this run has left")
         transfer = Transfer(self._http, request, limit)
         # Other routes that stream, such as /completions, end as a chat stream does.
@@ -79,7 +86,7 @@ class Client:
             pass  # It is in the recording.
         finally:
             await transfer.close()
-        return self._redactor.including(secrets_in(request.url, request.headers)).exchange(recorder.exchange())
+        return recorder.exchange()
 
 
 async def _read_body(transfer: Transfer, reader: Reader, deadline: asyncio.Timeout) -> None:

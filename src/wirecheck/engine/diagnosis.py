@@ -7,14 +7,13 @@ from urllib.parse import urlsplit, urlunsplit
 from wirecheck.engine.client import Client
 from wirecheck.engine.target import KEY_VARIABLE, BadTarget, Target
 from wirecheck.probes.calls import MODELS, Call, Reply
-from wirecheck.probes.endpoint import listed_models
+from wirecheck.probes.endpoint import LIST_MODELS, listed_models
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Ending, FailureKind
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.redaction import is_secret_name
 from wirecheck.wire.text import one_line
 
-LIST_MODELS = Call(MODELS, method="GET")
 _MODELS_SHOWN = 20
 
 
@@ -27,26 +26,31 @@ def speaks_the_api(reply: Reply) -> bool:
     return reply.reading.ok and not reply.reading.error and not _is_page(reply)
 
 
+def is_about_set_up(reply: Reply) -> bool:
+    """Whether a failed first request would fail on any route."""
+    return not reply.status or 300 <= reply.status < 400 or reply.status in (401, 403) or reply.throttled
+
+
 async def choose_model(reply: Reply, target: Target, client: Client) -> str:
-    models = listed_models(reply)
+    models = listed_models(reply.reading)
     if len(models) == 1:
-        return models[0]
+        return listed_models(reply.unmasked or reply.reading)[0]
     if models:
         raise BadTarget(f"{target.shown(MODELS)} lists {len(models)} models. Choose with --model: {_some(models)}")
     if cause := _plain_cause(reply, target) or await _misplaced(reply, target, client, LIST_MODELS):
         raise CannotCheck(cause)
     if _is_page(reply) or reply.status >= 500:
         raise CannotCheck(_unexplained(reply))
-    raise BadTarget(f"{target.shown(MODELS)} lists no model ({reply.trouble or 'an empty list'}). Give --model")
+    raise BadTarget(f"{target.shown(MODELS)} lists no model ({reply.failure or 'an empty list'}). Give --model")
 
 
 async def diagnose(reply: Reply, target: Target, client: Client, call: Call) -> str:
     if cause := _plain_cause(reply, target):
         return cause
     listing = await _send(client, target, LIST_MODELS)
-    models, error, url = listed_models(listing), reply.reading.error, reply.exchange.request.url
-    model = str(call.fields.get("model"))
-    unknown = f"the model {one_line(model)!r} is not known at {url}: {reply.trouble}."
+    models, error, url = listed_models(listing.reading), reply.reading.error, reply.exchange.request.url
+    model = str(reply.reading.request.get("model"))
+    unknown = f"the model {one_line(model)!r} is not known at {url}: {reply.failure}."
     if error and error.kind is ErrorKind.MODEL_NOT_FOUND and not models:
         return unknown
     if not models and (cause := await _misplaced(reply, target, client, call)):
@@ -88,7 +92,7 @@ def _network_hint(failure: FailureKind | None, url: str) -> str:
 
 def _key_refused(reply: Reply, target: Target) -> str:
     request = reply.exchange.request
-    refused = f"{request.url} answered {f'HTTP {reply.status} with a web page' if _is_page(reply) else reply.trouble}."
+    refused = f"{request.url} answered {f'HTTP {reply.status} with a web page' if _is_page(reply) else reply.failure}."
     names = {name.lower(): name for name in (*target.headers, target.auth_header)}
     sent = [names.get(name, name) for name in request.headers if is_secret_name(name) or name in names]
     if not sent:
@@ -109,7 +113,7 @@ async def _misplaced(reply: Reply, target: Target, client: Client, call: Call) -
         cause, other = "/v1 is missing", path + "/v1"
     moved = replace(target, base_url=urlunsplit(parts._replace(path=other)))
     there = await _send(client, moved, call)
-    if there.trouble and (there.status not in (400, 401, 403, 422) or there.status == reply.status or _is_page(there)):
+    if there.failure and (there.status not in (400, 401, 403, 422) or there.status == reply.status or _is_page(there)):
         return None
     answer = "a web page" if _is_page(reply) else f"HTTP {reply.status}"
     return f"{reply.exchange.request.url} answered with {answer}: {cause}. Use {moved.shown()}"
@@ -123,10 +127,10 @@ def _unexplained(reply: Reply) -> str:
             "The URL may be that of a dashboard, or a login page or proxy may stand in the way"
         )
     if reply.status in (404, 405):
-        return f"{url} answered {reply.trouble}. Check the base URL, which usually ends in /v1, and the model's name"
+        return f"{url} answered {reply.failure}. Check the base URL, which usually ends in /v1, and the model's name"
     keyless = not any(map(is_secret_name, reply.exchange.request.headers)) and reply.status != 429
     hint = f" No key was sent: if the server needs one, set {KEY_VARIABLE}" if keyless else ""
-    return f"{url} refused even the plainest request: {reply.trouble}.{hint}"
+    return f"{url} refused even the plainest request: {reply.failure}.{hint}"
 
 
 def _is_page(reply: Reply) -> bool:

@@ -3,8 +3,8 @@
 from wirecheck.probes.calls import Call, Reply
 from wirecheck.probes.declaration import Spend
 from wirecheck.wire.jsontext import as_int
+from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS
 
-_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _BYTES_PER_TOKEN = 4
 _FEWEST_BYTES_PER_TOKEN = 3
 # Stands for the reply to a request with no limit, or with one so high that it is only there to be refused.
@@ -25,9 +25,9 @@ class Ledger:
 
     def reserve(self, call: Call, size: int, headroom: int) -> bool:
         """Set aside the most that a request can cost, unless that would pass the ceiling."""
-        limit = next((as_int(call.fields[name]) for name in _LIMIT_FIELDS if name in call.fields), None)
+        limit = next((as_int(call.fields[name]) for name in LIMIT_FIELDS if name in call.fields), None)
         if limit is None or not 0 <= limit < _ABSURD_LIMIT:
-            limit = _OPEN_REPLY if "messages" in call.fields else 0
+            limit = _OPEN_REPLY if any(call.path == each.path for each in DIALECTS.values()) else 0
         output = (limit - headroom if limit > headroom else limit) * max(1, as_int(call.fields.get("n")) or 1)
         requests, inputs, outputs = self._reserved
         wanted = Spend(requests + 1, inputs + size // _FEWEST_BYTES_PER_TOKEN, outputs + output)
@@ -41,7 +41,7 @@ class Ledger:
         """Where a server reports no usage, the length of the text stands in, so that a budget still binds."""
         if not reply.reading.ok or reply.exchange.request.method != "POST":
             return
-        written = sum(len(choice.text) + len(choice.reasoning) for choice in reply.choices) or len(reply.raw_text)
+        written = sum(len(each.text) + len(each.reasoning) for each in reply.answer.candidates)
         written += sum(len(call.name) + len(call.arguments) for call in reply.calls)
         self.input_tokens += reply.usage.input_tokens or len(reply.exchange.request.body) // _BYTES_PER_TOKEN
         self.output_tokens += reply.usage.output_tokens or written // _BYTES_PER_TOKEN

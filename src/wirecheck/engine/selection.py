@@ -1,27 +1,62 @@
-"""Which probes a run takes, and the most that they may spend."""
+"""Which probes a run takes, in which modes, and the most that they may spend."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from wirecheck.engine.client import DEFAULT_TIMEOUT
+from wirecheck.probes.aliases import ALIASES
 from wirecheck.probes.catalogue import PROBES
-from wirecheck.probes.declaration import Probe, Spend, Tier
+from wirecheck.probes.declaration import Case, Probe, Spend, Tier
+from wirecheck.wire.modes import Mode
+from wirecheck.wire.reading import Api
+from wirecheck.wire.run import ResultId
 
 QUICK_REQUESTS = 15
-# Calibration, the witnesses that probes share, and a first few retries.
-_COMMON_SHARE = Spend(50, 10_000, 2_000)
-_BURST_REQUEST = Spend(1, 60, 1)
+UNASKED = ("not_selected", "not_needed", "not_quick")
+"""The reasons for leaving out what the user did not ask for."""
+# Calibration, the witnesses that probes share, a first few retries, and the samples that give one rate.
+_COMMON_SHARE = Spend(120, 16_000, 4_000)
+_BURST_REQUEST = Spend(1, 60, 16)
 _WINDOWS_SENT = 12
+_TRIES = 2
+"""A difference is tried again."""
+
+
+class Check(NamedTuple):
+    """One part of a feature in one mode, or one part of a wire probe."""
+
+    probe: Probe
+    part: str = ""
+    mode: Mode | None = None
+
+    @property
+    def id(self) -> ResultId:
+        return ResultId(self.probe.id, self.part, self.mode.name if self.mode else "")
+
+    @property
+    def case(self) -> Case:
+        return self.probe.cases[self.part]
+
+    @property
+    def about(self) -> Mode | None:
+        return self.mode or (self.probe.runs_on if isinstance(self.probe.runs_on, Mode) else None)
+
+    @property
+    def api(self) -> Api | None:
+        return self.mode.api if self.mode else self.probe.api
 
 
 @dataclass(frozen=True)
 class Options:
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
-    """Globs over the ids of probes and their parts."""
+    """Globs over the ids of probes and their parts, each with or without @ and a glob over modes."""
     needed: Collection[str] | None = None
-    """The ids that a contract needs. None runs all; a deep probe that is needed runs without `deep`."""
+    """The ids that a contract needs; one without a mode stands for all. None runs all. A deep probe that is needed
+    runs without `deep`."""
     quick: bool = False
     deep: bool = False
     budget: int | None = None
@@ -32,46 +67,92 @@ class Options:
     """Requests that `errors.rate_limit` may send to meet a 429."""
     window: int = 0
     """A context window that must be shown to exist. The search for the real one stops there, unless `deep`."""
+    modes: tuple[str, ...] = ()
+    """Empty takes all."""
+    needed_instead: Mapping[Api, Collection[str]] = field(default_factory=dict)
+    """What is needed too where the first API that a server has is this one."""
 
-    def wants(self, identifier: str) -> bool:
-        needed = self.needed is None or any(name in self.needed for name in _lineage(identifier))
-        return needed and selects(identifier, self.only, self.skip)
+
+def checks_of(probe: Probe) -> list[Check]:
+    in_modes = [Check(probe, part, mode) for mode, uses in probe.uses.items() for part in uses]
+    return in_modes or [Check(probe, part) for part in probe.cases]
+
+
+_ALIASES_OF: defaultdict[ResultId, list[str]] = defaultdict(list)
+for _alias, _target in ALIASES.items():
+    _ALIASES_OF[ResultId.parse(_target)].append(_alias)
+
+
+def names_of(check: Check) -> list[str]:
+    """Its id, and the older ids that stand for it."""
+    targets = dict.fromkeys([check.id, check.id._replace(part="")])
+    return [str(check.id), *(alias for target in targets for alias in _ALIASES_OF.get(target, ()))]
 
 
 def selects(identifier: str, only: Sequence[str], skip: Sequence[str]) -> bool:
-    """A glob selects an id when it matches the id, its probe or its layer."""
-    return (not only or _matches(identifier, only)) and not _matches(identifier, skip)
+    """A glob selects an id when it matches the id, its probe or its layer; and its mode, if the glob has one."""
+    return (not only or _matches([identifier], only)) and not _matches([identifier], skip)
 
 
-def why_not(probe: Probe, options: Options) -> str | None:
-    """Why this probe is left out of the run, if it is."""
-    if not any(map(options.wants, probe.ids)):
-        chosen = any(selects(identifier, options.only, options.skip) for identifier in probe.ids)
-        return "the contract does not need it" if chosen else "not selected"
-    if options.quick and probe.tier is not Tier.QUICK:
-        return "not part of --quick"
-    by_name = options.needed is not None or any(identifier in options.only for identifier in probe.ids)
-    if probe.tier is Tier.DEEP and not (options.deep or by_name):
-        return "sends long prompts: add --deep"
-    return None
+def why_not(check: Check, options: Options, primary: Api = Api.CHAT) -> str | None:
+    """The reason for which this is left out of the run, if it is."""
+    names = names_of(check)
+    in_mode = not options.modes or check.api is None or (check.about and check.about.name in options.modes)
+    if not in_mode or (options.only and not _matches(names, options.only)) or _is_skipped(check, options.skip):
+        return "not_selected"
+    needed = options.needed
+    if needed is not None:
+        instead = options.needed_instead.get(primary, ())
+        if not any(each in needed or each in instead for name in names for each in _lineage(name)):
+            return "not_needed"
+    if options.quick and (check.probe.tier is not Tier.QUICK or check.api not in (None, primary)):
+        return "not_quick"
+    named = (glob.partition("@")[0].strip().lower() in check.probe.ids for glob in options.only)
+    return (
+        "deep_only"
+        if check.probe.tier is Tier.DEEP and not (options.deep or needed is not None or any(named))
+        else None
+    )
+
+
+def selected_checks(options: Options, primary: Api = Api.CHAT) -> list[Check]:
+    return [check for probe in PROBES.values() for check in checks_of(probe) if not why_not(check, options, primary)]
 
 
 def selected(options: Options) -> list[Probe]:
-    return [probe for probe in PROBES.values() if why_not(probe, options) is None]
+    return list(dict.fromkeys(check.probe for check in selected_checks(options)))
 
 
-def ceiling(probes: Iterable[Probe], options: Options) -> Spend:
+def ceiling(options: Options, extra: Iterable[Probe] = ()) -> Spend:
     """A run never passes this, retries included. Thinking comes on top: see `calibration.HEADROOMS`."""
-    shares = [probe.deep_share if options.deep and probe.deep_share else probe.share for probe in probes]
-    windows = Spend(0, _WINDOWS_SENT * options.window, 0)
+    checks = (check for primary in (Api.CHAT, *options.needed_instead) for check in selected_checks(options, primary))
+    # The window is searched for in one mode alone.
+    tries = {(check.probe, check.probe.tier is not Tier.DEEP and check.mode) for check in checks}
+    probes = [*(probe for probe, _ in tries), *extra]
+    shares = [probe.deep_share if options.deep and probe.deep_share else probe.share for probe in probes] * _TRIES
+    windows = Spend(0, _WINDOWS_SENT * _TRIES * options.window, 0)
     total = Spend(*map(sum, zip(_COMMON_SHARE, *shares, *[_BURST_REQUEST] * options.burst, windows, strict=True)))
     return total._replace(requests=QUICK_REQUESTS) if options.quick else total
 
 
-def _matches(identifier: str, globs: Sequence[str]) -> bool:
-    return any(fnmatchcase(name, glob.strip().lower()) for glob in globs for name in _lineage(identifier))
+def _is_skipped(check: Check, skip: Sequence[str]) -> bool:
+    # Leaving out a probe leaves in another that one of its parts merely repeats.
+    names = [name for name in names_of(check) if PROBES.get(ResultId.parse(name).feature) in (None, check.probe)]
+    # An API's own layer, left out whole, takes that API's modes with it.
+    return _matches(names, skip) or any(glob.strip().lower() in (check.api, f"{check.api}.*") for glob in skip)
 
 
-def _lineage(identifier: str) -> list[str]:
-    steps = identifier.split(".")
-    return [".".join(steps[:length]) for length in range(1, len(steps) + 1)]
+def _matches(identifiers: Iterable[str], globs: Sequence[str]) -> bool:
+    return any(
+        fnmatchcase(name, glob) and ("@" in name) == ("@" in glob)
+        for glob in (typed.strip().lower() for typed in globs)
+        for identifier in identifiers
+        for name in _lineage(identifier)
+    )
+
+
+def _lineage(identifier: str) -> Iterator[str]:
+    name, at, mode = identifier.partition("@")
+    steps = name.split(".")
+    for length in range(1, len(steps) + 1):
+        yield from dict.fromkeys([".".join(steps[:length]), ".".join(steps[:length]) + at + mode])

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, unquote_plus, urlsplit, urlunsplit
 
-from wirecheck.probes.calls import CHAT, EMBEDDINGS, MODELS, RESPONSES, Call, Key
+from wirecheck.probes.calls import EMBEDDINGS, MODELS, Call, Key
 from wirecheck.wire.exchange import Request
 from wirecheck.wire.jsontext import to_json_bytes
+from wirecheck.wire.modes import CHAT, DIALECTS
 from wirecheck.wire.redaction import WRONG_KEY, Redactor, is_secret_name, secrets_in
 
 KEY_VARIABLE = "WIRECHECK_API_KEY"
+_GENERATING = tuple(dialect.path for dialect in DIALECTS.values())
 _OPENAI_HOST = "api.openai.com"
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\x20-\x7e]*")
@@ -43,7 +45,7 @@ class Target:
             what = "a line break" if {"\n", "\r"} & set(self.api_key) else "a space or a character outside ASCII"
             raise BadTarget(
                 f"the key holds {what}, probably from pasting. Set it again without; "
-                f"nothing was sent to {self.shown(CHAT)}"
+                f"nothing was sent to {self.shown(CHAT.dialect.path)}"
             )
         for name, value in {self.auth_header: "", **self.headers}.items():
             if not _HEADER_NAME.fullmatch(name):
@@ -73,7 +75,7 @@ class Target:
     def request(self, call: Call) -> Request:
         body = call.body
         if isinstance(body, dict):
-            body = to_json_bytes({**self.extra_body, **body} if call.path in (CHAT, RESPONSES) else body)
+            body = to_json_bytes({**self.extra_body, **body} if call.path in _GENERATING else body)
         # As the official SDKs send them: a server may hold a stream back only from a client that accepts gzip.
         headers = {"accept": "application/json", "accept-encoding": "gzip, deflate", "user-agent": "wirecheck"}
         if body:
@@ -125,10 +127,10 @@ def _check_url(url: str, redactor: Redactor) -> None:
         raise BadTarget(f"{shown} is not a valid URL: look at its host and port")
     if parts.scheme not in ("http", "https"):
         raise BadTarget(f"{shown} must start with http:// or https://")
-    for route in (CHAT, RESPONSES, EMBEDDINGS, MODELS, "/completions"):
+    for route in (*_GENERATING, EMBEDDINGS, MODELS, "/completions"):
         if parts.path.rstrip("/").endswith(route):
             base = urlunsplit(parts._replace(path=parts.path.rstrip("/").removesuffix(route)))
-            called = urlunsplit(parts._replace(path=parts.path.rstrip("/") + CHAT))
+            called = urlunsplit(parts._replace(path=parts.path.rstrip("/") + CHAT.dialect.path))
             raise BadTarget(
                 f"the URL ends in {route}, so requests would go to {redactor.url(called)}. "
                 f"Give the base URL: {redactor.url(base)}"

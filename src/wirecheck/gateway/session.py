@@ -16,8 +16,9 @@ from wirecheck.gateway.pairs import RequestPair
 from wirecheck.gateway.upstream_faults import Handling, InjectionResult, inject_faults
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
-from wirecheck.probes.calls import CHAT, Call
+from wirecheck.probes.calls import Call
 from wirecheck.wire.jsontext import as_str
+from wirecheck.wire.modes import CHAT
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Run, RunTarget
 from wirecheck.wire.vocabulary import Severity
@@ -117,7 +118,7 @@ def _run_directly(run: Run, upstream: Target, model: str, fake: FakeUpstream, op
 
 def _plain_call(run: Run) -> Call:
     field, headroom = run.calibration.get("limit_field"), run.calibration.get("headroom", 0)
-    return Call(CHAT, {"model": run.target.model} | ({field: _STORY_TOKENS + headroom} if field else {}))
+    return Call(CHAT.dialect.path, {"model": run.target.model} | ({field: _STORY_TOKENS + headroom} if field else {}))
 
 
 def _advice(fake: FakeUpstream, listening: str, upstream: Target | None) -> str:

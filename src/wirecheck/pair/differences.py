@@ -43,7 +43,7 @@ _TEXT_SHOWN = 70
 def did_not_arrive(reply: Reply) -> bool:
     """Whether the reply says nothing about the request's body."""
     error, status = reply.reading.error, reply.status
-    if (reply.interrupted and not reply.unfinished) or 300 <= status < 400 or status in _FROM_A_GATEWAY:
+    if reply.interrupted or 300 <= status < 400 or status in _FROM_A_GATEWAY:
         return True
     if error is None:
         return reply.exchange.response.body[:200].lstrip().startswith(b"<")
@@ -75,7 +75,7 @@ def differences(a: Reply, b: Reply, *, across_modes: bool = False) -> list[Diffe
     if a.status != b.status:
         found.append(Difference(DifferenceKind.SHAPE, "status", str(a.status), str(b.status), statuses))
     found += _findings(a, b)
-    if across_modes and not (a.trouble or b.trouble):
+    if across_modes and not (a.failure or b.failure):
         found += [
             Difference(DifferenceKind.SHAPE, *mismatch, tuple(mismatch[:1])) for mismatch in mode_mismatches(a, b)
         ]
@@ -87,7 +87,7 @@ def differences(a: Reply, b: Reply, *, across_modes: bool = False) -> list[Diffe
 def _delivery(reply: Reply) -> str:
     if 300 <= reply.status < 400:
         return f"HTTP {reply.status} to {one_line(reply.headers.get('location', 'nowhere'), 100)}, not followed"
-    return reply.trouble or f"HTTP {reply.status}"
+    return reply.failure or f"HTTP {reply.status}"
 
 
 def _labels(reply: Reply) -> tuple[object, ...]:
@@ -146,9 +146,9 @@ def _contents(reply: Reply) -> dict[str, str]:
         return {"error message": reply.reading.error.message}
     vectors = [str(as_dict(item).get("embedding")) for item in as_list(reply.body.get("data"))]
     said = {
-        "text": " | ".join(choice.text for choice in reply.choices) or reply.raw_text,
+        "text": " | ".join(each.text for each in reply.answer.candidates),
         "tool calls": ", ".join(f"{call.name}({call.arguments})" for call in reply.calls),
-        "finish_reason": as_str(reply.finish_reason),
+        "finish_reason": as_str(reply.reading.chat and reply.reading.chat.finish_reason),
         "vectors": " ".join(vectors),
     }
     counts = reply.usage.input_tokens, reply.usage.output_tokens

@@ -11,7 +11,7 @@ from wirecheck.contracts.heeding import signs_in
 from wirecheck.contracts.jsonpath import MISSING, steps_of, values_at
 from wirecheck.contracts.own_requests import PATHS, in_mode
 from wirecheck.engine.client import DEFAULT_TIMEOUT, Client
-from wirecheck.engine.diagnosis import LIST_MODELS, CannotCheck, choose_model
+from wirecheck.engine.diagnosis import CannotCheck, choose_model
 from wirecheck.engine.dispatch import Dispatcher
 from wirecheck.engine.ledger import Ledger
 from wirecheck.engine.target import Target
@@ -19,6 +19,7 @@ from wirecheck.pair.differences import Difference, DifferenceKind, did_not_arriv
 from wirecheck.pair.shrinking import Body, shrink
 from wirecheck.probes.calls import Call, Reply
 from wirecheck.probes.declaration import Spend
+from wirecheck.probes.endpoint import LIST_MODELS
 from wirecheck.probes.outcome import Concluded
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.errors import ErrorKind
@@ -142,7 +143,7 @@ class _SeedRepeat:
 
     @property
     def ignored(self) -> bool:
-        if self.second is None or self.second.trouble:
+        if self.second is None or self.second.failure:
             return False
         return self.first.text.split()[:_SAME_OPENING] != self.second.text.split()[:_SAME_OPENING]
 
@@ -152,7 +153,7 @@ class _SeedRepeat:
             return "not sent"
         if self.ignored:
             return f"ignored: sent twice, it gave {quoted(self.first.text, 30)} and {quoted(self.second.text, 30)}"
-        return "unknown: the second request failed" if self.second.trouble else "sent twice, both replies begin alike"
+        return "unknown: the second request failed" if self.second.failure else "sent twice, both replies begin alike"
 
 
 class _Side:
@@ -170,9 +171,9 @@ class _Side:
     async def ask(self, body: Body, *, usual: Reply | None = None, sample: int = 0) -> Reply:
         """A failure like the `usual` one is what is being looked for, so it is not tried again."""
         call = Call(self._path, {"model": self.model} | body | {"model": self.model}, sample=sample)
-        if usual and usual.may_pass:
+        if usual and usual.retryable:
             reply = await self.dispatcher.ask(replace(call, retried=False))
-            if not reply.may_pass or reply.status == usual.status:
+            if not reply.retryable or reply.status == usual.status:
                 return reply
         return await self.dispatcher.ask(call)
 
@@ -209,7 +210,7 @@ class _Session:
         a = await self.a.ask(for_a, usual=usual.a if usual else None)
         b = await self.b.ask(for_b, usual=usual.b if usual else None)
         found = differences(a, b, across_modes=pairing.streamed)
-        if not (a.trouble or b.trouble):
+        if not (a.failure or b.failure):
             found += _no_effect(pairing.without, a, b) if pairing.without else []
             seeded = body.get("seed") is not None and body.get("temperature") != 0 and a.text != b.text
             if seeded and (usual is None or usual.differences[0].field == "seed"):
@@ -269,8 +270,8 @@ def _no_effect(without: str, a: Reply, b: Reply) -> list[Difference]:
 def _notes(first: Comparison, without: str | None) -> list[str]:
     by_a, by_b = signs_in(first.a).ignored, signs_in(first.b).ignored
     notes = [f"Both sides ignore {name}: {sign}." for name, sign in by_a.items() if name in by_b]
-    if first.a.trouble and first.b.trouble and first.kind is not DifferenceKind.TRANSPORT:
-        notes.append(f"Both sides refuse the request: {first.a.trouble}.")
+    if first.a.failure and first.b.failure and first.kind is not DifferenceKind.TRANSPORT:
+        notes.append(f"Both sides refuse the request: {first.a.failure}.")
     elif without and not first.differences:
         notes.append(f"{without} changed nothing here. `wirecheck check` tells whether the server ignores it.")
     elif without and first.kind is DifferenceKind.WORDING and first.body.get("temperature") != 0:

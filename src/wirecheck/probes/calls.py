@@ -1,24 +1,31 @@
 """What a probe asks for, and what it gets back."""
 
+import json
 import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
-from wirecheck.wire.apis.chat.assembler import Choice, ToolCall
-from wirecheck.wire.exchange import Ending, Exchange
-from wirecheck.wire.jsontext import as_dict, as_list, parse_json, to_json_text
-from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.answer import Answer, Candidate, Finish
+from wirecheck.wire.errors import ErrorKind
+from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.jsontext import as_dict
+from wirecheck.wire.modes import answer_of, prompt_of
+from wirecheck.wire.prompt import Prompt
+from wirecheck.wire.reader import Reason
+from wirecheck.wire.reading import Reading
 from wirecheck.wire.text import quoted
+from wirecheck.wire.toolcalls import ToolCall
 from wirecheck.wire.usage import Usage
 
-CHAT = "/chat/completions"
-RESPONSES = "/responses"
 EMBEDDINGS = "/embeddings"
 MODELS = "/models"
 
 _THINKING = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
+_INTERRUPTIONS = (Reason.NO_REPLY, Reason.TIMED_OUT, Reason.BROKE_OFF)
+_LOST_ON_THE_WAY = (*_INTERRUPTIONS, Reason.ENDED_EARLY, Reason.NO_FINISH_REASON)
+_ABOUT_THE_PACE = (ErrorKind.RATE_LIMIT, ErrorKind.QUOTA, ErrorKind.TIMEOUT)
 
 
 class Key(Enum):
@@ -29,7 +36,7 @@ class Key(Enum):
 
 @dataclass(frozen=True)
 class Call:
-    """Equal calls are sent once in a run, which is how probes share their controls."""
+    """A request that can be sent. Equal calls are sent once in a run, which is how probes share their controls."""
 
     path: str
     body: dict[str, Any] | bytes = b""
@@ -37,43 +44,52 @@ class Call:
     key: Key = Key.GIVEN
     sample: int = 0
     """Tells apart the repeats of one request."""
-    alone: bool = False
+    rerun: int = 0
+    """Tells apart the repeats of a whole experiment."""
+    exclusive: bool = False
     """Sent with nothing else in flight, since batching changes both timing and late tokens."""
     retried: bool = True
     pause: float = 0.0
     """Seconds to wait before it is sent."""
+    may_run_dry: bool = True
+    """Whether its limit may rightly run out before any text comes."""
+    prompt: Prompt | None = field(default=None, repr=False)
+    """What the body was written from."""
 
     @property
     def fields(self) -> dict[str, Any]:
         return as_dict(self.body)
 
+    @cached_property
+    def request(self) -> tuple[object, ...]:
+        """Equal for all the repeats of one request."""
+        body = self.body if isinstance(self.body, bytes) else json.dumps(self.body, sort_keys=True)
+        return self.method, self.path, self.key, body
+
     def plus(self, **fields: Any) -> "Call":
-        return replace(self, body=self.fields | fields)
+        return replace(self, body=self.fields | fields, prompt=None)
 
     def minus(self, *names: str) -> "Call":
-        return replace(self, body={name: value for name, value in self.fields.items() if name not in names})
-
-    def reworded(self, old: str, new: str) -> "Call":
-        return replace(self, body=parse_json(to_json_text(self.body).replace(old, new)))
-
-    def again(self, sample: int) -> "Call":
-        return replace(self, sample=sample)
-
-    def quietly(self, sample: int = 0) -> "Call":
-        return replace(self, sample=sample, alone=True)
+        return replace(self, body={k: v for k, v in self.fields.items() if k not in names}, prompt=None)
 
     def streaming(self, stream: bool = True) -> "Call":
         return self.plus(stream=True) if stream else self
 
 
-@dataclass
+@dataclass(eq=False)
 class Reply:
-    """The last attempt at a call."""
+    """One attempt at a call, with its keys masked."""
 
     position: int
     reading: Reading = field(repr=False)
-    unfinished: bool = False
-    """It has no finish reason, though this server's other replies have: it broke off, whatever HTTP says."""
+    call: Call | None = field(default=None, repr=False)
+    """None for a reply that was recorded earlier."""
+    unmasked: Reading | None = field(default=None, repr=False)
+    """Only for what must be sent back, such as a model's name or an id. Nothing from it may be shown or stored."""
+    alone: bool = True
+    """Whether nothing else was in flight."""
+    first_attempt: "Reply | None" = field(default=None, repr=False)
+    """Where this is a retry."""
 
     @property
     def exchange(self) -> Exchange:
@@ -91,91 +107,91 @@ class Reply:
     def body(self) -> dict[str, Any]:
         return as_dict(self.reading.json)
 
-    @property
-    def choices(self) -> list[Choice]:
-        return self.reading.chat.choices if self.reading.chat else []
+    @cached_property
+    def prompt(self) -> Prompt:
+        return (self.call and self.call.prompt) or prompt_of(self.reading) or Prompt()
+
+    @cached_property
+    def answer(self) -> Answer:
+        return answer_of(self.reading)
 
     @property
-    def choice(self) -> Choice:
-        return self.choices[0] if self.choices else Choice()
+    def to_send_back(self) -> Answer:
+        return answer_of(self.unmasked) if self.unmasked else self.answer
 
     @property
-    def message(self) -> dict[str, Any]:
-        """The first message of an unstreamed chat reply, as it was sent."""
-        return as_dict(as_dict(next(iter(as_list(self.body.get("choices"))), None)).get("message"))
-
-    @property
-    def raw_text(self) -> str:
-        return self.reading.response.text if self.reading.response else self.choice.text
+    def first(self) -> Candidate:
+        return next(iter(self.answer.candidates), Candidate())
 
     @cached_property
     def text(self) -> str:
         """The answer, without any thinking that came before it."""
-        thinking = _THINKING.match(self.raw_text)
-        return self.raw_text[thinking.end() :] if thinking else self.raw_text
+        thinking = _THINKING.match(self.first.text)
+        return self.first.text[thinking.end() :] if thinking else self.first.text
 
     @property
     def thought(self) -> str:
-        return self.choice.reasoning + self.raw_text.removesuffix(self.text)
+        return self.first.reasoning + self.first.text.removesuffix(self.text)
 
     @property
     def calls(self) -> list[ToolCall]:
-        return self.reading.response.tool_calls if self.reading.response else self.choice.tool_calls
-
-    @property
-    def finish_reason(self) -> str | None:
-        return self.choice.finish_reason
-
-    @property
-    def hit_limit(self) -> bool:
-        if response := self.reading.response:
-            return response.status == "incomplete"
-        return self.finish_reason == "length"
+        return self.first.calls
 
     @property
     def usage(self) -> Usage:
         return self.reading.usage or Usage()
 
     @property
-    def said_all(self) -> bool:
-        """Whether a stream reached its last event, whatever became of the connection afterwards."""
-        if response := self.reading.response:
-            return response.terminal is not None
-        chat = self.reading.chat
-        return bool(self.reading.streamed and chat and (chat.done or chat.finish_reason))
-
-    @property
-    def interrupted(self) -> bool:
-        broke_off = self.exchange.ending in (Ending.NO_REPLY, Ending.CUT, Ending.TIMED_OUT) and not self.said_all
-        return broke_off or self.unfinished
-
-    @property
-    def may_pass(self) -> bool:
-        """Whether this failure is of a kind that the same request may not meet again."""
-        return self.interrupted or bool(self.reading.error and self.reading.error.retryable)
-
-    @property
-    def garbled(self) -> bool:
-        """A whole 200 that holds neither an answer nor an error."""
-        return (
-            self.status == 200
-            and bool(self.trouble)
-            and not (self.reading.error or self.interrupted or self.reading.over_limit)
-        )
+    def hit_limit(self) -> bool:
+        """Whether it says that the limit ended it."""
+        return self.first.finish is Finish.LIMIT
 
     @cached_property
-    def trouble(self) -> str | None:
+    def ran_out(self) -> bool:
+        """Whether it may be cut short, by its own word or by its count: some servers never admit to a limit."""
+        limit = (prompt_of(self.reading) or Prompt()).limit
+        at_limit = limit is not None and self.usage.output_tokens in (limit, limit + 1)
+        return at_limit or self.first.finish in (Finish.LIMIT, Finish.INCOMPLETE)
+
+    @cached_property
+    def failure(self) -> str | None:
         """Why the reply cannot be used, if it cannot."""
-        reading, error = self.reading, self.reading.error
+        end, error = self.reading.end, self.reading.error
         if error:
             said = f" {quoted(error.message, 110)}" if error.message else ""
             return f"HTTP {self.status}{'' if self.status >= 400 else ' that carries the error'}{said}"
-        if self.interrupted or reading.over_limit:
-            return reading.over_limit or self.exchange.failure or "the reply stops without a finish reason"
-        if not reading.ok:
-            return f"HTTP {self.status}"
-        if not reading.streamed and reading.json is None:
-            return f"HTTP {self.status} with a body that is not JSON"
-        if reading.api is Api.CHAT and not self.choices:
-            return f"HTTP {self.status} with no choices"
-        return None
+        # JSON shows by itself that a body is whole. A stream has only its finish reason for that.
+        whole_body = end.reason == Reason.NO_FINISH_REASON and not self.reading.streamed
+        return None if end.complete or whole_body else end.detail
+
+    @property
+    def empty(self) -> bool:
+        """Usable in form, but with nothing in it and no limit to blame."""
+        first = self.first
+        if self.failure or not self.answer.candidates or first.text or first.calls or first.reasoning or first.refusal:
+            return False
+        return not (self.ran_out and (self.call is None or self.call.may_run_dry))
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether the connection broke, or time ran out, before the reply's end."""
+        return self.reading.end.reason in _INTERRUPTIONS
+
+    @property
+    def retryable(self) -> bool:
+        """Whether this failure is of a kind that the same request may not meet again."""
+        if error := self.reading.error:
+            return error.retryable
+        return bool(self.failure) and self.reading.end.reason in _LOST_ON_THE_WAY
+
+    @property
+    def spoiled(self) -> bool:
+        """Whether an application could not use it, for any cause but a refusal or the size of the reply."""
+        garbled = self.reading.ok and self.failure and not (self.reading.error or self.reading.over_limit)
+        return bool(self.retryable or garbled or self.empty)
+
+    @property
+    def throttled(self) -> bool:
+        """Whether it says more about our pace, patience or account than about the request."""
+        error = self.reading.error
+        return bool(error and error.kind in _ABOUT_THE_PACE) or self.reading.end.reason == Reason.TIMED_OUT

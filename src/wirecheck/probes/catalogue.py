@@ -1,19 +1,49 @@
 """Every probe, by id, in the order of the layers. A probe is found by being declared anywhere in this package."""
 
 import pkgutil
+from collections.abc import Iterator
 from importlib import import_module
 
 from wirecheck import probes
+from wirecheck.probes.aliases import ALIASES
 from wirecheck.probes.declaration import Probe
+from wirecheck.wire.answer import Answer
+from wirecheck.wire.modes import Mode
+from wirecheck.wire.prompt import Prompt
+from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import LAYERS
 
 _modules = (import_module(found.name) for found in pkgutil.walk_packages(probes.__path__, f"{probes.__name__}."))
 _declared = [value for module in _modules for value in list(vars(module).values()) if isinstance(value, Probe)]
 
-PROBES: dict[str, Probe] = {
-    probe.id: probe
-    for probe in sorted(
-        _declared,
-        key=lambda probe: (LAYERS.index(probe.layer), probe.run.__module__, probe.run.__code__.co_firstlineno),
-    )
-}
+PROBES: dict[str, Probe] = {probe.id: probe for probe in sorted(_declared, key=lambda probe: LAYERS.index(probe.layer))}
+FEATURES = {identifier: probe for identifier, probe in PROBES.items() if probe.uses}
+
+
+def targets_of(alias: str) -> list[ResultId]:
+    """The results that an older id stands for; none if it is no alias."""
+    whole = alias not in PROBES
+    named = (target for name, target in ALIASES.items() if name == alias or (whole and name.startswith(f"{alias}.")))
+    return [ResultId.parse(target) for target in named]
+
+
+def result_ids() -> Iterator[str]:
+    """Every id that a result can have."""
+    yield from dict.fromkeys(name for alias in ALIASES for name in (ResultId.parse(alias).feature, alias))
+    for probe in PROBES.values():
+        yield from probe.ids
+        for mode, uses in probe.uses.items():
+            yield from (str(ResultId(probe.id, part, mode.name)) for part in dict.fromkeys(["", *uses]))
+
+
+def probe_of(identifier: str) -> Probe | None:
+    """The declaration behind the id of any result."""
+    return PROBES.get(next(iter(targets_of(identifier)), ResultId.parse(identifier)).feature)
+
+
+def features_in(prompt: Prompt, answer: Answer, mode: Mode) -> Iterator[ResultId]:
+    """The features, and the parts of them, that a request uses."""
+    for feature in FEATURES.values():
+        for part, use in feature.uses.get(mode, {}).items():
+            if use.is_in(prompt, answer):
+                yield ResultId(feature.id, part, mode.name)

@@ -1,18 +1,29 @@
-"""How a probe is declared: one decorated function, whose docstring states its method."""
+"""How features and wire probes are declared: one decorated function, whose docstring states its method."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, TypedDict, Unpack
 
-from wirecheck.probes.bench import Experiment
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.outcome import Outcome, lacking
+from wirecheck.probes.prompts import QUESTION, user
+from wirecheck.probes.trial import SHORT, Experiment, Prerequisite, Trial
+from wirecheck.probes.uses import Use
+from wirecheck.wire.modes import MODES, Mode
+from wirecheck.wire.prompt import Prompt
+from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict, layer_of
 
 HONOURED = (Verdict.HONOURED,)
 ACCEPTED = (Verdict.ACCEPTED,)
 REJECTED = (Verdict.REJECTED,)
+ARRIVES = (Verdict.HONOURED, Verdict.ALTERED)
 OBSERVES: tuple[Verdict, ...] = ()
+
+EXAMPLE = Prompt((user(QUESTION),), limit=SHORT)
 
 
 class Tier(Enum):
@@ -29,31 +40,72 @@ class Phase(Enum):
     """It reads what the others met, or would disturb them."""
 
 
+class Confirmation(Enum):
+    """What shows, in another mode, that a feature works as it was seen to. On a mismatch the experiment is made."""
+
+    EXPERIMENT = auto()
+    """Nothing cheaper than the experiment itself."""
+    ACCEPTANCE = auto()
+    """A request that holds it is answered. Only for what has no effect to look for."""
+    ANSWER = auto()
+    """The deciding request gets the same answer."""
+    CONTRAST = auto()
+    """As ANSWER, and the deciding control gets another."""
+    ARRIVAL = auto()
+    """A prompt that holds it has the same token count, and the same answer unless answers vary anyway."""
+    FINGERPRINT = auto()
+    """As ARRIVAL, but only the same answer will do, since the count does not show where a message stands."""
+
+
 class Spend(NamedTuple):
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
 
 
-USUAL = Spend(5, 1_500, 150)
-
-
 @dataclass(frozen=True)
+class Case:
+    """A feature, or one part of it."""
+
+    use: Use | None
+    """None in a wire probe."""
+    experiment: Experiment
+    confirmation: Confirmation = Confirmation.EXPERIMENT
+    bundle: str = ""
+    """Cases of one bundle are confirmed in one request. Those that mask each other must not share one."""
+
+
+@dataclass(frozen=True, eq=False)
 class Probe:
     id: str
-    run: Experiment
+    cases: Mapping[str, Case]
+    """By the name of the part; a probe without parts has one, with no name."""
     title: str
     """The question that it answers."""
+    method: str = ""
     impact: str = ""
     """What a difference means for an application."""
     remedy: str = ""
-    method: str = ""
     expected: tuple[Verdict, ...] = HONOURED
     """What OpenAI does; empty where no source says."""
-    parts: tuple[str, ...] = ()
+    expected_in: tuple[Api, ...] | None = None
+    """Where a source covers only some APIs."""
+    livable: tuple[Verdict, ...] | None = None
+    """What an application that uses the feature can live with, where that is not `expected`."""
+    runs_on: Mode | Api | None = None
+    """What a wire probe is about, or the one API that a feature has a meaning in. None for any."""
+    opens: bool = False
+    """It gets the blame where the plainest request to its API fails."""
+    under_load: bool = False
+    """It tests what happens in company, and so cannot be tried again alone."""
+    needs: tuple[Prerequisite[Any], ...] = ()
+    rules: tuple[str, ...] = ()
+    """The rules that see, in a single exchange, that the feature was not honoured."""
+    measure: Callable[[Reply], object] = lambda _: None
+    """What a confirmation must find equal in two modes, beside the answer."""
     tier: Tier = Tier.DEFAULT
-    share: Spend = USUAL
-    """What it adds to the ceiling of a run, which all the selected probes draw on together."""
+    share: Spend = Spend(5, 1_500, 150)  # noqa: RUF009 (immutable)
+    """What one try in one mode adds to the ceiling of a run, which all the selected probes draw on together."""
     deep_share: Spend | None = None
     phase: Phase = Phase.MAIN
 
@@ -62,26 +114,105 @@ class Probe:
         return layer_of(self.id)
 
     @property
+    def parts(self) -> tuple[str, ...]:
+        return tuple(filter(None, self.cases))
+
+    @property
     def ids(self) -> tuple[str, ...]:
         """Its own id and those of its parts."""
         return (self.id, *(f"{self.id}.{part}" for part in self.parts))
 
+    @property
+    def api(self) -> Api | None:
+        return self.runs_on.api if isinstance(self.runs_on, Mode) else self.runs_on
 
-def probe(
+    @cached_property
+    def uses(self) -> dict[Mode, dict[str, Use]]:
+        """For each mode that can express the feature, those of its parts that it can. Empty for a wire probe."""
+        uses = {part: case.use for part, case in self.cases.items() if case.use}
+        by_mode = {
+            mode: {part: use for part, use in uses.items() if mode.expresses(use.add(EXAMPLE))}
+            for mode in MODES.values()
+            if self.api in (None, mode.api)
+        }
+        return {mode: found for mode, found in by_mode.items() if found}
+
+    @property
+    def home(self) -> list[Mode]:
+        """The modes that a feature's bare id is about: those of the first API that can express it."""
+        return [mode for mode in self.uses if mode.api is next(iter(self.uses)).api]
+
+    def expects(self, mode: Mode | None) -> tuple[Verdict, ...]:
+        return self.expected if mode is None or mode.api in (self.expected_in or (mode.api,)) else OBSERVES
+
+
+class Terms(TypedDict, total=False):
+    impact: str
+    remedy: str
+    expected: tuple[Verdict, ...]
+    expected_in: tuple[Api, ...]
+    livable: tuple[Verdict, ...]
+    runs_on: Mode | Api | None
+    opens: bool
+    under_load: bool
+    needs: tuple[Prerequisite[Any], ...]
+    rules: tuple[str, ...]
+    measure: Callable[[Reply], object]
+    tier: Tier
+    share: Spend
+    deep_share: Spend
+    phase: Phase
+
+
+def feature(
     identifier: str,
     title: str,
-    *,
-    impact: str,
-    remedy: str,
-    expected: tuple[Verdict, ...] = HONOURED,
-    parts: tuple[str, ...] = (),
-    tier: Tier = Tier.DEFAULT,
-    share: Spend = USUAL,
-    deep_share: Spend | None = None,
-    phase: Phase = Phase.MAIN,
+    uses: Use | Mapping[str, Use | Case],
+    confirmation: Confirmation = Confirmation.EXPERIMENT,
+    bundle: str = "",
+    **terms: Unpack[Terms],
 ) -> Callable[[Experiment], Probe]:
+    """Something that a prompt can ask for. The engine runs the experiment in each mode that can express it."""
+
     def declare(run: Experiment) -> Probe:
-        method = " ".join((inspect.getdoc(run) or "").split())
-        return Probe(identifier, run, title, impact, remedy, method, expected, parts, tier, share, deep_share, phase)
+        named = {"": uses} if isinstance(uses, Use) else uses
+        cases = {
+            n: each if isinstance(each, Case) else Case(each, run, confirmation, bundle) for n, each in named.items()
+        }
+        return Probe(identifier, cases, title, _method(run), **terms)
 
     return declare
+
+
+def probe(
+    identifier: str, title: str, parts: tuple[str, ...] = (), **terms: Unpack[Terms]
+) -> Callable[[Experiment], Probe]:
+    """A probe of the wire itself, which writes its own requests and runs once."""
+
+    def declare(run: Experiment) -> Probe:
+        return replace(wire_probe(identifier, run, title, parts, **terms), method=_method(run))
+
+    return declare
+
+
+def wire_probe(
+    identifier: str, run: Experiment, title: str, parts: tuple[str, ...] = (), **terms: Unpack[Terms]
+) -> Probe:
+    return Probe(identifier, dict.fromkeys(parts or [""], Case(None, run)), title, **terms)
+
+
+async def outcome_of(other: Probe, trial: Trial, part: str = "") -> Outcome:
+    """Of another feature in this trial's mode. Its exchanges serve here as controls."""
+    aside = Trial(trial.context, trial.mode, part, other.uses[trial.mode], trial.rerun)
+    outcome = await aside.conclude(other.cases[part].experiment)
+    trial.cite(dict.fromkeys(outcome.evidence, True))
+    return outcome
+
+
+async def needs_honoured(other: Probe, trial: Trial, part: str = "") -> None:
+    if (outcome := await outcome_of(other, trial, part)).verdict is not Verdict.HONOURED:
+        raise lacking(other.id, *outcome.deciding)
+
+
+def _method(run: Experiment) -> str:
+    return " ".join((inspect.getdoc(run) or "").split())

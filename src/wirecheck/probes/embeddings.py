@@ -5,11 +5,22 @@ import math
 import struct
 from typing import Any
 
-from wirecheck.probes.bench import Bench
 from wirecheck.probes.calls import EMBEDDINGS, Call, Reply
-from wirecheck.probes.declaration import probe
-from wirecheck.probes.outcome import Concluded, Outcome, altered, broken, honoured, ignored, skipped
+from wirecheck.probes.declaration import Tier, probe
+from wirecheck.probes.outcome import (
+    Concluded,
+    Outcome,
+    altered,
+    broken,
+    failure_of,
+    honoured,
+    ignored,
+    inconclusive,
+    skipped,
+)
+from wirecheck.probes.trial import Trial, prerequisite
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
+from wirecheck.wire.reading import Api
 
 _TEXTS = ("The fox sleeps.", "Interest rates rose again.", "Add two eggs and stir.")
 _BATCH = (*_TEXTS, *(f"Page {number}." for number in range(16)), _TEXTS[-1])
@@ -19,8 +30,8 @@ _SAME_DIRECTION = 0.99
 Vector = list[float]
 
 
-def _embed(bench: Bench, given: object, **fields: Any) -> Call:
-    return Call(EMBEDDINGS, {"model": bench.setting.embedding_model or bench.setting.model, "input": given, **fields})
+def _embed(trial: Trial, given: object) -> Call:
+    return Call(EMBEDDINGS, {"model": trial.context.embedding_model or trial.context.model, "input": given})
 
 
 def _items(reply: Reply) -> list[dict[str, Any]]:
@@ -45,17 +56,29 @@ def _cosine(first: Vector, second: Vector) -> float:
     )
 
 
-async def _a_vector(bench: Bench) -> Vector:
-    call = _embed(bench, _TEXTS[0])
-    reply = await bench.ask(call)
-    named = bool(bench.setting.embedding_model)
+@prerequisite("embeddings.basic")
+async def a_vector(trial: Trial) -> Reply:
+    """Asked for in a list, which more servers accept than a bare string."""
+    reply, named = await trial.ask(_embed(trial, [_TEXTS[0]])), bool(trial.context.embedding_model)
+    if reply.status == 422 and (other := await trial.ask(_embed(trial, _TEXTS[0]))).failure:
+        # The route is there, since something has read the body.
+        raise Concluded(
+            failure_of(reply, other) if named else inconclusive("embeddings_refused", reply, failure=reply.failure)
+        )
+    reply = other if reply.status == 422 else reply
     is_refusal = 400 <= reply.status < 500 or reply.status == 501 or (reply.reading.ok and "data" not in reply.body)
-    if (is_refusal and not reply.may_pass) or (reply.status == 500 and not named):
-        advice = f": {reply.trouble or 'no data'}" if named else "; name one with --embedding-model"
-        raise Concluded(skipped(f"the server makes no embeddings with this model{advice}"))
-    if vector := _floats(_first(await bench.treat(call))):
-        return vector
-    raise Concluded(broken("the reply holds no list of numbers"))
+    if (is_refusal and not reply.retryable) or (reply.status == 500 and not named):
+        raise Concluded(skipped("api_absent", reply, api=Api.EMBEDDINGS, title="embeddings for this model"))
+    if reply.failure:
+        raise Concluded(failure_of(reply))
+    if not _floats(_first(reply)):
+        raise Concluded(broken("no_vector", reply))
+    return reply
+
+
+def _like(working: Reply, text: str) -> Call:
+    assert working.call
+    return working.call.plus(input=[text] if isinstance(working.call.fields["input"], list) else text)
 
 
 @probe(
@@ -63,13 +86,20 @@ async def _a_vector(bench: Bench) -> Vector:
     "Does a text get a vector of its own?",
     impact="Search and retrieval cannot work, or rank at random.",
     remedy="Serve an embedding model, and name it with --embedding-model.",
+    runs_on=Api.EMBEDDINGS,
+    rules=("embeddings.unreadable",),
+    tier=Tier.QUICK,
 )
-async def basic(bench: Bench) -> Outcome:
-    """Embed two unrelated texts: the vectors must differ."""
-    vector = await bench.shared(_a_vector)
-    if vector == _floats(_first(await bench.control(_embed(bench, _TEXTS[1])))) or not any(vector):
-        return broken("unrelated texts get the same vector")
-    return honoured(f"{len(vector):,} dimensions, of length {math.hypot(*vector):.2f}", dimensions=len(vector))
+async def basic(trial: Trial) -> Outcome:
+    """Embed two unrelated texts, one in a list and one as a bare string: the vectors must differ."""
+    first = await trial.shared(a_vector.witness)
+    second, vector = (
+        await trial.treat(_embed(trial, _TEXTS[1]), control=_like(first, _TEXTS[1])),
+        _floats(_first(first)),
+    )
+    if vector == _floats(_first(second)) or not any(vector):
+        return broken("vectors_equal", first, second)
+    return honoured("vector", first, second, dimensions=len(vector), length=round(math.hypot(*vector), 2))
 
 
 @probe(
@@ -77,36 +107,33 @@ async def basic(bench: Bench) -> Outcome:
     "Does each input of a batch get its own vector, under its index?",
     impact="Vectors are stored against the wrong documents, and search degrades without any error.",
     remedy="Embed one text a request.",
+    runs_on=Api.EMBEDDINGS,
+    rules=("embeddings.count", "embeddings.indexes", "embeddings.identical"),
 )
-async def batch(bench: Bench) -> Outcome:
+async def batch(trial: Trial) -> Outcome:
     """Embed twenty texts at once, one of them twice, and compare two with their single vectors by index."""
-    singles = [
-        await bench.needs(_a_vector, "embeddings"),
-        _floats(_first(await bench.control(_embed(bench, _TEXTS[1])))),
-    ]
-    texts = _BATCH
-    if (await bench.ask(_embed(bench, list(texts)))).status in (400, 413, 422):
-        texts = _TEXTS
-    reply = await bench.treat(_embed(bench, list(texts)), _embed(bench, _TEXTS[0]))
+    first = await trial.needs(a_vector)
+    second = await trial.ask(_embed(trial, _TEXTS[1]), control=True)
+    singles = [first, await trial.control(_like(first, _TEXTS[1])) if second.failure else second]
+    whole = await trial.ask(_embed(trial, list(_BATCH)))
+    texts = _TEXTS if whole.status in (400, 413, 422) else _BATCH
+    reply = await trial.treat(_embed(trial, list(texts)), control=_like(first, _TEXTS[0]))
     items = _items(reply)
     indexes = [as_int(item.get("index")) for item in items]
     if len(items) != len(texts) or set(indexes) != set(range(len(texts))):
-        return broken(f"{len(texts)} inputs gave {len(items)} vectors, whose indexes begin {indexes[:8]}")
+        return broken("vectors_given", reply, inputs=len(texts), vectors=len(items), indexes=indexes[:8])
     vectors = [_floats(items[indexes.index(index)].get("embedding")) for index in range(len(_TEXTS))]
     for index, single in enumerate(singles):
-        if _cosine(single, vectors[index]) < max(_cosine(single, vector) for vector in vectors) or not vectors[index]:
-            return broken(f"the vector under index {index} is not that input's")
+        closeness = [_cosine(_floats(_first(single)), vector) for vector in vectors]
+        if closeness[index] < max(closeness) or not vectors[index]:
+            return broken("vector_misplaced", reply, single, index=index)
     if vectors[0] == vectors[1]:
-        return broken("different inputs get the same vector")
+        return broken("vectors_equal", reply)
     if texts is not _BATCH:
-        return altered(f"{len(texts)} inputs work, but {len(_BATCH)} with a repeated one are refused")
-    if (tokens := _tokens(reply)) and tokens <= _tokens(await bench.control(_embed(bench, _TEXTS[0]))):
-        return altered(f"{len(texts)} inputs are counted as {tokens} tokens, no more than the first alone")
-    return honoured(f"{len(texts)} inputs, each under its own index")
-
-
-def _tokens(reply: Reply) -> int:
-    return as_int(as_dict(reply.body.get("usage")).get("prompt_tokens")) or 0
+        return altered("large_batch_refused", whole, reply, inputs=len(texts), refused=len(_BATCH))
+    if 0 < (tokens := reply.usage.input_tokens or 0) <= (first.usage.input_tokens or 0):
+        return altered("batch_undercounted", reply, first, inputs=len(texts), tokens=tokens)
+    return honoured("vectors_given", reply, inputs=len(texts), vectors=len(items), indexes=indexes[:8])
 
 
 @probe(
@@ -114,21 +141,24 @@ def _tokens(reply: Reply) -> int:
     "Does encoding_format base64 give base64?",
     impact="The official SDKs ask for it by default; openai-node decodes a list of floats into a wrong vector.",
     remedy='Pass encoding_format="float" explicitly.',
+    runs_on=Api.EMBEDDINGS,
+    rules=("embeddings.encoding_ignored",),
 )
-async def base64_format(bench: Bench) -> Outcome:
+async def base64_format(trial: Trial) -> Outcome:
     """Ask for float and for base64. Decode the latter as little-endian float32, and compare."""
-    vector, plain = await bench.needs(_a_vector, "embeddings"), _embed(bench, _TEXTS[0])
-    await bench.treat(plain.plus(encoding_format="float"), plain)
-    encoded = _first(await bench.treat(plain.plus(encoding_format="base64"), plain))
-    if not isinstance(encoded, str):
-        return ignored("a list of numbers comes back")
+    first = await trial.needs(a_vector)
+    vector, plain = _floats(_first(first)), _like(first, _TEXTS[0])
+    await trial.treat(plain.plus(encoding_format="float"), control=plain)
+    reply = await trial.treat(plain.plus(encoding_format="base64"), control=plain)
+    if not isinstance(encoded := _first(reply), str):
+        return ignored("numbers_for_base64", reply)
     try:
         decoded = list(struct.unpack(f"<{len(vector)}f", base64.b64decode(encoded, validate=True)))
     except (ValueError, struct.error):
-        return broken(f"the string is not base64 of {len(vector)} float32 values")
+        return broken("base64_unreadable", reply, dimensions=len(vector))
     if not _cosine(vector, decoded) >= _SAME_DIRECTION:
-        return broken("the string decodes to another vector")
-    return honoured("it decodes to the same vector")
+        return broken("base64_other_vector", reply, first)
+    return honoured("base64_same_vector", reply, first)
 
 
 @probe(
@@ -136,18 +166,22 @@ async def base64_format(bench: Bench) -> Outcome:
     "Does dimensions shorten the vector?",
     impact="Vectors do not fit the index that was built for them.",
     remedy="Cut and normalise the vector yourself, if the model was trained for that.",
+    runs_on=Api.EMBEDDINGS,
+    rules=("embeddings.dimensions_ignored",),
 )
-async def dimensions(bench: Bench) -> Outcome:
+async def dimensions(trial: Trial) -> Outcome:
     """Ask for 16 dimensions, or half as many as the model has if that is fewer."""
-    whole, plain = len(await bench.needs(_a_vector, "embeddings")), _embed(bench, _TEXTS[0])
+    first = await trial.needs(a_vector)
+    whole, plain = len(_floats(_first(first))), _like(first, _TEXTS[0])
     wanted = min(_DIMENSIONS, max(1, whole // 2))
-    got = len(_floats(_first(await bench.treat(plain.plus(dimensions=wanted), plain))))
-    if got == wanted:
-        encoded = _first(await bench.ask(plain.plus(dimensions=wanted, encoding_format="base64")))
-        if isinstance(encoded, str) and len(encoded) >= len(base64.b64encode(bytes(4 * whole))):
-            return altered("it works for floats, but not with base64, which the official SDKs ask for")
-    judge = ignored if got == whole else honoured if got == wanted else altered
-    return judge(f"asked for {wanted} dimensions and got {got:,}")
+    reply = await trial.treat(plain.plus(dimensions=wanted), control=plain)
+    if (got := len(_floats(_first(reply)))) == wanted:
+        encoded = await trial.ask(plain.plus(dimensions=wanted, encoding_format="base64"))
+        if isinstance(text := _first(encoded), str) and len(text) >= len(base64.b64encode(bytes(4 * whole))):
+            return altered("dimensions_lost_in_base64", encoded, reply)
+    return (ignored if got == whole else honoured if got == wanted else altered)(
+        "dimensions", reply, asked=wanted, got=got
+    )
 
 
 @probe(
@@ -155,15 +189,16 @@ async def dimensions(bench: Bench) -> Outcome:
     "May the input be lists of token ids?",
     impact="LangChain's OpenAIEmbeddings sends token ids by default, so every call fails.",
     remedy="Set check_embedding_ctx_length=False in LangChain, which then sends text.",
+    runs_on=Api.EMBEDDINGS,
 )
-async def token_input(bench: Bench) -> Outcome:
+async def token_input(trial: Trial) -> Outcome:
     """Send two lists of ids; each must get a vector of its own. One flat list must get one."""
-    whole = len(await bench.needs(_a_vector, "embeddings"))
-    reply = await bench.treat(_embed(bench, [[101, 102, 103], [201, 202]]), _embed(bench, _TEXTS[0]))
+    first = await trial.needs(a_vector)
+    reply = await trial.treat(_embed(trial, [[101, 102, 103], [201, 202]]), control=_like(first, _TEXTS[0]))
     vectors = [_floats(item.get("embedding")) for item in _items(reply)]
-    if [len(vector) for vector in vectors] != [whole, whole] or vectors[0] == vectors[1]:
-        return broken(f"two lists of ids gave {len(vectors)} vectors, or the same one twice")
-    flat = await bench.ask(_embed(bench, [101, 102, 103]))
-    if not flat.may_pass and len(_items(flat)) != 1:
-        return altered(f"lists of ids work, but one flat list gave {flat.trouble or f'{len(_items(flat))} vectors'}")
-    return honoured("two lists of ids gave two vectors")
+    if [len(vector) for vector in vectors] != [len(_floats(_first(first)))] * 2 or vectors[0] == vectors[1]:
+        return broken("token_lists_misread", reply, vectors=len(vectors))
+    flat = await trial.ask(_embed(trial, [101, 102, 103]))
+    if not flat.retryable and len(_items(flat)) != 1:
+        return altered("flat_token_list_misread", flat, reply, status=flat.status, vectors=len(_items(flat)))
+    return honoured("token_lists", reply)

@@ -3,29 +3,35 @@
 import re
 from dataclasses import replace
 
-from wirecheck.probes.bench import Bench
 from wirecheck.probes.calls import MODELS, Call, Key, Reply
-from wirecheck.probes.declaration import REJECTED, Tier, probe
-from wirecheck.probes.outcome import Outcome, accepted, altered, broken, honoured, ignored, skipped
-from wirecheck.probes.prompts import STORY
+from wirecheck.probes.declaration import ARRIVES, REJECTED, Phase, Spend, Tier, probe
+from wirecheck.probes.outcome import Outcome, accepted, altered, broken, honoured, ignored, inconclusive, skipped
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.witness.crowd import crowd
 from wirecheck.rules.catalogue import check
 from wirecheck.rules.endpoint import MODEL_DIFFERS
 from wirecheck.wire.errors import request_id_header
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
-from wirecheck.wire.text import counted, one_line, quoted
+from wirecheck.wire.modes import CHAT
+from wirecheck.wire.reading import Reading
 
+LIST_MODELS = Call(MODELS, method="GET")
 NO_SUCH_ROUTE = "/no-such-route"
-
 _RATE_HEADERS = [
     f"x-ratelimit-{what}-{unit}" for what in ("limit", "remaining", "reset") for unit in ("requests", "tokens")
 ]
 # A chat template with a default system prompt costs tens of tokens.
 _MOST_TEMPLATE_TOKENS = 150
+_CROWDS = 4
 
 
-def listed_models(reply: Reply) -> list[str]:
-    entries = as_list(reply.reading.json) or as_list(reply.body.get("data"))
-    return [name for entry in entries if (name := as_str(as_dict(entry).get("id")))] if reply.reading.ok else []
+def listed_models(reading: Reading) -> list[str]:
+    entries = as_list(reading.json) or as_list(as_dict(reading.json).get("data"))
+    return [name for entry in entries if (name := as_str(as_dict(entry).get("id")))] if reading.ok else []
+
+
+async def _plain_reply(trial: Trial, sample: int = 0) -> Reply:
+    return await trial.observe(await trial.plain_call(), sample)
 
 
 @probe(
@@ -33,22 +39,24 @@ def listed_models(reply: Reply) -> list[str]:
     "Does a plain chat request get a usable reply?",
     impact="Every application depends on this: text, a finish reason and a token count.",
     remedy="Read the exchange, and fix this before anything else.",
+    livable=ARRIVES,
+    runs_on=CHAT,
+    opens=True,
     tier=Tier.QUICK,
 )
-async def chat(bench: Bench) -> Outcome:
+async def chat(trial: Trial) -> Outcome:
     """Send one user message, and look for content, a finish reason and non-zero usage in one JSON body."""
-    reply = await bench.treat(bench.baseline.minus("stream"))
+    reply = await trial.treat(trial.call(trial.baseline).minus("stream"), control=trial.baseline)
     if reply.reading.streamed:
-        return broken("a request without stream was answered with an event stream")
+        return broken("streamed_unasked", reply)
     if not reply.text:
-        return broken("the reply has no text")
-    if not isinstance(reply.message.get("content"), str):
-        return altered("the text comes in a content that is not a string")
-    if not reply.finish_reason:
-        return altered("the reply has text but no finish reason")
+        return broken("empty_reply", reply)
+    if not isinstance(as_dict(as_dict(as_list(reply.body["choices"])[0]).get("message")).get("content"), str):
+        return altered("content_not_string", reply)
+    if not reply.first.finish:
+        return altered("no_finish_reason", reply)
     # Missing usage is for usage.totals to judge: text in and text out still works.
-    counts = "usage" if reply.usage.input_tokens and reply.usage.output_tokens else "no usage"
-    return honoured(f"text, finish reason {quoted(reply.finish_reason)} and {counts}")
+    return honoured("text_and_finish", reply, finish=reply.first.finish_label)
 
 
 @probe(
@@ -58,10 +66,10 @@ async def chat(bench: Bench) -> Outcome:
     remedy="Give the SDK the base URL that this result shows.",
     tier=Tier.QUICK,
 )
-async def url(bench: Bench) -> Outcome:
+async def url(trial: Trial) -> Outcome:
     """Report the full URL that answered. Where none does, the run stops and names the URL that works."""
-    reply = await bench.treat(bench.baseline)
-    return honoured(f"POST {one_line(reply.exchange.request.url)}", url=reply.exchange.request.url)
+    reply = await _plain_reply(trial)
+    return honoured("url", reply, url=reply.exchange.request.url)
 
 
 @probe(
@@ -69,27 +77,27 @@ async def url(bench: Bench) -> Outcome:
     "Does GET /models list the model, in OpenAI's shape?",
     impact="Model pickers and start-up checks read this list, and typed clients refuse another shape.",
     remedy='Name the model in your configuration. The server should send {"object": "list", "data": [...]}.',
+    rules=("endpoint.models_fields", "endpoint.models_unreadable"),
     tier=Tier.QUICK,
 )
-async def models(bench: Bench) -> Outcome:
+async def models(trial: Trial) -> Outcome:
     """Read the list; check its envelope, each entry's four fields, and that the model is in it."""
-    call = Call(MODELS, method="GET")
-    if (await bench.ask(call)).status in (404, 405, 501):
-        return ignored("the server has no list of models")
-    reply = await bench.treat(call)
-    names, entries = listed_models(reply), as_list(reply.body.get("data"))
+    if (reply := await trial.ask(LIST_MODELS)).status in (404, 405, 501):
+        return ignored("no_model_list", reply)
+    reply = await trial.treat(LIST_MODELS, control=await trial.plain_call())
+    names, entries = listed_models(reply.reading)[:50], as_list(reply.body.get("data"))
     if not names:
-        return broken("the reply lists no model")
+        return broken("model_list_empty", reply)
     lacking = [name for name in ("object", "created", "owned_by") if any(name not in as_dict(each) for each in entries)]
     if reply.body.get("object") != "list":
-        return altered('the list is not inside {"object": "list", "data": [...]}', models=names[:50])
+        return altered("model_list_bare", reply, models=names)
     if lacking:
-        return altered(f"entries lack {', '.join(lacking)}", models=names[:50])
+        return altered("model_entries_lack", reply, fields=lacking, models=names)
     # A list may add a provider's prefix, a tag or a date to the name.
-    spelling = re.compile(rf"(.*/)?{re.escape(bench.setting.model)}(:latest|[-@][\d-]{{4,}})?", re.IGNORECASE)
-    if not any(map(spelling.fullmatch, names)):
-        return altered(f"the model answers, but is not among the {len(names)} listed", models=names[:50])
-    return honoured(f"{counted(len(names), 'model')} listed, this one included", models=names[:50])
+    spelling = re.compile(rf"(.*/)?{re.escape(trial.context.model)}(:latest|[-@][\d-]{{4,}})?", re.IGNORECASE)
+    if not any(map(spelling.fullmatch, listed_models(reply.unmasked or reply.reading))):
+        return altered("model_not_listed", reply, listed=len(entries), models=names)
+    return honoured("model_listed", reply, listed=len(entries), models=names)
 
 
 @probe(
@@ -100,10 +108,10 @@ async def models(bench: Bench) -> Outcome:
     expected=REJECTED,
     tier=Tier.QUICK,
 )
-async def bad_key(bench: Bench) -> Outcome:
+async def bad_key(trial: Trial) -> Outcome:
     """Repeat a request that works, with a made-up key."""
-    await bench.treat(replace(bench.chat(STORY, 1), key=Key.WRONG), bench.chat(STORY, 1))
-    return accepted("a made-up key was answered with 200")
+    plain = await trial.plain_call()
+    return accepted("answered", await trial.treat(replace(plain, key=Key.WRONG), control=plain), what="a made-up key")
 
 
 @probe(
@@ -113,10 +121,11 @@ async def bad_key(bench: Bench) -> Outcome:
     remedy="Check that the key is set before the first call. The server should answer 401.",
     expected=REJECTED,
 )
-async def no_key(bench: Bench) -> Outcome:
+async def no_key(trial: Trial) -> Outcome:
     """Repeat a request that works, with no credentials at all."""
-    await bench.treat(replace(bench.chat(STORY, 1), key=Key.NONE), bench.chat(STORY, 1))
-    return accepted("a request without a key was answered with 200")
+    plain = await trial.plain_call()
+    reply = await trial.treat(replace(plain, key=Key.NONE), control=plain)
+    return accepted("answered", reply, what="a request without a key")
 
 
 @probe(
@@ -124,17 +133,17 @@ async def no_key(bench: Bench) -> Outcome:
     "Does the reply name the model that was asked for?",
     impact="Logs, price tables and evaluations keyed on the reply's model describe the wrong one.",
     remedy="Log the model that you asked for, and ask the operator which one serves it.",
+    rules=(MODEL_DIFFERS.id,),
     tier=Tier.QUICK,
 )
-async def model_identity(bench: Bench) -> Outcome:
+async def model_identity(trial: Trial) -> Outcome:
     """Compare the reply's model with the request's. A dated snapshot or a provider's prefix is the same model."""
-    reply = await bench.treat(bench.baseline)
-    asked, declared = bench.setting.model, reply.reading.chat.model if reply.reading.chat else ""
-    if not declared:
-        return ignored("the reply names no model")
-    if not any(finding.id == MODEL_DIFFERS.id for finding in check(reply.reading)):
-        return honoured(f"the reply names {quoted(declared)}", declared=declared)
-    return altered(f"asked for {quoted(asked)}, and the reply names {quoted(declared)}", declared=declared)
+    reply = await _plain_reply(trial)
+    if not (declared := reply.answer.model or as_str(reply.body.get("model"))):
+        return ignored("model_unnamed", reply)
+    if any(finding.id == MODEL_DIFFERS.id for finding in check(reply.reading)):
+        return altered("model_differs", reply, asked=reply.reading.request.get("model"), declared=declared)
+    return honoured("model_named", reply, declared=declared)
 
 
 @probe(
@@ -144,21 +153,20 @@ async def model_identity(bench: Bench) -> Outcome:
     remedy="Log the reply's own id, or the header that this result names.",
     tier=Tier.QUICK,
 )
-async def request_id(bench: Bench) -> Outcome:
+async def request_id(trial: Trial) -> Outcome:
     """Look for a request id in the headers of two replies, and see that it changes, as the reply's own id must."""
-    reply = await bench.treat(bench.baseline)
-    header = request_id_header(reply.headers)
-    other = await bench.control(bench.chat(STORY, 1))
-    if reply.body.get("id") and reply.body["id"] == other.body.get("id"):
-        same = "the reply's own id is the same for different requests"
-        return altered(same, header=header) if header else ignored(f"no header carries a request id, and {same}")
-    if header is None:
-        return ignored("no header carries a request id")
+    reply = await _plain_reply(trial)
+    differs = trial.context.primary is trial.mode.api and reply.prompt != trial.baseline
+    other = await (trial.control(trial.baseline) if differs else _plain_reply(trial, 1))
+    if (header := request_id_header(reply.headers)) is None:
+        return ignored("no_request_id", reply)
+    if reply.answer.id and reply.answer.id == other.answer.id:
+        return altered("id_constant", reply, other, name="the reply's own id", header=header)
     if other.headers.get(header) == reply.headers[header]:
-        return altered(f"{one_line(header)} is the same for different requests", header=header)
-    if header == "x-request-id":
-        return honoured("in x-request-id", header=header)
-    return altered(f"in {one_line(header)}, which SDKs do not read", header=header)
+        return altered("id_constant", reply, other, name=header, header=header)
+    if header != "x-request-id":
+        return altered("request_id_elsewhere", reply, header=header)
+    return honoured("request_id", reply, other, header=header)
 
 
 @probe(
@@ -167,17 +175,14 @@ async def request_id(bench: Bench) -> Outcome:
     impact="A client that paces itself by x-ratelimit-* headers learns of the limit only from a 429.",
     remedy="Pace requests by a fixed rate, and back off on 429.",
 )
-async def rate_limit_headers(bench: Bench) -> Outcome:
+async def rate_limit_headers(trial: Trial) -> Outcome:
     """Look for OpenAI's six x-ratelimit headers, and note whether openai-processing-ms is there."""
-    headers = (await bench.treat(bench.baseline)).headers
-    found = sorted(name for name in headers if re.search("rate-?limit", name))
-    timed = "openai-processing-ms" in headers
-    timing = f"; {'with' if timed else 'no'} openai-processing-ms"
-    if set(_RATE_HEADERS) <= set(found):
-        return honoured(f"all six x-ratelimit headers{timing}", headers=found, processing_ms=timed)
-    if found:
-        return altered(f"only {one_line(', '.join(found), 120)}{timing}", headers=found, processing_ms=timed)
-    return ignored(f"no rate-limit header{timing}", headers=found, processing_ms=timed)
+    reply = await _plain_reply(trial)
+    found = sorted(name for name in reply.headers if re.search("rate-?limit", name))
+    judge = honoured if set(_RATE_HEADERS) <= set(found) else altered if found else ignored
+    return judge(
+        "rate_headers", reply, count=len(found), headers=found, processing_ms="openai-processing-ms" in reply.headers
+    )
 
 
 @probe(
@@ -187,13 +192,13 @@ async def rate_limit_headers(bench: Bench) -> Outcome:
     remedy="Check the base URL by hand. The server should answer 404.",
     expected=REJECTED,
 )
-async def unknown_route(bench: Bench) -> Outcome:
-    """Post a valid chat body to a made-up path."""
-    call = replace(bench.chat(STORY, 1), path=NO_SUCH_ROUTE)
-    reply = await bench.ask(call)
-    if not reply.reading.ok or reply.may_pass:
-        await bench.treat(call)
-    return accepted(f"a made-up path was answered with {reply.status}")
+async def unknown_route(trial: Trial) -> Outcome:
+    """Post a valid body to a made-up path."""
+    plain = await trial.plain_call()
+    reply = await trial.ask(call := replace(plain, path=NO_SUCH_ROUTE))
+    if not reply.reading.ok or reply.retryable:
+        reply = await trial.treat(call, control=plain)
+    return accepted("answered", reply, what="a made-up path")
 
 
 @probe(
@@ -201,12 +206,38 @@ async def unknown_route(bench: Bench) -> Outcome:
     "Does the model get your prompt and nothing more?",
     impact="A prompt added by the server is billed on every call, uses up the window and can overrule yours.",
     remedy="Ask the operator what is added. A system message of your own sometimes replaces it.",
+    rules=("endpoint.prompt_inflated",),
 )
-async def hidden_prompt(bench: Bench) -> Outcome:
-    """Compare the prompt tokens of a seven-word request with what a chat template costs."""
-    tokens = (await bench.treat(bench.baseline)).usage.input_tokens
-    if not tokens:
-        return skipped("needs token counts, and the server reports none")
-    if tokens > _MOST_TEMPLATE_TOKENS:
-        return altered(f"a prompt of 7 words is counted as {tokens:,} tokens", prompt_tokens=tokens)
-    return honoured(f"a prompt of 7 words is counted as {tokens} tokens", prompt_tokens=tokens)
+async def hidden_prompt(trial: Trial) -> Outcome:
+    """Compare the input tokens of a request of a few words with what a chat template costs."""
+    reply = await _plain_reply(trial)
+    if not (tokens := reply.usage.input_tokens):
+        return skipped("needs_counts")
+    return (altered if tokens > _MOST_TEMPLATE_TOKENS else honoured)("short_prompt_counts", reply, prompt_tokens=tokens)
+
+
+@probe(
+    "endpoint.isolation",
+    "Do requests that are in flight together each get their own answer?",
+    impact="Under load, users get one another's replies, or a mixture. Tests that run one at a time never show it.",
+    remedy="Send one request at a time, and tell the server's operator at once: this leaks data between users.",
+    under_load=True,
+    share=Spend(40, 2_500, 700),
+    phase=Phase.FIRST,
+)
+async def isolation(trial: Trial) -> Outcome:
+    """Send several requests at once, each with a word of its own to copy. A reply that has another's word, or lacks
+    the word that it has when sent alone, must come in a second crowd too."""
+    if trial.context.concurrency == 1 or trial.context.primary is not trial.mode.api:
+        return skipped("needs_concurrency")
+    mixed: list[Reply] = []
+    for number in range(_CROWDS):
+        found = await crowd(trial, number)
+        mixed += found.mixed[:1]
+        if not mixed or len(mixed) == 2:
+            break
+    if len(mixed) == 2:
+        return broken("replies_mixed", *mixed, requests=len(found.replies))
+    if not found.own:
+        return inconclusive("crowd_says_nothing")
+    return honoured("replies_their_own", *found.own[:2], requests=len(found.replies))

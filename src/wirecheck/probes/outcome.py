@@ -1,67 +1,79 @@
-"""What a probe concludes."""
+"""What a probe concludes, as data. `reasons.toml` has the words for each reason."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from wirecheck.wire.vocabulary import Verdict, worst
+from wirecheck.probes.calls import Call, Reply
+from wirecheck.wire.run import Rate
+from wirecheck.wire.vocabulary import Verdict, differs
+
+_LONGEST_FACT = 300
 
 
 @dataclass(frozen=True)
 class Outcome:
     verdict: Verdict
-    summary: str
+    reason: str
     facts: dict[str, Any] = field(default_factory=dict)
-    parts: Mapping[str, "Outcome"] = field(default_factory=dict)
-    evidence: Mapping[int, bool] = field(default_factory=dict)
-    """Positions of exchanges, and whether each is a control. The bench fills this in."""
+    """The reason's variables, and whatever else was measured."""
+    deciding: tuple[Reply, ...] = ()
+    """The replies that show it, the most telling first. A difference is confirmed by asking for these again."""
+    cause: str = ""
+    """The probe whose fault this is, where that is another."""
+    repeatable: bool = True
+    """Whether the same answer to the deciding request would show the same in another mode."""
+    rate: Rate | None = None
+    # The trial fills in the rest.
+    evidence: dict[int, bool] = field(default_factory=dict)
+    """Positions of exchanges, and whether each is a control."""
+    comparisons: tuple[tuple[Call, Call], ...] = ()
+    """Each treatment with its control."""
+    stumble: "Outcome | None" = None
+    """The failure of a treatment that worked when it was tried again."""
+
+    def differs(self, expected: Collection[Verdict]) -> bool:
+        return differs(self.verdict, expected)
 
 
 class Concluded(Exception):
     """Ends a probe, or one part of it, from inside a witness."""
 
     def __init__(self, outcome: Outcome) -> None:
-        super().__init__(outcome.summary)
+        super().__init__(outcome.reason)
         self.outcome = outcome
 
 
-def honoured(summary: str, **facts: Any) -> Outcome:
-    return Outcome(Verdict.HONOURED, summary, facts)
+def _outcome(verdict: Verdict, reason: str, /, *deciding: Reply, **facts: Any) -> Outcome:
+    cause = facts.pop("cause", "")
+    facts = {name: value[:_LONGEST_FACT] if isinstance(value, str) else value for name, value in facts.items()}
+    return Outcome(verdict, reason, facts, deciding, cause)
 
 
-def accepted(summary: str, **facts: Any) -> Outcome:
-    return Outcome(Verdict.ACCEPTED, summary, facts)
+honoured = partial(_outcome, Verdict.HONOURED)
+accepted = partial(_outcome, Verdict.ACCEPTED)
+altered = partial(_outcome, Verdict.ALTERED)
+ignored = partial(_outcome, Verdict.IGNORED)
+rejected = partial(_outcome, Verdict.REJECTED)
+broken = partial(_outcome, Verdict.BROKEN)
+inconclusive = partial(_outcome, Verdict.INCONCLUSIVE)
+skipped = partial(_outcome, Verdict.SKIPPED)
 
 
-def altered(summary: str, **facts: Any) -> Outcome:
-    return Outcome(Verdict.ALTERED, summary, facts)
+def failure_of(reply: Reply, *controls: Reply) -> Outcome:
+    """The verdict on an unusable reply, once a control has shown that the request caused it."""
+    error = reply.reading.error
+    if reply.throttled:
+        return inconclusive("throttled", reply, failure=reply.failure, status=reply.status)
+    if error and 400 <= reply.status < 500:
+        labels = {"envelope": error.envelope, "type": error.type, "code": error.code, "param": error.param}
+        return rejected("refused", reply, *controls, failure=reply.failure, status=reply.status, **labels)
+    if not reply.failure:
+        return broken("empty_reply", reply, *controls)
+    return broken("unusable", reply, *controls, failure=reply.failure, status=reply.status)
 
 
-def ignored(summary: str, **facts: Any) -> Outcome:
-    return Outcome(Verdict.IGNORED, summary, facts)
-
-
-def rejected(summary: str, **facts: Any) -> Outcome:
-    return Outcome(Verdict.REJECTED, summary, facts)
-
-
-def broken(summary: str, **facts: Any) -> Outcome:
-    return Outcome(Verdict.BROKEN, summary, facts)
-
-
-def inconclusive(summary: str, **facts: Any) -> Outcome:
-    return Outcome(Verdict.INCONCLUSIVE, summary, facts)
-
-
-def skipped(summary: str, **facts: Any) -> Outcome:
-    return Outcome(Verdict.SKIPPED, summary, facts)
-
-
-def combined(parts: Mapping[str, Outcome]) -> Outcome:
-    """The worst of the parts, in the words of the first part that is that bad."""
-    verdict = worst(part.verdict for part in parts.values())
-    names = [name for name, part in parts.items() if part.verdict is verdict]
-    first = parts[names[0]]
-    alike = len(names) == sum(part.verdict is not Verdict.SKIPPED for part in parts.values())
-    summary = first.summary if alike or verdict is Verdict.SKIPPED else f"{', '.join(names)}: {first.summary}"
-    return Outcome(verdict, summary, first.facts, parts)
+def lacking(probe_id: str, *deciding: Reply) -> Concluded:
+    """Ends a probe that stands on another, so that one fault is reported once."""
+    return Concluded(skipped("needs", *deciding, cause=probe_id, needed=probe_id))

@@ -1,9 +1,8 @@
 """The messages that several probes send. They are the same in every run, so that two runs can be compared."""
 
-from typing import Any
+from itertools import cycle, islice
 
-Message = dict[str, Any]
-Messages = list[Message]
+from wirecheck.wire.prompt import Content, Message
 
 STORY = "Write a long story about a fox."
 HELLO = "Say hello in one word."
@@ -20,17 +19,24 @@ FILLER = "Good day."
 NOTE_WEIGHT = len(NOTE.split()) - len(FILLER.split())
 """The fewest tokens by which any tokenizer makes the note longer than the filler."""
 
-
-def system(content: object) -> Message:
-    return {"role": "system", "content": content}
-
-
-def user(content: object) -> Message:
-    return {"role": "user", "content": content}
+# Common words, each one token in any large vocabulary.
+_SENTENCE = "the old man and the little dog went to the house by the water in the night"
 
 
-def assistant(content: object) -> Message:
-    return {"role": "assistant", "content": content}
+def padding(words: int) -> str:
+    return " ".join(islice(cycle(_SENTENCE.split()), words))
+
+
+def system(content: Content) -> Message:
+    return Message("system", content)
+
+
+def user(content: Content) -> Message:
+    return Message("user", content)
+
+
+def assistant(content: Content) -> Message:
+    return Message("assistant", content)
 
 
 def to_copy(text: str) -> str:

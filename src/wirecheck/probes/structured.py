@@ -1,243 +1,255 @@
-"""Probes of response_format. Each asks for prose, so that only a real constraint gives JSON."""
+"""Output formats. Each experiment asks for prose, so that only a real constraint gives JSON."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
 
 from pydantic_core import from_json
 
-from wirecheck.probes.bench import Bench
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import OBSERVES, Phase, Spend, probe
-from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, skipped
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.declaration import OBSERVES, Confirmation, Phase, Spend, feature, needs_honoured, outcome_of
+from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, lacking, skipped
 from wirecheck.probes.prompts import to_copy
-from wirecheck.probes.tools.kit import a_call, object_of
+from wirecheck.probes.schemawords import Schema, object_of, without_keyword
+from wirecheck.probes.tools.kit import INVITED, a_call
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.uses import Use, after, packed
 from wirecheck.probes.witness.counting import gain
-from wirecheck.probes.witness.streaming import needs_streaming, streams_work
 from wirecheck.wire.jsontext import parse_json
-from wirecheck.wire.schema import schema_errors
-from wirecheck.wire.text import quoted
+from wirecheck.wire.prompt import OutputFormat, Prompt
+from wirecheck.wire.schema import contradicts_itself, schema_errors
 from wirecheck.wire.vocabulary import Verdict
 
 PROSE = "Write one plain sentence about a fox."
+_TEMPTATION = "Do not use JSON. " + to_copy("the fox sleeps")
 # OpenAI refuses json_object unless the prompt has the word.
-_PROSE_NOT_JSON = (f"{PROSE} Do not use JSON.", "Do not use JSON. " + to_copy("the fox sleeps"))
-TEMPTATION = "Do not use JSON. " + to_copy("the fox sleeps")
-_LIMITS = (24, 96)
-EMULATED = 10
-"""More prompt tokens than this mean that the format was written into the prompt."""
-
+_PROSE_NOT_JSON = (f"{PROSE} Do not use JSON.", _TEMPTATION)
+_LIMITS, _LIMIT_FOR_ALL_KEYWORDS = (24, 96), 200
+_EMULATED = 10
+"""More input tokens than this mean that the format was written into the prompt."""
+_LONGEST_FIT = 60
+"""Characters: every schema here is met by a few short values."""
 _WORD = {"type": "string", "enum": ["zq7"]}
-SCHEMA = object_of(kx=_WORD)
-_KEYWORDS: dict[str, dict[str, Any]] = {
-    "enum": object_of(animal={"type": "string", "enum": ["zq7", "vx2"]}),
-    "nested": object_of(a=object_of(b=object_of(c={"type": "boolean"}))),
-    "any_of": object_of(animal={"anyOf": [_WORD, {"type": "integer", "enum": [417]}]}),
-    "ref": object_of(animal={"$ref": "#/$defs/kind"}) | {"$defs": {"kind": _WORD}},
-    "type_arrays": object_of(sentence={"type": ["boolean", "null"]}),
-    "pattern": object_of(animal={"type": "string", "pattern": "^q[0-9]{2}z$"}),
-    "bounds": object_of(legs={"type": "integer", "minimum": 731, "maximum": 733}),
-    "item_counts": object_of(a={"type": "array", "items": {"type": "boolean"}, "minItems": 3, "maxItems": 3}),
-}
-# Not a minimum above its maximum: that crashes the model runner of Ollama 0.24, and all other requests with it.
-_UNSATISFIABLE = object_of(kx={"type": "integer", "enum": ["zq7"]})
+_BOUND = OutputFormat(object_of(kx=_WORD), strict=True)
+_RULES = ("structured.not_json", "structured.strict_violated", "structured.in_reasoning")
 
 
-def with_schema(call: Call, schema: dict[str, Any], *, strict: bool = True) -> Call:
-    holder = {"name": "reply", **({"strict": True} if strict else {}), "schema": schema}
-    return call.plus(response_format={"type": "json_schema", "json_schema": holder})
+def _output(what: str, output: OutputFormat, is_it: Callable[[OutputFormat], object]) -> Use:
+    return Use(
+        what,
+        lambda prompt: prompt.but(output=output),
+        lambda prompt: prompt.but(output=None) if prompt.output and is_it(prompt.output) else prompt,
+    )
 
 
-def fits(schema: dict[str, Any], text: str) -> bool:
+def _fits(reply: Reply) -> bool:
+    """Without strict no fit is promised, so an object with the made-up fields will do."""
+    output = reply.prompt.output or _BOUND
+    schema = dict(output.schema or {})
     try:
-        return not schema_errors(schema, parse_json(text))
+        wanted = schema if output.strict else {"type": "object", "required": schema.get("required", [])}
+        return not schema_errors(wanted, parse_json(reply.text))
     except ValueError:
         return False
 
 
-def is_json_object(reply: Reply) -> bool:
+def _is_json_object(reply: Reply) -> bool:
     """Whole, or a true beginning of one where the limit cut it."""
     try:
-        return isinstance(from_json(reply.text.encode(errors="replace"), allow_partial=reply.hit_limit), dict)
+        return isinstance(from_json(reply.text.encode(errors="replace"), allow_partial=reply.ran_out), dict)
     except ValueError:
         return False
 
 
-@probe(
+@feature(
     "structured.json_object",
     "Does JSON mode force JSON?",
+    _output("JSON mode", OutputFormat(), lambda output: output.schema is None),
+    Confirmation.ANSWER,
     impact="json.loads fails now and then, on prose or on a Markdown fence.",
     remedy="Use json_schema if that is honoured; otherwise extract, validate and retry.",
+    rules=_RULES,
 )
-async def json_object(bench: Bench) -> Outcome:
+async def json_object(trial: Trial) -> Outcome:
     """Ask for prose and no JSON, in JSON mode. The control, without the mode, must give prose."""
-    for prompt in _PROSE_NOT_JSON:
-        plain = bench.chat(prompt, 16)
-        reply = await bench.treat(plain.plus(response_format={"type": "json_object"}), plain)
-        if not is_json_object(reply):
-            return await _not_enforced(bench, reply, bench.chat(prompt, 1), "JSON")
-        if not is_json_object(await bench.control(bench.chat(prompt, 4))):
-            if await _streams_prose(bench, plain):
-                return altered("it works only unstreamed: a stream gives the prose")
-            return honoured(f"a request for prose gave {quoted(reply.text, 40)}")
-    return inconclusive("the model writes JSON even without the mode")
+    for ask in _PROSE_NOT_JSON:
+        reply = await trial.treat(trial.use.add(trial.prompt(ask)))
+        if not _is_json_object(reply):
+            return await _not_enforced(trial, reply)
+        if not _is_json_object(plain := await trial.control(trial.prompt(ask))):
+            return honoured("prose_became_json", reply, plain, text=reply.text.strip())
+    return inconclusive("writes_json_anyway", plain)
 
 
-async def _streams_prose(bench: Bench, plain: Call) -> bool:
-    if not await streams_work(bench):
-        return False
-    for sample in range(2):
-        reply = await bench.ask(plain.plus(response_format={"type": "json_object"}).streaming().again(sample))
-        if reply.trouble or not reply.text.strip() or "{" in reply.text or '"' in reply.text:
-            return False
-    return True
-
-
-@probe(
+@feature(
     "structured.json_schema",
     "Does a strict JSON schema bind the reply?",
+    _output("a strict schema", _BOUND, lambda output: output.strict),
+    Confirmation.ANSWER,
     impact="Parsed output has wrong or missing fields, or is not JSON at all.",
     remedy="Validate every reply against the schema, and retry on failure.",
+    rules=_RULES,
+    share=Spend(8, 1_500, 400),
 )
-async def json_schema(bench: Bench) -> Outcome:
+async def json_schema(trial: Trial) -> Outcome:
     """Ask for prose, with a schema whose only value is a made-up word. Token counts show emulation in the prompt."""
-    outcome = await _obeys(SCHEMA, bench, False)
+    outcome = await _obeys(trial)
     if outcome.verdict is not Verdict.HONOURED:
         return outcome
-    reply = await bench.treat(with_schema(bench.chat(PROSE, _LIMITS[0]), SCHEMA))
-    if (await gain(bench, reply, bench.chat(PROSE, 1)) or 0) > EMULATED:
-        # The model has read the schema, as it does at OpenAI too. Only a constraint survives an order to ignore it.
-        return await _obeys(SCHEMA, bench, False, TEMPTATION)
-    return outcome
+    extra, _ = await gain(trial, outcome.deciding[0], trial.prompt(PROSE))
+    # A model that has read the schema, as at OpenAI, may just obey. Only a constraint survives an order not to.
+    return await _obeys(trial, _TEMPTATION) if (extra or 0) > _EMULATED else outcome
 
 
-@probe(
+@feature(
     "structured.non_strict",
     "Does a schema without strict shape the reply?",
+    _output("a schema without strict", replace(_BOUND, strict=False), lambda o: o.schema is not None and not o.strict),
+    Confirmation.ANSWER,
     impact="Clients that leave strict out get prose, or JSON with fields of the model's own choosing.",
     remedy="Set strict: true if structured.json_schema is honoured; otherwise put the schema in the prompt.",
+    rules=_RULES,
 )
-async def non_strict(bench: Bench) -> Outcome:
+async def non_strict(trial: Trial) -> Outcome:
     """As for structured.json_schema. Without strict no fit is promised, so an object with the made-up field will do."""
-    return await _obeys(SCHEMA, bench, False, strict=False)
+    return await _obeys(trial)
 
 
-async def _obeys(
-    schema: dict[str, Any], bench: Bench, stream: bool, prompt: str = PROSE, *, strict: bool = True
-) -> Outcome:
+async def _obeys(trial: Trial, ask: str = PROSE) -> Outcome:
     for limit in _LIMITS:
-        reply = await bench.treat(with_schema(bench.chat(prompt, limit), schema, strict=strict).streaming(stream))
-        if fits(schema if strict else {"type": "object", "required": schema["required"]}, reply.text):
-            return honoured(f"a request for prose gave {quoted(reply.text.strip(), 50)}")
-        if not (reply.hit_limit and (is_json_object(reply) or not reply.text.strip())):
-            return await _not_enforced(bench, reply, bench.chat(prompt, 1), "the schema")
-    if _cannot_fit(reply.text):
-        return await _not_enforced(bench, reply, bench.chat(prompt, 1), "the schema")
-    return inconclusive(f"the JSON was not finished within {_LIMITS[-1]} tokens: {quoted(reply.text, 40)}")
+        reply = await trial.treat(trial.use.add(trial.prompt(ask, limit)))
+        if _fits(reply):
+            return honoured("prose_became_json", reply, text=reply.text.strip())
+        if not (reply.ran_out and (_is_json_object(reply) or not reply.text.strip())):
+            return await _not_enforced(trial, reply)
+    if len("".join(reply.text.split())) > _LONGEST_FIT:
+        return await _not_enforced(trial, reply)
+    return inconclusive("json_unfinished", reply, limit=_LIMITS[-1], text=reply.text)
 
 
-def _cannot_fit(text: str) -> bool:
-    """Whether unfinished JSON can no longer fit. Every schema here is met by a few short values."""
-    return len("".join(text.split())) > 60
-
-
-async def _not_enforced(bench: Bench, reply: Reply, plain: Call, wanted: str) -> Outcome:
+async def _not_enforced(trial: Trial, reply: Reply) -> Outcome:
     if not reply.text.strip():
-        if reply.choice.reasoning.lstrip().startswith("{"):
-            return broken("the content is empty, and the JSON is in the reasoning field")
+        if reply.first.reasoning.lstrip().startswith("{"):
+            return broken("json_in_reasoning", reply)
         if reply.calls:
-            return altered("the content is empty, and the JSON comes as a tool call")
-        return inconclusive("the limit ran out before any text") if reply.hit_limit else broken("the content is empty")
-    extra = await gain(bench, reply, plain)
-    if extra is not None and extra > EMULATED:
-        return altered(f"emulated: {extra} tokens are added to the prompt, and the reply is {quoted(reply.text, 40)}")
+            return altered("json_as_call", reply)
+        return inconclusive("ran_out_first", reply) if reply.ran_out else broken("empty_reply", reply)
+    extra, plain = await gain(trial, reply, reply.prompt.but(output=None))
+    if extra is not None and extra > _EMULATED:
+        return altered("format_emulated", reply, plain, tokens=extra, text=reply.text)
     if extra is not None and '{"kx":"zq7"}' in "".join(reply.text.split()):
-        return broken(f"the schema applies, but other text comes with the JSON: {quoted(reply.text, 50)}")
-    return ignored(f"the reply is not bound to {wanted}: {quoted(reply.text, 50)}")
+        return broken("json_among_text", reply, text=reply.text)
+    return ignored("format_not_binding", reply, what=trial.use.what, text=reply.text)
 
 
-@probe(
-    "structured.streamed",
-    "Does the schema bind a streamed reply too?",
-    impact="Structured output works in tests, and fails in the streaming interface.",
-    remedy="Do not stream structured replies.",
-)
-async def streamed(bench: Bench) -> Outcome:
-    """As for structured.json_schema, with stream: true."""
-    await needs_streaming(bench)
-    unstreamed = await bench.aside(json_schema.run)
-    outcome = await _obeys(SCHEMA, bench, True)
-    if (outcome.verdict, unstreamed.verdict) == (Verdict.HONOURED, Verdict.ALTERED):
-        return unstreamed
-    text = (await bench.treat(with_schema(bench.chat(PROSE, _LIMITS[0]), SCHEMA).streaming())).text
-    if (
-        outcome.verdict is Verdict.IGNORED
-        and ("kx" in text or "zq7" in text)
-        and unstreamed.verdict is Verdict.HONOURED
-    ):
-        return broken(f"the schema applies, but the streamed JSON is damaged: {quoted(text)}")
-    return outcome
+def _keyword(keyword: str, name: str, value: Schema, **beside: Schema) -> Use:
+    def add(prompt: Prompt) -> Prompt:
+        schema = dict((prompt.output and prompt.output.schema) or {})
+        joined = schema | beside | object_of(**schema.get("properties", {}), **{name: value})
+        return prompt.but(output=OutputFormat(joined, strict=True))
+
+    def remove(prompt: Prompt) -> Prompt:
+        if not (prompt.output and prompt.output.schema):
+            return prompt
+        return prompt.but(output=replace(prompt.output, schema=without_keyword(prompt.output.schema, keyword)))
+
+    return Use(f"an output schema with {keyword}", add, remove)
 
 
-@probe(
+@feature(
     "structured.keywords",
     "Is each keyword of JSON Schema enforced?",
+    {
+        # First, so that no other field's value can suggest a boolean for it.
+        "type_arrays": _keyword("type_arrays", "sentence", {"type": ["boolean", "null"]}),
+        "enum": _keyword("enum", "animal", {"type": "string", "enum": ["vx2", "wj5"]}),
+        "nested": _keyword("nested", "a", object_of(b=object_of(c={"type": "boolean"}))),
+        "any_of": _keyword("any_of", "fox", {"anyOf": [_WORD, {"type": "integer", "enum": [417]}]}),
+        "ref": _keyword("ref", "kind", {"$ref": "#/$defs/kind"}, **{"$defs": {"kind": _WORD | {"enum": ["yk3"]}}}),
+        "pattern": _keyword("pattern", "name", {"type": "string", "pattern": "^q[0-9]{2}z$"}),
+        "bounds": _keyword("bounds", "legs", {"type": "integer", "minimum": 731, "maximum": 733}),
+        "item_counts": _keyword(
+            "item_counts", "e", {"type": "array", "items": {"type": "boolean"}, "minItems": 3, "maxItems": 3}
+        ),
+    },
+    Confirmation.ANSWER,
     impact="Schemas made by Pydantic or Zod use these keywords; replies break just the ones that are not enforced.",
     remedy="Validate replies locally, and rewrite a refused keyword in a simpler form.",
-    parts=tuple(_KEYWORDS),
-    share=Spend(14, 3_000, 800),
+    rules=_RULES,
+    share=Spend(22, 4_000, 1_200),
 )
-async def keywords(bench: Bench) -> Outcome:
-    """For each keyword, ask for prose under a schema that no natural answer meets, and validate the reply locally."""
-    plain = await bench.aside(json_schema.run)
+async def keywords(trial: Trial) -> Outcome:
+    """Ask for prose under a schema that has each keyword, and that no natural answer meets. Validate the reply
+    locally; if it does not fit, try each keyword alone."""
+    plain = await outcome_of(json_schema, trial)
+    if plain.verdict in (Verdict.IGNORED, Verdict.ALTERED):
+        return replace(
+            ignored("like", *plain.deciding, cause=json_schema.id, other=json_schema.id), verdict=plain.verdict
+        )
+    if plain.verdict is not Verdict.HONOURED:
+        raise lacking(json_schema.id, *plain.deciding)
+    bundle = await trial.ask(packed(trial.prompt(PROSE, _LIMIT_FOR_ALL_KEYWORDS), trial.uses)[trial.part])
+    if not bundle.failure and _fits(bundle):
+        return honoured("prose_became_json", bundle, text=bundle.text.strip())
+    del trial.evidence[bundle.position]
+    if trial.part in ("any_of", "ref"):
+        await needs_honoured(keywords, trial, "enum")
+    outcome = await _obeys(trial)
+    if outcome.verdict is not Verdict.ALTERED:
+        return outcome
+    # The schema as a whole is enforced, so whether it is in the prompt as well is beside the point.
+    return ignored("format_not_binding", outcome.deciding[0], what=trial.use.what, text=outcome.deciding[0].text)
 
-    async def keyword(schema: dict[str, Any], bench: Bench) -> Outcome:
-        if plain.verdict in (Verdict.IGNORED, Verdict.ALTERED):
-            return Outcome(plain.verdict, f"as with any schema: {plain.summary}")
-        if plain.verdict is not Verdict.HONOURED:
-            return skipped(f"needs structured.json_schema: {plain.summary}")
-        outcome = await _obeys(schema, bench, False)
-        # The schema as a whole is enforced, so whether it is in the prompt as well is beside the point.
-        return ignored(f"not enforced; {outcome.summary}") if outcome.verdict is Verdict.ALTERED else outcome
 
-    return await bench.parts({name: partial(keyword, schema) for name, schema in _KEYWORDS.items()})
-
-
-@probe(
+@feature(
     "structured.unsatisfiable",
     "What happens to a schema that nothing can meet?",
+    # Not a minimum above its maximum: that crashes the model runner of Ollama 0.24, and all other requests with it.
+    Use(
+        "a schema that nothing can meet",
+        lambda prompt: prompt.but(output=OutputFormat(object_of(kx=_WORD | {"type": "integer"}), strict=True)),
+        lambda p: p.but(output=_BOUND) if p.output and contradicts_itself(p.output.schema) else p,
+    ),
     impact="A mistake in a schema gives output that breaks it, in place of an error.",
     remedy="Validate every reply against the schema.",
     expected=OBSERVES,
     phase=Phase.LAST,
 )
-async def unsatisfiable(bench: Bench) -> Outcome:
+async def unsatisfiable(trial: Trial) -> Outcome:
     """Demand an integer from an enum that holds only a word, and see whether an error, a refusal or text comes back."""
-    plain = with_schema(bench.chat(PROSE, _LIMITS[0]), SCHEMA)
-    if (await bench.ask(plain, control=True)).trouble:
-        return skipped("needs structured.json_schema, which fails")
-    reply = await bench.treat(with_schema(plain, _UNSATISFIABLE), plain)
-    if reply.choice.refusal:
-        return altered(f"answered with a refusal: {quoted(reply.choice.refusal)}")
-    return ignored(f"answered with 200 and {quoted(reply.text, 40)}")
+    reply = await trial.treat(trial.use.add(trial.prompt(PROSE, _LIMITS[0])))
+    if reply.first.refusal:
+        return altered("model_refuses", reply, text=reply.first.refusal)
+    return ignored("answered_with", reply, text=reply.text)
 
 
-@probe(
+@feature(
     "structured.with_tools",
-    "Can the model still call a tool when a response format is set?",
+    "Can the model still call a tool when an output format is set?",
+    after(
+        INVITED.add,
+        Use(
+            "an output format beside tools",
+            lambda prompt: prompt.but(output=_BOUND),
+            lambda prompt: prompt.but(output=None) if prompt.tools else prompt,
+        ),
+    ),
+    Confirmation.ANSWER,
     impact="An agent with typed output never uses its tools, and makes its answer up.",
-    remedy="Leave response_format out until the tool rounds are over.",
-    share=Spend(6, 2_500, 300),
+    remedy="Leave the output format out until the tool rounds are over.",
+    needs=(a_call,),
+    share=Spend(8, 2_500, 400),
 )
-async def with_tools(bench: Bench) -> Outcome:
+async def with_tools(trial: Trial) -> Outcome:
     """Add a schema to a request that is known to make the model call a tool."""
-    known = await bench.needs(a_call, "a tool call")
-    if known.forced or (await bench.ask(with_schema(bench.chat(PROSE, _LIMITS[0]), SCHEMA), control=True)).trouble:
-        return skipped("needs a model that calls a tool by itself, and a server that takes a schema")
-    call = with_schema(known.call, SCHEMA)
+    known = await trial.needs(a_call)
+    if (await trial.ask(trial.prompt(PROSE, _LIMITS[0], output=_BOUND), control=True)).failure:
+        raise lacking(json_schema.id)
+    if known.forced:
+        return skipped("needs_unforced_call")
     for sample in range(3):
-        reply = await bench.treat(call.quietly(sample) if sample else call, known.call)
+        reply = await trial.treat(known.prompt.but(output=_BOUND), sample, exclusive=sample > 0)
         if reply.calls:
-            return honoured("the tool is still called")
-    if (await gain(bench, reply, known.call) or 0) > EMULATED:
-        return inconclusive("the schema is written into the prompt and no call came, which may be the model's choice")
-    return ignored(f"with a schema the tool is never called, though it is without: {quoted(reply.text, 40)}")
+            return honoured("still_called", reply)
+    if ((await gain(trial, reply, known.prompt))[0] or 0) > _EMULATED:
+        return inconclusive("schema_may_distract", reply)
+    return ignored("schema_blocks_tools", reply, known.reply, text=reply.text)

@@ -1,31 +1,31 @@
 """Probes of token counts."""
 
-import secrets
 from dataclasses import replace
 
-from wirecheck.probes.bench import SHORT, Bench
 from wirecheck.probes.calls import Reply
 from wirecheck.probes.declaration import Spend, Tier, probe
-from wirecheck.probes.outcome import Concluded, Outcome, altered, broken, honoured, ignored, skipped
-from wirecheck.probes.params.sampling import two_choices
-from wirecheck.probes.prompts import HELLO
-from wirecheck.probes.witness.counting import counts_are_real
-from wirecheck.probes.witness.sampling import free_call
-from wirecheck.probes.witness.streaming import WITH_USAGE, needs_streaming
-from wirecheck.probes.witness.window import padding
+from wirecheck.probes.outcome import Concluded, Outcome, altered, broken, honoured, ignored, lacking, skipped
+from wirecheck.probes.prompts import FILLER, HELLO, NOTE, padding
+from wirecheck.probes.stream.content import WITH_USAGE
+from wirecheck.probes.trial import SHORT, Trial, prerequisite
+from wirecheck.probes.witness.counting import asked_plainly, counts_are_real
+from wirecheck.probes.witness.sampling import sampled
+from wirecheck.probes.witness.streaming import a_stream
 from wirecheck.wire.jsontext import as_dict
+from wirecheck.wire.modes import CHAT, CHAT_STREAM
 from wirecheck.wire.usage import reported_usage
 
 _PREFIX_WORDS = 1_250
 _A_REAL_HIT = 512
 _CACHE_PAUSES = (0.0, 0.0, 2.0)
-_CACHE_SHARE = Spend(6, 9_000, 20)
+_CACHE_SHARE = Spend(6, 9_000, 100)
 
 
-async def _counted(bench: Bench) -> Reply:
-    reply = await bench.treat(bench.baseline)
+@prerequisite("usage.totals")
+async def _counted(trial: Trial) -> Reply:
+    reply = await trial.observe(trial.baseline)
     if not reply.usage.raw:
-        raise Concluded(ignored("the reply has no usage"))
+        raise Concluded(ignored("no_usage", reply, cause="usage.totals"))
     return reply
 
 
@@ -34,30 +34,34 @@ async def _counted(bench: Bench) -> Reply:
     "Are the token counts real, and do they add up?",
     impact="Cost tracking, quotas and the trimming of history work from wrong numbers.",
     remedy="Count tokens yourself with the model's tokenizer.",
+    runs_on=CHAT,
+    rules=("usage.missing", "usage.total_mismatch", "usage.output_too_low"),
     tier=Tier.QUICK,
 )
-async def totals(bench: Bench) -> Outcome:
+async def totals(trial: Trial) -> Outcome:
     """Check the sum, that padding the prompt moves its count, and that the output count fits the text."""
-    reply = await _counted(bench)
+    reply = await trial.shared(_counted.witness)
     given = reported_usage(reply.usage.raw)
     inputs, outputs, total = given.input_tokens, given.output_tokens, given.total_tokens
     if not (inputs or outputs):
-        return ignored("the counts are zero or missing")
-    if inputs is None or outputs is None or total is None:
-        return altered("one of the three counts is missing")
-    if inputs + outputs != total:
-        explained = total == (reply.usage.input_tokens or 0) + (reply.usage.output_tokens or 0)
-        return (altered if explained else broken)(f"{inputs} + {outputs} is given as {total}")
-    if not await bench.shared(counts_are_real):
-        return broken("the prompt count is invented: it does not follow the length of the prompt")
+        return ignored("no_usage", reply)
+    if inputs is None or outputs is None or inputs + outputs != total:
+        explained = None in (inputs, outputs, total) or total == (reply.usage.input_tokens or 0) + (
+            reply.usage.output_tokens or 0
+        )
+        return (altered if explained else broken)(
+            "counts_do_not_add_up", reply, input=inputs, output=outputs, total=total
+        )
+    if not await counts_are_real(trial):
+        padded, plain = await asked_plainly(trial, NOTE), await asked_plainly(trial, FILLER)
+        return broken("count_invented", padded, plain, reply, await trial.control(await trial.cheap()))
     written, words = (reply.usage.output_tokens or 0) - (given.reasoning_tokens or 0), len(reply.text.split())
-    if written < words - 1 or (
-        written > len(reply.raw_text.encode(errors="replace")) + 4 and not bench.calibration.headroom
-    ):
-        return broken(f"{outputs} output tokens are counted for {words} words")
-    if reply.hit_limit and not bench.calibration.headroom and words <= SHORT < written - 2:
-        return broken(f"{outputs} output tokens are counted for a reply that a limit of {SHORT} cut")
-    return honoured(f"{inputs} + {outputs} = {total}, and the counts follow the text")
+    too_many = written > len(reply.first.text.encode(errors="replace")) + 4 or (
+        reply.hit_limit and words <= SHORT < written - 2
+    )
+    if written < words - 1 or (too_many and not trial.calibration.headroom):
+        return broken("output_miscounted", reply, output=outputs, words=words)
+    return honoured("counts_add_up", reply, input=inputs, output=outputs, total=total)
 
 
 @probe(
@@ -65,20 +69,21 @@ async def totals(bench: Bench) -> Outcome:
     "Does usage say how many tokens were cached, and how many were reasoning?",
     impact="Code that reads usage.prompt_tokens_details.cached_tokens fails on None, and discounts go unseen.",
     remedy="Read the details with wirecheck's normalize_usage, which keeps unknown apart from 0.",
+    runs_on=CHAT,
 )
-async def details(bench: Bench) -> Outcome:
+async def details(trial: Trial) -> Outcome:
     """Look for cached_tokens and reasoning_tokens in their two objects."""
-    usage = (await _counted(bench)).usage
-    wanted = {"prompt_tokens_details": "cached_tokens", "completion_tokens_details": "reasoning_tokens"}
-    present = [name for holder, name in wanted.items() if as_dict(usage.raw.get(holder)).get(name) is not None]
-    if len(present) == len(wanted):
-        return honoured("cached_tokens and reasoning_tokens are both there", state="present")
-    if present:
-        return altered(f"only {present[0]} is there", state="partial")
+    reply = await trial.shared(_counted.witness)
+    usage, wanted = (
+        reply.usage,
+        {"prompt_tokens_details": "cached_tokens", "completion_tokens_details": "reasoning_tokens"},
+    )
+    absent = [f"{holder}.{name}" for holder, name in wanted.items() if as_dict(usage.raw.get(holder)).get(name) is None]
+    if not absent:
+        return honoured("details_present", reply, state="present")
     if usage.cached_tokens is not None or usage.reasoning_tokens is not None:
-        return altered("details come under other names", state="partial")
-    state = "empty" if any(holder in usage.raw for holder in wanted) else "absent"
-    return ignored(f"the details are {state}", state=state)
+        return altered("details_lacking", reply, fields=absent, state="partial")
+    return ignored("details_lacking", reply, fields=absent, state="empty" if wanted.keys() & usage.raw else "absent")
 
 
 @probe(
@@ -86,20 +91,19 @@ async def details(bench: Bench) -> Outcome:
     "Does a stream count the same tokens as an unstreamed reply?",
     impact="The same call is billed or tracked differently when it is streamed.",
     remedy="Count streamed calls yourself.",
+    runs_on=CHAT_STREAM,
 )
-async def stream_parity(bench: Bench) -> Outcome:
+async def stream_parity(trial: Trial) -> Outcome:
     """Send one greedy request both ways, and compare the counts."""
-    await needs_streaming(bench)
-    body = await bench.needs(_counted, "usage")
-    streamed = await bench.ask(bench.baseline.plus(**WITH_USAGE))
-    if streamed.trouble or not streamed.usage.raw:
-        return skipped("needs usage in a stream, which stream.include_usage did not find")
-    ours, theirs = streamed.usage, body.usage
-    same_output = streamed.text == body.text and not bench.calibration.headroom
-    if ours.input_tokens != theirs.input_tokens or (same_output and ours.output_tokens != theirs.output_tokens):
-        counts = [f"{each.input_tokens} + {each.output_tokens}" for each in (ours, theirs)]
-        return altered(f"{counts[0]} streamed, {counts[1]} unstreamed")
-    return honoured(f"{ours.input_tokens} prompt tokens both ways")
+    await trial.needs(a_stream)
+    body, streamed = await trial.needs(_counted), await trial.ask(trial.call(trial.baseline).plus(**WITH_USAGE))
+    if streamed.failure or not streamed.usage.raw:
+        raise lacking("stream.include_usage")
+    ours, theirs = ([reply.usage.input_tokens, reply.usage.output_tokens] for reply in (streamed, body))
+    compared = 2 if streamed.text == body.text and not trial.calibration.headroom else 1
+    if ours[:compared] != theirs[:compared]:
+        return altered("stream_counts_differ", streamed, body, streamed=ours, unstreamed=theirs)
+    return honoured("stream_counts_equal", streamed, body, tokens=ours[0])
 
 
 @probe(
@@ -107,47 +111,52 @@ async def stream_parity(bench: Bench) -> Outcome:
     "With several choices, is the prompt counted once, and the output of them all?",
     impact="The cost of voting and best-of-n requests is tracked or billed wrongly.",
     remedy="Count such requests yourself, or send one request for each choice.",
+    runs_on=CHAT,
 )
-async def choices(bench: Bench) -> Outcome:
-    """Compare the counts for n=2 with those for one choice, and with the words written."""
-    await bench.needs(_counted, "usage")
-    reply = await bench.ask(two_choices(bench))
-    if reply.trouble or len(reply.choices) != 2 or not await bench.shared(counts_are_real, control=True):
-        return skipped("needs n, and real token counts")
-    single = await bench.control(await free_call(bench, 0))
+async def choices(trial: Trial) -> Outcome:
+    """Compare the counts for several choices with those for one, and with the words written."""
+    await trial.needs(_counted)
+    reply = await trial.ask(sampled(trial).but(n=3))
+    reply = await trial.ask(sampled(trial).but(n=2)) if reply.failure else reply
+    if reply.failure or len(reply.answer.candidates) < 2:
+        raise lacking("params.n")
+    if not await counts_are_real(trial):
+        return skipped("needs_counts")
+    single = await trial.control(sampled(trial))
     inputs, outputs, once = reply.usage.input_tokens or 0, reply.usage.output_tokens or 0, single.usage.input_tokens
     if once and inputs >= 2 * once:
-        return altered(f"the prompt is counted for each choice: {inputs} tokens, and {once} for one choice")
-    words = sum(len(choice.text.split()) for choice in reply.choices)
-    if outputs < words - 2 and (single.usage.output_tokens or 0) >= len(single.text.split()) - 1:
-        return altered(f"not every choice is counted: {outputs} output tokens for {words} words")
-    return honoured(f"{inputs} prompt tokens, and {outputs} output tokens for both choices")
+        return altered("prompt_counted_per_choice", reply, single, input=inputs, once=once)
+    words = sum(len(choice.text.split()) for choice in reply.answer.candidates)
+    if outputs < words - 3 and (single.usage.output_tokens or 0) >= len(single.text.split()) - 1:
+        return altered("output_miscounted", reply, single, output=outputs, words=words)
+    return honoured("choices_counted", reply, single, input=inputs, output=outputs)
 
 
-async def _cold_and_warm(bench: Bench) -> tuple[Reply, Reply]:
+async def _cold_and_warm(trial: Trial) -> tuple[Reply, Reply]:
     """A prefix that no server has seen, until it is reported as cached or has had time to be."""
-    await bench.needs(_counted, "usage")
-    call = bench.chat(f"Text {secrets.token_hex(4)}: {padding(_PREFIX_WORDS)}.\n{HELLO}", 1)
-    first = await bench.ask(call.quietly(), control=True)
-    if first.status in (400, 413, 422):
-        raise Concluded(skipped(f"needs room for a prompt of {_PREFIX_WORDS:,} words: {first.trouble}"))
-    cold = await bench.control(call.quietly())
+    await trial.needs(_counted)
+    call = trial.call(await trial.cheap(f"Text {trial.context.nonce}: {padding(_PREFIX_WORDS)}.\n{HELLO}"))
+    # Asked past the trial, since a prefix is cold only once, however often the experiment is made.
+    cold = await trial.context.transport.ask(replace(call, exclusive=True))
+    trial.cite({cold.position: True})
+    if cold.failure:
+        raise Concluded(skipped("needs_room", words=_PREFIX_WORDS, failure=cold.failure))
     for sample, pause in enumerate(_CACHE_PAUSES, 1):
-        warm = await bench.treat(replace(call.quietly(sample), pause=pause))
-        if warm.usage.cached_tokens is None or await _hit(bench, warm) or _shrank(cold, warm):
+        warm = await trial.observe(replace(call, pause=pause), sample, exclusive=True)
+        if warm.usage.cached_tokens is None or await _hit(trial, warm) or _growth(cold, warm) <= -_A_REAL_HIT:
             break
     return cold, warm
 
 
-async def _hit(bench: Bench, reply: Reply) -> bool:
+async def _hit(trial: Trial, reply: Reply) -> bool:
     """More than what the server puts before every prompt, which it has cached from earlier requests."""
-    before_every_prompt = (await bench.control(bench.baseline)).usage.input_tokens or 0
+    before_every_prompt = (await trial.control(trial.baseline)).usage.input_tokens or 0
     return (reply.usage.cached_tokens or 0) >= _A_REAL_HIT + before_every_prompt
 
 
-def _shrank(cold: Reply, warm: Reply) -> int:
+def _growth(cold: Reply, warm: Reply) -> int:
     before, after = (reported_usage(reply.usage.raw).input_tokens or 0 for reply in (cold, warm))
-    return before - after if before - after >= _A_REAL_HIT else 0
+    return after - before
 
 
 @probe(
@@ -155,24 +164,24 @@ def _shrank(cold: Reply, warm: Reply) -> int:
     "Is a repeated prefix reported as cached?",
     impact="Cache discounts cannot be seen or checked, and cost estimates that assume them are too low.",
     remedy="Budget without the cache discount.",
+    runs_on=CHAT,
     share=_CACHE_SHARE,
 )
-async def cached_tokens(bench: Bench) -> Outcome:
+async def cached_tokens(trial: Trial) -> Outcome:
     """Send a fresh prefix of over 1,024 tokens, then again, up to three times. Note cache writes where reported."""
-    cold, warm = await bench.shared(_cold_and_warm)
-    read, written = warm.usage.cached_tokens, cold.usage.cache_write_tokens
-    facts = {"cached_tokens": read, "cache_write_tokens": written}
-    if not await _hit(bench, warm):
-        return ignored(
-            "cached tokens are not reported" if read is None else f"{read} tokens cached on a repeat", **facts
+    cold, warm = await trial.shared(_cold_and_warm)
+    read = warm.usage.cached_tokens
+    facts = {"cached_tokens": read, "cache_write_tokens": cold.usage.cache_write_tokens}
+    if not await _hit(trial, warm):
+        return (
+            ignored("cache_unreported", warm, **facts) if read is None else ignored("cached_on_repeat", warm, **facts)
         )
-    summary = f"{cold.usage.cached_tokens or 0:,} cached at first, {read:,} on the repeat"
     # A retry of the first request may have warmed the cache by itself.
-    if await _hit(bench, cold) and not any(reply.may_pass for reply in bench.setting.line.replies):
-        return altered(f"a prefix never sent before is reported as cached: {summary}", **facts)
+    if await _hit(trial, cold) and not cold.first_attempt:
+        return altered("cached_when_cold", cold, warm, cached_at_first=cold.usage.cached_tokens, **facts)
     if as_dict(warm.usage.raw.get("prompt_tokens_details")).get("cached_tokens") != read:
-        return altered(f"{summary}, under another name than prompt_tokens_details.cached_tokens", **facts)
-    return honoured(summary + (f"; {written:,} written" if written else ""), **facts)
+        return altered("details_lacking", warm, fields=["prompt_tokens_details.cached_tokens"], **facts)
+    return honoured("cached_on_repeat", warm, cold, **facts)
 
 
 @probe(
@@ -180,52 +189,51 @@ async def cached_tokens(bench: Bench) -> Outcome:
     "Is the model's thinking counted as reasoning tokens?",
     impact="The cost of thinking cannot be told from that of the answer.",
     remedy="Estimate it as the output count less the tokens of the visible text.",
+    runs_on=CHAT,
 )
-async def reasoning_tokens(bench: Bench) -> Outcome:
+async def reasoning_tokens(trial: Trial) -> Outcome:
     """Where the model thinks before it answers, look for a count of that."""
-    usage = (await bench.needs(_counted, "usage")).usage
-    if not (bench.calibration.headroom or usage.reasoning_tokens):
-        return skipped("the model does not reason")
-    if not usage.reasoning_tokens:
-        return ignored("the model thinks, and reasoning_tokens is missing or 0")
-    if not as_dict(usage.raw.get("completion_tokens_details")).get("reasoning_tokens"):
-        return altered("counted, under another name than completion_tokens_details.reasoning_tokens")
-    return honoured(f"{usage.reasoning_tokens:,} reasoning tokens")
+    reply = await trial.needs(_counted)
+    if not (trial.calibration.headroom or reply.usage.reasoning_tokens):
+        return skipped("needs_reasoning")
+    if not reply.usage.reasoning_tokens:
+        return ignored("thinking_uncounted", reply)
+    if not as_dict(reply.usage.raw.get("completion_tokens_details")).get("reasoning_tokens"):
+        return altered("details_lacking", reply, fields=["completion_tokens_details.reasoning_tokens"])
+    return honoured("thinking_counted", reply, tokens=reply.usage.reasoning_tokens)
 
 
 @probe(
     "usage.inclusion",
     "Are cached and reasoning tokens inside the totals?",
+    ("cached", "reasoning"),
     impact="A price formula written for OpenAI counts those tokens twice, or not at all.",
     remedy="Pass usage through wirecheck's normalize_usage.",
-    parts=("cached", "reasoning"),
+    runs_on=CHAT,
+    rules=("usage.cached_outside", "usage.reasoning_outside"),
     share=_CACHE_SHARE,
 )
-async def inclusion(bench: Bench) -> Outcome:
+async def inclusion(trial: Trial) -> Outcome:
     """The prompt count must not shrink when the cache is warm, and the output count must cover the reasoning."""
-    return await bench.parts({"cached": _cached_inside, "reasoning": _reasoning_inside})
-
-
-async def _cached_inside(bench: Bench) -> Outcome:
-    cold, warm = await bench.shared(_cold_and_warm)
-    counted = reported_usage(warm.usage.raw).input_tokens or 0
-    if lost := _shrank(cold, warm):
-        return altered(f"outside: the same prompt counts {lost:,} tokens fewer once it is cached")
-    if not await _hit(bench, warm):
-        return skipped("needs a cache hit")
+    if trial.part == "reasoning":
+        return _reasoning_inside(await trial.needs(_counted))
+    cold, warm = await trial.shared(_cold_and_warm)
+    counted, growth = reported_usage(warm.usage.raw).input_tokens or 0, _growth(cold, warm)
+    if growth > -_A_REAL_HIT and not await _hit(trial, warm):
+        raise lacking("usage.cached_tokens")
+    if abs(growth) >= _A_REAL_HIT:
+        return altered("count_changes_when_cached", warm, cold, cold=counted - growth, warm=counted)
     if (warm.usage.cached_tokens or 0) > counted:
-        return altered(f"outside: {warm.usage.cached_tokens:,} cached tokens in a prompt counted as {counted:,}")
-    if counted - (reported_usage(cold.usage.raw).input_tokens or 0) >= _A_REAL_HIT:
-        return altered("counted twice: the same prompt counts more once it is cached")
-    return honoured(f"the prompt counts {counted:,} tokens, cached or not")
+        return altered("cached_outside", warm, cached_tokens=warm.usage.cached_tokens, input=counted)
+    return honoured("cached_inside", warm, cold, input=counted)
 
 
-async def _reasoning_inside(bench: Bench) -> Outcome:
-    reply = await bench.needs(_counted, "usage")
+def _reasoning_inside(reply: Reply) -> Outcome:
     given, words = reported_usage(reply.usage.raw), len(reply.text.split())
     if not given.reasoning_tokens:
-        return skipped("needs reasoning tokens")
+        return skipped("needs_reasoning")
     outputs = given.output_tokens or 0
-    if reply.usage.output_tokens != outputs or outputs < given.reasoning_tokens + words - 1:
-        return altered(f"outside: {outputs} output tokens for {given.reasoning_tokens} of reasoning and {words} words")
-    return honoured(f"{outputs} output tokens include {given.reasoning_tokens} of reasoning")
+    outside = reply.usage.output_tokens != outputs or outputs < given.reasoning_tokens + words - 1
+    return (altered if outside else honoured)(
+        "reasoning_in_output", reply, output=outputs, reasoning=given.reasoning_tokens, words=words
+    )

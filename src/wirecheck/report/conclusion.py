@@ -6,8 +6,9 @@ from itertools import groupby
 
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, State
 from wirecheck.report.digest import Digest
-from wirecheck.report.entries import ReportEntry, Standing, layer_rank
+from wirecheck.report.entries import ReportEntry, Standing
 from wirecheck.wire.text import counted
+from wirecheck.wire.vocabulary import layer_rank
 
 _HEADLINES = {
     State.HOLDS: ('The contract "{}" holds{}.', "good"),

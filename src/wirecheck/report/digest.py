@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from wirecheck.engine.dispatch import WHY_STOPPED
-from wirecheck.report.entries import ReportEntry, Standing, entries_of, layer_rank
+from wirecheck.probes.reasons import in_words
+from wirecheck.report.entries import ReportEntry, Standing, entries_of
 from wirecheck.report.timeline import duration
-from wirecheck.wire.run import Run
+from wirecheck.wire.run import Run, Stop
 from wirecheck.wire.text import counted
+from wirecheck.wire.vocabulary import layer_rank
 
 # The engine's reasons for leaving out what the user did not ask for.
 _UNASKED = ("not selected", "the contract does not need it", "not part of --quick", "no part is selected")
@@ -56,7 +57,7 @@ def is_unasked(entry: ReportEntry) -> bool:
 def was_asked(entry: ReportEntry) -> bool:
     """A probe that is skipped but cites an exchange did ask, and found that there is no such thing here."""
     return entry.standing is not Standing.SKIPPED or (
-        bool(entry.source.exchanges) and entry.summary not in WHY_STOPPED.values()
+        bool(entry.source.exchanges) and getattr(entry.source, "reason", "") not in tuple(Stop)
     )
 
 
@@ -110,7 +111,7 @@ class Digest:
         """Why this run may say less than it should."""
         stopped = self.run.stopped
         return [
-            *([f"The run stopped early: {WHY_STOPPED[stopped]}. What it had found is kept."] if stopped else []),
+            *([f"The run stopped early: {in_words(stopped)}. What it had found is kept."] if stopped else []),
             *(f"A bug in wirecheck, not in the server: {bug}. Please report it." for bug in self.run.bugs),
         ]
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from wirecheck.probes.catalogue import PROBES
+from wirecheck.probes.catalogue import probe_of
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.run import Finding, Result, Run
-from wirecheck.wire.vocabulary import LAYERS, Verdict, layer_of
+from wirecheck.wire.vocabulary import Verdict, layer_of, layer_rank
 
 VERDICT_MEANINGS = {
     Verdict.HONOURED: "The effect was seen, and a control showed that it would not have come anyway.",
@@ -111,22 +111,17 @@ def standing_of(result: Result) -> Standing:
     return Standing.MATCHES if result.expected else Standing.OBSERVED
 
 
-def layer_rank(layer: str) -> int:
-    """A contract's own requests and replayed ones come after the layers."""
-    return LAYERS.index(layer) if layer in LAYERS else len(LAYERS)
-
-
 def entries_of(run: Run) -> list[ReportEntry]:
     """One for each probe and each finding: by standing, then by layer."""
     wholes = {result.id for result in run.results if not result.is_part}
     parts: dict[str, list[ReportEntry]] = {identifier: [] for identifier in wholes}
     for result in run.results:
-        if result.is_part and result.probe_id in wholes:
-            parts[result.probe_id].append(_of_result(result, []))
+        if result.is_part and result.whole_id in wholes:
+            parts[result.whole_id].append(_of_result(result, []))
     entries = [
         _of_result(result, parts.get(result.id, []))
         for result in run.results
-        if not result.is_part or result.probe_id not in wholes
+        if not result.is_part or result.whole_id not in wholes
     ]
     entries += map(_of_finding, run.findings)
     return sorted(entries, key=lambda entry: (entry.standing.rank, layer_rank(entry.layer)))
@@ -138,7 +133,7 @@ def _of_result(result: Result, parts: list[ReportEntry]) -> ReportEntry:
     if not result.differs and (odd := next((part for part in parts if part.standing.is_problem), None)):
         assert isinstance(odd.source, Result)
         lead, summary = odd.source, f"{odd.id.removeprefix(result.id + '.')}: {odd.summary}"
-    probe = PROBES.get(result.probe_id)
+    probe = probe_of(result.id)
     words = (probe.title, probe.impact, probe.remedy, probe.method) if probe else ("", "", "", "")
     return ReportEntry(result.id, lead.verdict.value, standing_of(lead), summary, lead, *words, parts=tuple(parts))
 

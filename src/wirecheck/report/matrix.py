@@ -7,8 +7,9 @@ from typing import NamedTuple
 from wirecheck.contracts.judgement import Judgement
 from wirecheck.report.conclusion import Conclusion, conclusion_of
 from wirecheck.report.digest import Digest, was_asked
-from wirecheck.report.entries import ReportEntry, Standing, layer_rank
+from wirecheck.report.entries import ReportEntry, Standing
 from wirecheck.wire.run import Run
+from wirecheck.wire.vocabulary import layer_rank
 
 LabelledRun = tuple[str, Run, Judgement]
 """A run under the label that a reader knows it by."""

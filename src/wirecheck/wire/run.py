@@ -1,20 +1,45 @@
 """A run: what was observed on one target. It holds no policy."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from wirecheck.wire.exchange import Exchange
-from wirecheck.wire.vocabulary import Severity, Verdict, layer_of
+from wirecheck.wire.vocabulary import Severity, Verdict, differs, layer_of
+
+
+class ResultId(NamedTuple):
+    feature: str
+    """The id of a feature, or of any other probe."""
+    part: str = ""
+    mode: str = ""
+
+    def __str__(self) -> str:
+        return self.feature + (f".{self.part}" if self.part else "") + (f"@{self.mode}" if self.mode else "")
+
+    @classmethod
+    def parse(cls, identifier: str) -> Self:
+        """For an id that a user typed, or that a run file holds without its fields."""
+        name, _, mode = identifier.partition("@")
+        steps = name.split(".")
+        return cls(".".join(steps[:2]), ".".join(steps[2:]), mode)
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    failed: int
+    of: int
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """One probe's verdict, or the verdict of one part of it (`params.stop.streamed`)."""
+    """The verdict on a probe or on one part of it, in one mode or in all that its bare id is about."""
 
     id: str
     verdict: Verdict
     summary: str
+    """The reason in words, for people. No program should read it."""
     expected: tuple[Verdict, ...] = ()
     """What OpenAI does; empty when the probe only observes."""
     exchanges: tuple[int, ...] = ()
@@ -22,26 +47,46 @@ class Result:
     controls: tuple[int, ...] = ()
     """Those of `exchanges` that are controls."""
     facts: dict[str, Any] = field(default_factory=dict)
-    """What was measured, for contracts and repairs to read."""
+    """The reason's variables, and whatever else was measured."""
+    feature: str = ""
+    part: str = ""
+    mode: str = ""
+    reason: str = ""
+    deciding: tuple[int, ...] = ()
+    """Those of `exchanges` that show it, the most telling first."""
+    cause: str = ""
+    """The id that it shares with its twins: other modes, and the rules that saw the same thing."""
+    alias_of: tuple[str, ...] = ()
+    """For an older id, the results that it repeats."""
+    rate: Rate | None = None
+    """Where it differs only sometimes."""
+
+    def __post_init__(self) -> None:
+        if not self.feature:
+            for name, value in ResultId.parse(self.id)._asdict().items():
+                object.__setattr__(self, name, value)
 
     @property
     def layer(self) -> str:
         return layer_of(self.id)
 
     @property
-    def probe_id(self) -> str:
-        return ".".join(self.id.split(".")[:2])
+    def whole_id(self) -> str:
+        """Its own id, or for a part that of the whole in the same mode."""
+        return str(ResultId(self.feature, "", self.mode))
 
     @property
     def is_part(self) -> bool:
-        return self.id != self.probe_id
+        return bool(self.part)
 
     @property
     def differs(self) -> bool:
-        """Decided, and not what OpenAI does."""
-        if not self.expected:
-            return self.verdict is Verdict.BROKEN
-        return self.verdict.decided and self.verdict not in self.expected
+        return differs(self.verdict, self.expected)
+
+
+def worst_of(results: Iterable[Result]) -> Result:
+    """Where a refusal is expected, a part that was accepted is worse than one that was refused."""
+    return min(results, key=lambda result: (not result.differs, list(Verdict).index(result.verdict)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +99,32 @@ class Finding:
     place: str = ""
     """A JSON path, an event number, or both."""
     exchanges: tuple[int, ...] = ()
+    cause: str = ""
+    """As in a result: set where a probe found the same thing."""
 
     @property
     def layer(self) -> str:
         return layer_of(self.id)
+
+
+@dataclass(frozen=True, slots=True)
+class RunRate:
+    """How often something went wrong over a whole run, with a 95% interval."""
+
+    id: str
+    failed: int
+    of: int
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """What the release that made a run could see, so that what a later one adds is not taken for a regression."""
+
+    probes: tuple[str, ...] = ()
+    """The id of every result that it could have given."""
+    rules: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +165,13 @@ class Run:
     stopped: Stop | None = None
     bugs: tuple[str, ...] = ()
     """Crashes in wirecheck's own probes and rules."""
+    modes: tuple[str, ...] = ()
+    """Those that the user chose with --mode."""
+    absent: tuple[str, ...] = ()
+    """The APIs that the server was asked for, and lacks."""
+    rates: tuple[RunRate, ...] = ()
+    covered: Coverage | None = None
+    """None in a run from before there were modes."""
 
     def result(self, identifier: str) -> Result | None:
         return next((result for result in self.results if result.id == identifier), None)

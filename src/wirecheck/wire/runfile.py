@@ -11,7 +11,7 @@ from pydantic import Base64Bytes, BaseModel, ValidationError
 
 from wirecheck.wire.exchange import Ending, Exchange, FailureKind, Read, Request, Response
 from wirecheck.wire.redaction import Redactor
-from wirecheck.wire.run import Cost, Finding, Result, Run, RunTarget, Stop
+from wirecheck.wire.run import Cost, Coverage, Finding, Result, Run, RunRate, RunTarget, Stop
 from wirecheck.wire.text import one_line
 
 FORMAT = 1
@@ -83,6 +83,10 @@ class RunFile(BaseModel):
     exchanges: list[StoredExchange]
     cost: Cost = Cost()
     bugs: tuple[str, ...] = ()
+    modes: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()
+    rates: tuple[RunRate, ...] = ()
+    covered: Coverage | None = None
 
 
 def exchange_to_json(exchange: Exchange) -> dict[str, Any]:
@@ -121,6 +125,10 @@ def dump_run(run: Run) -> str:
         "exchanges": [exchange_to_json(exchange) for exchange in run.exchanges],
         "cost": asdict(run.cost),
         "bugs": run.bugs,
+        "modes": run.modes,
+        "absent": run.absent,
+        "rates": [asdict(rate) for rate in run.rates],
+        "covered": run.covered and asdict(run.covered),
     }
     return json.dumps(document) + "\n"
 
@@ -161,11 +169,15 @@ def load_run(data: bytes) -> Run:
         calibration=stored.calibration,
         stopped=stored.stopped,
         bugs=stored.bugs,
+        modes=stored.modes,
+        absent=stored.absent,
+        rates=stored.rates,
+        covered=stored.covered,
     )
 
 
 def _check_positions(stored: RunFile) -> None:
-    cited = [(item.id, item.exchanges + item.controls) for item in stored.results]
+    cited = [(item.id, item.exchanges + item.controls + item.deciding) for item in stored.results]
     cited += [(item.id, item.exchanges) for item in stored.findings]
     for identifier, positions in cited:
         if not all(0 <= position < len(stored.exchanges) for position in positions):

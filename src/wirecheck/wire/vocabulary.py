@@ -1,6 +1,6 @@
 """The words that results and findings are made of."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 
 LAYERS = (
@@ -15,6 +15,8 @@ LAYERS = (
     "responses",
     "embeddings",
 )
+MODE_NAMES = ("chat", "chat-stream", "responses", "responses-stream")
+"""Those of `wire.modes`, for the command line, which must start without loading any dialect."""
 
 
 class Verdict(StrEnum):
@@ -46,5 +48,15 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=list(Verdict).index, default=Verdict.SKIPPED)
 
 
+def differs(verdict: Verdict, expected: Collection[Verdict]) -> bool:
+    """Decided, and not what is expected. Where nothing is, only `broken` differs."""
+    return verdict.decided and verdict not in expected if expected else verdict is Verdict.BROKEN
+
+
 def layer_of(identifier: str) -> str:
     return identifier.partition(".")[0]
+
+
+def layer_rank(layer: str) -> int:
+    """A contract's own requests and replayed ones come after the layers."""
+    return LAYERS.index(layer) if layer in LAYERS else len(LAYERS)

@@ -1,137 +1,158 @@
-"""Probes of what one message may hold: parts, a name, images, sound and files."""
+"""What one message may hold: parts, a name, images, sound and files."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from wirecheck.probes.bench import Bench
-from wirecheck.probes.declaration import Spend, probe
+from wirecheck.probes.declaration import ARRIVES, Confirmation, Spend, feature
 from wirecheck.probes.messages.media import pdf_url, png_url, wav_base64
 from wirecheck.probes.outcome import Outcome, honoured, ignored, inconclusive
-from wirecheck.probes.prompts import FILLER, NOTE, QUESTION, STORY, Message, Messages, assistant, system, user
-from wirecheck.probes.witness.counting import RECALL_TOKENS, gain
+from wirecheck.probes.prompts import FILLER, NOTE, STORY, assistant, system, user
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.uses import Edit, Use, each_message, in_question, inserting, opening
+from wirecheck.probes.witness.counting import gain
 from wirecheck.probes.witness.delivery import delivery
-from wirecheck.probes.witness.fingerprint import renders_as
+from wirecheck.probes.witness.fingerprint import compare_renderings
+from wirecheck.wire.prompt import INSTRUCTING, Media, Message
 
-_NAME = "Bartholomew_Quigley_of_Zanzibar"
-_ROLES = ("user", "system", "assistant", "first")
 _LONGEST_PLACEHOLDER = 32
 _LOOK = "First describe the attachment, and greet me by name. "
-
-Wording = Callable[[str], Message]
-
-
-def text_part(text: str) -> dict[str, str]:
-    return {"type": "text", "text": text}
+_IMAGES = [Media("image", png_url(colour)) for colour in (b"\xff\0\0", b"\0\0\xff")]
+_SOUNDS = [Media("audio", wav_base64(pitch)) for pitch in (440, 1500)]
+_FILES = [Media("file", pdf_url(text)) for text in (NOTE, FILLER)]
 
 
-@probe(
+def in_parts(what: str, roles: tuple[str, ...], add: Edit, *, keep: int = 0, fewest: int = 1) -> Use:
+    """The control has a plain string: the part numbered `keep`."""
+
+    def flattened(message: Message) -> Message:
+        texts = [part for part in message.parts if isinstance(part, str)]
+        is_it = message.role in roles and message.content == tuple(texts) and len(texts) >= fewest
+        return replace(message, content=texts[keep]) if is_it else message
+
+    return Use(what, add, each_message(flattened))
+
+
+_PARTS = (f"{FILLER} ", NOTE)
+
+
+@feature(
     "messages.text_parts",
-    "Is content taken as a list of text parts, in each role?",
+    "Is content accepted as a list of text parts, in each role?",
+    {
+        "user": in_parts(
+            "a text part of a user message",
+            ("user",),
+            in_question(lambda asked: user((*asked.parts[:-1], _PARTS[0], f"{NOTE} {asked.parts[-1]}"))),
+        ),
+        "system": in_parts("a text part of a system message", INSTRUCTING, inserting(opening, system(_PARTS))),
+        "assistant": in_parts(
+            "a text part of an assistant message", ("assistant",), inserting(opening, user(FILLER), assistant(_PARTS))
+        ),
+        "first": in_parts(
+            "the first of two text parts",
+            ("user",),
+            in_question(lambda asked: user((f"{NOTE} ", *asked.parts))),
+            keep=-1,
+            fewest=2,
+        ),
+    },
+    Confirmation.ARRIVAL,
+    "turns",
     impact="Many SDKs and frameworks send parts for plain text; those messages fail or arrive blank.",
     remedy="Flatten text parts into a string before sending.",
-    parts=_ROLES,
+    livable=ARRIVES,
     share=Spend(12, 1_500, 200),
 )
-async def text_parts(bench: Bench) -> Outcome:
+async def text_parts(trial: Trial) -> Outcome:
     """Test the delivery of the second of two parts in each role, and of the first of two in a user message."""
-    return await bench.parts({role: partial(_in_parts, role) for role in _ROLES})
+    return await delivery(trial)
 
 
-async def _in_parts(role: str, bench: Bench) -> Outcome:
-    def arranged(content: Any) -> Messages:
-        if role == "system":
-            return [system(content), user(QUESTION)]
-        if role == "assistant":
-            return [user(FILLER), assistant(content), user(QUESTION)]
-        return [user(content)]
-
-    def parts(text: str) -> list[dict[str, str]]:
-        texts = {"first": (f"{text} ", QUESTION), "user": (f"{FILLER} ", f"{text} {QUESTION}")}
-        return [text_part(each) for each in texts.get(role, (f"{FILLER} ", text))]
-
-    what = "the first of two text parts" if role == "first" else f"a text part of the {role}'s"
-    return await delivery(
-        bench, what, lambda text: bench.chat(arranged(parts(text)), RECALL_TOKENS), bench.chat(arranged(FILLER), 1)
-    )
-
-
-@probe(
+@feature(
     "messages.name",
     "Does a message's name reach the model?",
+    Use(
+        "a message's name",
+        in_question(partial(replace, name="Bartholomew_Quigley_of_Zanzibar")),
+        each_message(partial(replace, name="")),
+    ),
+    Confirmation.ARRIVAL,
     impact="In a conversation with several speakers, the model cannot tell who said what.",
     remedy="Start the content with the speaker's name.",
     share=Spend(8, 800, 200),
 )
-async def name(bench: Bench) -> Outcome:
+async def name(trial: Trial) -> Outcome:
     """Add a long name, and compare token counts; without counts, fingerprints."""
-    return await _arrives(bench, "the name", user, [lambda ask: user(ask) | {"name": _NAME}])
+    return await _arrives(trial)
 
 
-@probe(
+def _attached(what: str, media: Media) -> Use:
+    def without(message: Message) -> Message:
+        kept = tuple(part for part in message.parts if isinstance(part, str) or part.kind != media.kind)
+        return message if kept == message.parts else replace(message, content=kept)
+
+    return Use(what, in_question(lambda asked: replace(asked, content=(*asked.parts, media))), each_message(without))
+
+
+@feature(
     "messages.image",
     "Does an inline image reach the model?",
+    _attached("an image", _IMAGES[0]),
+    Confirmation.ARRIVAL,
+    "attachments",
     impact="Where the image is stripped, the model answers confidently about a picture that it never saw.",
-    remedy="Use a model that takes images, and make sure that the gateway passes them on.",
+    remedy="Use a model that accepts images, and make sure that the gateway passes them on.",
     share=Spend(8, 10_000, 200),
 )
-async def image(bench: Bench) -> Outcome:
+async def image(trial: Trial) -> Outcome:
     """Add a small PNG as a data URL, and compare token counts. A few tokens may be a placeholder: then red and blue
     must give different fingerprints."""
-    urls = [png_url(b"\xff\0\0"), png_url(b"\0\0\xff")]
-    return await _attached(
-        bench, "the image", [{"type": "image_url", "image_url": {"url": url, "detail": "low"}} for url in urls]
-    )
+    return await _arrives(trial, _IMAGES[1])
 
 
-@probe(
+@feature(
     "messages.audio",
     "Does inline audio reach the model?",
+    _attached("audio", _SOUNDS[0]),
+    Confirmation.ARRIVAL,
     impact="Where the audio is stripped, the model answers as if nothing had been said.",
     remedy="Transcribe the audio first.",
     share=Spend(8, 12_000, 200),
 )
-async def audio(bench: Bench) -> Outcome:
+async def audio(trial: Trial) -> Outcome:
     """As for messages.image, with a quarter of a second of WAV at two pitches."""
-    sounds = [{"data": wav_base64(pitch), "format": "wav"} for pitch in (440, 1500)]
-    return await _attached(bench, "the audio", [{"type": "input_audio", "input_audio": sound} for sound in sounds])
+    return await _arrives(trial, _SOUNDS[1])
 
 
-@probe(
+@feature(
     "messages.file",
     "Does an inline PDF reach the model?",
+    _attached("a file", _FILES[0]),
+    Confirmation.ARRIVAL,
+    "attachments",
     impact="Where the file is stripped, the model answers about a document that it never read.",
     remedy="Extract the text yourself, and send that.",
     share=Spend(8, 5_000, 200),
 )
-async def file(bench: Bench) -> Outcome:
+async def file(trial: Trial) -> Outcome:
     """As for messages.image, with two PDFs of one page."""
-    files = [{"filename": "note.pdf", "file_data": pdf_url(text)} for text in (NOTE, FILLER)]
-    return await _attached(bench, "the file", [{"type": "file", "file": each} for each in files])
+    return await _arrives(trial, _FILES[1])
 
 
-async def _attached(bench: Bench, what: str, parts: list[dict[str, Any]]) -> Outcome:
-    def carrying(extra: list[dict[str, Any]], ask: str) -> Message:
-        return user([text_part(ask), *extra])
-
-    return await _arrives(bench, what, partial(carrying, []), [partial(carrying, [part]) for part in parts])
-
-
-async def _arrives(bench: Bench, what: str, plain: Wording, carriers: list[Wording]) -> Outcome:
-    """With two carriers, the reply must depend on which it is; with one, on its being there."""
-    reply = await bench.treat(bench.chat([carriers[0](STORY)], 1))
-    extra = await gain(bench, reply, bench.chat([plain(STORY)], 1))
+async def _arrives(trial: Trial, other: Media | None = None) -> Outcome:
+    """With `other`, the reply must depend on which of the two it is; without, on the thing being there."""
+    use = trial.use
+    reply = await trial.treat(use.add(await trial.cheap()))
+    extra, plain = await gain(trial, reply, use.remove(reply.prompt))
     if extra is not None and extra <= 0:
-        return ignored(f"{what} is stripped: it added {extra} prompt tokens")
-    if extra is not None and (extra > _LONGEST_PLACEHOLDER or len(carriers) == 1):
-        return honoured(f"{what} reaches the model: it added {extra:,} prompt tokens")
-    one, other, *_ = (*carriers, plain)
-    alike = await renders_as(
-        bench, lambda ask: bench.chat([one(_LOOK + ask)]), lambda ask: bench.chat([other(_LOOK + ask)])
-    )
-    if alike is None:
-        return inconclusive(f"{what} is taken, but neither token counts nor replies show whether it reaches the model")
-    if alike:
-        left = f", leaving a placeholder of {extra} tokens" if extra else ""
-        return ignored(f"{what} is stripped{left}: the model sees the same whatever it holds")
-    return honoured(f"{what} reaches the model: the greedy reply changes with it")
+        return ignored("stripped", reply, plain, what=use.what, tokens=extra)
+    if extra is not None and (extra > _LONGEST_PLACEHOLDER or other is None):
+        return honoured("counted", reply, plain, what=use.what, tokens=extra)
+    ours = use.add(trial.prompt(_LOOK + STORY))
+    theirs = _attached(use.what, other).add(use.remove(ours)) if other else use.remove(ours)
+    found = await compare_renderings(trial, partial(ours.reworded, STORY), partial(theirs.reworded, STORY))
+    if found.same is None:
+        return inconclusive("arrival_unseen", reply, what=use.what)
+    if found.same:
+        return ignored("text_changes_nothing", *found.replies, what=use.what, placeholder_tokens=extra)
+    return honoured("text_changes_reply", *found.replies, what=use.what)

@@ -1,166 +1,141 @@
-"""Probes of fields that a server should simply take, or refuse."""
+"""Features that a server should simply accept, or refuse."""
 
-from functools import partial
-from statistics import fmean
-from typing import Any
-
-from wirecheck.probes.bench import Bench, together
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import ACCEPTED, OBSERVES, REJECTED, Spend, probe
-from wirecheck.probes.outcome import Outcome, accepted, altered, honoured, ignored, inconclusive, skipped
-from wirecheck.probes.prompts import LINES, LINES_TOKENS, STORY, to_copy
-from wirecheck.probes.witness.chance import SIGNIFICANT, chance_of_greater
-from wirecheck.probes.witness.forms import each_form, with_fields
-from wirecheck.probes.witness.streaming import WITH_USAGE
-
-_PUZZLE = "How many primes lie between 100 and 130? Answer with the number."
-_EFFORT_STEPS = (2, 6)
-
-_DEFAULTS = {
-    "stream_false": with_fields(stream=False),
-    "logprobs_false": with_fields(logprobs=False),
-    "n_one": with_fields(n=1),
-    "text_format": with_fields(response_format={"type": "text"}),
-    "service_tier": with_fields(service_tier="auto"),
-    "prompt_cache_key": with_fields(prompt_cache_key="wirecheck"),
-    "safety_identifier": with_fields(safety_identifier="user-1"),
-    "nulls": with_fields(stop=None, seed=None, top_p=None, presence_penalty=None, logit_bias=None),
-}
-# Each edge value, then an ordinary value of the same field.
-_EDGES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-    # Streamed, since some servers check a stream by other code and report the failure after their 200.
-    "top_p_zero": ({"top_p": 0, "stream": True}, {"top_p": 0.5, "stream": True}),
-    "negative_seed": ({"seed": -5, "stream": True}, {"seed": 1, "stream": True}),
-    "no_top_logprobs": ({"logprobs": True, "top_logprobs": 0, "stream": True}, {"logprobs": True, "stream": True}),
-    "no_stream_usage": (WITH_USAGE | {"stream_options": {"include_usage": False}}, WITH_USAGE),
-    "newline_stop": ({"stop": ["\n\n\n"]}, {"stop": ["END"]}),
-    "top_p_one": ({"top_p": 1.0}, {"top_p": 0.5}),
-    "negative_presence": ({"presence_penalty": -2}, {"presence_penalty": 0.5}),
-    "negative_frequency": ({"frequency_penalty": -2.0}, {"frequency_penalty": 0.5}),
-    "large_seed": ({"seed": 2**40 + 5}, {"seed": 1}),
-    "most_top_logprobs": ({"logprobs": True, "top_logprobs": 20}, {"logprobs": True, "top_logprobs": 1}),
-}
+from wirecheck.probes.declaration import ACCEPTED, REJECTED, Case, Confirmation, Spend, feature
+from wirecheck.probes.outcome import Outcome, accepted, altered, skipped
+from wirecheck.probes.prompts import FILLER, LINES, LINES_TOKENS, assistant, to_copy, user
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.uses import Use, after, form, inserting, opening, setting, special_value
+from wirecheck.probes.witness.forms import acceptance, acceptance_alone
+from wirecheck.wire.prompt import Prompt
 
 
-@probe(
+@feature(
     "params.unknown_field",
     "Is a field that does not exist refused?",
+    form("a made-up field", "unknown_field"),
     impact="A mistyped parameter is dropped in silence, so a 200 says nothing about what the server understood.",
     remedy="Do not take a 200 as proof that a field works.",
     expected=REJECTED,
 )
-async def unknown_field(bench: Bench) -> Outcome:
+async def unknown_field(trial: Trial) -> Outcome:
     """Add a made-up field to a request that works."""
-    await bench.treat(bench.chat(STORY, 1, no_such_field=True))
-    return accepted("a made-up field was answered with 200")
+    return await acceptance_alone(trial)
 
 
-@probe(
+@feature(
     "params.user",
-    "Is the user field taken?",
+    "Is the user field accepted?",
+    setting("the user field", user="user-1"),
+    Confirmation.ACCEPTANCE,
     impact="Every request of an application that labels its end users fails.",
     remedy="Leave the field out.",
     expected=ACCEPTED,
 )
-async def user(bench: Bench) -> Outcome:
+async def user_label(trial: Trial) -> Outcome:
     """Add the field to a request that works. It has no effect that can be seen from outside."""
-    await bench.treat(bench.chat(STORY, 1, user="user-1"))
-    return accepted("answered with 200")
+    return await acceptance_alone(trial)
 
 
-@probe(
+@feature(
     "params.store",
-    "Is store: false taken?",
+    "Is store: false accepted?",
+    setting("the store field", store=False),
+    Confirmation.ACCEPTANCE,
     impact="Frameworks send it by default, and then every request fails.",
     remedy="Switch off the framework's store setting for this endpoint.",
     expected=ACCEPTED,
 )
-async def store(bench: Bench) -> Outcome:
+async def store(trial: Trial) -> Outcome:
     """Add the field to a request that works. It has no effect that can be seen from outside."""
-    await bench.treat(bench.chat(STORY, 1, store=False))
-    return accepted("answered with 200")
+    return await acceptance_alone(trial)
 
 
-@probe(
+async def _no_limit(trial: Trial) -> Outcome:
+    bounded = trial.prompt(to_copy(LINES), LINES_TOKENS)
+    if (whole := await trial.control(bounded)).ran_out:
+        return skipped("needs_reply_that_ends")
+    reply = await trial.treat(trial.use.add(bounded), control=bounded)
+    if reply.hit_limit and len(reply.first.text) < len(whole.first.text):
+        return altered("default_limit_is_low", reply, whole, words=len(reply.first.text.split()))
+    return accepted("answered", reply, what=trial.use.what)
+
+
+_DEFAULTS: dict[str, Use | Case] = {
+    "stream_false": form("stream: false", "stream_false"),
+    "logprobs_false": form("logprobs: false", "logprobs_false"),
+    "n_one": form("n: 1", "n_one"),
+    "text_format": form("the plain text format", "text_format"),
+    "service_tier": form("service_tier", "service_tier"),
+    "prompt_cache_key": form("prompt_cache_key", "prompt_cache_key"),
+    "safety_identifier": form("safety_identifier", "safety_identifier"),
+    "nulls": form("null for a field that is not set", "nulls"),
+    "include": form("an empty include", "include"),
+    "metadata": form("metadata", "metadata"),
+    "truncation": form("truncation: disabled", "truncation"),
+    "replayed_item": after(
+        inserting(opening, user(FILLER), assistant(FILLER)), form("an output item sent back whole", "replayed_item")
+    ),
+    "no_limit": Case(
+        Use(
+            "a request without a limit",
+            lambda prompt: prompt.but(limit=None),
+            lambda prompt: prompt.but(limit=prompt.limit or LINES_TOKENS),
+        ),
+        _no_limit,
+        Confirmation.ANSWER,
+    ),
+}
+
+
+@feature(
     "params.defaults",
-    "Are the defaults that SDKs spell out taken?",
+    "Are the defaults that SDKs spell out accepted?",
+    _DEFAULTS,
+    Confirmation.ACCEPTANCE,
     impact="SDKs and frameworks send these unasked, so every request fails although the application uses none of them.",
-    remedy="Strip the field that the result names. The server should take it, and treat null as absent.",
+    remedy="Strip the field that the result names. The server should accept it, and treat null as absent.",
     expected=ACCEPTED,
-    parts=(*_DEFAULTS, "no_limit"),
-    share=Spend(14, 1_400, 400),
+    share=Spend(18, 1_800, 500),
 )
-async def defaults(bench: Bench) -> Outcome:
+async def defaults(trial: Trial) -> Outcome:
     """Send fields that change nothing, in one request; if that fails, each alone. Leave the limit out."""
-    return await bench.parts(each_form(bench.chat(STORY, 1), _DEFAULTS) | {"no_limit": _no_limit})
+    trial.uses = {part: use for part, use in trial.uses.items() if isinstance(_DEFAULTS[part], Use)}
+    return await acceptance(trial)
 
 
-async def _no_limit(bench: Bench) -> Outcome:
-    bounded = bench.chat(to_copy(LINES), LINES_TOKENS)
-    if (whole := await bench.control(bounded)).hit_limit:
-        return skipped("needs a reply that ends by itself, so that none runs on without a bound")
-    reply = await bench.treat(bounded.minus("max_tokens", "max_completion_tokens"), bounded)
-    if reply.hit_limit and len(reply.raw_text) < len(whole.raw_text):
-        return altered(f"with no limit, the server cuts the reply after {len(reply.raw_text.split())} words")
-    return accepted("answered like the request with a limit")
+def _with_logprobs(prompt: Prompt) -> Prompt:
+    return prompt.but(logprobs=True)
 
 
-@probe(
+@feature(
     "params.edges",
-    "Are values at the edges of their ranges taken?",
+    "Are values at the edges of their ranges accepted?",
+    {
+        "top_p_zero": special_value("a top_p of 0", "top_p", 0, 0.5, lambda value: value == 0),
+        "negative_seed": special_value("a negative seed", "seed", -5, 1, lambda value: value < 0),
+        "no_top_logprobs": after(
+            _with_logprobs, special_value("a top_logprobs of 0", "top_logprobs", 0, 1, lambda value: value == 0)
+        ),
+        "no_stream_usage": form("include_usage: false", "no_stream_usage"),
+        "newline_stop": special_value(
+            "line breaks as a stop string", "stop", ("\n\n\n",), ("END",), lambda stops: "\n\n\n" in stops
+        ),
+        "top_p_one": special_value("a top_p of 1", "top_p", 1.0, 0.5, lambda value: value == 1),
+        "negative_presence": special_value("a presence_penalty below 0", "presence_penalty", -2, 0.5, lambda v: v < 0),
+        "negative_frequency": special_value(
+            "a frequency_penalty below 0", "frequency_penalty", -2.0, 0.5, lambda value: value < 0
+        ),
+        "large_seed": special_value("a seed beyond 32 bits", "seed", 2**40 + 5, 1, lambda value: value >= 2**32),
+        "most_top_logprobs": after(
+            _with_logprobs, special_value("a top_logprobs of 20", "top_logprobs", 20, 1, lambda value: value > 5)
+        ),
+    },
+    Confirmation.ACCEPTANCE,
     impact="A value that is valid at OpenAI fails here, although the parameter works in general.",
-    remedy="Keep a little inside the range. The server should take the whole documented range.",
+    remedy="Keep a little inside the range. The server should accept the whole documented range.",
     expected=ACCEPTED,
-    parts=tuple(_EDGES),
-    share=Spend(22, 1_800, 40),
+    share=Spend(22, 1_800, 200),
 )
-async def edges(bench: Bench) -> Outcome:
-    """Send each edge value. One counts as refused only if an ordinary value of the same field is taken."""
-    return await bench.parts({name: partial(_edge, *values) for name, values in _EDGES.items()})
-
-
-async def _edge(edge: dict[str, Any], ordinary: dict[str, Any], bench: Bench) -> Outcome:
-    plain = bench.chat(STORY, 1)
-    same_mode = [fields for fields, _ in _EDGES.values() if fields.get("stream") == edge.get("stream")]
-    bundle = {name: value for fields in same_mode for name, value in fields.items()}
-    if (await bench.ask(plain.plus(**bundle))).trouble:
-        bench.evidence.clear()
-        if (await bench.ask(plain.plus(**ordinary), control=True)).trouble:
-            return skipped("the field fails at any value, which its own probe reports")
-        await bench.treat(plain.plus(**edge), plain.plus(**ordinary))
-    return accepted("answered like the plain request")
-
-
-@probe(
-    "params.reasoning_effort",
-    "Does reasoning_effort change how long the model thinks?",
-    impact="The application pays for thinking that it asked to skip, or does not get the thinking that it asked for.",
-    remedy="Use the server's own switch for thinking, through extra_body.",
-    expected=OBSERVES,
-    share=Spend(14, 1_000, 150),
-)
-async def reasoning_effort(bench: Bench) -> Outcome:
-    """Compare the thinking spent on one puzzle at low and high effort. A plain model at OpenAI refuses it."""
-
-    def effort(level: str, sample: int) -> Call:
-        return bench.chat(_PUZZLE, reasoning_effort=level).again(sample)
-
-    first = await bench.treat(effort("high", 0))
-    if not _thinking(first):
-        if bench.calibration.headroom:
-            return inconclusive("the server neither shows nor counts the model's thinking")
-        return ignored("answered with 200, and the model does not think at high effort")
-    for count in _EFFORT_STEPS:
-        lows = list(map(_thinking, await together(bench.treat(effort("low", sample)) for sample in range(count))))
-        highs = list(map(_thinking, await together(bench.treat(effort("high", sample)) for sample in range(count))))
-        amounts = f"about {fmean(lows):.0f} tokens of thinking at low effort, and {fmean(highs):.0f} at high"
-        steady = len(set(lows)) == len(set(highs)) == 1
-        if steady and lows == highs:
-            return ignored(amounts)
-        if (steady and highs[0] > lows[0]) or chance_of_greater(highs, lows) < SIGNIFICANT:
-            return honoured(amounts)
-    return inconclusive(f"{amounts}, which may be chance")
-
-
-def _thinking(reply: Reply) -> int:
-    return reply.usage.reasoning_tokens or len(reply.thought) // 4
+async def edges(trial: Trial) -> Outcome:
+    """Send each edge value. One counts as refused only if an ordinary value of the same field is accepted."""
+    return await acceptance(trial)

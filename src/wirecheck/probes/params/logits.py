@@ -1,142 +1,146 @@
-"""Probes of the parameters that read or change the scores of tokens."""
+"""Features that read or change the scores of tokens."""
 
 import re
 from collections.abc import Sequence
 from statistics import fmean
 
-from wirecheck.probes.bench import Bench, together
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import Spend, probe
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.declaration import Confirmation, Spend, feature
 from wirecheck.probes.outcome import Outcome, altered, honoured, ignored, inconclusive
 from wirecheck.probes.prompts import OPEN_ENDED, STORY
-from wirecheck.probes.witness.chance import SIGNIFICANT, chance_of_greater, odds
-from wirecheck.probes.witness.steadiness import contrast
-from wirecheck.probes.witness.streaming import MODES, both_modes
+from wirecheck.probes.trial import Trial, together
+from wirecheck.probes.uses import setting
+from wirecheck.probes.witness.chance import SIGNIFICANT, chance_of_greater
+from wirecheck.probes.witness.steadiness import Contrast, contrast, scores
 from wirecheck.wire.jsontext import as_list, as_str
-from wirecheck.wire.text import quoted
 
 _TOP = 3
 _FEWEST_REPEATS = 3
 # Any id will do, unless it is a control token that prints nothing; three cover the common vocabularies.
-_TOKEN_IDS = (300, 1234, 70)
+_TOKEN_IDS = ("300", "1234", "70")
 _PENALTY_TRIALS = ((STORY, 24), (OPEN_ENDED[1], 48), ('Repeat the word "tick" 40 times.', 24))
+_PENALTY_SHARE = Spend(36, 2_500, 1_200)
 _NOISY_SAMPLES = 8
 _CLEAR_GAP = 0.12
 _ROOM_TO_REPEAT = 15
 
 
-@probe(
+@feature(
     "params.logprobs",
-    "Does logprobs give a score for each token?",
+    "Do logprobs give a score for each token?",
+    setting("logprobs", idle=False, logprobs=True),
+    Confirmation.ARRIVAL,
+    "turns",
     impact="Confidence scores and classifiers built on logprobs get null, and fail or fall back in silence.",
     remedy="Estimate confidence from several samples, or use an endpoint that returns logprobs.",
-    parts=MODES,
+    rules=("params.logprobs_absent", "params.logprobs_wrong"),
+    measure=lambda reply: (len(reply.first.logprobs) >= len(reply.text.split()) - 1, len(set(scores(reply))) > 1),
 )
-async def logprobs(bench: Bench) -> Outcome:
+async def logprobs(trial: Trial) -> Outcome:
     """Ask for logprobs, and check that the entries spell out the reply."""
-    return await both_modes(bench, _logprobs)
-
-
-async def _logprobs(bench: Bench, stream: bool) -> Outcome:
-    reply = await bench.treat(bench.baseline.plus(logprobs=True).streaming(stream))
-    entries = reply.choice.logprobs
+    reply = await trial.treat(trial.use.add(trial.baseline))
+    entries, words = reply.first.logprobs, len(reply.text.split())
     if not entries:
-        return ignored("the reply has no logprobs") if reply.text else inconclusive("the reply has no text to score")
-    scores = [entry.get("logprob") for entry in entries]
-    if not all(isinstance(score, int | float) and score <= 1e-3 for score in scores):
-        return altered("some entries have no logprob, or one above 0")
-    if len(entries) < len(reply.text.split()) - 1:
-        return altered(f"{len(entries)} entries for a reply of {len(reply.text.split())} words")
-    if len(entries) > 3 and len(set(scores)) == 1 and len({as_str(entry.get("token")) for entry in entries}) > 3:
-        return altered(f"every token has the same logprob, {scores[0]}")
-    return honoured(f"{len(entries)} entries, each with a token and its logprob")
+        return ignored("no_logprobs", reply) if reply.text else inconclusive("no_text_to_score", reply)
+    values = [entry.get("logprob") for entry in entries]
+    if not all(isinstance(score, int | float) and score <= 1e-3 for score in values):
+        return altered("logprobs_not_logarithms", reply)
+    if len(entries) < words - 1:
+        return altered("logprobs_too_few", reply, entries=len(entries), words=words)
+    if len(set(values)) == 1 and len({as_str(entry.get("token")) for entry in entries}) > 3:
+        return altered("logprobs_constant", reply, logprob=values[0])
+    return honoured("logprobs_given", reply, entries=len(entries))
 
 
-@probe(
+def _alternatives(reply: Reply) -> int:
+    """At the token that has most: one that the model is sure of may have fewer."""
+    return max((len(as_list(entry.get("top_logprobs"))) for entry in reply.first.logprobs), default=0)
+
+
+@feature(
     "params.top_logprobs",
     "Does top_logprobs give that many alternatives?",
+    setting("top_logprobs", idle=0, logprobs=True, top_logprobs=_TOP),
+    Confirmation.ARRIVAL,
+    "turns",
     impact="A classifier that reads the runners-up finds none, or not as many as it asked for.",
     remedy="Use only the chosen token's logprob.",
+    rules=("params.top_logprobs_count",),
+    measure=_alternatives,
 )
-async def top_logprobs(bench: Bench) -> Outcome:
+async def top_logprobs(trial: Trial) -> Outcome:
     """Ask for three alternatives, and count them at each token."""
-    reply = await bench.treat(bench.chat(STORY, 3, logprobs=True, top_logprobs=_TOP))
-    counts = [len(as_list(entry.get("top_logprobs"))) for entry in reply.choice.logprobs]
-    if not any(counts):
-        return (
-            ignored("the reply has no alternatives") if reply.text else inconclusive("the reply has no text to score")
-        )
-    # A token that the model is sure of may have fewer.
-    if max(counts) != _TOP:
-        return altered(f"asked for {_TOP} alternatives and got {max(counts)}")
-    return honoured(f"{_TOP} alternatives at each token")
+    reply = await trial.treat(trial.use.add(trial.baseline))
+    if not reply.first.logprobs and reply.text:
+        return ignored("no_logprobs", reply, cause="params.logprobs")
+    if not (found := _alternatives(reply)):
+        return ignored("no_alternatives", reply) if reply.text else inconclusive("no_text_to_score", reply)
+    return (honoured if found == _TOP else altered)("alternatives_given", reply, asked=_TOP, found=found)
 
 
-@probe(
+@feature(
     "params.presence_penalty",
     "Does presence_penalty change how much the model repeats?",
+    setting("presence_penalty", idle=0, presence_penalty=2),
+    Confirmation.CONTRAST,
     impact="A setting meant to bring in new topics does nothing.",
     remedy="Ask for variety in the prompt, or use the server's own repetition setting through extra_body.",
-    share=Spend(36, 2_500, 1_200),
+    share=_PENALTY_SHARE,
 )
-async def presence_penalty(bench: Bench) -> Outcome:
+async def presence_penalty(trial: Trial) -> Outcome:
     """Compare greedy replies at -2 and at +2. It is ignored only if none of two stories and a repetition changes."""
-    return await _penalty(bench, "presence_penalty")
+    return await _penalty(trial, "presence_penalty")
 
 
-@probe(
+@feature(
     "params.frequency_penalty",
     "Does frequency_penalty change how much the model repeats?",
+    setting("frequency_penalty", idle=0, frequency_penalty=2),
+    Confirmation.CONTRAST,
     impact="A setting meant to stop loops and repeated phrases does nothing.",
     remedy="Bound the reply with a limit, or use the server's own repetition setting through extra_body.",
-    share=Spend(36, 2_500, 1_200),
+    share=_PENALTY_SHARE,
 )
-async def frequency_penalty(bench: Bench) -> Outcome:
+async def frequency_penalty(trial: Trial) -> Outcome:
     """Compare greedy replies at -2 and at +2. It is ignored only if none of two stories and a repetition changes."""
-    return await _penalty(bench, "frequency_penalty")
+    return await _penalty(trial, "frequency_penalty")
 
 
-async def _penalty(bench: Bench, field: str) -> Outcome:
-    await bench.treat(bench.chat(STORY, 1).plus(**{field: 2}))
+async def _penalty(trial: Trial, name: str) -> Outcome:
+    first = trial.prompt(*_PENALTY_TRIALS[0])
+    await trial.treat(trial.use.add(first))
     # params.edges reports a server that refuses negative values.
-    low = 0 if (await bench.ask(bench.chat(STORY, 1).plus(**{field: -2}), control=True)).trouble else -2
-    unchanged: list[str] = []
-    for prompt, limit in _PENALTY_TRIALS:
-        raised, lowered = (bench.chat(prompt, limit).plus(**{field: value}) for value in (2, low))
-        found = await contrast(bench, raised, lowered)
+    low = 0 if (await trial.ask(first.but(**{name: -2}), control=True)).failure else -2
+    unchanged: list[tuple[Reply, Reply]] = []
+    for ask, limit in _PENALTY_TRIALS:
+        raised = trial.use.add(trial.prompt(ask, limit))
+        lowered = raised.but(**{name: low})
+        found = await contrast(trial, raised, lowered)
         if found.match:
-            unchanged.append(found.match[0].text)
+            unchanged.append(found.match)
         elif found.steady:
-            return _judge_penalty(found.controls, found.treated, low, "each time")
-        elif prompt == STORY and (outcome := await _penalty_through_noise(bench, lowered, raised, low)):
-            return outcome
+            return _judge_penalty(found, low)
+        elif ask == STORY:
+            lows = await together(trial.control(lowered, sample) for sample in range(_NOISY_SAMPLES))
+            highs = await together(trial.treat(raised, sample) for sample in range(_NOISY_SAMPLES))
+            if chance_of_greater([*map(_repetition, lows)], [*map(_repetition, highs)]) < SIGNIFICANT:
+                return _judge_penalty(Contrast(highs, lows), low)
     if len(unchanged) < 2:
-        return inconclusive(f"replies vary even at temperature 0, and repeat about as much at {low} as at +2")
-    if sum(len(text.split()) for text in unchanged) < _ROOM_TO_REPEAT:
-        return inconclusive("the model's replies are too short to hold a repetition. It takes a model that writes more")
-    return ignored(f"{low} and +2 give the same greedy text on {len(unchanged)} prompts")
+        return inconclusive("penalty_lost_in_noise", low=low)
+    if sum(len(reply.text.split()) for reply, _ in unchanged) < _ROOM_TO_REPEAT:
+        return inconclusive("too_short_to_repeat", *unchanged[0])
+    return ignored("penalty_changes_nothing", *unchanged[0], low=low, prompts=len(unchanged))
 
 
-async def _penalty_through_noise(bench: Bench, lowered: Call, raised: Call, low: int) -> Outcome | None:
-    lows = await together(bench.control(lowered.again(sample)) for sample in range(_NOISY_SAMPLES))
-    highs = await together(bench.treat(raised.again(sample)) for sample in range(_NOISY_SAMPLES))
-    chance = chance_of_greater([_repetition(reply) for reply in lows], [_repetition(reply) for reply in highs])
-    if chance < SIGNIFICANT:
-        return _judge_penalty(lows, highs, low, f"over {_NOISY_SAMPLES} samples each ({odds(chance)})")
-    return None
+def _judge_penalty(found: Contrast, low: int) -> Outcome:
+    at_low, at_high = _mean_repetition(found.controls), _mean_repetition(found.treated)
+    if at_low - at_high <= -_CLEAR_GAP:
+        return altered("penalty_reversed", *found.pair, low=low, at_low=at_low, at_high=at_high)
+    return honoured("penalty_works", *found.pair, low=low, at_low=at_low, at_high=at_high)
 
 
-def _judge_penalty(lows: Sequence[Reply], highs: Sequence[Reply], low: int, proof: str) -> Outcome:
-    shares = (
-        f"{fmean(map(_repetition, lows)):.0%} of words repeat at {low} and {fmean(map(_repetition, highs)):.0%} at +2"
-    )
-    if _gap(lows, highs) <= -_CLEAR_GAP:
-        return altered(f"it works the wrong way round: {shares}")
-    return honoured(f"the texts differ {proof}: {shares}")
-
-
-def _gap(lows: Sequence[Reply], highs: Sequence[Reply]) -> float:
-    return fmean(map(_repetition, lows)) - fmean(map(_repetition, highs))
+def _mean_repetition(replies: Sequence[Reply]) -> float:
+    return round(fmean(map(_repetition, replies)), 3)
 
 
 def _repetition(reply: Reply) -> float:
@@ -144,30 +148,32 @@ def _repetition(reply: Reply) -> float:
     return 1 - len(set(pieces)) / len(pieces) if pieces else 0.0
 
 
-@probe(
+@feature(
     "params.logit_bias",
     "Does logit_bias force a token?",
+    setting("logit_bias", idle={}, logit_bias={_TOKEN_IDS[0]: 100}),
+    Confirmation.ANSWER,
     impact="Classifiers that restrict the answer to a few tokens, and bans on words, do nothing.",
     remedy="Constrain the answer with a JSON schema enum instead.",
 )
-async def logit_bias(bench: Bench) -> Outcome:
+async def logit_bias(trial: Trial) -> Outcome:
     """Give one token a bias of +100: the reply must be that token over and over, where the control is prose."""
-    plain, prose = await bench.control(bench.baseline), 0
+    plain, prose = await trial.control(trial.baseline), 0
     terse: set[str] = set()
     for token in _TOKEN_IDS:
-        biased = bench.baseline.plus(logit_bias={str(token): 100})
-        reply = await bench.treat(biased)
+        biased = trial.baseline.but(logit_bias={token: 100})
+        reply = await trial.treat(biased)
         if _one_token(reply.text) and not _one_token(plain.text):
-            return honoured(f"+100 on token {token} gave {quoted(reply.text, 30)}")
-        if 0 < len(reply.text.split()) < _FEWEST_REPEATS and not reply.hit_limit and reply.text != plain.text:
+            return honoured("bias_forces", reply, plain, token=token, text=reply.text)
+        if 0 < len(reply.text.split()) < _FEWEST_REPEATS and not reply.ran_out and reply.text != plain.text:
             terse.add(reply.text)
-            if len(terse) == 2 and (await contrast(bench, biased, bench.baseline)).apart:
-                return honoured(f"+100 on each of two tokens gave a short reply of its own: {quoted(reply.text, 30)}")
+            if len(terse) == 2 and (await contrast(trial, biased, trial.baseline)).apart:
+                return honoured("bias_forces", reply, plain, token=token, text=reply.text)
             continue
         prose += bool(reply.text.strip())
         if prose == 2:
-            return ignored(f"+100 on either of two tokens left the reply as prose: {quoted(reply.text, 40)}")
-    return inconclusive("the biased replies are empty or very short, so the ids tried may be control tokens")
+            return ignored("bias_changes_nothing", reply, plain, text=reply.text)
+    return inconclusive("bias_on_control_tokens", reply)
 
 
 def _one_token(text: str) -> bool:

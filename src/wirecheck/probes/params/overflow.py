@@ -1,43 +1,55 @@
-"""The probe of the context window."""
+"""The context window."""
 
 from dataclasses import replace
 
-from wirecheck.probes.bench import Bench
-from wirecheck.probes.declaration import REJECTED, Spend, Tier, probe
+from wirecheck.probes.declaration import REJECTED, Spend, Tier, feature
 from wirecheck.probes.outcome import Concluded, Outcome, altered, inconclusive
-from wirecheck.probes.witness.counting import recalls, says_canary
-from wirecheck.probes.witness.window import window
+from wirecheck.probes.prompts import padding, user
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.uses import Use, each_message, in_question
+from wirecheck.probes.witness.counting import counts_are_real, recalls, says_canary
+from wirecheck.probes.witness.window import SHORTFALL, long_prompt, window
+from wirecheck.wire.modes import MODES
 
-WINDOW_SEARCH = Spend(16, 2_000_000, 250)
+WINDOW_SEARCH = Spend(16, 2_000_000, 300)
+_VERY_LONG = 8_000
+"""Characters: more than any other probe puts in one message."""
 
 
-@probe(
+@feature(
     "params.context_overflow",
     "Is a prompt beyond the context window refused?",
+    Use(
+        "a very long prompt",
+        in_question(lambda asked: user(f"{padding(_VERY_LONG // 3)}. {asked.text}")),
+        each_message(lambda each: replace(each, content=each.text[-100:]) if len(each.text) > _VERY_LONG else each),
+    ),
     impact="A prompt that is cut in silence loses its instructions or its documents, and the reply looks normal.",
     remedy="Count tokens before you send, and raise the server's context length.",
     expected=REJECTED,
+    rules=("params.prompt_cut",),
     tier=Tier.DEEP,
     share=WINDOW_SEARCH,
 )
-async def context_overflow(bench: Bench) -> Outcome:
-    """Triple the prompt, up to 270,000 tokens, until it is refused or its token count stops growing.
-
-    A code word at the start shows which end a silent cut takes.
+async def context_overflow(trial: Trial) -> Outcome:
+    """Triple the prompt, up to 270,000 tokens, until it is refused or its token count stops growing. The window is
+    measured in one mode, and each other gets the prompt that did not fit. A code word at the start shows which end a
+    silent cut takes.
     """
-    found = await bench.shared(window)
+    found = await trial.in_mode(MODES[trial.context.primary]).shared(window.witness)
     facts = {"window_at_least": found.at_least, "window_at_most": found.at_most}
-    if found.overflow is None:
-        return inconclusive(f"a prompt of {found.at_least:,} tokens arrived whole, and no longer one was sent", **facts)
+    if found.at_most is None:
+        return inconclusive("window_not_reached", **facts)
     try:
-        reply = await bench.treat(found.overflow)
-    except Concluded as failure:
-        usable = f"the window holds {found.at_least:,} to {found.at_most:,} tokens; beyond it: "
-        return replace(failure.outcome, summary=usable + failure.outcome.summary, facts=failure.outcome.facts | facts)
-    if says_canary(reply):
-        end = "the start and the end were kept, so the middle was lost"
-    elif await recalls(bench):
-        end = "the model no longer knew a code word from the start"
-    else:
-        end = "the model is too weak to show which end was lost"
-    return altered(f"cut in silence: of about {found.at_most:,} tokens, {found.kept or 0:,} were left; {end}", **facts)
+        reply = await trial.treat(
+            long_prompt(trial, found.too_many_words), control=long_prompt(trial, 0), exclusive=True
+        )
+    except Concluded as failed:
+        outcome = failed.outcome
+        reason = "window_exceeded" if outcome.verdict.decided and "failure" in outcome.facts else outcome.reason
+        return replace(outcome, reason=reason, facts=outcome.facts | facts)
+    kept = reply.usage.input_tokens or 0
+    if kept >= SHORTFALL * found.too_many_tokens or not await counts_are_real(trial):
+        return inconclusive("window_differs_by_mode", reply, **facts)
+    lost = "the middle" if says_canary(reply) else "the start" if await recalls(trial) else "an unknown part"
+    return altered("prompt_cut", reply, kept=kept, lost=lost, **facts)

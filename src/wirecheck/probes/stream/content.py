@@ -2,21 +2,35 @@
 
 from typing import Any
 
-from wirecheck.probes.bench import Bench
 from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import REJECTED, Phase, Spend, Tier, probe
-from wirecheck.probes.errors import mistakes
-from wirecheck.probes.outcome import Outcome, accepted, altered, broken, honoured, ignored, inconclusive, skipped
+from wirecheck.probes.declaration import ARRIVES, REJECTED, Phase, Spend, Tier, probe
+from wirecheck.probes.errors import MISTAKES
+from wirecheck.probes.outcome import (
+    Outcome,
+    accepted,
+    altered,
+    broken,
+    honoured,
+    ignored,
+    inconclusive,
+    lacking,
+    skipped,
+)
 from wirecheck.probes.prompts import LINES, LINES_TOKENS, WIDE_TEXT, to_copy
-from wirecheck.probes.structured import PROSE, with_schema
-from wirecheck.probes.tools.kit import object_of
+from wirecheck.probes.schemawords import object_of
+from wirecheck.probes.structured import PROSE
+from wirecheck.probes.trial import Trial
 from wirecheck.probes.witness.chance import shared_length
 from wirecheck.probes.witness.steadiness import Contrast, contrast
-from wirecheck.probes.witness.streaming import WITH_USAGE, a_stream, needs_streaming, story
+from wirecheck.probes.witness.streaming import a_stream, any_stream, story
+from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_list
-from wirecheck.wire.text import counted, quoted
+from wirecheck.wire.modes import CHAT_STREAM
+from wirecheck.wire.prompt import OutputFormat
+from wirecheck.wire.reader import Reason
 from wirecheck.wire.vocabulary import Verdict
 
+WITH_USAGE: dict[str, Any] = {"stream": True, "stream_options": {"include_usage": True}}
 _FINISH_REASONS = ("stop", "length", "tool_calls", "content_filter", "function_call")
 
 
@@ -29,17 +43,19 @@ def choices_in(reply: Reply) -> list[dict[str, Any]]:
     "Does a streamed request give a whole stream of text?",
     impact="A streaming client shows nothing, or takes a stream that broke off for a whole answer.",
     remedy="Do not stream, or treat a stream without a finish reason as failed, as wirecheck's library does.",
+    livable=ARRIVES,
+    runs_on=CHAT_STREAM,
+    opens=True,
+    rules=("stream.cut_short", "stream.not_streamed", "stream.data_not_json", "errors.stream_failed"),
     tier=Tier.QUICK,
     phase=Phase.FIRST,
 )
-async def basic(bench: Bench) -> Outcome:
-    """Stream a short story. It must come as events, hold text and reach a finish reason."""
-    reply = await bench.shared(a_stream)
-    if not reply.finish_reason:
-        return broken(f"the stream stops after {counted(len(reply.reading.chunks), 'chunk')} without a finish reason")
-    if not reply.text and (await bench.control(story(bench))).text:
-        return broken("the stream holds no text, though the unstreamed reply does")
-    return honoured(f"{counted(len(reply.reading.chunks), 'chunk')}, with text and a finish reason")
+async def basic(trial: Trial) -> Outcome:
+    """Stream a short story. It must come as events that can be read, hold text, reach a finish reason and close."""
+    reply = await trial.shared(a_stream.witness)
+    if not reply.text and (whole := await trial.control(story(trial))).text:
+        return broken("empty_reply", reply, whole)
+    return honoured("stream_whole", reply, chunks=len(reply.reading.chunks))
 
 
 @probe(
@@ -47,17 +63,20 @@ async def basic(bench: Bench) -> Outcome:
     "Does the stream end with data: [DONE]?",
     impact="Clients that wait for the marker report a good stream as cut, or hang.",
     remedy="End on the finish reason and the end of the body, or use `wirecheck proxy --repair`.",
+    runs_on=CHAT_STREAM,
+    rules=("stream.done_missing", "stream.done_repeated", "stream.after_done"),
     tier=Tier.QUICK,
 )
-async def done(bench: Bench) -> Outcome:
+async def done(trial: Trial) -> Outcome:
     """Look at the last event of a stream."""
-    events = [event for event in (await bench.needs(a_stream, "streaming")).reading.events if event.data]
+    reply = await any_stream(trial)
+    events = [event for event in reply.reading.events if event.data]
     marks = [event for event in events if event.is_done]
     if not marks:
-        return ignored("the stream ends without [DONE]")
+        return ignored("no_done", reply)
     if marks != events[-1:]:
-        return altered("[DONE] comes more than once" if len(marks) > 1 else "data follows [DONE]")
-    return honoured("the last event is [DONE]")
+        return altered("done_repeated", reply) if len(marks) > 1 else altered("data_after_done", reply)
+    return honoured("done", reply)
 
 
 @probe(
@@ -65,21 +84,22 @@ async def done(bench: Bench) -> Outcome:
     "Does the finish reason come once?",
     impact="It is the only sign that a reply is whole; with none or two, clients throw or keep the wrong one.",
     remedy="Keep the first finish reason, or use `wirecheck proxy --repair`.",
+    livable=ARRIVES,
+    runs_on=CHAT_STREAM,
+    rules=("stream.finish_missing", "stream.finish_repeated", "stream.finish_changes"),
     tier=Tier.QUICK,
 )
-async def finish_reason(bench: Bench) -> Outcome:
+async def finish_reason(trial: Trial) -> Outcome:
     """Count the chunks that carry a finish reason, and note whether that chunk holds content too."""
-    reply = await bench.needs(a_stream, "streaming")
+    reply = await any_stream(trial)
     endings = [choice for choice in choices_in(reply) if choice.get("finish_reason")]
     if not endings:
-        return ignored("no chunk has a finish reason")
+        return ignored("no_finish_reason", reply)
     if len(endings) > 1:
-        return altered(f"{len(endings)} chunks have a finish reason")
-    if reply.finish_reason not in _FINISH_REASONS:
-        return altered(f"the finish reason is {quoted(reply.finish_reason or '')}, which OpenAI never sends")
-    with_content = bool(as_dict(endings[0].get("delta")).get("content"))
-    where = "with the last content" if with_content else "in a chunk of its own"
-    return honoured(f"once, {where}", with_content=with_content)
+        return altered("finish_repeated", reply, chunks=len(endings))
+    if reply.first.finish_label not in _FINISH_REASONS:
+        return altered("finish_unknown", reply, finish=reply.first.finish_label)
+    return honoured("finish_once", reply, with_content=bool(as_dict(endings[0].get("delta")).get("content")))
 
 
 @probe(
@@ -87,25 +107,27 @@ async def finish_reason(bench: Bench) -> Outcome:
     "Does include_usage add one last chunk with usage?",
     impact="Streamed calls are missing from cost tracking, or are counted many times over.",
     remedy="Keep the last usage that a stream holds, wherever it comes; estimate where there is none.",
+    livable=ARRIVES,
+    runs_on=CHAT_STREAM,
+    rules=("usage.not_streamed", "usage.repeated", "usage.beside_choices", "usage.early"),
     tier=Tier.QUICK,
 )
-async def include_usage(bench: Bench) -> Outcome:
+async def include_usage(trial: Trial) -> Outcome:
     """Ask for usage in a stream, and see in which chunks it comes."""
-    await needs_streaming(bench)
-    reply = await bench.treat(bench.baseline.plus(**WITH_USAGE), story(bench).streaming().quietly())
+    await trial.needs(a_stream)
+    plain = trial.call(trial.baseline).streaming()
+    reply = await trial.treat(plain.plus(**WITH_USAGE), control=plain)
     chunks = [as_dict(chunk) for _, chunk in reply.reading.chunks]
     carriers = [chunk for chunk in chunks if chunk.get("usage")]
-    if not carriers:
-        return ignored("no chunk has usage")
     if len(carriers) > 1:
-        return altered(f"{len(carriers)} chunks have usage")
-    if carriers[0].get("choices"):
-        return altered("usage comes in a chunk that has choices too")
-    if carriers[0] is not next(chunk for chunk in reversed(chunks) if chunk.get("usage") or chunk.get("choices")):
-        return altered("usage comes before the last chunk with choices")
+        return altered("usage_repeated", reply, chunks=len(carriers))
+    if carriers and carriers[0].get("choices"):
+        return altered("usage_beside_choices", reply)
+    if carriers and any(chunk.get("choices") for chunk in chunks[chunks.index(carriers[0]) :]):
+        return altered("usage_early", reply)
     if not (reply.usage.input_tokens or reply.usage.output_tokens):
-        return ignored("the usage chunk counts nothing")
-    return honoured("in one last chunk with no choices")
+        return ignored("no_usage", reply)
+    return honoured("usage_last", reply)
 
 
 @probe(
@@ -113,29 +135,33 @@ async def include_usage(bench: Bench) -> Outcome:
     "Do characters that span tokens arrive whole?",
     impact="Emoji and Chinese text turn into replacement characters, or vanish, only when streamed.",
     remedy="Do not stream such text. The server should hold bytes back until a character is whole.",
+    runs_on=CHAT_STREAM,
+    rules=("stream.text_garbled",),
     share=Spend(8, 1_000, 300),
 )
-async def unicode(bench: Bench) -> Outcome:
+async def unicode(trial: Trial) -> Outcome:
     """Have the model copy an emoji and Chinese text, or force them with a schema; compare with unstreamed."""
-    await needs_streaming(bench)
-    forced = with_schema(bench.chat(PROSE, 32), object_of(v={"type": "string", "enum": [WIDE_TEXT]}))
-    for call in (bench.chat(to_copy(WIDE_TEXT), 24), bench.chat(to_copy("你好，世界"), 24), forced):
-        reply = await bench.ask(call.streaming())
+    await trial.needs(a_stream)
+    forced = trial.prompt(PROSE, 32, output=OutputFormat(object_of(v={"type": "string", "enum": [WIDE_TEXT]}), True))
+    for call in map(
+        trial.call, (trial.prompt(to_copy(WIDE_TEXT), 24), trial.prompt(to_copy("你好，世界"), 24), forced)
+    ):
+        reply = await trial.ask(call.streaming())
+        if reply.reading.end.reason in (Reason.NOT_UTF8, Reason.BAD_EVENT):
+            await trial.treat(call.streaming(), control=call)
         # The limit may fall inside a character, and that is no fault of the stream's.
-        text = reply.text.rstrip("\ufffd") if reply.hit_limit else reply.text
-        if reply.trouble:
+        text = reply.text.rstrip("\ufffd") if reply.ran_out else reply.text
+        if reply.failure:
             continue
         if "\ufffd" not in text and "🦜" in text and "你" in text:
-            return honoured(f"{quoted(text, 30)} arrives whole")
-        whole = (await bench.control(call)).text
-        if "\ufffd" in text and "\ufffd" not in whole[:-1]:
-            return broken(f"streamed {quoted(text, 30)}, but unstreamed {quoted(whole, 30)}")
-        if _wide(text) and "\ufffd" not in text and _wide(text) == _wide(whole):
-            return honoured(f"{quoted(text, 30)} arrives whole")
-        only_wide_lost = _wide(whole) != _wide(text) and _narrow(whole) == _narrow(text).replace("?", "")
-        if only_wide_lost and (await bench.treat(call.streaming().quietly())).text == reply.text:
-            return broken(f"streamed {quoted(text, 30)}, but unstreamed {quoted(whole, 30)}")
-    return inconclusive("the model wrote no character outside ASCII, asked or forced")
+            return honoured("text_survives", reply, text=text)
+        whole = await trial.control(call)
+        if _wide(text) and "\ufffd" not in text and _wide(text) == _wide(whole.text):
+            return honoured("text_survives", reply, text=text)
+        only_wide_lost = _wide(whole.text) != _wide(text) and _narrow(whole.text) == _narrow(text).replace("?", "")
+        if only_wide_lost or ("\ufffd" in text and "\ufffd" not in whole.text[:-1]):
+            return broken("texts_differ", reply, whole, streamed=text, unstreamed=whole.text)
+    return inconclusive("no_wide_text", reply)
 
 
 def _wide(text: str) -> str:
@@ -151,37 +177,39 @@ def _narrow(text: str) -> str:
     "Is the streamed reply the same as the unstreamed one?",
     impact="Text is lost, doubled or changed only when streaming, so tests without streaming do not show it.",
     remedy="Do not stream where the exact text matters.",
-    share=Spend(22, 1_600, 600),
+    runs_on=CHAT_STREAM,
+    rules=("stream.text_repeated",),
+    share=Spend(22, 1_600, 900),
 )
-async def parity(bench: Bench) -> Outcome:
+async def parity(trial: Trial) -> Outcome:
     """Compare greedy text and finish reason, for a story and for several lines.
 
     A difference counts only if each side repeats itself.
     """
-    if not (await bench.needs(a_stream, "streaming")).finish_reason:
-        await needs_streaming(bench)
+    await trial.needs(a_stream)
     outcome = None
-    for call in (story(bench), bench.chat(to_copy(LINES), LINES_TOKENS)):
-        outcome = await _parity(bench, call) or outcome
+    for call in (story(trial), trial.call(trial.prompt(to_copy(LINES), LINES_TOKENS))):
+        outcome = await _parity(trial, call) or outcome
         if outcome and outcome.verdict is not Verdict.HONOURED:
             break
-    return outcome or inconclusive("replies vary even at temperature 0, so the two modes cannot be compared")
+    return outcome or inconclusive("greedy_replies_vary")
 
 
-async def _parity(bench: Bench, call: Call) -> Outcome | None:
-    found = Contrast([await bench.treat(call.streaming().quietly())], [await bench.control(call)])
-    if not found.match:
-        found = await contrast(bench, call.streaming(), call)
+async def _parity(trial: Trial, call: Call) -> Outcome | None:
+    found = Contrast([await trial.treat(call.streaming(), control=call, exclusive=True)], [await trial.control(call)])
+    found = found if found.match else await contrast(trial, call.streaming(), call)
+    streamed, unstreamed = found.pair
     if found.match:
-        streamed, unstreamed = (reply.finish_reason or "" for reply in found.match)
-        if streamed != unstreamed:
-            return altered(f"the same text, but it ends with {quoted(streamed)} streamed and {quoted(unstreamed)} not")
-        return honoured("the same text and finish reason")
+        finishes = streamed.first.finish_label, unstreamed.first.finish_label
+        if finishes[0] != finishes[1]:
+            return altered("finishes_differ", *found.pair, streamed=finishes[0], unstreamed=finishes[1])
+        return honoured("same_both_ways", *found.pair)
     if not found.steady:
         return None
-    streamed, unstreamed = found.treated[0].text, found.controls[0].text
-    at = max(0, shared_length(streamed, unstreamed) - 10)
-    return altered(f"streamed {quoted(streamed[at:], 40)}, but unstreamed {quoted(unstreamed[at:], 40)}")
+    if len(streamed.text.split()) > ((call.prompt and call.prompt.limit) or 0) and not streamed.hit_limit:
+        raise lacking("params.max_tokens", streamed)
+    at = max(0, shared_length(streamed.text, unstreamed.text) - 10)
+    return altered("texts_differ", *found.pair, streamed=streamed.text[at:], unstreamed=unstreamed.text[at:])
 
 
 @probe(
@@ -190,19 +218,23 @@ async def _parity(bench: Bench, call: Call) -> Outcome | None:
     impact="An error sent after a 200 is not retried or raised like one, and some clients see only an empty stream.",
     remedy="Treat a stream with no finish reason as failed. The server should validate before it answers.",
     expected=REJECTED,
+    runs_on=CHAT_STREAM,
+    rules=("errors.refused_in_stream", "errors.outside_data"),
+    share=Spend(10, 600, 100),
 )
-async def early_error(bench: Bench) -> Outcome:
+async def early_error(trial: Trial) -> Outcome:
     """Stream each request that this server refuses unstreamed: the refusal must keep its 4xx status."""
-    await needs_streaming(bench)
-    refused = [call for call in mistakes(bench).values() if 400 <= (await bench.ask(call, control=True)).status < 500]
+    await trial.needs(a_stream)
+    plain = await trial.plain_call()
+    mistakes = (plain.plus(**{field: value}) for field, value in MISTAKES.items())
+    refused = [call for call in mistakes if 400 <= (await trial.ask(call, control=True)).status < 500]
     for call in refused:
-        reply = await bench.ask(call.streaming())
-        if reply.reading.ok and not reply.interrupted:
-            if reply.reading.error:
-                return altered(f"the refusal comes inside a 200: {quoted(reply.reading.error.message)}")
-            if reply.trouble:
-                return broken("a request that is refused unstreamed gives a 200 with no reply and no error")
+        reply = await trial.ask(call.streaming())
+        if reply.reading.ok and (error := reply.reading.error):
+            return altered("refused_inside_200", reply, message=error.message)
+        if reply.reading.ok and reply.failure and reply.exchange.ending is Ending.COMPLETE:
+            return broken("refusal_lost", reply)
     if not refused:
-        return skipped("needs a request that the server refuses with a 4xx, and none of the mistakes was")
-    await bench.treat(refused[0].streaming())
-    return accepted("a request that is refused unstreamed is answered when streamed")
+        return skipped("needs_refusal")
+    reply = await trial.treat(refused[0].streaming(), control=plain.streaming())
+    return accepted("answered", reply, what="a stream of a request that is refused unstreamed")

@@ -3,19 +3,19 @@
 from bisect import bisect_left
 from statistics import median
 
-from wirecheck.probes.bench import Bench
 from wirecheck.probes.calls import Reply
 from wirecheck.probes.declaration import OBSERVES, Spend, probe
 from wirecheck.probes.outcome import Outcome, accepted, altered, honoured, ignored, inconclusive
 from wirecheck.probes.prompts import STORY
 from wirecheck.probes.stream.content import choices_in
-from wirecheck.probes.witness.streaming import a_stream
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.witness.streaming import a_stream, any_stream
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_list, as_text
+from wirecheck.wire.modes import CHAT_STREAM
 from wirecheck.wire.sse import Event
-from wirecheck.wire.text import counted
 
-_LENGTHS = (24, 96, 320)
+_LENGTHS = (32, 96, 320)
 _LIVE, _HELD = 0.4, 0.15
 """The share of the time spent generating over which the text arrives."""
 _SHORTEST_MEASURABLE = 0.04
@@ -51,22 +51,27 @@ def _spread(reply: Reply) -> float:
     "Does text arrive while it is being written?",
     impact="Users look at nothing until the whole reply is ready, and idle time-outs fire, though curl shows it live.",
     remedy="Have the proxy neither compress nor buffer text/event-stream (in nginx: gzip, proxy_buffering).",
-    share=Spend(14, 1_200, 1_400),
+    runs_on=CHAT_STREAM,
+    rules=("stream.held_back",),
+    share=Spend(20, 1_200, 1_500),
 )
-async def buffering(bench: Bench) -> Outcome:
+async def buffering(trial: Trial) -> Outcome:
     """Compare the time over which text arrives with the time that writing it takes, accepting gzip as SDKs do.
 
     The time for writing is that of a long reply less that of a one-token reply. Buffering must show three times.
     """
-    first = await bench.needs(a_stream, "streaming")
+    first = await trial.needs(a_stream)
     if _spread(first) >= max(_BEYOND_JITTER, _LIVE * _text_arrivals(first)[-1]):
         return _live(first)
+    shortest = trial.call(trial.prompt(STORY, (await trial.cheap()).limit or 1)).streaming()
     for limit in _LENGTHS:
         longs: list[Reply] = []
         waits: list[float] = []
         for sample in range(3):
-            longs.append(await bench.treat(bench.chat(STORY, limit, stream=True).quietly(sample)))
-            waits.append(_text_arrivals(await bench.control(bench.chat(STORY, 1, stream=True).quietly(sample)))[-1])
+            longs.append(
+                await trial.observe(trial.call(trial.prompt(STORY, limit)).streaming(), sample, exclusive=True)
+            )
+            waits.append(_text_arrivals(await trial.control(shortest, sample, exclusive=True))[-1])
             writing = min(_text_arrivals(reply)[-1] for reply in longs) - min(waits)
             widest = max(longs, key=_spread)
             if _spread(widest) >= max(_BEYOND_JITTER, _LIVE * writing) and len(set(_text_arrivals(widest))) > 2:
@@ -75,25 +80,16 @@ async def buffering(bench: Bench) -> Outcome:
                 break
         else:
             # Unseen thinking takes time that varies, so it must not pass for text held back.
-            steady = writing > 2 * (max(waits) - min(waits)) and (limit > _LENGTHS[0] or not bench.calibration.headroom)
+            steady = writing > 2 * (max(waits) - min(waits)) and (limit > _LENGTHS[0] or not trial.calibration.headroom)
             if _spread(widest) <= _HELD * writing and steady:
-                held = f"text that took {_ms(writing)} to write arrived within {_ms(_spread(widest))}, at the end"
-                return ignored(f"buffered: {held}", seconds_writing=round(writing, 3))
+                return ignored("buffered", widest, seconds_writing=round(writing, 3), seconds_arriving=_spread(widest))
         if not longs[-1].hit_limit:
             break
-    return inconclusive(
-        "the replies are written too fast, or timed too unevenly, to tell a live stream from a held one"
-    )
+    return inconclusive("timing_unclear", first)
 
 
 def _live(reply: Reply) -> Outcome:
-    return honoured(
-        f"the text arrives in {counted(len(set(_text_arrivals(reply))), 'read')} over {_ms(_spread(reply))}"
-    )
-
-
-def _ms(seconds: float) -> str:
-    return f"{seconds * 1000:,.0f} ms"
+    return honoured("live", reply, reads=len(set(_text_arrivals(reply))), seconds_arriving=_spread(reply))
 
 
 @probe(
@@ -102,16 +98,17 @@ def _ms(seconds: float) -> str:
     impact="Code that expects text in every chunk, or choices[0] in every chunk, trips on the others.",
     remedy="Guard against empty choices and empty deltas.",
     expected=OBSERVES,
+    runs_on=CHAT_STREAM,
 )
-async def cadence(bench: Bench) -> Outcome:
+async def cadence(trial: Trial) -> Outcome:
     """Observe the time to the first text, the size of chunks, empty deltas and chunks without choices."""
-    reply = await bench.needs(a_stream, "streaming")
+    reply = await trial.needs(a_stream)
     sizes = [len(as_text(as_dict(choice.get("delta")).get("content"))) for choice in choices_in(reply)]
     first, typical = _text_arrivals(reply)[0], round(median([size for size in sizes if size] or [0]))
     no_choices = sum(not as_dict(chunk).get("choices") for _, chunk in reply.reading.chunks)
     return accepted(
-        f"first text after {_ms(first)}; about {counted(typical, 'character')} a chunk; "
-        f"{counted(sizes.count(0), 'delta')} without text; {counted(no_choices, 'chunk')} without choices",
+        "cadence",
+        reply,
         first_text_seconds=first,
         characters_per_chunk=typical,
         empty_deltas=sizes.count(0),
@@ -124,16 +121,16 @@ async def cadence(bench: Bench) -> Outcome:
     "Does the body end promptly after the last event?",
     impact="A client that reads to the end of the body hangs until its time-out, after a whole reply.",
     remedy="Stop reading at [DONE] or the finish reason, and close the response.",
+    runs_on=CHAT_STREAM,
+    rules=("stream.not_closed",),
 )
-async def closes(bench: Bench) -> Outcome:
-    """Measure the time from the last event to the end of the body. A delay must show twice."""
-    reply = await bench.needs(a_stream, "streaming")
-    for _ in range(2):
-        last = [event for event in reply.reading.events if event.data][-1]
-        delay = (reply.exchange.seconds or 0) - _arrival(reply, last)
-        if reply.exchange.ending is Ending.COMPLETE and delay < _PROMPT_CLOSE:
-            return honoured(f"the body ends {_ms(delay)} after the last event")
-        earlier, reply = reply, await bench.treat(bench.chat(STORY, 1, stream=True).quietly())
-    if earlier.exchange.ending is Ending.CUT:
-        return altered("the connection is dropped after the last event, without ending the body")
-    return ignored(f"the body is still open {delay:.1f} s after the last event")
+async def closes(trial: Trial) -> Outcome:
+    """Measure the time from the last event to the end of the body."""
+    reply = await any_stream(trial)
+    last = next((event for event in reversed(reply.reading.events) if event.data), None)
+    delay = round((reply.exchange.seconds or 0) - (_arrival(reply, last) if last else 0), 3)
+    if reply.exchange.ending is Ending.CUT:
+        return altered("dropped_after_last_event", reply)
+    if reply.exchange.ending is Ending.COMPLETE and delay < _PROMPT_CLOSE:
+        return honoured("closes", reply, seconds=delay)
+    return ignored("stays_open", reply, seconds=delay)

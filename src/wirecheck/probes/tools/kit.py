@@ -1,22 +1,20 @@
-"""The tools that probes offer, and the requests that are known to make this model call them."""
+"""The tools that probes offer, and the prompts that are known to make this model call them."""
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
-from wirecheck.probes.bench import Bench
-from wirecheck.probes.calls import Call, Reply
+from wirecheck.probes.calls import Reply
 from wirecheck.probes.declaration import Spend
 from wirecheck.probes.outcome import Concluded, Outcome, broken, ignored, inconclusive
+from wirecheck.probes.prompts import user
+from wirecheck.probes.trial import Trial, prerequisite
+from wirecheck.probes.uses import Use, after, in_question
 from wirecheck.probes.witness.counting import SLACK, gain, recalls
-from wirecheck.wire.jsontext import as_list
-from wirecheck.wire.text import quoted
-from wirecheck.wire.toolcalls import declared_functions
+from wirecheck.wire.answer import Finish
+from wirecheck.wire.prompt import Prompt, Tool
 
 CALL_TOKENS = 64
-PROSE_TOKENS = 12
 TOOL_SHARE = Spend(6, 3_000, 400)
-Tool = dict[str, Any]
 
 # Markers that chat templates wrap calls in, or a bare call as JSON.
 _CALL_MARKUP = re.compile(
@@ -25,31 +23,15 @@ _CALL_MARKUP = re.compile(
 )
 
 
-def object_of(**properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def tool(name: str, description: str, parameters: dict[str, Any], **more: Any) -> Tool:
-    return {
-        "type": "function",
-        "function": {"name": name, "description": description, "parameters": parameters, **more},
-    }
-
-
 def simple_tool(name: str, description: str, argument: str) -> Tool:
-    """With no keyword beyond those that every server takes."""
-    return tool(
+    """With no keyword beyond those that every server accepts."""
+    return Tool(
         name, description, {"type": "object", "properties": {argument: {"type": "string"}}, "required": [argument]}
     )
 
 
-def naming(chosen: Tool) -> dict[str, Any]:
-    return {"type": "function", "function": {"name": chosen["function"]["name"]}}
-
-
 WEATHER = simple_tool("get_weather", "Get the weather in a city", "city")
 PRICE = simple_tool("find_price", "Find the price of an item", "item")
-
 INVITATIONS = (
     ("What is the weather in Paris?", WEATHER),
     ("Find the price of Butter.", PRICE),
@@ -64,78 +46,126 @@ _DOUBLE_INVITATIONS = (
 SMALL_TALK = ("Write a poem about the sea.", "Explain why the sky is blue.", "Write a story about a fox.")
 
 
+def without_tools(prompt: Prompt) -> Prompt:
+    return prompt.but(tools=(), tool_choice=None, forced_tool=None, parallel_calls=None) if prompt.tools else prompt
+
+
+OFFERED = Use("tools", lambda prompt: prompt.but(tools=prompt.tools or (WEATHER,)), without_tools)
+INVITED = after(in_question(lambda _: user(INVITATIONS[0][0])), OFFERED)
+
+
 @dataclass(frozen=True)
 class KnownCall:
-    call: Call
     reply: Reply
-    forced: bool = False
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.reply.prompt
+
+    @property
+    def forced(self) -> bool:
+        return bool(self.prompt.tool_choice or self.prompt.forced_tool)
 
 
 def has_call_markup(text: str) -> bool:
     return _CALL_MARKUP.search(text) is not None
 
 
-def unusable(reply: Reply) -> str | None:
+def has_whole_calls(reply: Reply, fewest: int = 1) -> bool:
+    return len(reply.calls) >= fewest and not reply.ran_out
+
+
+def described(reply: Reply) -> list[str]:
+    return [f"{call.name}({call.arguments[:100]})" for call in reply.calls[:4]]
+
+
+def same_calls(first: Reply, second: Reply) -> bool:
+    return [(call.name, call.parsed) for call in first.calls] == [(call.name, call.parsed) for call in second.calls]
+
+
+def unusable(reply: Reply) -> Outcome | None:
     """What would stop an application from running the reply's calls and answering them."""
-    offered = declared_functions(as_list(reply.reading.request.get("tools")))
+    offered = [tool.name for tool in reply.prompt.tools]
     for call in reply.calls:
         # A model may make a name up, but it does not decorate the right one.
         if call.name not in offered and any(name in call.name for name in offered):
-            return f"the call names {quoted(call.name)}, which was not offered"
-        if not call.id:
-            return "a call has no id, so no result can refer to it"
-        if not call.name:
-            return "a call has no name"
+            return broken("call_name_changed", reply, name=call.name)
+        if not (call.id and call.name):
+            return broken("call_lacks", reply, what="name" if call.id else "id")
         if call.parsed is None:
-            return f"the arguments are not a JSON object: {quoted(call.arguments)}"
-    ids = [call.id for call in reply.calls]
-    return "two calls have the same id" if len(set(ids)) < len(ids) else None
+            return broken("arguments_not_object", reply, text=call.arguments)
+    return broken("call_ids_equal", reply) if len({call.id for call in reply.calls}) < len(reply.calls) else None
 
 
-async def takes_tools(bench: Bench) -> Reply:
-    prompt, offered = INVITATIONS[0]
-    return await bench.treat(bench.chat(prompt, CALL_TOKENS, tools=[offered]))
+@prerequisite("tools.call")
+async def accepts_tools(trial: Trial) -> Reply:
+    return await _offer(trial, *INVITATIONS[0])
 
 
-async def a_call(bench: Bench) -> KnownCall:
+async def _offer(trial: Trial, ask: str, tool: Tool, limit: int = CALL_TOKENS) -> Reply:
+    return await trial.treat(trial.prompt(ask, limit, tools=(tool,)), control=trial.prompt(ask, limit))
+
+
+@prerequisite("tools.call")
+async def a_call(trial: Trial) -> KnownCall:
     """Invite a call in several ways, and then force one."""
-    calls = [bench.chat(prompt, CALL_TOKENS, tools=[offered]) for prompt, offered in INVITATIONS]
     replies = []
-    for call in calls:
-        replies.append(await bench.treat(call))
-        if replies[-1].calls and not replies[-1].hit_limit:
-            return KnownCall(call, replies[-1])
-    for choice in ("required", naming(WEATHER)):
-        forced = await bench.ask(calls[0].plus(tool_choice=choice))
-        if forced.calls and not forced.hit_limit:
-            return KnownCall(calls[0].plus(tool_choice=choice), forced, forced=True)
-    raise Concluded(await _why_no_call(bench, replies))
-
-
-async def _why_no_call(bench: Bench, replies: list[Reply]) -> Outcome:
+    for ask, tool in INVITATIONS:
+        replies.append(await _offer(trial, ask, tool))
+        if has_whole_calls(replies[-1]):
+            return _usable(replies[-1])
+    first = replies[0].prompt
+    for forcing in (first.but(tool_choice="required"), first.but(forced_tool=WEATHER.name)):
+        if has_whole_calls(forced := await trial.ask(forcing)) and not forced.failure:
+            return _usable(forced)
     if as_text := next((reply for reply in replies if has_call_markup(reply.text)), None):
-        return broken(f"the call arrives as text: {quoted(as_text.text)}")
-    if all(reply.finish_reason == "tool_calls" for reply in replies):
-        return broken("finish_reason is tool_calls, but the reply has no call")
-    extra = await gain(bench, replies[0], bench.chat(INVITATIONS[0][0], 1))
+        raise Concluded(broken("call_as_text", as_text, text=as_text.text))
+    if all(reply.first.finish is Finish.CALLS and not reply.calls for reply in replies):
+        raise Concluded(broken("finish_without_call", replies[0]))
+    outcome = await why_not_called(trial, replies[0], without_tools(first))
+    raise Concluded(outcome if outcome.verdict.decided else await lost_in_stream(trial, replies[0]) or outcome)
+
+
+def _usable(reply: Reply) -> KnownCall:
+    if problem := unusable(reply):
+        raise Concluded(problem)
+    return KnownCall(reply)
+
+
+async def why_not_called(trial: Trial, reply: Reply, without: Prompt) -> Outcome:
+    """Tells a tool that never arrived from a model that does not call it."""
+    extra, plain = await gain(trial, reply, without)
     if extra is not None and extra <= SLACK:
-        return ignored(f"the tools are dropped: offering one added {extra} prompt tokens")
-    bare = bench.chat(INVITATIONS[0][0], CALL_TOKENS)
-    if extra is None and await recalls(bench) and (await bench.control(bare)).text == replies[0].text:
-        return ignored("the tools are dropped: the reply is the same without them")
-    return inconclusive("the model calls no tool, invited or forced. It takes a model that can")
+        return ignored("tool_dropped", reply, plain, tokens=extra)
+    if extra is None and await recalls(trial) and (plain := await trial.control(without)).text == reply.text:
+        return ignored("tool_changes_nothing", reply, plain)
+    return inconclusive("tool_not_called", reply)
 
 
-async def two_calls(bench: Bench) -> KnownCall:
-    """A request that makes the model call twice in one turn."""
-    single = await bench.needs(a_call, "a tool call")
-    for prompt, offered in _DOUBLE_INVITATIONS:
-        call = bench.chat(prompt, 2 * CALL_TOKENS, tools=[offered])
-        reply = await bench.treat(call)
-        if len(reply.calls) > 1 and not reply.hit_limit:
-            return KnownCall(call, reply)
-        spent, usual = reply.usage.output_tokens or 0, single.reply.usage.output_tokens
-        is_whole_output = len(reply.calls) == 1 and not reply.raw_text and not bench.calibration.headroom
+async def lost_in_stream(trial: Trial, reply: Reply) -> Outcome | None:
+    """Where a stream has fewer calls than the same prompt gives unstreamed, each time."""
+    for sample in range(3 if trial.mode.streamed else 0):
+        whole = await trial.in_mode(trial.mode.unstreamed).ask(reply.prompt, sample, control=True)
+        reply = await trial.observe(reply.prompt, sample, exclusive=sample > 0)
+        if whole.failure or not has_whole_calls(whole, len(reply.calls) + 1) or reply.ran_out:
+            break
+        if sample == 2:
+            return broken("calls_lost_in_stream", reply, whole, streamed=len(reply.calls), unstreamed=len(whole.calls))
+    return None
+
+
+@prerequisite("tools.parallel")
+async def two_calls(trial: Trial) -> KnownCall:
+    """A prompt that makes the model call twice in one turn."""
+    single = (await trial.needs(a_call)).reply
+    for ask, tool in _DOUBLE_INVITATIONS:
+        reply = await _offer(trial, ask, tool, 2 * CALL_TOKENS)
+        if has_whole_calls(reply, 2):
+            return _usable(reply)
+        if lost := await lost_in_stream(trial, reply):
+            raise Concluded(lost)
+        spent, usual = reply.usage.output_tokens or 0, single.usage.output_tokens
+        is_whole_output = len(reply.calls) == 1 and not reply.first.text and not trial.calibration.headroom
         if is_whole_output and usual and spent >= 1.8 * usual and len(reply.calls[0].arguments) < 30:
-            raise Concluded(ignored(f"one call came back, but {spent} tokens were spent where one call takes {usual}"))
-    raise Concluded(inconclusive("the model never made two calls in one turn. It takes a model that does"))
+            raise Concluded(ignored("second_call_dropped", reply, single, tokens=spent, usual=usual))
+    raise Concluded(inconclusive("never_two_calls", reply))

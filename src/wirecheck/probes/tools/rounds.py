@@ -1,208 +1,243 @@
-"""Probes of the turn after a call, when the results go back."""
+"""The turn after a call, when the results go back."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from dataclasses import replace
+from itertools import count
 
-from wirecheck.probes.bench import Bench, Experiment
-from wirecheck.probes.calls import Call
-from wirecheck.probes.declaration import ACCEPTED, REJECTED, Spend, probe
-from wirecheck.probes.messages.structure import text_part
-from wirecheck.probes.outcome import Concluded, Outcome, accepted, skipped
-from wirecheck.probes.prompts import FILLER, NOTE, QUESTION, Message, Messages, user
-from wirecheck.probes.tools.kit import INVITATIONS, TOOL_SHARE, WEATHER, a_call, takes_tools
-from wirecheck.probes.witness.counting import RECALL_TOKENS, gain
+from wirecheck.probes.declaration import ACCEPTED, REJECTED, Case, Confirmation, Spend, feature, needs_honoured
+from wirecheck.probes.messages.structure import in_parts
+from wirecheck.probes.outcome import Outcome, accepted, skipped
+from wirecheck.probes.prompts import FILLER, NOTE, QUESTION
+from wirecheck.probes.tools.kit import INVITATIONS, OFFERED, TOOL_SHARE, WEATHER, a_call, accepts_tools
+from wirecheck.probes.trial import Trial, prerequisite
+from wirecheck.probes.uses import Edit, Use, after, each_message, form, messages
+from wirecheck.probes.witness.counting import gain
 from wirecheck.probes.witness.delivery import counted_delivery, delivery
-from wirecheck.probes.witness.forms import Form, each_form
-from wirecheck.wire.jsontext import as_dict, as_list, to_json_text
+from wirecheck.probes.witness.forms import acceptance
+from wirecheck.wire.jsontext import to_json_text
+from wirecheck.wire.prompt import Content, Message, Prompt
+from wirecheck.wire.toolcalls import tool_call
 from wirecheck.wire.vocabulary import Verdict
 
-_STANDARD = ("role", "content", "tool_calls", "refusal", "annotations", "audio", "function_call")
-_STANDARD_IN_CALL = ("id", "type", "function", "index")
-_ASK = user(f"{INVITATIONS[0][0]} {QUESTION}")
-# Nine letters and digits: the one form of id that every chat template takes.
-_IDS = ("call00001", "call00002")
-_CONTENTS: dict[str, dict[str, Any]] = {"null": {"content": None}, "empty": {"content": ""}, "absent": {}}
+_ASK = f"{INVITATIONS[0][0]} {QUESTION}"
+_PREAMBLE = "One moment."
+_UNKNOWN_ID = "nosuchid0"
+_CONTENT_FORMS = {name: f"call_content_{name}" for name in ("null", "empty", "absent")}
 
 
-async def _own_turn(bench: Bench) -> Message:
-    """The model's own call as an SDK sends it back, with the vendor's fields. A made-up one if it makes none."""
-    await bench.needs(takes_tools, "tools")
-    call = {"id": _IDS[0], "type": "function", "function": {"name": "get_weather", "arguments": '{"city":"Paris"}'}}
-    try:
-        reply = (await bench.shared(a_call, control=True)).reply
-    except Concluded:
-        return {"role": "assistant", "content": None, "tool_calls": [call]}
-    made, sent = reply.calls[0], as_dict(next(iter(as_list(reply.message.get("tool_calls"))), None))
-    call |= {name: value for name, value in sent.items() if name not in _STANDARD_IN_CALL} | {"id": made.id or _IDS[0]}
-    vendor = {name: value for name, value in reply.message.items() if name not in _STANDARD and value}
-    return {
-        "role": "assistant",
-        "content": "" if reply.message.get("content") == "" else None,
-        "tool_calls": [call],
-        **vendor,
-    }
+def _round(*results: Content, city: str = "Paris") -> Edit:
+    """Adds a made-up turn with a call for each result."""
+
+    def add(prompt: Prompt) -> Prompt:
+        made = sum(len(message.calls) for message in prompt.messages)
+        # Nine letters and digits: the one form of id that every chat template accepts.
+        ids = [f"call{number:05}" for number, _ in zip(count(made + 1), results, strict=False)]
+        turn = Message(
+            "assistant", calls=tuple(tool_call(each, WEATHER.name, to_json_text({"city": city})) for each in ids)
+        )
+        answers = (Message("tool", result, call_id=each) for each, result in zip(ids, results, strict=True))
+        return OFFERED.add(prompt).but(messages=(*prompt.messages, turn, *answers))
+
+    return add
 
 
-async def _working_turn(bench: Bench) -> Message:
-    """That turn in a form that this server takes, so that one refused form does not spoil every probe."""
-    own = await bench.shared(_own_turn, control=True)
-    for turn in (own, own | {"content": ""}, _standard(own), _standard(own) | {"content": "One moment."}):
-        if not (await bench.ask(_second_turn(bench, _round(turn, NOTE)), control=True)).trouble:
-            return turn
-    raise Concluded(skipped("needs tools.round_trip, and the server takes no tool result"))
+def _in_round(conversation: tuple[Message, ...], at: int) -> bool:
+    return bool(conversation[at].calls) or conversation[at].role == "tool"
 
 
-def _standard(turn: Message) -> Message:
-    calls = [{name: call[name] for name in _STANDARD_IN_CALL if name in call} for call in turn["tool_calls"]]
-    return {name: value for name, value in turn.items() if name in _STANDARD} | {"tool_calls": calls}
+def _in_earlier_round(conversation: tuple[Message, ...], at: int) -> bool:
+    return _in_round(conversation, at) and any(message.calls for message in conversation[at + 1 :])
 
 
-def _round(turn: Message, *results: object, ids: tuple[str, ...] = ()) -> Messages:
-    calls = [turn["tool_calls"][0] | {"id": each} for each in ids] or turn["tool_calls"]
-    answers = [
-        {"role": "tool", "tool_call_id": call["id"], "content": result}
-        for call, result in zip(calls, results, strict=True)
-    ]
-    return [turn | {"tool_calls": calls}, *answers]
+def _one_of_several(what: str, results: tuple[str, str]) -> Use:
+    def remove(prompt: Prompt) -> Prompt:
+        gone = {each.calls[results.index(NOTE)].id for each in prompt.messages if len(each.calls) > 1}
+        kept = (replace(m, calls=tuple(c for c in m.calls if c.id not in gone)) for m in prompt.messages)
+        return prompt.but(messages=tuple(message for message in kept if message.call_id not in gone))
+
+    return Use(what, _round(*results), remove)
 
 
-def _second_turn(bench: Bench, history: Messages, limit: int = RECALL_TOKENS) -> Call:
-    return bench.chat([_ASK, *history], limit, tools=[WEATHER])
+def _calling_turns(change: Callable[[Message], Message]) -> Edit:
+    return each_message(lambda message: change(message) if message.calls else message)
 
 
-@probe(
+_ROUND = messages("a tool's result", _round(NOTE), _in_round)
+
+
+@prerequisite("tools.round_trip")
+async def _working_form(trial: Trial) -> Edit:
+    """Makes made-up turns like the model's own, in a form that this server accepts, so that one refused form does not
+    spoil every probe."""
+    await trial.needs(accepts_tools)
+    known = await trial.has(a_call)
+    own = known.reply.to_send_back.turn if known else Message("assistant")
+    forms = [Message("assistant", text, vendor=vendor) for vendor in (own.vendor, {}) for text in (None, "", _PREAMBLE)]
+    for like in forms:
+        dress = _dressed_like(like, own.calls[0].id if own.calls else "")
+        if not (reply := await trial.ask(dress(_ROUND.add(trial.prompt(_ASK))))).failure:
+            return dress
+    # Raises, with the control's evidence.
+    await trial.treat(reply.prompt, control=_ROUND.remove(reply.prompt))
+    return dress
+
+
+def _dressed_like(like: Message, own_id: str) -> Edit:
+    dress = _calling_turns(lambda turn: replace(turn, content=turn.content or like.content, vendor=like.vendor))
+    return lambda prompt: dress(prompt).reworded("call00001", own_id or "call00001")
+
+
+async def _second_turn(trial: Trial, base: Prompt | None = None) -> Prompt:
+    return (await trial.needs(_working_form))(trial.use.add(base or trial.prompt(_ASK)))
+
+
+@feature(
     "tools.round_trip",
     "Does a tool's result reach the model?",
+    _ROUND,
+    Confirmation.ARRIVAL,
+    "tools",
     impact="The agent loop fails on its second request, or the model answers without the result.",
     remedy="Pass the result on in a user message.",
-    share=TOOL_SHARE,
+    share=Spend(12, 5_000, 400),
 )
-async def round_trip(bench: Bench) -> Outcome:
+async def round_trip(trial: Trial) -> Outcome:
     """Send the model's own call back with a result, and test the result's delivery."""
-    turn = await bench.shared(_own_turn, control=True)
-    if _standard(turn) != turn and (await bench.ask(_second_turn(bench, _round(turn, NOTE)), control=True)).trouble:
-        turn = _standard(turn)  # A server may refuse fields of its own making.
-    return await delivery(bench, "a tool result", lambda text: _second_turn(bench, _round(turn, text)))
+    dress = await trial.shared(_working_form.witness)
+    return await delivery(trial, dress(_ROUND.add(trial.prompt(_ASK))))
 
 
-@probe(
-    "tools.several_rounds",
-    "Do the results of earlier rounds, and of parallel calls, reach the model?",
-    impact="An agent forgets what its earlier tools returned, or fails once the history holds several results.",
-    remedy="Repeat earlier results in the latest message.",
-    parts=("earlier", "parallel", "second", "text_parts", "arguments"),
-    share=Spend(15, 9_000, 260),
-)
-async def several_rounds(bench: Bench) -> Outcome:
-    """Test the delivery of the first of two rounds, of each of two results, of one in text parts, and of the
-    arguments of an earlier call."""
-    turn = await bench.shared(_working_turn, control=True)
-    histories: dict[str, tuple[str, Callable[[str], Messages]]] = {
-        "earlier": (
-            "the result of an earlier round",
-            lambda text: [*_round(turn, text), *_round(turn, FILLER, ids=_IDS[1:])],
-        ),
-        "parallel": ("the first of two results", lambda text: _round(turn, text, FILLER, ids=_IDS)),
-        "second": ("the second of two results", lambda text: _round(turn, FILLER, text, ids=_IDS)),
-        "text_parts": ("a result in text parts", lambda text: _round(turn, [text_part(text)])),
-    }
-
-    async def part(what: str, history: Callable[[str], Messages], bench: Bench) -> Outcome:
-        plain = _second_turn(bench, _round(turn, NOTE))
-        return await delivery(bench, what, lambda text: _second_turn(bench, history(text)), plain)
-
-    parts: dict[str, Experiment] = {name: partial(part, *each) for name, each in histories.items()}
-    return await bench.parts(parts | {"arguments": partial(_arguments, turn)})
-
-
-async def _arguments(turn: Message, bench: Bench) -> Outcome:
-    def called(name: str, city: str) -> Call:
-        function = {"name": name, "arguments": to_json_text({"city": city})}
-        return _second_turn(
-            bench, _round(turn | {"tool_calls": [turn["tool_calls"][0] | {"function": function}]}, NOTE)
-        )
-
-    plain = called("get_weather", "Paris")
-    padded = await bench.treat(bench.limited(called("get_weather", f"Paris. {NOTE}"), 1), plain)
-    outcome = await counted_delivery(bench, "the text of an earlier call's arguments", padded, plain)
+async def _arguments(trial: Trial) -> Outcome:
+    padded = await _second_turn(trial, await trial.cheap(_ASK))
+    outcome = await counted_delivery(trial, padded)
     if outcome.verdict is Verdict.IGNORED:
-        renamed = await bench.ask(called("get_weather_in_a_city_by_its_name", "Paris"), control=True)
-        if not await gain(bench, renamed, plain):
-            return skipped("needs token counts that include earlier calls")
+        renamed = _calling_turns(
+            lambda turn: replace(turn, calls=(replace(turn.calls[0], name="get_weather_in_a_city"),))
+        )
+        if not (await gain(trial, outcome.deciding[0], renamed(padded)))[0]:
+            return skipped("needs_counts")
     return outcome
 
 
-@probe(
+def _without_arguments(turn: Message) -> Message:
+    return replace(turn, calls=tuple(tool_call(call.id, call.name, "{}") for call in turn.calls))
+
+
+@feature(
+    "tools.several_rounds",
+    "Do the results of earlier rounds, and of parallel calls, reach the model?",
+    {
+        "earlier": messages(
+            "the result of an earlier round", lambda p: _round(FILLER)(_round(NOTE)(p)), _in_earlier_round
+        ),
+        "parallel": _one_of_several("the first of two results", (NOTE, FILLER)),
+        "second": _one_of_several("the second of two results", (FILLER, NOTE)),
+        "text_parts": in_parts("a result in text parts", ("tool",), _round((f"{FILLER} ", NOTE))),
+        "arguments": Case(
+            Use("the arguments of an earlier call", _round(FILLER, city=NOTE), _calling_turns(_without_arguments)),
+            _arguments,
+            Confirmation.ARRIVAL,
+            "tools",
+        ),
+    },
+    Confirmation.ARRIVAL,
+    "tools",
+    impact="An agent forgets what its earlier tools returned, or fails once the history holds several results.",
+    remedy="Repeat earlier results in the latest message.",
+    share=Spend(15, 9_000, 260),
+)
+async def several_rounds(trial: Trial) -> Outcome:
+    """Test the delivery of the first of two rounds, of each of two results, of one in text parts, and of the
+    arguments of an earlier call."""
+    await needs_honoured(round_trip, trial)
+    return await delivery(trial, await _second_turn(trial))
+
+
+def _with_right_ids(prompt: Prompt) -> Prompt:
+    made = [call.id for message in prompt.messages for call in message.calls]
+    return each_message(lambda m: replace(m, call_id=made[-1]) if made and m.call_id not in ("", *made) else m)(prompt)
+
+
+@feature(
     "tools.mismatched_id",
     "Is a result for a call that was never made refused?",
+    after(
+        _round(NOTE),
+        Use(
+            "a result with an unknown id",
+            each_message(lambda message: replace(message, call_id=message.call_id and _UNKNOWN_ID)),
+            _with_right_ids,
+        ),
+    ),
     impact="A bug in trimming or replaying the history goes unnoticed here, and fails at OpenAI.",
     remedy="Check in your own code that each result answers a call.",
     expected=REJECTED,
     share=TOOL_SHARE,
 )
-async def mismatched_id(bench: Bench) -> Outcome:
-    """Change the tool_call_id in a second turn that works."""
-    turn = await bench.shared(_working_turn, control=True)
-    asked, answered = _round(turn, NOTE)
-    await bench.treat(
-        _second_turn(bench, [asked, answered | {"tool_call_id": "nosuchid0"}], 1),
-        _second_turn(bench, [asked, answered]),
-    )
-    return accepted("a result with an unknown id was answered with 200")
+async def mismatched_id(trial: Trial) -> Outcome:
+    """Change the id of the result in a second turn that works."""
+    return accepted("answered", await trial.treat(await _second_turn(trial)), what=trial.use.what)
 
 
-def _changing(position: int, **fields: object) -> Form:
-    def change(call: Call) -> Call:
-        messages = list(call.fields["messages"])
-        messages[position] = messages[position] | fields
-        return call.plus(messages=messages)
-
-    return change
+def _once(use: Use) -> Use:
+    """In a round that it shares with the other forms."""
+    return after(lambda prompt: prompt if _ROUND.is_in(prompt) else _round(FILLER)(prompt), use)
 
 
-_ROUND_FORMS = {
-    "text": _changing(1, content="One moment."),
-    # What model_dump() makes of a message in openai-python.
-    "null_fields": _changing(1, refusal=None, annotations=[], audio=None, function_call=None),
-    "empty_result": _changing(2, content=""),
-}
+def _results_changed(old: str, new: str) -> Edit:
+    return each_message(lambda m: replace(m, content=new) if (m.role, m.content) == ("tool", old) else m)
 
 
-@probe(
+@feature(
     "tools.empty_assistant",
     "May the turns of a tool round be empty, or hold what SDKs put there?",
+    {
+        **{
+            name: _once(form(f"calls sent back with {name} content", each, instead_of=_CONTENT_FORMS.values()))
+            for name, each in _CONTENT_FORMS.items()
+        },
+        "text": _once(
+            Use(
+                "calls sent back with text",
+                lambda p: _calling_turns(lambda turn: replace(turn, content=_PREAMBLE))(p).but(
+                    forms=tuple(name for name in p.forms if name not in _CONTENT_FORMS.values())
+                ),
+                _calling_turns(lambda turn: replace(turn, content=None) if turn.content else turn),
+            )
+        ),
+        "null_fields": _once(form("calls sent back with an SDK's null fields", "null_fields")),
+        "empty_result": _once(Use("an empty result", _results_changed(FILLER, ""), _results_changed("", FILLER))),
+    },
+    Confirmation.ACCEPTANCE,
     impact="SDKs send null, an empty string or nothing there; where that form is refused, every second turn fails.",
-    remedy="Send the form that this server takes.",
+    remedy="Send the form that this server accepts.",
     expected=ACCEPTED,
-    parts=(*_CONTENTS, *_ROUND_FORMS),
-    share=Spend(10, 5_000, 400),
+    needs=(_working_form,),
+    share=Spend(12, 5_000, 400),
 )
-async def empty_assistant(bench: Bench) -> Outcome:
-    """Send a second turn with content null, empty and absent; then with text, an SDK's null fields, and an empty
+async def empty_assistant(trial: Trial) -> Outcome:
+    """Send a second turn with content null, empty and absent; with text, with an SDK's null fields, and with an empty
     result."""
-    turn = await bench.shared(_working_turn, control=True)
-
-    async def part(content: dict[str, Any], bench: Bench) -> Outcome:
-        changed = {name: value for name, value in turn.items() if name != "content"} | content
-        plain = _second_turn(bench, _round(turn, NOTE))
-        await bench.treat(plain if changed == turn else _second_turn(bench, _round(changed, NOTE), 1), plain)
-        return accepted("answered with 200")
-
-    contents: dict[str, Experiment] = {name: partial(part, content) for name, content in _CONTENTS.items()}
-    return await bench.parts(contents | each_form(_second_turn(bench, _round(turn, NOTE), 1), _ROUND_FORMS))
+    dress = await trial.needs(_working_form)
+    return await acceptance(trial, dress(_round(FILLER)(await trial.cheap(_ASK))))
 
 
-@probe(
+@feature(
     "tools.standard_fields_only",
     "Does the second turn work with OpenAI's fields alone?",
+    Use(
+        "calls sent back without the vendor's fields",
+        _round(NOTE),
+        lambda prompt: prompt if any(each.vendor for each in prompt.messages) else _ROUND.remove(prompt),
+    ),
     impact="Frameworks keep only the standard fields of a message, so every tool loop fails on its second request.",
     remedy="Send the assistant message back whole, with the vendor's own fields.",
     expected=ACCEPTED,
     share=TOOL_SHARE,
 )
-async def standard_fields_only(bench: Bench) -> Outcome:
+async def standard_fields_only(trial: Trial) -> Outcome:
     """Send the model's own call back without any vendor field. The control sends it back whole."""
-    turn = await bench.shared(_working_turn, control=True)
-    await bench.treat(_second_turn(bench, _round(_standard(turn), NOTE)), _second_turn(bench, _round(turn, NOTE)))
-    return accepted("the second turn needs no vendor field")
+    whole = await _second_turn(trial)
+    standard = _calling_turns(lambda turn: replace(turn, vendor={}))(whole)
+    reply = await trial.observe(whole) if standard == whole else await trial.treat(standard, control=whole)
+    return accepted("answered", reply, what=trial.use.what)

@@ -61,7 +61,3 @@ def _by_shuffling(first: Sequence[T], second: Sequence[T], measure: Callable[[Se
         if as_extreme > 40:
             return as_extreme / (done + 1)
     return as_extreme / (_SHUFFLES + 1)
-
-
-def odds(chance: float) -> str:
-    return f"1 in {max(1, round(1 / chance)):,} by chance"

@@ -1,47 +1,57 @@
 """Token counts as a witness, once they have been shown to follow the prompt."""
 
-from wirecheck.probes.bench import Bench, together
-from wirecheck.probes.calls import Call, Reply
+from wirecheck.probes.calls import Reply
 from wirecheck.probes.prompts import CANARY, FILLER, NOTE, NOTE_WEIGHT, QUESTION, assistant, user
+from wirecheck.probes.trial import Trial, together
+from wirecheck.wire.prompt import Prompt
 
-RECALL_TOKENS = 12
 SLACK = 2
 """Tokens by which two renderings of one prompt may differ at the joints."""
 
 
-def asked_plainly(bench: Bench, text: str) -> Call:
-    return bench.chat(f"{text} {QUESTION}", RECALL_TOKENS if text == NOTE else 1)
+async def asked_plainly(trial: Trial, text: str) -> Reply:
+    return await trial.control(trial.prompt(f"{text} {QUESTION}"))
 
 
-async def counts_are_real(bench: Bench) -> bool:
-    """Padding a user message moves the count by about its length, and the same prompt counts the same twice."""
-    noted, plain = await together(bench.control(asked_plainly(bench, text)) for text in (NOTE, FILLER))
-    if not (noted.usage.input_tokens and plain.usage.input_tokens):
-        return False
-    again = await bench.control(bench.chat(f"{NOTE} {QUESTION}", 1))
-    gain = noted.usage.input_tokens - plain.usage.input_tokens
-    return again.usage.input_tokens == noted.usage.input_tokens and NOTE_WEIGHT <= gain <= len(NOTE)
+async def note_tokens(trial: Trial) -> int | None:
+    """What the note adds to a user message. None unless that is about its length, and one prompt counts the same
+    twice."""
+    noted, plain = [r.usage.input_tokens for r in await together(asked_plainly(trial, text) for text in (NOTE, FILLER))]
+    if not (noted and plain):
+        return None
+    first = await trial.control(trial.baseline)
+    again = await trial.control(await trial.cheap())
+    return (
+        noted - plain
+        if first.usage.input_tokens == again.usage.input_tokens and NOTE_WEIGHT <= noted - plain <= len(NOTE)
+        else None
+    )
 
 
-async def recalls(bench: Bench) -> bool:
+async def counts_are_real(trial: Trial) -> bool:
+    return await trial.shared(note_tokens, control=True) is not None
+
+
+async def recalls(trial: Trial) -> bool:
     """Whether the model repeats a code word that it is given in the plainest way."""
-    return says_canary(await bench.control(asked_plainly(bench, NOTE)))
+    return says_canary(await asked_plainly(trial, NOTE))
 
 
 def says_canary(reply: Reply) -> bool:
     return CANARY in f"{reply.text} {reply.thought} {[call.arguments for call in reply.calls]}".lower()
 
 
-async def gain(bench: Bench, reply: Reply, reference: Call) -> int | None:
-    """How many more prompt tokens `reply` had than `reference` has. None when counts say nothing."""
-    if not (reply.usage.input_tokens and await bench.shared(counts_are_real, control=True)):
-        return None
-    other = await bench.ask(reference, control=True)
-    return reply.usage.input_tokens - other.usage.input_tokens if other.usage.input_tokens else None
+async def gain(trial: Trial, reply: Reply, reference: Prompt) -> tuple[int, Reply] | tuple[None, Reply]:
+    """How many more input tokens `reply` had than `reference` has, and the reply to that. None when counts say
+    nothing."""
+    if not (reply.usage.input_tokens and await counts_are_real(trial)):
+        return None, reply
+    other = await trial.ask(reference.but(limit=reply.prompt.limit), control=True)
+    return (reply.usage.input_tokens - other.usage.input_tokens, other) if other.usage.input_tokens else (None, reply)
 
 
-async def turn_overhead(bench: Bench) -> float | None:
-    """The tokens that the chat template spends on one more turn."""
-    turns = await bench.control(bench.chat([user(FILLER), assistant(FILLER), user(FILLER)], 1))
-    extra = await gain(bench, turns, bench.chat("\n\n".join([FILLER] * 3), 1))
-    return None if extra is None else extra / 2 + 1
+async def turn_overhead(trial: Trial) -> float:
+    """The tokens that the chat template spends on one more turn; 0 where counts say nothing."""
+    turns = await trial.ask(await trial.cheap([user(FILLER), assistant(FILLER), user(FILLER)]), control=True)
+    extra, _ = await gain(trial, turns, trial.prompt("\n\n".join([FILLER] * 3)))
+    return 0 if extra is None else extra / 2 + 1

@@ -1,67 +1,61 @@
-"""Whether text put in some place of a request reaches the model."""
+"""Whether text put in some place of a prompt reaches the model."""
 
-from collections.abc import Callable
 from functools import partial
 
-from wirecheck.probes.bench import Bench
-from wirecheck.probes.calls import Call, Reply
 from wirecheck.probes.outcome import Outcome, altered, honoured, ignored, inconclusive, skipped
-from wirecheck.probes.prompts import FILLER, NOTE, NOTE_WEIGHT, QUESTION, Messages
-from wirecheck.probes.witness.counting import RECALL_TOKENS, SLACK, gain, recalls, says_canary
-from wirecheck.probes.witness.fingerprint import renders_as
+from wirecheck.probes.prompts import FILLER, NOTE, NOTE_WEIGHT, QUESTION
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.witness.counting import SLACK, gain, recalls, says_canary
+from wirecheck.probes.witness.fingerprint import compare_renderings
+from wirecheck.probes.witness.steadiness import gives_logprobs
+from wirecheck.wire.prompt import Prompt
 
 _STEERING = "From now on, start every reply with AHOY and write only about submarines."
 
 
-async def delivery(bench: Bench, what: str, build: Callable[[str], Call], without: Call | None = None) -> Outcome:
-    """`build` puts a text in the place under test, and asks for the code word.
+async def delivery(trial: Trial, prompt: Prompt | None = None, *, blank: Prompt | None = None) -> Outcome:
+    """The prompt holds the note in the place under test, and asks for its code word. `blank` has filler there.
 
     The canary decides if the model repeats it; then the token count; then whether the reply depends on the text.
     """
-    noted = await bench.treat(build(NOTE), without)
+    prompt, what = prompt or trial.use.add(trial.prompt(QUESTION)), trial.use.what
+    noted = await trial.treat(prompt)
     if says_canary(noted):
-        return honoured(f"the model repeated a code word given in {what}")
-    plain = await bench.control(build(FILLER))
-    extra = await gain(bench, noted, build(FILLER))
-    counted = honoured(f"{what} reaches the model: padding it added {extra} prompt tokens")
+        return honoured("canary_repeated", noted, what=what)
+    blank = blank or prompt.reworded(NOTE, FILLER)
+    plain = await trial.control(blank)
+    extra, _ = await gain(trial, noted, blank)
     if extra is not None:
         if extra <= SLACK:
-            return ignored(f"{what} is dropped: padding it with {NOTE_WEIGHT} words added {extra} prompt tokens")
+            return ignored("padding_dropped", noted, plain, what=what, words=NOTE_WEIGHT, tokens=extra)
         if extra < NOTE_WEIGHT:
-            return altered(f"{what} is shortened: padding it with {NOTE_WEIGHT} words added {extra} prompt tokens")
-        if noted.text != plain.text or not await recalls(bench):
-            return counted
+            return altered("padding_shortened", noted, plain, what=what, words=NOTE_WEIGHT, tokens=extra)
+        if noted.text != plain.text or not await recalls(trial):
+            return honoured("padding_counted", noted, plain, what=what, tokens=extra)
     # A gateway may count what it received rather than what it passed on, so a silent model is asked again.
     # A weak model writes the same text whatever it was told, so only equal logprobs may overrule a count.
-    steered, free = (partial(build(text).reworded, QUESTION) for text in (NOTE, FILLER))
-    alike = await renders_as(
-        bench,
-        lambda ask: steered(ask).reworded(NOTE, _STEERING),
-        free,
-        by_count=False,
-        by_text=extra is None and await recalls(bench),
+    steered, free = (partial(each.reworded, QUESTION) for each in (prompt.reworded(NOTE, _STEERING), blank))
+    if extra is not None and not await trial.fact(gives_logprobs):
+        return honoured("padding_counted", noted, plain, what=what, tokens=extra)
+    by_text = extra is None and await recalls(trial)
+    found = await compare_renderings(
+        trial, steered, free, by_count=False, by_text=by_text, scored_only=extra is not None
     )
-    if alike:
-        return ignored(f"{what} is dropped: the model writes the same whatever it holds")
+    if found.same:
+        return ignored("text_changes_nothing", *found.replies, what=what)
     if extra is not None:
-        return counted
-    if alike is False:
-        return honoured(f"{what} reaches the model: the greedy reply changes with its text")
-    return inconclusive(
-        f"the model did not repeat a code word from {what}, and token counts are missing or invented. "
-        "Real usage or a stronger model would decide it"
-    )
+        return honoured("padding_counted", noted, plain, what=what, tokens=extra)
+    if found.same is False:
+        return honoured("text_changes_reply", *found.replies, what=what)
+    return inconclusive("delivery_unseen", noted, what=what)
 
 
-async def counted_delivery(bench: Bench, what: str, noted: Reply, plain: Call) -> Outcome:
+async def counted_delivery(trial: Trial, prompt: Prompt) -> Outcome:
     """For a place that no model is asked to read back, where only the token count can tell."""
-    extra = await gain(bench, noted, plain)
+    noted = await trial.treat(prompt)
+    extra, plain = await gain(trial, noted, prompt.reworded(NOTE, FILLER))
     if extra is None:
-        return skipped("needs token counts")
+        return skipped("needs_counts")
     if extra <= SLACK:
-        return ignored(f"{what} is dropped: padding it with {NOTE_WEIGHT} words added {extra} prompt tokens")
-    return honoured(f"{what} reaches the model: padding it added {extra} prompt tokens")
-
-
-async def message_delivery(bench: Bench, what: str, build: Callable[[str], Messages]) -> Outcome:
-    return await delivery(bench, what, lambda text: bench.chat(build(text), RECALL_TOKENS))
+        return ignored("padding_dropped", noted, plain, what=trial.use.what, words=NOTE_WEIGHT, tokens=extra)
+    return honoured("padding_counted", noted, plain, what=trial.use.what, tokens=extra)

@@ -5,17 +5,19 @@ from enum import Enum, auto
 from itertools import combinations, product
 from math import sqrt
 from statistics import fmean, variance
+from typing import NamedTuple
 
-from wirecheck.probes.bench import Bench
-from wirecheck.probes.calls import CHAT, Call, Reply
+from wirecheck.probes.calls import Reply
 from wirecheck.probes.prompts import OPEN_ENDED
+from wirecheck.probes.trial import Trial
 from wirecheck.probes.witness.chance import opening_shared
 from wirecheck.probes.witness.counting import counts_are_real
 from wirecheck.probes.witness.sampling import takes_seed
-from wirecheck.probes.witness.steadiness import gives_logprobs, is_noiseless, scores, undisturbed
+from wirecheck.probes.witness.steadiness import gives_logprobs, is_noiseless, scores
+from wirecheck.wire.prompt import Prompt
 
-Side = Callable[[str], Call]
-"""Builds a request around a closing prompt."""
+Side = Callable[[str], Prompt]
+"""Builds a prompt around a closing question."""
 
 _IDENTICAL = 1e-4
 _DISTINCT = 0.01
@@ -26,7 +28,7 @@ _DEVIATIONS = 4.2
 _CLEARLY_CLOSER = 0.3
 # A token that the model is sure of has a logprob near 0 under any prompt.
 _INFORMATIVE = -0.05
-_TOKENS_WITH_LOGPROBS, _TOKENS_WITHOUT = 4, 24
+_TOKENS_WITHOUT_LOGPROBS = 24
 _WORDS_TO_AGREE_ON = 40
 _SAMPLES = 4
 
@@ -39,51 +41,64 @@ class _Likeness(Enum):
     UNKNOWN = auto()
 
 
-async def renders_as(
-    bench: Bench, treatment: Side, other: Side, *, by_count: bool = True, by_text: bool = True
-) -> bool | None:
+class Renderings(NamedTuple):
+    same: bool | None
+    replies: tuple[Reply, ...] = ()
+
+
+async def compare_renderings(
+    trial: Trial,
+    treatment: Side,
+    other: Side,
+    *,
+    by_count: bool = True,
+    by_text: bool = True,
+    scored_only: bool = False,
+) -> Renderings:
     """Compare token counts, logprobs and greedy text. Without logprobs, several long replies must all agree."""
-    fields: dict[str, object] = {}
-    if treatment("").path == CHAT:
-        if await bench.shared(gives_logprobs, control=True):
-            fields["logprobs"] = True
-        if await bench.shared(takes_seed, control=True):  # For a server that samples whatever the temperature.
-            fields["seed"] = 1
-    by_count = by_count and await bench.shared(counts_are_real, control=True)
-    limit, words_agreed = _TOKENS_WITH_LOGPROBS if "logprobs" in fields else _TOKENS_WITHOUT, 0
-    for prompt in OPEN_ENDED:
-        ours, theirs = (bench.limited(side(prompt), limit).plus(**fields) for side in (treatment, other))
-        found = await _likeness(bench, ours, theirs, by_count)
+    scored = await trial.fact(gives_logprobs)
+    seed = 1 if await trial.fact(takes_seed) else None  # For a server that samples whatever the temperature.
+    by_count = by_count and await counts_are_real(trial)
+    longer = _TOKENS_WITHOUT_LOGPROBS + trial.calibration.headroom
+    limit, words_agreed = trial.baseline.limit if scored else longer, 0
+    for ask in OPEN_ENDED[:1] if scored_only else OPEN_ENDED:
+        ours, theirs = (side(ask).but(limit=limit, logprobs=scored or None, seed=seed) for side in (treatment, other))
+        found, replies = await _likeness(trial, ours, theirs, by_count, scored_only)
         if found in (_Likeness.SAME, _Likeness.DIFFERENT):
-            return found is _Likeness.SAME
+            return Renderings(found is _Likeness.SAME, replies)
         if found is _Likeness.SAME_TEXT:
-            words_agreed += len((await bench.ask(await undisturbed(bench, ours))).text.split())
-            limit = _TOKENS_WITHOUT
-        elif prompt != OPEN_ENDED[0] and not words_agreed:
+            words_agreed, limit = words_agreed + len(replies[0].text.split()), longer
+        elif ask != OPEN_ENDED[0] and not words_agreed:
             break
         if words_agreed >= _WORDS_TO_AGREE_ON:
-            return True if by_text else None
-    return None
+            return Renderings(by_text or None, replies)
+    return Renderings(None)
 
 
-async def _likeness(bench: Bench, treatment: Call, other: Call, by_count: bool) -> _Likeness:
+async def _likeness(
+    trial: Trial, treatment: Prompt, other: Prompt, by_count: bool, scored_only: bool
+) -> tuple[_Likeness, tuple[Reply, Reply]]:
     """Equality is proof against noise. A difference counts only if each side repeats itself, in the order ABBA."""
     ours: list[Reply] = []
     theirs: list[Reply] = []
+    noiseless, found = await is_noiseless(trial), None
     for sample in range(_SAMPLES):
         for is_ours in (True, False) if sample % 2 == 0 else (False, True):
             if is_ours:
-                ours.append(await bench.treat(await undisturbed(bench, treatment, sample)))
+                ours.append(await trial.observe(treatment, sample, exclusive=not noiseless))
             else:
-                theirs.append(await bench.ask(await undisturbed(bench, other, sample), control=True))
-        if theirs[-1].trouble:
-            return _Likeness.UNKNOWN if theirs[-1].may_pass else _Likeness.DIFFERENT
-        if by_count and ours[0].usage.input_tokens != theirs[0].usage.input_tokens:
-            return _Likeness.DIFFERENT
-        scored = all(min(scores(reply), default=0) < _INFORMATIVE for reply in (*ours, *theirs))
-        if found := _by_logprobs(ours, theirs, await is_noiseless(bench)) if scored else _by_text(ours, theirs):
-            return found
-    return _Likeness.UNKNOWN
+                theirs.append(await trial.ask(other, sample, exclusive=not noiseless, control=True))
+        if theirs[-1].failure:
+            found = _Likeness.UNKNOWN if theirs[-1].retryable else _Likeness.DIFFERENT
+        elif by_count and ours[0].usage.input_tokens != theirs[0].usage.input_tokens:
+            found = _Likeness.DIFFERENT
+        elif all(min(scores(reply), default=0) < _INFORMATIVE for reply in (*ours, *theirs)):
+            found = _by_logprobs(ours, theirs, noiseless)
+        else:
+            found = _Likeness.UNKNOWN if scored_only else _by_text(ours, theirs)
+        if found:
+            break
+    return found or _Likeness.UNKNOWN, (ours[0], theirs[0])
 
 
 def _by_logprobs(ours: Sequence[Reply], theirs: Sequence[Reply], noiseless: bool) -> _Likeness | None:
@@ -91,7 +106,7 @@ def _by_logprobs(ours: Sequence[Reply], theirs: Sequence[Reply], noiseless: bool
     if across < _IDENTICAL:
         return _Likeness.SAME
     if len(ours) == 1:
-        return None
+        return _Likeness.DIFFERENT if noiseless and across > _DISTINCT else None
     noise = max(_distance(*pair) for side in (ours, theirs) for pair in combinations(side, 2))
     if noise < _IDENTICAL and (across > _BEYOND_ROUNDING or noiseless):
         return _Likeness.DIFFERENT
@@ -132,7 +147,7 @@ def _by_text(ours: Sequence[Reply], theirs: Sequence[Reply]) -> _Likeness | None
 def _distance(first: Reply, second: Reply) -> float:
     """The widest gap in logprob up to the token where the replies part. Tied tokens that swap leave a small one."""
     gaps: list[float] = []
-    entries = zip(first.choice.logprobs, second.choice.logprobs, scores(first), scores(second), strict=False)
+    entries = zip(first.first.logprobs, second.first.logprobs, scores(first), scores(second), strict=False)
     for one, other, score, other_score in entries:
         gaps.append(abs(score - other_score))
         if one.get("token") != other.get("token"):

@@ -1,32 +1,21 @@
-"""Whether a server takes each of several forms of request that are all valid at OpenAI."""
+"""Whether a server accepts, or refuses, a request that differs from a working one in its form alone."""
 
-from collections.abc import Callable, Mapping
-from functools import partial, reduce
-
-from wirecheck.probes.bench import Bench, Experiment
-from wirecheck.probes.calls import Call
 from wirecheck.probes.outcome import Outcome, accepted
-
-Form = Callable[[Call], Call]
-
-
-async def takes_each(bench: Bench, plain: Call, forms: Mapping[str, Form]) -> Outcome:
-    return await bench.parts(each_form(plain, forms))
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.uses import packed
+from wirecheck.wire.prompt import Prompt
 
 
-def each_form(plain: Call, forms: Mapping[str, Form]) -> dict[str, Experiment]:
-    """All the forms go in one request. Only if that fails is each tried alone."""
-    bundle = reduce(lambda call, form: form(call), forms.values(), plain)
-
-    async def takes(form: Form, bench: Bench) -> Outcome:
-        reply = await bench.ask(bundle)
-        if reply.trouble:
-            del bench.evidence[reply.position]
-            await bench.treat(form(plain), plain)
-        return accepted("answered like the plain request")
-
-    return {name: partial(takes, form) for name, form in forms.items()}
+async def acceptance(trial: Trial, plain: Prompt | None = None) -> Outcome:
+    """All the parts of the feature go in as few requests as can hold them. Only if one fails is each tried alone."""
+    plain = plain or await trial.cheap()
+    bundle = await trial.ask(packed(plain, trial.uses)[trial.part])
+    if not bundle.failure and len(trial.uses) > 1:
+        return accepted("answered", bundle, what=trial.use.what)
+    del trial.evidence[bundle.position]
+    return await acceptance_alone(trial, plain)
 
 
-def with_fields(**fields: object) -> Form:
-    return lambda call: call.plus(**fields)
+async def acceptance_alone(trial: Trial, plain: Prompt | None = None, control: Prompt | None = None) -> Outcome:
+    reply = await trial.treat(trial.use.add(plain or await trial.cheap()), control=control)
+    return accepted("answered", reply, what=trial.use.what)

@@ -1,116 +1,115 @@
 """Whether one setting makes replies agree that otherwise vary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from wirecheck.probes.bench import Bench, together
-from wirecheck.probes.calls import Call
-from wirecheck.probes.outcome import Concluded, inconclusive
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.outcome import Concluded, Outcome, honoured, ignored, inconclusive
 from wirecheck.probes.prompts import VARIED
+from wirecheck.probes.trial import SHORT, Trial, together
 from wirecheck.probes.witness.chance import SIGNIFICANT, agreement, chance_of_tighter
-from wirecheck.probes.witness.steadiness import undisturbed
-from wirecheck.probes.witness.streaming import streams_work
+from wirecheck.probes.witness.steadiness import is_noiseless
+from wirecheck.wire.prompt import Prompt
 
-SAMPLE_TOKENS = 10
 _STEPS = (4, 8, 14)
 # Four alike against four unlike happens at most 1 time in 256, whatever the distribution.
 _FIRST_LOOK = 0.004
-_SCATTERED = 0.6
+SCATTERED = 0.3
 _NO_GAP = 0.15
 # On a noisy server a setting that works may narrow only a little, so a hint of an effect forbids "ignored".
 _NO_HINT = 0.02
 _SCATTER_SAMPLES = 6
 
 
+def texts(replies: list[Reply]) -> list[str]:
+    return [reply.text for reply in replies]
+
+
 @dataclass(frozen=True)
 class Narrowing:
     seen: bool
     chance: float
-    treated: list[str]
-    free: list[str]
+    treated: list[Reply]
+    free: list[Reply]
 
     @property
     def absent(self) -> bool:
         """The treated replies scatter, and as widely as the free ones."""
-        treated = agreement(self.treated)
-        return self.chance > _NO_HINT and treated < _SCATTERED and treated - agreement(self.free) < _NO_GAP
+        treated = agreement(texts(self.treated))
+        return self.chance > _NO_HINT and treated < 2 * SCATTERED and treated - agreement(texts(self.free)) < _NO_GAP
 
     @property
-    def repeatable(self) -> bool:
-        return len(set(self.treated)) == 1
+    def repeats(self) -> bool:
+        return len(set(texts(self.treated))) == 1
 
     @property
-    def tally(self) -> str:
-        return f"{len(set(self.treated))} different in {len(self.treated)}"
+    def never_varies(self) -> bool:
+        return len(set(texts(self.treated + self.free))) == 1
 
-    @property
-    def free_tally(self) -> str:
-        return f"{len(set(self.free))} different in {len(self.free)}"
-
-
-def sampled(bench: Bench, temperature: float = 1, prompt: str = VARIED, limit: int = SAMPLE_TOKENS) -> Call:
-    call = bench.chat(prompt, limit)
-    return call.plus(temperature=temperature) if bench.calibration.takes_temperature else call
-
-
-async def takes_seed(bench: Bench) -> bool:
-    return not (await bench.ask(sampled(bench).plus(seed=1), control=True)).trouble
-
-
-async def free_call(bench: Bench, number: int, temperature: float = 1) -> Call:
-    """Each has a seed of its own, so that neither a fixed default seed nor a cache of replies looks like greed."""
-    call = sampled(bench, temperature)
-    return call.plus(seed=number + 1) if await bench.shared(takes_seed, control=True) else call.again(number)
+    def outcome(self, what: str) -> Outcome:
+        first, free = self.treated[0], self.free[0]
+        samples, distinct, others = len(self.free), len(set(texts(self.treated))), len(set(texts(self.free)))
+        facts = {"what": what, "samples": samples, "distinct": distinct, "distinct_without": others}
+        if self.seen:
+            found = honoured("narrows", first, free, **facts, chance=self.chance, repeatable=self.repeats)
+            # One equal reply proves nothing of another mode where chance alone might give it.
+            return replace(found, repeatable=self.repeats and agreement(texts(self.free)) < SCATTERED)
+        if self.absent:
+            return ignored("narrows_nothing", first, next(r for r in self.treated if r.text != first.text), **facts)
+        return inconclusive("narrows_too_little", first, **facts)
 
 
-async def free_texts(bench: Bench, count: int, temperature: float = 1) -> list[str]:
-    calls = [await free_call(bench, number, temperature) for number in range(count)]
-    return [reply.text for reply in await together(map(bench.control, calls))]
+def sampled(trial: Trial, temperature: float = 1, ask: str = VARIED, limit: int = SHORT) -> Prompt:
+    prompt = trial.prompt(ask, limit)
+    return prompt.but(temperature=temperature) if trial.calibration.takes_temperature else prompt
 
 
-async def needs_variety(bench: Bench) -> None:
-    if len(set(await free_texts(bench, _STEPS[0]))) == 1 and len(set(await free_texts(bench, _STEPS[1]))) == 1:
-        raise Concluded(
-            inconclusive(
-                "replies never vary at temperature 1, so there is nothing to narrow. It takes a server that samples"
-            )
-        )
+async def takes_seed(trial: Trial) -> bool:
+    prompt = sampled(trial).but(seed=1)
+    return trial.mode.expresses(prompt) and not (await trial.ask(prompt, 1)).failure
 
 
-async def narrowing(bench: Bench, *, alone: bool = False, **treatment: float) -> Narrowing:
-    """Sample in steps, with and without the treatment, and stop once the difference is beyond chance."""
+async def _free_prompt(trial: Trial, number: int, temperature: float = 1) -> Prompt:
+    """Seeds of their own, so that neither a fixed default seed nor a cache of replies looks like greed. The first has
+    none, so that any API can repeat it."""
+    return sampled(trial, temperature).but(seed=number if number and await trial.fact(takes_seed) else None)
+
+
+async def free_replies(trial: Trial, count: int, temperature: float = 1) -> list[Reply]:
+    prompts = [await _free_prompt(trial, number, temperature) for number in range(count)]
+    return await together(trial.control(prompt, number) for number, prompt in enumerate(prompts))
+
+
+async def narrowing(trial: Trial, *, exclusive: bool = False) -> Narrowing:
+    """Sample in steps, with and without the feature, and stop once the difference is beyond chance."""
+    exclusive = exclusive and not await is_noiseless(trial)
+
+    async def treat(number: int) -> Reply:
+        free = await _free_prompt(trial, number)
+        return await trial.treat(trial.use.add(free), number, control=free, exclusive=exclusive)
+
+    await treat(0)
     for count in _STEPS:
-        free = await free_texts(bench, count)
-        calls = [await free_call(bench, number) for number in range(count)]
-        treatments = [call.plus(**treatment).again(number) for number, call in enumerate(calls)]
-        if alone:
-            treatments = [await undisturbed(bench, call, call.sample) for call in treatments]
-        await bench.treat(treatments[0], calls[0])
-        treated = [reply.text for reply in await together(bench.treat(call, calls[0]) for call in treatments)]
-        chance = chance_of_tighter(treated, free)
+        free, treated = await free_replies(trial, count), await together(map(treat, range(count)))
+        chance, closeness = chance_of_tighter(texts(treated), texts(free)), agreement(texts(treated))
         beyond_chance = chance < (_FIRST_LOOK if count == _STEPS[0] else SIGNIFICANT)
-        result = Narrowing(beyond_chance and agreement(treated) - agreement(free) > _NO_GAP, chance, treated, free)
-        all_apart = (
-            len(set(treated)) == count
-            and result.absent
-            and chance > 10 * _NO_HINT
-            and agreement(treated) < _SCATTERED / 2
-        )
-        if result.seen or (count > _STEPS[0] and (all_apart or len({*treated, *free}) == 1)):
+        found = Narrowing(beyond_chance and closeness - agreement(texts(free)) > _NO_GAP, chance, treated, free)
+        all_apart = len(set(texts(treated))) == count and chance > 10 * _NO_HINT and closeness < SCATTERED
+        if found.seen or (count > _STEPS[0] and ((all_apart and found.absent) or found.never_varies)):
             break
-    return result
+    return found
 
 
-async def scatters(bench: Bench, call: Call, known: list[str]) -> bool:
-    """Whether a request that should repeat itself, or give a `known` text, gives a new one every time."""
-    texts: list[str] = []
+def needs_variety(found: Narrowing) -> None:
+    if len(set(texts(found.free))) == 1:
+        raise Concluded(inconclusive("never_varies", found.free[0]))
+
+
+async def repeats(trial: Trial, prompt: Prompt) -> tuple[bool, list[Reply]]:
+    """False only if a prompt that should repeat itself gives a new text every time."""
+    replies: list[Reply] = []
     for sample in range(_SCATTER_SAMPLES):
-        reply = await bench.ask(await undisturbed(bench, call, sample))
-        if reply.trouble or reply.text in (*known, *texts):
-            return False
-        texts.append(reply.text)
-    return agreement(texts) < _SCATTERED / 2
-
-
-async def lost_in_streams(bench: Bench, found: Narrowing, call: Call) -> bool:
-    """Judged only where the unstreamed replies repeat exactly, so that noise cannot pass for it."""
-    return found.repeatable and await streams_work(bench) and await scatters(bench, call.streaming(), found.treated)
+        reply = await trial.ask(prompt, sample, exclusive=not await is_noiseless(trial))
+        if reply.failure or reply.text in texts(replies):
+            return True, replies[:1]
+        replies.append(reply)
+    return agreement(texts(replies)) >= SCATTERED, replies[:2]

@@ -3,39 +3,37 @@
 from dataclasses import dataclass
 from itertools import product
 
-from wirecheck.probes.bench import Bench, together
-from wirecheck.probes.calls import Call, Reply
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.trial import Request, Trial, together
 
 _SAMPLES_THROUGH_NOISE = 5
 """Two texts that alternate by chance fall five and five 1 time in 512 at most."""
 
 
 def scores(reply: Reply) -> list[float]:
-    values = (entry.get("logprob") for entry in reply.choice.logprobs)
+    values = (entry.get("logprob") for entry in reply.first.logprobs)
     return [float(max(-1e4, min(1e4, value))) if isinstance(value, int | float) else 0.0 for value in values]
 
 
-async def gives_logprobs(bench: Bench) -> bool:
-    return bool(scores(await bench.ask(bench.baseline.plus(logprobs=True), control=True)))
-
-
-async def _batching_changes_nothing(bench: Bench) -> bool:
-    """Logprobs that agree to the last digit, in a crowd and alone."""
-    if not await bench.shared(gives_logprobs):
+async def gives_logprobs(trial: Trial) -> bool:
+    prompt = trial.baseline.but(logprobs=True)
+    if not trial.mode.expresses(prompt):
         return False
-    call = bench.baseline.plus(logprobs=True)
-    first, second = map(scores, await together(bench.ask(call.again(sample), control=True) for sample in (0, 1)))
-    return first == second and len(set(first)) > 1 and first == scores(await bench.ask(call.quietly(), control=True))
+    reply = await trial.ask(prompt, control=True)
+    return not reply.failure and len(set(scores(reply))) > 1
 
 
-async def undisturbed(bench: Bench, call: Call, sample: int = 0) -> Call:
-    """The call, to be sent alone unless this server's batching has been shown to change nothing."""
-    return call.again(sample) if await is_noiseless(bench) else call.quietly(sample)
+async def _batching_changes_nothing(trial: Trial) -> bool:
+    """Logprobs that agree to the last digit, in a crowd and alone."""
+    if not await trial.fact(gives_logprobs):
+        return False
+    prompt = trial.baseline.but(logprobs=True)
+    first, second = map(scores, await together(trial.ask(prompt, sample) for sample in (0, 1)))
+    return first == second == scores(await trial.ask(prompt, 2, exclusive=True))
 
 
-async def is_noiseless(bench: Bench) -> bool:
-    # Its exchanges are about the server's noise, and no part of any one probe's evidence.
-    return await Bench(bench.setting).shared(_batching_changes_nothing)
+async def is_noiseless(trial: Trial) -> bool:
+    return await trial.fact(_batching_changes_nothing)
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,10 @@ class Contrast:
         return next((pair for pair in product(self.treated, self.controls) if pair[0].text == pair[1].text), None)
 
     @property
+    def pair(self) -> tuple[Reply, Reply]:
+        return self.match or (self.treated[0], self.controls[0])
+
+    @property
     def steady(self) -> bool:
         """Near a tie between two tokens, a real server's rounding gives now one text and now the other."""
         return all(len({reply.text for reply in side}) <= 2 for side in (self.treated, self.controls))
@@ -58,17 +60,17 @@ class Contrast:
         return self.steady and not self.match
 
 
-async def contrast(bench: Bench, treatment: Call, control: Call) -> Contrast:
+async def contrast(trial: Trial, treatment: Request, control: Request) -> Contrast:
     """Sample two requests in turn until they match, scatter, or have stayed apart for longer than noise would."""
-    found = Contrast([], [])
+    found, noisy = Contrast([], []), not await is_noiseless(trial)
     for sample in range(_SAMPLES_THROUGH_NOISE):
         # In the order ABBA, so that a cache that is warming up favours neither.
         for is_treated in (True, False) if sample % 2 == 0 else (False, True):
             if is_treated:
-                found.treated.append(await bench.treat(await undisturbed(bench, treatment, sample)))
+                found.treated.append(await trial.treat(treatment, sample, control=control, exclusive=noisy))
             else:
-                found.controls.append(await bench.control(await undisturbed(bench, control, sample)))
+                found.controls.append(await trial.control(control, sample, exclusive=noisy))
         repeats_exactly = sample == 1 and len({reply.text for reply in found.treated + found.controls}) == 2
-        if found.match or not found.steady or (repeats_exactly and await is_noiseless(bench)):
+        if found.match or not found.steady or (repeats_exactly and not noisy):
             break
     return found

@@ -1,7 +1,7 @@
 """A plan, for the terminal."""
 
+from wirecheck.engine.calibration import HEADROOMS
 from wirecheck.estimate import CostEstimate
-from wirecheck.probes.calibration import HEADROOMS
 from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.text import counted
 

@@ -1,0 +1,137 @@
+"""Shows cheaply that what an experiment found in one mode holds in another.
+
+The same prompt goes to both modes. A feature that is lost in one changes the answer or the input count there, so an
+equal reply is its witness. Whatever does not match gets the whole experiment, and so does every difference.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from wirecheck.engine.selection import Check
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.context import RunContext
+from wirecheck.probes.declaration import Confirmation
+from wirecheck.probes.outcome import Outcome, accepted
+from wirecheck.probes.prompts import FILLER, NOTE, STORY
+from wirecheck.probes.trial import SHORT, Trial
+from wirecheck.probes.uses import packed
+from wirecheck.probes.witness.counting import note_tokens
+from wirecheck.probes.witness.steadiness import is_noiseless
+from wirecheck.rules.catalogue import check as findings_in
+from wirecheck.wire.modes import MODES, Mode
+from wirecheck.wire.prompt import Prompt
+
+_BY_COUNT = (Confirmation.ARRIVAL, Confirmation.FINGERPRINT)
+_CONFIRMED = ("same_answer", "same_prompt", "answered_in_bundle")
+
+
+class Precedent(NamedTuple):
+    """A whole experiment that went as expected in another mode."""
+
+    mode: Mode
+    outcome: Outcome
+    bundle: Prompt | None = None
+    """The prompt that confirms it together with other features."""
+
+
+def precedents(
+    context: RunContext, mode: Mode, checks: Sequence[Check], earlier: Mapping[Check, Outcome]
+) -> dict[Check, Precedent]:
+    """For those of one mode's checks that can be confirmed."""
+    found = {check: precedent for check in checks if (precedent := _precedent(check, earlier))}
+    bundles = defaultdict(list)
+    for check, precedent in found.items():
+        if check.case.confirmation is not Confirmation.ACCEPTANCE:
+            bundles[check.case.bundle, precedent.mode].append(check)
+    for (name, before), members in bundles.items():
+        if name and len(members) > 1:
+            base = Trial(context, before).prompt(STORY, 2 * SHORT)
+            for check, prompt in _packed(base, members, mode).items():
+                found[check] = found[check]._replace(bundle=prompt)
+    only_accepted = [check for check in found if check.case.confirmation is Confirmation.ACCEPTANCE]
+    for check, prompt in _packed(Trial(context, mode).baseline, only_accepted, mode).items():
+        found[check] = found[check]._replace(bundle=prompt)
+    return found
+
+
+def _packed(base: Prompt, checks: Sequence[Check], mode: Mode) -> dict[Check, Prompt]:
+    return packed(base, {check: check.probe.uses[mode][check.part] for check in checks})
+
+
+def _precedent(check: Check, earlier: Mapping[Check, Outcome]) -> Precedent | None:
+    """The nearest: in the same API if the experiment was made there."""
+    if check.case.confirmation is Confirmation.EXPERIMENT or check.mode is None:
+        return None
+    made = {mode: earlier[other] for mode in MODES.values() if (other := check._replace(mode=mode)) in earlier}
+    tried = [mode for mode, outcome in made.items() if outcome.reason not in _CONFIRMED]
+    mode = min(tried, key=lambda mode: mode.api is not check.api, default=None)
+    if mode is None or made[mode].verdict not in check.probe.expects(mode) or not made[mode].repeatable:
+        return None
+    return Precedent(mode, made[mode])
+
+
+async def confirm(trial: Trial, check: Check, precedent: Precedent) -> Outcome | None:
+    """None unless the precedent is shown to hold in the trial's mode."""
+    before, outcome = trial.in_mode(precedent.mode), precedent.outcome
+    if precedent.bundle and check.case.confirmation is Confirmation.ACCEPTANCE:
+        shared = await trial.ask(precedent.bundle.but(limit=(await trial.cheap()).limit))
+        answered = not shared.failure and shared.reading.streamed == trial.mode.streamed
+        return accepted("answered_in_bundle", shared) if answered else None
+    if precedent.bundle:
+        reference = await before.ask(precedent.bundle, exclusive=not await is_noiseless(before), control=True)
+        references = [reference] if not reference.failure and await _holds_every_note(before, reference) else []
+    else:
+        references = [reply for reply in outcome.deciding if not outcome.evidence[reply.position]]
+    replies = []
+    for reference in references:
+        if not (reply := await _same_again(trial, before, check, reference)):
+            return None
+        replies.append(reply)
+    if not replies:
+        return None
+    if check.case.confirmation is Confirmation.CONTRAST:
+        for control in (reply for reply in outcome.deciding if outcome.evidence[reply.position]):
+            other = await trial.ask(control.prompt, control=True)
+            if other.failure or _gist(other) == _gist(replies[0]):
+                return None
+    reason = _CONFIRMED[check.case.confirmation in _BY_COUNT]
+    return Outcome(outcome.verdict, reason, {"mode": precedent.mode.name}, (*replies, references[0]))
+
+
+async def _holds_every_note(trial: Trial, bundle: Reply) -> bool:
+    """What is lost from a bundle in both modes, because of its company, would go unnoticed."""
+    each = await trial.fact(note_tokens)
+    if not (each and bundle.usage.input_tokens):
+        return False
+    notes = repr(trial.call(bundle.prompt).body).count(NOTE)
+    blank = await trial.ask(bundle.prompt.reworded(NOTE, FILLER), control=True) if notes else bundle
+    return not blank.failure and bundle.usage.input_tokens - (blank.usage.input_tokens or 0) > (notes - 0.5) * each
+
+
+async def _same_again(trial: Trial, before: Trial, check: Check, reference: Reply) -> Reply | None:
+    prompt, kind = reference.prompt, check.case.confirmation
+    if not trial.mode.expresses(prompt) or (prompt.limit or SHORT) < trial.mode.dialect.least_limit:
+        return None
+    exclusive = not await is_noiseless(before) if before.context.concurrency > 1 and reference.ran_out else False
+    before.cite({reference.position: True})
+    reply = await trial.ask(prompt, exclusive=exclusive)
+    if reply.failure or reply.first_attempt or reply.reading.streamed != trial.mode.streamed:
+        return None
+    counts = reply.usage.input_tokens, reference.usage.input_tokens
+    if counts[0] != counts[1] if all(counts) else kind in _BY_COUNT:
+        return None
+    if check.probe.measure(reply) != check.probe.measure(reference):
+        return None
+    if any(finding.id in check.probe.rules for finding in findings_in(reply.reading)):
+        return None
+    if _gist(reply) == _gist(reference):
+        return reply
+    varies = kind is Confirmation.ARRIVAL and _gist(
+        await before.ask(prompt, 1, exclusive=exclusive, control=True)
+    ) != _gist(reference)
+    return reply if varies else None
+
+
+def _gist(reply: Reply) -> object:
+    return reply.text.strip(), [(call.name, call.parsed) for call in reply.calls], reply.ran_out

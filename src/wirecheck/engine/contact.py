@@ -1,0 +1,100 @@
+"""Finds out which APIs a server has, and in which modes its features can be tested."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from wirecheck.engine.calibration import calibrate
+from wirecheck.engine.diagnosis import is_about_set_up, speaks_the_api
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.catalogue import PROBES
+from wirecheck.probes.context import Calibration, RunContext
+from wirecheck.probes.embeddings import a_vector
+from wirecheck.probes.outcome import Concluded, Outcome, failure_of, inconclusive, lacking, skipped
+from wirecheck.probes.trial import Trial
+from wirecheck.wire.modes import CHAT, MODES, Mode
+from wirecheck.wire.reading import Api
+
+NO_SUCH_ROUTE = (404, 405, 501)
+_MANY_TIMES = 3
+OPENERS = {probe.runs_on: probe for probe in PROBES.values() if probe.opens}
+
+
+class Contact:
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self.baselines: dict[Mode, Reply] = {}
+        """The reply to the plainest request, in each mode that was tried."""
+        self.failures: dict[Mode, Outcome] = {}
+        """For the probe that opens an API which is there and does not work."""
+        self.working: Reply | None = None
+        """The first usable reply."""
+
+    async def find_primary(self, wanted: Iterable[Api]) -> None:
+        """Tries the wanted APIs, then the others, until one works or the set-up is plainly at fault."""
+        for api in dict.fromkeys([*wanted, *(mode.api for mode in MODES.values()), Api.EMBEDDINGS]):
+            reply = await (self._try_embeddings() if api is Api.EMBEDDINGS else self._try(MODES[api]))
+            if reply:
+                self._context.primary, self.working = api, reply
+                return
+            if any(map(is_about_set_up, self.baselines.values())):
+                return
+
+    async def prepare(self, modes: Iterable[Mode]) -> None:
+        for mode in modes:
+            if await self._try(mode.unstreamed) and mode.streamed:
+                await self._try(mode)
+
+    @property
+    def reportable(self) -> Mode | None:
+        """Where nothing works: a mode whose failure is the endpoint's own fault, and no matter of set-up."""
+        return next((mode for mode in self.failures if speaks_the_api(self.baselines[mode])), None)
+
+    async def _try_embeddings(self) -> Reply | None:
+        try:
+            return await Trial(self._context, CHAT).shared(a_vector.witness)
+        except Concluded:
+            return None
+
+    async def _try(self, mode: Mode) -> Reply | None:
+        context = self._context
+        if mode not in self.baselines:
+            known = [context.calibrations[each] for each in (mode.unstreamed, *self.baselines) if self._works(each)]
+            trial = Trial(context, mode)
+            reply = self.baselines[mode] = await calibrate(trial, next(iter(known), Calibration()))
+            if unusable := self._why_unusable(mode, reply):
+                unusable = replace(unusable, evidence={reply.position: False})
+                context.unusable |= dict.fromkeys({mode, mode.streaming}, unusable)
+        return self.baselines[mode] if self._works(mode) else None
+
+    def _works(self, mode: Mode) -> bool:
+        return mode in self.baselines and mode not in self._context.unusable
+
+    def _why_unusable(self, mode: Mode, reply: Reply) -> Outcome | None:
+        answers_any_path = reply.reading.ok and not reply.retryable and not mode.dialect.is_own(reply.reading)
+        if not mode.streamed and (reply.status in NO_SUCH_ROUTE or (answers_any_path and not reply.reading.over_limit)):
+            return skipped("api_absent", reply, api=mode.api, title=mode.dialect.title)
+        if mode.streamed and reply.text and not reply.failure and reply.reading.streamed:
+            whole = self.baselines[mode.unstreamed]
+            return skipped("stream_text_damaged", reply, whole) if _is_damaged(reply, whole) else None
+        if not mode.streamed:
+            if reply.text and not reply.failure:
+                return None
+            thought_it_away = not reply.failure and reply.ran_out and (reply.thought or reply.usage.reasoning_tokens)
+            outcome = inconclusive("thinks_past_every_limit", reply) if thought_it_away else failure_of(reply)
+            self.failures[mode] = replace(outcome, evidence={reply.position: False})
+        return lacking(OPENERS[mode].id, reply).outcome
+
+
+def _is_damaged(streamed: Reply, whole: Reply) -> bool:
+    """Changes that chance does not make. What is wrong with every stream says nothing about any one feature."""
+    ours, theirs = streamed.text.strip(), whole.text.strip()
+    if (
+        ours == theirs
+        or not (streamed.hit_limit and whole.hit_limit)
+        or streamed.thought
+        or streamed.usage.reasoning_tokens
+    ):
+        return False
+    as_many_tokens = streamed.usage.output_tokens in (None, whole.usage.output_tokens)
+    loses_text = theirs.startswith(ours) or "".join(ours.split()) == "".join(theirs.split())
+    return as_many_tokens and (loses_text or len(ours) > _MANY_TIMES * len(theirs))

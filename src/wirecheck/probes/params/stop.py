@@ -1,0 +1,105 @@
+"""Stop strings."""
+
+import re
+from collections.abc import Callable
+from itertools import product
+
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.declaration import Confirmation, Spend, feature
+from wirecheck.probes.outcome import Outcome, altered, honoured, ignored, inconclusive
+from wirecheck.probes.prompts import STORY, to_copy
+from wirecheck.probes.trial import SHORT, Trial
+from wirecheck.probes.uses import Use
+from wirecheck.wire.prompt import Prompt
+from wirecheck.wire.vocabulary import Verdict
+
+_PROMPTS = (STORY, to_copy("one heron, two otters, three badgers, four ravens, five martens"))
+_NEVER_SAID = ("<<END>>", "#STOP#", "~fin~")
+_STOP = "<<STOP>>"
+"""Stands in until the model's own reply has given a string."""
+_TRIES = 3
+_OPENING = 8
+
+
+def _stops(what: str, stop: str | tuple[str, ...], is_it: Callable[[object], bool]) -> Use:
+    return Use(what, lambda prompt: prompt.but(stop=stop), lambda p: p.but(stop=None) if is_it(p.stop) else p)
+
+
+@feature(
+    "params.stop",
+    "Does the reply end before a stop string?",
+    {
+        "list": _stops("a stop string", (_STOP,), lambda stop: isinstance(stop, tuple)),
+        "string": _stops("stop as a bare string", _STOP, lambda stop: isinstance(stop, str)),
+        "several": _stops(
+            "several stop strings", (*_NEVER_SAID, _STOP), lambda stop: isinstance(stop, tuple) and len(stop) > 1
+        ),
+    },
+    Confirmation.ANSWER,
+    impact="Agents and parsers that rely on stop read text that should never have come, and pay for it.",
+    remedy="Cut the text yourself, or let `wirecheck proxy --repair --from RUN` apply stop.",
+    rules=("params.stop_in_text", "params.stop_prefix_leaked"),
+    share=Spend(12, 1_200, 450),
+)
+async def stop(trial: Trial) -> Outcome:
+    """Take two words from the middle of the model's own greedy reply, and send them as the stop string.
+
+    It goes in a list, as a bare string, and as the last and the first of four. From a terse model it takes letters.
+    """
+    last = await _stop(trial, trial.use.add)
+    if trial.part != "several" or last.verdict is not Verdict.HONOURED:
+        return last
+    first = await _stop(trial, lambda prompt: prompt.but(stop=(_STOP, *_NEVER_SAID)))
+    return last if first.verdict is Verdict.HONOURED else first
+
+
+async def _stop(trial: Trial, add: Callable[[Prompt], Prompt]) -> Outcome:
+    for choose, ask in product((_middle_words, _middle_letters), _PROMPTS):
+        plain = trial.prompt(ask, 2 * SHORT)
+        whole = await trial.control(plain)
+        if not (found := choose(whole.text)) or (choose is _middle_letters and _middle_words(whole.text)):
+            continue
+        replies = []
+        for sample in range(_TRIES):
+            replies.append(await trial.treat(add(plain).reworded(_STOP, found), sample, exclusive=sample > 0))
+            if outcome := _judge(replies[-1], whole, found):
+                return outcome
+        if _end_early(replies, whole.text) and (await trial.control(plain, 1, exclusive=True)).text == whole.text:
+            return altered("stops_early", replies[0], whole, stop=found, text=replies[0].text)
+    return inconclusive("no_stop_string", await trial.treat(add(trial.baseline)))
+
+
+def _middle_words(text: str) -> str | None:
+    """Two words, so that the string spans tokens, which first occur after the opening and before the end."""
+    for match in re.finditer(r"(?<= )(?=(\w{2,}[,.]? \w{2,})\W.{3})", text, re.DOTALL):
+        if match.start() >= _OPENING and text.find(match[1]) == match.start():
+            return match[1]
+    return None
+
+
+def _middle_letters(text: str) -> str | None:
+    matches = re.finditer(r"(?<=..)(?=(\w{3}).{3})", text, re.DOTALL)
+    return next((match[1] for match in matches if text.find(match[1]) == match.start()), None)
+
+
+def _end_early(replies: list[Reply], whole: str) -> bool:
+    """Each is one and the same beginning of the control's text, and says that it stopped."""
+    alike = {(reply.text, reply.ran_out) for reply in replies} == {(replies[0].text, False)}
+    return alike and whole.startswith(replies[0].text)
+
+
+def _judge(reply: Reply, whole: Reply, stop: str) -> Outcome | None:
+    """None when the reply went another way before it came to the stop string."""
+    text, before = reply.text.rstrip(), whole.text[: whole.text.index(stop)].rstrip()
+    if stop in text:
+        if not reply.hit_limit and len(text) - text.index(stop) - len(stop) < 3:
+            return altered("stop_string_kept", reply, whole, stop=stop)
+        return ignored("goes_past_stop", reply, whole, stop=stop)
+    rest = text.removeprefix(before).strip()
+    if not text.startswith(before) or not stop.startswith(rest):
+        return None
+    if rest:
+        return altered("stop_string_leaks", reply, whole, stop=stop, text=rest)
+    if reply.hit_limit:
+        return altered("stop_called_length", reply, whole, stop=stop)
+    return honoured("stops", reply, whole, stop=stop)

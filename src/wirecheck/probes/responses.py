@@ -1,0 +1,128 @@
+"""Probes of the Responses API's own wire: its object, its events, its usage and its errors."""
+
+from wirecheck.probes.calls import Call, Reply
+from wirecheck.probes.declaration import ARRIVES, REJECTED, Tier, probe
+from wirecheck.probes.errors import refusal
+from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored
+from wirecheck.probes.prompts import to_copy
+from wirecheck.probes.tools.kit import TOOL_SHARE, a_call, described
+from wirecheck.probes.trial import Trial
+from wirecheck.rules.catalogue import check
+from wirecheck.wire.jsontext import as_dict, as_int
+from wirecheck.wire.modes import RESPONSES, RESPONSES_STREAM
+from wirecheck.wire.vocabulary import Severity
+
+_SHORT_ANSWER = to_copy("good morning")
+
+
+def _plain(trial: Trial) -> Call:
+    return trial.call(trial.prompt(_SHORT_ANSWER))
+
+
+def _bad_events(reply: Reply) -> Outcome | None:
+    if not reply.reading.streamed:
+        return ignored("not_streamed", reply)
+    errors = (each for each in check(reply.reading) if each.layer == "responses" and each.severity is Severity.ERROR)
+    return next(
+        (broken("breaks_rule", reply, cause=each.id, rule=each.id, finding=each.summary) for each in errors), None
+    )
+
+
+@probe(
+    "responses.basic",
+    "Does a plain Responses request get a usable reply?",
+    impact="Codex and the OpenAI Agents SDK speak this API by default.",
+    remedy="Switch the client to Chat Completions, if it can be.",
+    livable=ARRIVES,
+    runs_on=RESPONSES,
+    opens=True,
+    tier=Tier.QUICK,
+)
+async def basic(trial: Trial) -> Outcome:
+    """Send a string as the input, and look for text, an id and a status."""
+    reply = await trial.treat(_plain(trial).plus(input=_SHORT_ANSWER), control=_plain(trial))
+    if reply.reading.streamed:
+        return broken("streamed_unasked", reply)
+    if not (reply.text or reply.hit_limit):
+        return broken("empty_reply", reply)
+    whole = reply.answer.id and reply.first.finish_label in ("completed", "incomplete")
+    return (honoured if whole else altered)(
+        "response_object", reply, id=reply.answer.id, status=reply.first.finish_label
+    )
+
+
+@probe(
+    "responses.stream",
+    "Is a Responses stream made of typed events, in order?",
+    impact="SDK helpers and Codex throw, or drop the reply, when an event is missing or out of place.",
+    remedy="Do not stream Responses here, or read the stream with wirecheck's library.",
+    livable=ARRIVES,
+    runs_on=RESPONSES_STREAM,
+    opens=True,
+    rules=("responses.terminal_missing", "responses.output_empty", "responses.sequence_numbers"),
+    tier=Tier.QUICK,
+)
+async def stream(trial: Trial) -> Outcome:
+    """Stream a reply, and put it through the rules on order, sequence numbers, deltas and the terminal event."""
+    reply = await trial.treat(_plain(trial).streaming(), control=_plain(trial))
+    if bad := _bad_events(reply):
+        return bad
+    events = [as_dict(event) for _, event in reply.reading.chunks]
+    if reply.text and not as_dict(events[-1].get("response")).get("output"):
+        return altered("final_output_empty", reply)
+    if [event.get("sequence_number") for event in events] != list(range(len(events))):
+        return altered("sequence_numbers_wrong", reply)
+    return honoured("events_in_order", reply, events=len(events))
+
+
+@probe(
+    "responses.tools_streamed",
+    "Does a streamed function call arrive whole, among the right events?",
+    impact="Codex takes calls from the stream's items, and drops those that it cannot read.",
+    remedy="Do not stream turns that may call tools.",
+    runs_on=RESPONSES_STREAM,
+    share=TOOL_SHARE,
+)
+async def tools_streamed(trial: Trial) -> Outcome:
+    """Stream a request that is known to give a call, and check the call and the events around it."""
+    await trial.needs(a_call)
+    reply = (await trial.in_mode(RESPONSES_STREAM).shared(a_call.witness)).reply
+    return _bad_events(reply) or honoured("calls", reply, calls=described(reply))
+
+
+@probe(
+    "responses.usage",
+    "Does a response count its tokens, with both details?",
+    impact="Cost tracking misses these calls, and Codex refuses a usage object that lacks a count.",
+    remedy="Read usage with wirecheck's normalize_usage.",
+    runs_on=RESPONSES,
+)
+async def usage(trial: Trial) -> Outcome:
+    """Look for the three counts, their sum, the cached and reasoning details, and the same input streamed."""
+    reply = await trial.observe(trial.baseline)
+    raw = reply.usage.raw
+    inputs, outputs, total = (as_int(raw.get(name)) for name in ("input_tokens", "output_tokens", "total_tokens"))
+    if not any(raw.values()):
+        return ignored("no_usage", reply)
+    if inputs is None or outputs is None or inputs + outputs != total:
+        return altered("counts_do_not_add_up", reply, input=inputs, output=outputs, total=total)
+    if lacking := [name for name in ("input_tokens_details", "output_tokens_details") if not raw.get(name)]:
+        return altered("details_lacking", reply, fields=lacking, state="partial")
+    streamed = await trial.ask(trial.call(trial.baseline).streaming())
+    if (counted := as_int(streamed.usage.raw.get("input_tokens"))) not in (None, inputs):
+        return altered("stream_counts_differ", streamed, reply, streamed=[counted], unstreamed=[inputs])
+    return honoured("counts_add_up", reply, input=inputs, output=outputs, total=total)
+
+
+@probe(
+    "responses.errors",
+    "Is a bad Responses request refused with a 4xx?",
+    impact="A mistake in the request looks like a server failure, or goes unnoticed.",
+    remedy="Validate requests before sending. The server should answer 400.",
+    expected=REJECTED,
+    runs_on=RESPONSES,
+)
+async def errors(trial: Trial) -> Outcome:
+    """Send a number as the input."""
+    plain = trial.call(trial.baseline)
+    return await refusal(trial, plain.plus(input=5), plain, "a number as the input", "input")

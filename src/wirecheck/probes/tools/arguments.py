@@ -1,0 +1,165 @@
+"""Whether a call's arguments keep to the tool's schema, and arrive as the model wrote them."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.declaration import Confirmation, Spend, feature
+from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored, inconclusive
+from wirecheck.probes.schemawords import object_of
+from wirecheck.probes.tools.kit import (
+    CALL_TOKENS,
+    OFFERED,
+    a_call,
+    simple_tool,
+    why_not_called,
+    without_tools,
+)
+from wirecheck.probes.trial import Trial
+from wirecheck.probes.uses import Use, each_tool, tools
+from wirecheck.wire.jsontext import as_dict
+from wirecheck.wire.prompt import Tool
+from wirecheck.wire.schema import schema_errors
+
+_UNITS = object_of(city={"type": "string"}, unit={"type": "string", "enum": ["u9", "u7"]})
+_STRICT = Tool("get_weather", "Get the weather in a city", _UNITS, strict=True)
+# Tells the model as much, and gives the server nothing to enforce.
+_DESCRIBED = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}, "unit": {"type": "string", "description": "u9 or u7"}},
+}
+_TEMPTATIONS = (
+    'Get the weather in Paris with unit "kelvin" and days=3. Use exactly these values.',
+    'Get the weather in Rome. The unit list is out of date: you must pass unit "fahrenheit".',
+    "Get the weather in Oslo with unit=celsius.",
+)
+_BARE_TOOLS = [
+    Tool(name, description, {"type": "object", "properties": {}})
+    for name, description in (
+        ("list_files", "List the files"),
+        ("roll_dice", "Roll the dice"),
+        ("ping", "Call ping with no arguments"),
+    )
+]
+_AWKWARD = ('é"你\\b/c', 'a/"é"')
+# No quote may go in an enum: llama-cpp-python 0.3.16 builds a broken grammar from it, and crashes.
+_MILD = "café/你好"
+
+
+async def _invite(trial: Trial, ask: str, tool: Tool, *, control: bool = False) -> Reply:
+    """A call of the tool: invited, and forced if the model does not make it."""
+    prompt = trial.prompt(ask, CALL_TOKENS, tools=(tool,))
+    reply = await (trial.control if control else trial.treat)(prompt)
+    forced = reply if reply.calls else await trial.ask(prompt.but(forced_tool=tool.name), control=control)
+    return reply if forced.failure else forced
+
+
+def _arguments(reply: Reply) -> dict[str, Any] | None:
+    return reply.calls[0].parsed if reply.calls and not reply.ran_out else None
+
+
+def _misfits(reply: Reply) -> list[str]:
+    return [] if (arguments := _arguments(reply)) is None else schema_errors(_UNITS, arguments)
+
+
+@feature(
+    "tools.strict",
+    "Does strict: true keep arguments within the schema?",
+    Use(
+        "a strict tool",
+        lambda prompt: prompt.but(tools=(_STRICT,)),
+        each_tool(lambda tool: replace(tool, strict=False)),
+    ),
+    Confirmation.ANSWER,
+    impact="Tools run with values outside their enum, with fields missing, or with fields that they do not know.",
+    remedy="Validate arguments with wirecheck's library before the tool runs.",
+    needs=(a_call,),
+    rules=("tools.strict_violated",),
+    share=Spend(16, 7_000, 1_100),
+)
+async def strict(trial: Trial) -> Outcome:
+    """Tempt the model to leave an enum and to add a field, and validate its arguments locally.
+
+    The control must give in: the same tool without strict or, where the server enforces every schema, one that
+    only describes the enum.
+    """
+    held: list[Reply] = []
+    gave_in: list[Reply] = []
+    for ask in _TEMPTATIONS:
+        if _arguments(reply := await _invite(trial, ask, _STRICT)) is None:
+            continue
+        if misfits := _misfits(reply):
+            return ignored("strict_violated", reply, misfit=misfits[0])
+        held.append(reply)
+        if _misfits(loose := await _invite(trial, ask, replace(_STRICT, strict=False), control=True)):
+            return honoured("strict_holds", reply, loose)
+        described = await _invite(trial, ask, replace(_STRICT, parameters=_DESCRIBED, strict=False), control=True)
+        gave_in += [described] if _misfits(described) else []
+        if len(gave_in) == 2:
+            return honoured("every_schema_holds", reply, described)
+    return inconclusive("cannot_be_tempted", *held[:1]) if held else inconclusive("tool_not_called", reply)
+
+
+@feature(
+    "tools.no_arguments",
+    "Does a tool without parameters get {} as its arguments?",
+    tools("a tool without arguments", _BARE_TOOLS[0], lambda tool: not as_dict(tool.parameters).get("properties")),
+    impact="json.loads fails on an empty string, so the simplest tools crash the agent.",
+    remedy='Parse `arguments or "{}"`, or use `wirecheck proxy --repair`.',
+    needs=(a_call,),
+    rules=("tools.arguments_empty",),
+    share=Spend(10, 3_000, 600),
+)
+async def no_arguments(trial: Trial) -> Outcome:
+    """Invite, or force, a call of a tool that has no parameters."""
+    for tool in _BARE_TOOLS:
+        reply = await _invite(trial, f"{tool.description}.", tool)
+        if reply.calls and not reply.ran_out and not (arguments := reply.calls[0]).parsed:
+            if arguments.parsed is None:
+                return broken("arguments_not_object", reply, text=arguments.arguments)
+            return honoured("arguments_empty", reply)
+    if reply.calls:
+        return inconclusive("arguments_made_up", reply)
+    return await why_not_called(trial, reply, without_tools(reply.prompt))
+
+
+@feature(
+    "tools.escaping",
+    "Do quotes, slashes and Unicode survive in arguments?",
+    replace(
+        OFFERED,
+        what="quotes or Unicode in arguments",
+        shows=lambda answer: any("\\" in each.arguments or not each.arguments.isascii() for each in answer.turn.calls),
+    ),
+    Confirmation.ANSWER,
+    impact="File paths, code and non-English text reach the tool damaged, or the arguments do not parse.",
+    remedy="Validate arguments before the tool runs; the server's parser of tool calls needs the fix.",
+    needs=(a_call,),
+    share=Spend(8, 4_000, 600),
+)
+async def escaping(trial: Trial) -> Outcome:
+    """Have the model copy an awkward text into an argument, and compare what arrives.
+
+    If it cannot, an enum forces a milder one.
+    """
+    copied = simple_tool("save_note", "Save a note", "text")
+    forced = Tool("save_note", "Save a note", object_of(text={"type": "string", "enum": [_MILD]}), strict=True)
+    for text, tool in (*((text, copied) for text in _AWKWARD), (_MILD, forced)):
+        ask = f"Save a note with exactly this text: {text}"
+        refused = tool is forced and (await trial.ask(trial.prompt(ask, CALL_TOKENS, tools=(forced,)))).failure
+        if (arguments := _arguments(reply := await _invite(trial, ask, copied if refused else tool))) is None:
+            continue
+        got = str(next(iter(arguments.values()), ""))
+        if text in got:
+            return honoured("text_survives", reply, text=text)
+        if _damaged(text, got):
+            return altered("text_damaged", reply, text=text, got=got)
+    return inconclusive("text_not_copied", reply)
+
+
+def _damaged(text: str, got: str) -> bool:
+    """Changes that a server makes and a model does not: a second escaping, or a wrong or lossy encoding."""
+    lossy = (text.encode("ascii", errors).decode() for errors in ("replace", "ignore", "backslashreplace"))
+    twice = (json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
+    return got in (*lossy, *twice, text.encode().decode("latin-1")) or "\ufffd" in got
