@@ -1,9 +1,10 @@
 import json
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
-from tests.support.contracts import check, contract_of, mock, whole_run, wirecheck, written
+from tests.support.contracts import check, contract_of, mock, wirecheck, written
 from wirecheck.contracts.loading import load_contract
 from wirecheck.diff.runs import diff_runs
 from wirecheck.wire.run import Result, Run, Stop
@@ -16,9 +17,14 @@ def saved(folder, name, run):
     return folder / name
 
 
-def layer_run(only, *faults):
-    with mock(*faults, seed=2, token_delay=0.001) as url:
-        return check(url, only=(only,))
+@cache
+def run_of(only, *faults, seed=1, modes=()):
+    with mock(*faults, seed=seed) as url:
+        return check(url, only=tuple(only.split()), modes=modes)
+
+
+def small_run(seed=1):
+    return run_of("errors.unknown_model errors.wrong_type usage.details params.stop tools.call", seed=seed)
 
 
 def with_verdict(verdict, expected=(Verdict.HONOURED,), **more):
@@ -34,26 +40,26 @@ def rewritten(run, old, new):
 
 
 def test_two_runs_of_one_server_show_no_change(tmp_path):
-    result = wirecheck("diff", saved(tmp_path, "a", whole_run()), saved(tmp_path, "b", whole_run(seed=2)))
+    result = wirecheck("diff", saved(tmp_path, "a", small_run()), saved(tmp_path, "b", small_run(seed=2)))
     assert result.exit_code == 0 and "No regression" in result.stdout and "->" not in result.stdout
 
 
 @pytest.mark.parametrize(
-    ("fault", "layer", "name"),
+    ("fault", "only", "layer", "name"),
     [
-        ("seed-ignored", "params", "params.seed"),
-        ("stop-ignored-in-stream", "params", "params.stop.streamed"),
-        ("system-hoisted", "messages", "messages.late_system"),
-        ("role-repeated", "stream", "stream.role_repeated"),
-        ("tool-type-missing", "tools", "tools.type_missing"),
-        ("unknown-model-500", "errors", "errors.unknown_model"),
-        ("error-message-only", "errors", "error $.error.type"),
-        ("usage-details-missing", "usage", "chat $.usage.prompt_tokens_details"),
-        ("chat-only", "responses", "responses.basic"),
+        ("seed-ignored", "params.seed@chat*", "params", "params.seed"),
+        ("stop-ignored-in-stream", "params.stop", "params", "params.stop.list@chat-stream"),
+        ("system-hoisted", "messages.late_system", "messages", "messages.late_system"),
+        ("role-repeated", "stream.basic", "stream", "stream.role_repeated"),
+        ("tool-type-missing", "tools.call", "tools", "tools.type_missing"),
+        ("unknown-model-500", "errors.unknown_model", "errors", "errors.unknown_model"),
+        ("error-message-only", "errors.unknown_model", "errors", "error $.error.type"),
+        ("usage-details-missing", "usage.details", "usage", "chat $.usage.prompt_tokens_details"),
+        ("chat-only", "endpoint.chat responses.basic", "responses", "responses.basic"),
     ],
 )
-def test_one_fault_is_named_in_its_layer_and_its_removal_is_no_regression(tmp_path, fault, layer, name):
-    clean, faulty = saved(tmp_path, "a", whole_run()), saved(tmp_path, "b", layer_run(layer, fault))
+def test_one_fault_is_named_in_its_layer_and_its_removal_is_no_regression(tmp_path, fault, only, layer, name):
+    clean, faulty = saved(tmp_path, "a", run_of(only)), saved(tmp_path, "b", run_of(only, fault, seed=2))
     result = wirecheck("diff", clean, faulty, "--json", tmp_path / "diff.json")
     changes = json.loads((tmp_path / "diff.json").read_text())["changes"]
     assert result.exit_code == 1 and name in result.stdout
@@ -64,7 +70,7 @@ def test_one_fault_is_named_in_its_layer_and_its_removal_is_no_regression(tmp_pa
 
 @pytest.mark.parametrize("fault", ["flaky-503", "flaky-reset", "weak-model", "legal-extra-fields", "legal-whole-calls"])
 def test_passing_troubles_and_another_model_are_no_regression(fault):
-    assert diff_runs(whole_run(), layer_run("tools.c*", fault)).regressions == []
+    assert diff_runs(run_of("tools.call"), run_of("tools.call", fault, seed=2)).regressions == []
 
 
 @pytest.mark.parametrize(
@@ -78,7 +84,7 @@ def test_passing_troubles_and_another_model_are_no_regression(fault):
     ],
 )
 def test_a_change_of_shape_alone(old, new, name, effect):
-    changes = diff_runs(whole_run(), rewritten(whole_run(), old, new)).changes
+    changes = diff_runs(small_run(), rewritten(small_run(), old, new)).changes
     assert {change.effect for change in changes if change.id == name} == {effect}
 
 
@@ -86,7 +92,7 @@ def test_a_change_of_shape_alone(old, new, name, effect):
     ("old", "new", "effect"), [(400, 422, "regression"), (404, 500, "regression"), (400, 200, "neutral")]
 )
 def test_a_change_of_status_alone(old, new, effect):
-    run = whole_run()
+    run = small_run()
     changed = [
         replace(e, response=replace(e.response, status=new)) if e.response.status == old else e for e in run.exchanges
     ]
@@ -95,10 +101,10 @@ def test_a_change_of_status_alone(old, new, effect):
 
 
 def test_ids_times_and_wording_are_no_change():
-    after = whole_run()
+    after = small_run()
     for old, new in ((b"chatcmpl-", b"gen-"), (b'"created":1', b'"created":2'), (b'"message":"', b'"message":"Oh. ')):
         after = rewritten(after, old, new)
-    assert after != whole_run() and diff_runs(whole_run(), after).changes == ()
+    assert after != small_run() and diff_runs(small_run(), after).changes == ()
 
 
 @pytest.mark.parametrize(
@@ -122,15 +128,18 @@ def test_honouring_what_should_be_refused_is_a_regression():
 
 
 def test_a_finding_that_the_first_run_had_no_chance_to_show():
-    diff = diff_runs(layer_run("stream.basic", "tool-type-missing"), layer_run("[st][to]*", "tool-type-missing"))
+    diff = diff_runs(
+        run_of("stream.basic", "tool-type-missing"), run_of("stream.basic tools.call", "tool-type-missing")
+    )
     assert diff.exit_status == 0 and "tools.type_missing" in {change.id for change in diff.changes}
 
 
 def test_a_clock_that_ticks_during_one_stream_is_no_regression():
-    always = layer_run("[sp]*", "chunk-created-changes")
-    assert [change.id for change in diff_runs(whole_run(), always).regressions] == ["stream.created_changes"]
+    only = "params.stop@chat* params.max*@chat* stream.[dfi]*"
+    clean, always = run_of(only), run_of(only, "chunk-created-changes")
+    assert [change.id for change in diff_runs(clean, always).regressions] == ["stream.created_changes"]
     once = [replace(finding, exchanges=finding.exchanges[:1]) for finding in always.findings]
-    assert diff_runs(whole_run(), replace(always, findings=tuple(once))).regressions == []
+    assert diff_runs(clean, replace(always, findings=tuple(once))).regressions == []
 
 
 def test_nothing_in_common_or_a_broken_off_run_cannot_tell():
@@ -153,7 +162,7 @@ def test_with_a_contract_only_what_violates_it_fails(tmp_path):
 
 
 def test_baseline(tmp_path):
-    baseline, only = saved(tmp_path, "baseline.json", whole_run()), ("--only", "params.seed")
+    baseline, only = saved(tmp_path, "baseline.json", run_of("params.seed@chat*")), ("--only", "params.seed@chat")
     lenient = written(tmp_path, "rows: [{probe: params.seed, accept: [honoured, ignored]}]")
     with mock() as url:
         assert wirecheck("check", url, *only, "--baseline", baseline).exit_code == 0
@@ -190,6 +199,6 @@ def test_an_unreadable_run_is_refused_by_name(tmp_path, text, words):
 
 
 def test_a_servers_words_stay_text(tmp_path):
-    hostile = rewritten(whole_run(), b'"model_not_found"', b'"\\u001b[2J\\nx"')
-    result = wirecheck("diff", saved(tmp_path, "a", whole_run()), saved(tmp_path, "b", hostile))
+    hostile = rewritten(small_run(), b'"model_not_found"', b'"\\u001b[2J\\nx"')
+    result = wirecheck("diff", saved(tmp_path, "a", small_run()), saved(tmp_path, "b", hostile))
     assert "[2J" in result.stdout and "\x1b" not in result.stdout

@@ -1,6 +1,7 @@
 """`wirecheck diff`: what changed between two runs."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,12 +45,22 @@ def command(run_a: Path, run_b: Path, contract: str | None, json_path: Path | No
 
 
 def against_baseline(baseline: "Run", run: "Run", judgement: "Judgement", contract: "Contract | None") -> int:
-    """Print what changed, and give the exit status of `check`: either a failed contract or a regression fails it."""
+    """Print what changed, and give the exit status of `check`.
+
+    A regression fails it, and so does a failed contract, unless all that fails is newly found.
+    """
+    from wirecheck.contracts.judgement import RowState
+    from wirecheck.contracts.loading import load_contract
     from wirecheck.diff.runs import diff_runs
     from wirecheck.report.terminal.diff import print_diff
 
-    diff = diff_runs(baseline, run, contract)
+    diff, status = diff_runs(baseline, run, contract), judgement.exit_status
+    if failed := {row.id for row in judgement.rows_in(RowState.FAILED)}:
+        if contract is None:
+            diff = replace(diff, newly_failing=diff_runs(baseline, run, load_contract()).newly_failing)
+        if failed <= set(diff.newly_failing):
+            status = Exit.COULD_NOT_TELL if judgement.caveat or judgement.rows_in(RowState.UNDECIDED) else 0
     click.echo()
     print_diff(diff, heading="Against the baseline")
-    statuses = (judgement.exit_status, diff.exit_status)
+    statuses = (status, diff.exit_status)
     return Exit.FAILS if Exit.FAILS in statuses else max(statuses)

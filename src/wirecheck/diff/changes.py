@@ -7,6 +7,8 @@ from typing import Any, Literal
 from wirecheck.wire.run import RunTarget
 
 FORMAT = 1
+UNSEEN = "unseen"
+"""Stands for the verdict of a release that had no such probe, part or mode."""
 
 
 class Effect(StrEnum):
@@ -15,6 +17,8 @@ class Effect(StrEnum):
     REGRESSION = "regression"
     TOLERATED = "tolerated"
     """Worse, but the contract does not mind."""
+    NEWLY_FOUND = "newly_found"
+    """The release that made the first run could not see it."""
     IMPROVEMENT = "improvement"
     NEUTRAL = "neutral"
     UNDECIDED = "undecided"
@@ -33,6 +37,8 @@ class Change:
     summary: str = ""
     exchanges_before: tuple[int, ...] = ()
     exchanges_after: tuple[int, ...] = ()
+    modes: tuple[str, ...] = ()
+    """Those in which a feature changed so. If there is one, `id` names it too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +53,8 @@ class Diff:
     """Rows of the contract that fail in both runs."""
     caveat: str = ""
     """Why the absence of a regression proves nothing."""
+    newly_failing: tuple[str, ...] = ()
+    """Rows of the contract that fail only on what is newly found."""
 
     @property
     def regressions(self) -> list[Change]:

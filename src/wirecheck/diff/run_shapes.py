@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from wirecheck.contracts.evidence import Evidence
 from wirecheck.contracts.shapes import ShapeChange, Weight, merged, shape_changes, shape_of
-from wirecheck.diff.changes import Change, Effect
+from wirecheck.diff.changes import UNSEEN, Change, Effect
+from wirecheck.diff.side import Side
 from wirecheck.probes.calls import Reply
 from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.reading import Api
@@ -22,16 +23,18 @@ class _Sightings:
     after: set[int] = field(default_factory=set)
 
 
-def changes_of_shape(old: Evidence, new: Evidence, others: list[Change]) -> list[Change]:
+def changes_of_shape(old: Side, new: Side, others: list[Change]) -> list[Change]:
     """`others` are the changes of verdict and finding: a reply that changed by getting better is no regression."""
     bettered = {at for change in others if change.effect is Effect.IMPROVEMENT for at in change.exchanges_before}
     worsened = {at for change in others if change.effect is Effect.REGRESSION for at in change.exchanges_after}
-    told = {at for change in others if change.kind == "verdict" for at in change.exchanges_after}
+    told = {
+        at for change in others if change.kind == "verdict" and change.before != UNSEEN for at in change.exchanges_after
+    }
     found: dict[tuple[str, str, ShapeChange], _Sightings] = defaultdict(_Sightings)
-    earlier = _by_request(old)
-    for request, after in _by_request(new).items():
+    earlier = _by_request(old.evidence)
+    for request, after in _by_request(new.evidence).items():
         before = earlier.get(request, [])
-        for sample, change in _compare(before, after, new):
+        for sample, change in _compare(before, after, new.evidence):
             if change.path == "status" and sample.position in told:
                 continue
             seen = found[_layer(sample, change, new), _kind_of_reply(sample, change), change]
@@ -92,10 +95,10 @@ def _kind_of_reply(reply: Reply, change: ShapeChange) -> str:
     return "error" if reply.status >= 400 and change.path != "status" else reply.reading.api or "other"
 
 
-def _layer(reply: Reply, change: ShapeChange, evidence: Evidence) -> str:
+def _layer(reply: Reply, change: ShapeChange, side: Side) -> str:
     if change.path == "status":
         treated = (
-            r for r in evidence.run.results if reply.position in r.exchanges and reply.position not in r.controls
+            r for r in side.results.values() if reply.position in r.exchanges and reply.position not in r.controls
         )
         return next((result.layer for result in treated), "errors")
     if reply.status >= 400:
@@ -109,8 +112,8 @@ def _layer(reply: Reply, change: ShapeChange, evidence: Evidence) -> str:
     return "stream" if reply.reading.request.get("stream") or reply.reading.streamed else "endpoint"
 
 
-def _where(positions: set[int], evidence: Evidence) -> str:
-    treated = (r for r in evidence.run.results if not r.is_part and positions & (set(r.exchanges) - set(r.controls)))
-    names = [result.id for result in treated]
+def _where(positions: set[int], side: Side) -> str:
+    treated = (r for r in side.results.values() if positions & (set(r.exchanges) - set(r.controls)))
+    names = list(dict.fromkeys(result.whole_id for result in treated))
     more = f" and {len(names) - _IDS_NAMED} more" if len(names) > _IDS_NAMED else ""
     return f"in {counted(len(positions), 'exchange')}" + (f": {', '.join(names[:_IDS_NAMED])}{more}" if names else "")

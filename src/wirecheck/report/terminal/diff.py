@@ -10,6 +10,7 @@ from wirecheck.wire.text import counted, one_line
 _SECTIONS = {
     Effect.REGRESSION: ("Regressions", "", "bad"),
     Effect.TOLERATED: ("Worse", "but the contract does not mind", "warn"),
+    Effect.NEWLY_FOUND: ("Newly found", "the release that made the first run could not see these", "warn"),
     Effect.IMPROVEMENT: ("Improvements", "", "good"),
     Effect.NEUTRAL: ("Other changes", "neither better nor worse", ""),
     Effect.UNDECIDED: ("Not comparable", "one of the runs could not tell", "unsure"),
@@ -30,6 +31,8 @@ def print_diff(diff: Diff, *, heading: str = "wirecheck diff") -> None:
     screen.gap()
     if diff.still_failing:
         screen.paragraph(f"The contract fails in both runs on {', '.join(diff.still_failing)}.", "warn")
+    if diff.newly_failing:
+        screen.paragraph(f"The contract fails on {', '.join(diff.newly_failing)}, which is newly found.", "warn")
     scope = f" under the contract {diff.contract}" if diff.contract else ""
     compared = f"{counted(diff.compared, 'probe')} decided in both runs" if diff.compared else ""
     if diff.regressions:
@@ -47,7 +50,8 @@ def _section(screen: Screen, changes: list[Change], tone: str) -> None:
     width = max(len(change.layer) for change in changes)
     for change in (change for change in changes if change not in hidden):
         lead = [(f"  {change.layer:{width}}  ", "faint"), (f"{change.id}  ", "strong")]
-        screen.hanging(lead, f"{change.before} -> {change.after}", tone)
+        modes = f" in {', '.join(change.modes)}" if len(change.modes) > 1 else ""
+        screen.hanging(lead, f"{change.before} -> {change.after}{modes}", tone)
         if change.summary:
             screen.paragraph(one_line(change.summary, _LONGEST_SUMMARY), "faint", width + 6)
     if hidden:

@@ -1,0 +1,77 @@
+"""Weighs changes by a contract: a regression is a row that fails now and did not before, or fails in a worse way."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from wirecheck.contracts.contract import Contract
+from wirecheck.contracts.judgement import JudgedRow, RowState
+from wirecheck.contracts.judging import judge
+from wirecheck.diff.changes import UNSEEN, Change, Effect
+from wirecheck.diff.side import Side
+from wirecheck.probes.catalogue import FEATURES, targets_of
+from wirecheck.wire.modes import MODES
+from wirecheck.wire.run import ResultId
+from wirecheck.wire.vocabulary import Verdict
+
+
+class Weighed(NamedTuple):
+    changes: list[Change]
+    still_failing: tuple[str, ...] = ()
+    newly_failing: tuple[str, ...] = ()
+
+
+def by_contract(changes: list[Change], old: Side, new: Side, contract: Contract) -> Weighed:
+    was = {row.id: row for row in judge(old.run, contract).rows}
+    effects: dict[Change, Effect] = {
+        each: Effect.TOLERATED if each.effect is Effect.REGRESSION else each.effect for each in changes
+    }
+    still_failing, newly_failing = [], []
+    for row in (row for row in judge(new.run, contract).rows_in(RowState.FAILED) if row.decided):
+        before, bearing = was.get(row.id), [change for change in changes if _bears_on(change, row)]
+        seen = [change for change in bearing if change.effect is not Effect.NEWLY_FOUND]
+        if before and before.state is RowState.FAILED:
+            still_failing.append(row.id)
+            effects |= {change: Effect.REGRESSION for change in seen if change.effect is Effect.REGRESSION}
+        elif _was_left_out(before, row, old, new) and all(each.effect is not Effect.REGRESSION for each in seen):
+            effects[_change(before, row)] = Effect.UNDECIDED
+        elif seen:
+            effects |= dict.fromkeys(seen, Effect.REGRESSION)
+        elif bearing:
+            newly_failing.append(row.id)
+            # What is as expected gets no line of its own.
+            if not any(change.kind == "finding" or new.results[change.id].differs for change in bearing):
+                effects[replace(_change(None, row), before=UNSEEN)] = Effect.NEWLY_FOUND
+        else:
+            effects[_change(before, row)] = Effect.REGRESSION
+    weighed = [replace(change, effect=effect) for change, effect in effects.items()]
+    return Weighed(weighed, tuple(still_failing), tuple(newly_failing))
+
+
+def _was_left_out(before: JudgedRow | None, row: JudgedRow, old: Side, new: Side) -> bool:
+    """Whether the first run's --mode kept it from the row, or from the mode in which the row fails."""
+    left_out = set(new.run.modes or MODES) - set(old.run.modes or MODES)
+    return bool(left_out) and (not (before and before.decided) or bool(row.result and row.result.mode in left_out))
+
+
+def _change(before: JudgedRow | None, row: JudgedRow) -> Change:
+    outcome, exchanges = (before.outcome, before.exchanges) if before else (Verdict.SKIPPED, ())
+    return Change(
+        "row", row.layer, row.id, outcome, row.outcome, Effect.REGRESSION, row.summary, exchanges, row.exchanges
+    )
+
+
+def _bears_on(change: Change, row: JudgedRow) -> bool:
+    if change.kind == "shape" or change.after in (*row.accepts, "absent", Verdict.INCONCLUSIVE, Verdict.SKIPPED):
+        return False
+    changed = ResultId.parse(change.id)
+    return any(
+        named.feature == changed.feature
+        and named.part in ("", changed.part)
+        and changed.mode in ("", *([named.mode] if named.mode else _modes_of(row)))
+        for named in targets_of(row.id) or [ResultId.parse(row.id)]
+    )
+
+
+def _modes_of(row: JudgedRow) -> list[str]:
+    feature = FEATURES.get(ResultId.parse(row.id).feature)
+    return [mode.name for mode in feature.home] if feature else []

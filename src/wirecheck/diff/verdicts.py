@@ -1,0 +1,124 @@
+"""Compares the verdicts of two runs, mode by mode."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from wirecheck.contracts.evidence import MISSING_API
+from wirecheck.contracts.names import WINDOW_PROBE
+from wirecheck.diff.changes import UNSEEN, Change, Effect
+from wirecheck.diff.side import Side
+from wirecheck.probes.catalogue import PROBES
+from wirecheck.wire.jsontext import as_int
+from wirecheck.wire.modes import MODES
+from wirecheck.wire.run import Result, ResultId
+from wirecheck.wire.vocabulary import Verdict, worst
+
+
+def changes_of_verdict(old: Side, new: Side) -> list[Change]:
+    """One for each mode. What the first run's release could not see is among them, whatever its verdict."""
+    unseen = set(new.covered.probes) - set(old.covered.probes)
+    changes = [*_api_changes(old, new), *_window_changes(old, new)]
+    for after in new.results.values():
+        before = old.results.get(after.id)
+        if before and before.verdict is not after.verdict:
+            if not any(each.verdict is Verdict.SKIPPED and not each.exchanges for each in (before, after)):
+                effect = _effect(before, after)
+                is_new = effect is Effect.REGRESSION and _was_overlooked(before, after, old, new)
+                changes.append(_change(before, after, Effect.NEWLY_FOUND if is_new else effect))
+        elif not before and after.id in unseen and after.verdict.decided:
+            changes.append(_change(None, after, Effect.NEWLY_FOUND))
+    return changes
+
+
+def _change(before: Result | None, after: Result, effect: Effect) -> Change:
+    was, exchanges = (before.verdict, before.exchanges) if before else (UNSEEN, ())
+    change = Change("verdict", after.layer, after.id, was, after.verdict, effect, after.summary)
+    modes = (after.mode,) if after.mode else ()
+    return replace(change, exchanges_before=exchanges, exchanges_after=after.exchanges, modes=modes)
+
+
+def _effect(before: Result, after: Result) -> Effect:
+    if not (before.verdict.decided and after.verdict.decided):
+        return Effect.UNDECIDED
+    was_right, is_right = before.verdict in after.expected, after.verdict in after.expected
+    if was_right and is_right:
+        return Effect.NEUTRAL
+    worse = was_right or (not is_right and worst([before.verdict, after.verdict]) is after.verdict)
+    return Effect.REGRESSION if worse else Effect.IMPROVEMENT
+
+
+def _was_overlooked(before: Result, after: Result, old: Side, new: Side) -> bool:
+    """Whether it is the probe that became stricter, and not the server worse."""
+    if old.covered == new.covered:
+        return False
+    if after.rate and not old.run.rates:
+        return True
+    failures = {reply.failure for reply in old.treatments(before) if reply.position not in old.evidence.passing}
+    return any(
+        failure and failure in failures for failure in (new.evidence.replies[at].failure for at in after.deciding)
+    )
+
+
+def _api_changes(old: Side, new: Side) -> Iterator[Change]:
+    for had, missing in _lost_apis(old, new):
+        yield replace(_change(had, missing, Effect.REGRESSION), after=MISSING_API)
+    for has, missing in _lost_apis(new, old):
+        yield replace(_change(missing, has, Effect.IMPROVEMENT), before=MISSING_API)
+
+
+def _lost_apis(having: Side, lacking: Side) -> Iterable[tuple[Result, Result]]:
+    """One pair of results for each API: those of the probe that opens it, if both runs have that."""
+    pairs: dict[str | None, tuple[Result, Result]] = {}
+    for result in having.results.values():
+        probe, twin = PROBES.get(result.feature), lacking.results.get(result.id)
+        if probe and twin and result.verdict.decided and not twin.verdict.decided:
+            api = MODES[result.mode].api if result.mode in MODES else probe.api
+            if (api in lacking.run.absent or lacking.evidence.lacks_api(twin)) and (probe.opens or api not in pairs):
+                pairs[api] = result, twin
+    return pairs.values()
+
+
+def _window_changes(old: Side, new: Side) -> Iterator[Change]:
+    for after in new.results.values():
+        if after.feature == WINDOW_PROBE and (before := old.results.get(after.id)):
+            held, holds = as_int(before.facts.get("window_at_least")), as_int(after.facts.get("window_at_most"))
+            if held and holds and holds < held:
+                yield replace(
+                    _change(before, after, Effect.REGRESSION),
+                    before=f"at least {held:,} tokens",
+                    after=f"at most {holds:,}",
+                    summary="the usable context window is smaller",
+                )
+
+
+def worth_showing(changes: Iterable[Change], new: Side) -> list[Change]:
+    """Without what is new and as expected, or was skipped for a reason that another line gives."""
+    as_expected = {result.id for result in new.results.values() if not result.differs}
+    shown = [
+        change
+        for change in changes
+        if not (change.kind == "verdict" and change.effect is Effect.NEWLY_FOUND and change.id in as_expected)
+    ]
+    skips = {each for each in shown if each.effect is Effect.UNDECIDED and Verdict.SKIPPED in (each.before, each.after)}
+    others = [change for change in shown if change not in skips]
+    return others if any(change.effect not in (Effect.NEUTRAL, Effect.UNDECIDED) for change in others) else shown
+
+
+def across_modes(changes: Iterable[Change]) -> list[Change]:
+    """A change that is the same in several modes takes one line."""
+    alike: dict[object, list[Change]] = {}
+    for change in changes:
+        name = ResultId.parse(change.id)._replace(mode="")
+        key = (name, change.before, change.after, change.effect) if change.modes else change
+        alike.setdefault(key, []).append(change)
+    return [_merged(twins) if len(twins) > 1 else twins[0] for twins in alike.values()]
+
+
+def _merged(twins: list[Change]) -> Change:
+    return replace(
+        twins[0],
+        id=str(ResultId.parse(twins[0].id)._replace(mode="")),
+        exchanges_before=tuple(sorted({at for twin in twins for at in twin.exchanges_before})),
+        exchanges_after=tuple(sorted({at for twin in twins for at in twin.exchanges_after})),
+        modes=tuple(mode for twin in twins for mode in twin.modes),
+    )
