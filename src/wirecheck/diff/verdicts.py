@@ -73,7 +73,8 @@ def _lost_apis(having: Side, lacking: Side) -> Iterable[tuple[Result, Result]]:
         probe, twin = PROBES.get(result.feature), lacking.results.get(result.id)
         if probe and twin and result.verdict.decided and not twin.verdict.decided:
             api = MODES[result.mode].api if result.mode in MODES else probe.api
-            if (api in lacking.run.absent or lacking.evidence.lacks_api(twin)) and (probe.opens or api not in pairs):
+            opens = probe.opens and probe.runs_on is MODES.get(api or "")
+            if (api in lacking.run.absent or lacking.evidence.lacks_api(twin)) and (opens or api not in pairs):
                 pairs[api] = result, twin
     return pairs.values()
 
