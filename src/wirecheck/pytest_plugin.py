@@ -160,8 +160,13 @@ class RowTest(pytest.Item):
             pytest.fail(inert(f"could not tell: {self._tests.outcome}"), pytrace=False)
         run, judgement = self._tests.outcome
         row = next((row for row in judgement.rows if row.id == self.name), None)
+        if self._tests.contract.without_chat and "chat" in run.absent:
+            # The tests were named before the server was known, so those for chat stand for the rows of its own API.
+            row = row or min(judgement.rows, key=lambda row: list(RowState).index(row.state), default=None)
+        if not judgement.rows:
+            pytest.fail(inert(f"could not tell: {judgement.caveat}"), pytrace=False)
         if row is None:
-            pytest.skip("the saved run was made with --only or --skip, which left this row out")
+            pytest.skip("the saved run leaves this row out: it was made with --only, --skip or --mode, or is older")
         seen = inert(f"{row.id} is {row.outcome}: {row.summary}")
         if row.state in (RowState.FAILED, RowState.UNDECIDED) or (judgement.caveat and not row.decided):
             lines = [seen if row.state is RowState.FAILED else f"could not tell: {seen}"]
@@ -169,7 +174,8 @@ class RowTest(pytest.Item):
             lines += [inert(f"{label}: {text}") for label, text in said if text]
             treated = [at for at in row.exchanges if not (row.result and at in row.result.controls)]
             variable = given.wirecheck_api_key_env or "WIRECHECK_API_KEY"
-            lines += [curl_line(run.exchanges[at].request, variable) for at in treated[-1:]]
+            shown = (row.result and row.result.deciding[:1]) or treated[-1:]
+            lines += [curl_line(run.exchanges[at].request, variable) for at in shown]
             pytest.fail("\n".join(lines), pytrace=False)
         if row.state is RowState.WAIVED and row.waiver:
             pytest.xfail(inert(f"{row.waiver.reason} ({seen})"))

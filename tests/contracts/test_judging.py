@@ -3,8 +3,8 @@ import pytest
 from tests.support.contracts import check, contract_of, failed, judged, mock, states, whole_run, wirecheck, written
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
-from wirecheck.contracts.names import PROBE_OF
-from wirecheck.contracts.occasions import occasions_of
+from wirecheck.contracts.names import PROBE_OF, released_parts
+from wirecheck.contracts.preconditions import preconditions_of
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.exchange import Ending, Exchange, Request, Response
 from wirecheck.wire.run import Finding, Result, Run, Stop
@@ -40,7 +40,7 @@ def test_a_row_under_its_policy(tmp_path, policy, verdict, state, status):
 
 def stop_run(whole, unstreamed, streamed):
     parts = {"params.stop.unstreamed": unstreamed, "params.stop.streamed": streamed}
-    return run_of(dict.fromkeys(PROBE_OF["params.stop"].ids, "honoured") | {"params.stop": whole} | parts)
+    return run_of(dict.fromkeys(released_parts("params.stop"), "honoured") | {"params.stop": whole} | parts)
 
 
 @pytest.mark.parametrize(
@@ -136,8 +136,8 @@ def test_within_keeps_a_rule_to_some_probes(tmp_path):
     assert states(narrow)["stream.not_streamed"] == "passed"
 
 
-def test_each_rule_has_probes_that_give_it_its_occasion(tmp_path):
-    assert {occasion.probe for rule in RULES for occasion in occasions_of(rule)} <= PROBE_OF.keys()
+def test_each_rule_has_probes_that_meet_its_preconditions(tmp_path):
+    assert {name for rule in RULES for needed in preconditions_of(rule) for name in needed.choices} <= PROBE_OF.keys()
     contract = contract_of(tmp_path, "rows: [rule: '*']")
     unseen = {row.id for row in judged(contract, deep=True).rows if row.outcome == "unseen"}
     assert unseen == {"errors.retry_after_invalid", "usage.reasoning_outside"}

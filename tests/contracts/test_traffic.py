@@ -8,7 +8,7 @@ import pytest
 from tests.support.agent import recorded, small_agent
 from tests.support.contracts import KEY, MODEL, WEATHER, check, contract_of, failed, judged, mock, user, wirecheck
 from wirecheck.contracts.deriving import derive
-from wirecheck.contracts.habits import habits_of
+from wirecheck.contracts.features_used import features_used
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
 from wirecheck.contracts.names import PROBE_OF
@@ -49,8 +49,8 @@ def traffic(tmp_path_factory):
     [
         (chat(temperature=1, presence_penalty=0, stop=[]), ""),
         (chat(seed=0, temperature=0, n=1), "params.seed params.temperature params.defaults.n_one"),
-        (chat(stop="x"), "params.stop.unstreamed params.stop.string"),
-        (chat(n=2, stream=True), "params.n.streamed stream.basic stream.finish_reason"),
+        (chat(stop="x"), "params.stop.list params.stop.string"),
+        (chat(n=2, stream=True), "params.n stream.basic stream.finish_reason"),
         (chat(said("developer"), user("a"), said("system"), user("b")), "messages.developer messages.late_system"),
         (chat(user([{"type": "image_url"}, {"type": "text"}])), "messages.image messages.text_parts.user"),
         (
@@ -86,7 +86,8 @@ def test_the_derived_contract_holds_where_it_was_recorded_and_fails_on_what_the_
     result = wirecheck("contract", "init", "--from", traffic, traffic)
     contract = contract_of(tmp_path, result.stdout)
     assert "stream.role_repeated" in {row.id for row in contract.rows}
-    assert {probe for row in contract.rows for probe in row.probes} <= {row.id for row in contract.rows}
+    asked = {check for row in contract.rows if row.id in PROBE_OF for check in row.checks}
+    assert {check for row in contract.rows for check in row.checks} == asked
     assert judged(contract, "seed-ignored", "tool-choice-required-ignored").exit_status == 0
     assert failed(judged(contract, "developer-dropped", "tool-results-dropped")) == {
         "messages.developer",
@@ -107,7 +108,7 @@ def test_traffic_with_no_request_is_refused(tmp_path, text):
 @pytest.mark.skipif(not REAL_TRAFFIC.exists(), reason="the recorded traffic is not beside the checkout")
 def test_real_traffic_gives_a_valid_contract(tmp_path):
     exchanges = [item for item in read_traffic([REAL_TRAFFIC]) if not isinstance(item, Damage)]
-    named = {habit.probe for exchange in exchanges for habit in habits_of(Reply(0, Reading(exchange)))}
+    named = {str(used) for exchange in exchanges for used in features_used(Reply(0, Reading(exchange)))}
     assert len(named) > 50 and named <= PROBE_OF.keys()
     assert len(contract_of(tmp_path, derive(exchanges)).rows) > 50
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.contracts import KEY, WEATHER, mock, user, wirecheck
-from wirecheck.contracts.heeding import FIELDS_BY_RULE
+from wirecheck.contracts.ignored_fields import SIGNS_OF_IGNORING
 from wirecheck.hosting import asgi
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
@@ -70,7 +70,7 @@ def fields(document, kind):
 
 
 def test_the_rules_that_show_an_ignored_field_exist():
-    assert FIELDS_BY_RULE.keys() <= RULES.keys()
+    assert set(SIGNS_OF_IGNORING) <= RULES.keys()
 
 
 def test_transport_and_authentication(pair):

@@ -7,7 +7,7 @@ import click
 
 from wirecheck.cli.exits import BadInput, CouldNotTell
 from wirecheck.cli.files import INPUT, OUTPUT, read_run, refuse_overwriting, write_file
-from wirecheck.cli.options import SECONDS, endpoint_options, refuse_empty_selection, target_from
+from wirecheck.cli.options import SECONDS, endpoint_options, refuse_empty_selection, refuse_unknown_globs, target_from
 from wirecheck.cli.outputs import output_options, write_reports
 from wirecheck.wire.vocabulary import MODE_NAMES
 
@@ -95,8 +95,8 @@ def command(
     from wirecheck.cli.contract import read_contract, read_replay
     from wirecheck.cli.diff import against_baseline
     from wirecheck.contracts.judging import judge
-    from wirecheck.contracts.loading import load_contract
     from wirecheck.contracts.running import needs_of, run_contract
+    from wirecheck.contracts.subjects import is_selected
     from wirecheck.engine.diagnosis import CannotCheck
     from wirecheck.engine.selection import Options
     from wirecheck.engine.target import BadTarget
@@ -111,11 +111,15 @@ def command(
     selection = ("only", "skip", "modes", "quick", "deep", "budget", "concurrency", "timeout", "burst")
     options = Options(**{name: given.pop(name) for name in selection})
     target = target_from(url, **given)
-    terms, replayed = None if contract is None else read_contract(contract), read_replay(replay)
+    terms, replayed = None if contract is None else read_contract(contract), read_replay(replay, options.modes)
     earlier = read_run(baseline) if baseline else None
     needs = needs_of(options, terms, replayed)
     own_ids = [probe.id for probe in needs.extra] + [row.id for row in (terms.rows if terms else ())]
-    refuse_empty_selection(needs.options, own_ids, bool(needs.extra))
+    refuse_unknown_globs(options, own_ids)
+    if terms and not needs.extra and not any(is_selected(row, options) for row in terms.rows):
+        raise CouldNotTell(f'--only, --skip and --mode leave no row of the contract "{terms.name}" to judge')
+    if not needs.extra:
+        refuse_empty_selection(needs.options, own_ids)
     if plan:
         from wirecheck.estimate import estimate_cost
         from wirecheck.report.terminal.plan import print_plan
@@ -129,7 +133,7 @@ def command(
         raise BadInput(target.redactor.text(str(error))) from None
     except CannotCheck as error:
         raise CouldNotTell(target.redactor.text(str(error))) from None
-    judgement = judge(run, terms or load_contract())
+    judgement = judge(run, terms)
     print_run(run, judgement, saved)
     status = against_baseline(earlier, run, judgement, terms) if earlier else judgement.exit_status
     if (

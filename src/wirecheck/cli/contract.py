@@ -70,22 +70,26 @@ def read_contract(name_or_path: str) -> "Contract":
         raise BadInput(str(error)) from None
 
 
-def read_replay(paths: Sequence[Path]) -> list["Probe"]:
+def read_replay(paths: Sequence[Path], modes: Sequence[str] = ()) -> list["Probe"]:
     """The recorded requests as probes."""
     from wirecheck.contracts.replay import MOST_REPLAYED, replay_of
 
     if not paths:
         return []
-    replay = replay_of(_exchanges(paths))
+    replay = replay_of(_exchanges(paths), modes)
     if not replay.probes:
         raise BadInput(
             f"{', '.join(map(str, paths))}: nothing to replay. That needs a chat, Responses or embeddings request "
             "that succeeded, and that leans on nothing stored at the server"
+            + ", in an API that --mode leaves in"
+            * bool(modes)
         )
     if replay.left_out:
         click.echo(
             f"Replaying the {MOST_REPLAYED} most varied requests, and leaving out {replay.left_out:,}.", err=True
         )
+    if replay.masked:
+        click.echo(f"Sending {counted(replay.masked, 'request')} with the masks that the recording has.", err=True)
     return replay.probes
 
 

@@ -83,8 +83,8 @@ def target_from(
         raise BadInput(str(error)) from None
 
 
-def refuse_empty_selection(options: "Options", extra_ids: Sequence[str] = (), has_extra: bool = False) -> None:
-    from wirecheck.engine.selection import selected, selects
+def refuse_unknown_globs(options: "Options", extra_ids: Sequence[str] = ()) -> None:
+    from wirecheck.engine.selection import selects
     from wirecheck.probes.catalogue import result_ids
     from wirecheck.rules.catalogue import RULES
 
@@ -97,5 +97,11 @@ def refuse_empty_selection(options: "Options", extra_ids: Sequence[str] = (), ha
             nearest = by_name or get_close_matches(glob, probe_ids, 1)
             hint = f"Did you mean {nearest[0]}?" if nearest else "`wirecheck explain` lists the ids"
             raise BadInput(f"{glob!r} matches no probe. {hint}")
-    if not selected(options) and not has_extra and (options.only or options.skip or options.modes):
+
+
+def refuse_empty_selection(options: "Options", extra_ids: Sequence[str] = ()) -> None:
+    from wirecheck.engine.selection import selected
+
+    refuse_unknown_globs(options, extra_ids)
+    if not selected(options) and (options.only or options.skip or options.modes):
         raise BadInput("--only, --skip and --mode leave no probe to run. Long probes need --deep; rules are not probes")

@@ -17,12 +17,12 @@ Examples:
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("paths", metavar="RUN...", type=INPUT, nargs=-1, required=True)
-@click.option("--contract", metavar="NAME_OR_FILE", default="basic", show_default=True, help="What to judge by.")
+@click.option("--contract", metavar="NAME_OR_FILE", help="What to judge by. [default: basic]")
 @click.option("--differences", is_flag=True, help="Of several runs, show only the rows in which they differ.")
 @output_options
 def command(
     paths: tuple[Path, ...],
-    contract: str,
+    contract: str | None,
     differences: bool,
     markdown: Path | None,
     junit: Path | None,
@@ -43,7 +43,7 @@ def command(
     if differences and len(paths) == 1:
         raise BadInput("--differences compares runs with each other: give two or more")
     refuse_overwriting({"--markdown": markdown, "--junit": junit, "--html": html}, *paths, contract)
-    terms = read_contract(contract)
+    terms = None if contract is None else read_contract(contract)
     labelled = zip(_labels(paths), map(read_run, paths), strict=True)
     runs = [(label, run, judge(run, terms)) for label, run in labelled]
     if len(runs) == 1:

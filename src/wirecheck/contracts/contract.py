@@ -1,50 +1,127 @@
 """A contract once it is read: what it extends is merged in, and each row has one id."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import cached_property
 
 from wirecheck.contracts.format import CustomRow, ProbeRow, RowPolicy, RuleRow, Waiver
-from wirecheck.contracts.names import CUSTOM, PROBE_OF, WINDOW, WINDOW_PROBE, is_glob, probes_named, rules_named
-from wirecheck.contracts.occasions import occasions_of
+from wirecheck.contracts.names import (
+    CUSTOM,
+    PROBE_OF,
+    WINDOW,
+    WINDOW_PROBE,
+    checks_named,
+    is_glob,
+    modes_named,
+    probes_named,
+    rules_named,
+)
+from wirecheck.contracts.own_requests import mode_name
+from wirecheck.contracts.preconditions import Precondition, preconditions_of
+from wirecheck.engine.selection import Check
+from wirecheck.probes.catalogue import targets_of
 from wirecheck.probes.declaration import Tier
 from wirecheck.rules.catalogue import RULES
+from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES, RESPONSES
+from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict
 
-_ANYTHING_USABLE = tuple(verdict for verdict in reversed(Verdict) if verdict.decided and verdict is not Verdict.BROKEN)
+ANYTHING_USABLE = tuple(verdict for verdict in reversed(Verdict) if verdict.decided and verdict is not Verdict.BROKEN)
+_RELEASED_UNSTREAMED = "responses.previous_response_id"
 
 
 class WindowRow(RowPolicy):
     tokens: int
 
 
-@dataclass(frozen=True, slots=True)
+class ModesFrom(Enum):
+    DEFAULT = auto()
+    BUILT_IN = auto()
+    """A built-in contract's `modes`, which it did not have when runs without modes were judged by it."""
+    CONTRACT = auto()
+    ROW = auto()
+
+
+@dataclass(frozen=True)
 class Row:
     id: str
     terms: ProbeRow | RuleRow | CustomRow | WindowRow
     by_glob: bool = False
+    modes: tuple[str, ...] = (CHAT.name,)
+    modes_from: ModesFrom = ModesFrom.DEFAULT
+
+    @property
+    def name(self) -> str:
+        """Its id without a mode."""
+        return self.id.partition("@")[0]
 
     @property
     def accepts(self) -> tuple[str, ...]:
         """The outcomes that pass."""
         if isinstance(self.terms, ProbeRow):
-            return tuple(self.terms.accept or PROBE_OF[self.id].expected or _ANYTHING_USABLE)
+            return tuple(self.terms.accept or PROBE_OF[self.name].expected or ANYTHING_USABLE)
         if isinstance(self.terms, WindowRow):
             return (f"{self.terms.tokens:,} tokens",)
         return tuple(self.terms.accept) if isinstance(self.terms, RuleRow) else (Verdict.HONOURED,)
 
-    @property
-    def probes(self) -> list[str]:
-        """The probes, or parts, that a run must have for this row to be decided."""
+    @cached_property
+    def checks(self) -> list[Check]:
+        """What a run must have tried for this row to be decided."""
         if isinstance(self.terms, RuleRow):
-            return [occasion.probe for occasion in occasions_of(self.id)]
+            return [check for needed in self.preconditions for check in self._for(needed)]
         if isinstance(self.terms, WindowRow):
-            return [WINDOW_PROBE]
-        return [self.id] if isinstance(self.terms, ProbeRow) else []
+            return [check for check in self.checks_of(WINDOW_PROBE) if self._is_stated or check.mode is CHAT]
+        return self.checks_of(self.name) if isinstance(self.terms, ProbeRow) else []
+
+    @cached_property
+    def preconditions(self) -> list[Precondition]:
+        return [needed for needed in preconditions_of(self.id) if self._for(needed)]
+
+    @property
+    def about(self) -> list[str]:
+        """The modes in which it is tested. Some rows, such as those on embeddings, have none."""
+        if isinstance(self.terms, CustomRow):
+            found = {mode_name(Api(self.terms.api), streamed) for streamed in self.terms.ways}
+        else:
+            found = {mode for check in self.checks for mode in modes_of(check)}
+        return [mode for mode in MODES if mode in found]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether its modes leave nothing to test."""
+        if isinstance(self.terms, CustomRow):
+            return bool(self._is_stated and self.about and not set(self.about) & set(self.modes))
+        return not self.checks
 
     @property
     def only_if_deep(self) -> bool:
         """A glob never spends the long prompts of a deep probe unasked."""
-        return self.by_glob and any(PROBE_OF[name].tier is Tier.DEEP for name in self.probes)
+        return self.by_glob and any(check.probe.tier is Tier.DEEP for check in self.checks)
+
+    def in_modes(self, modes: tuple[str, ...], source: ModesFrom) -> "Row":
+        return self if self.modes_from is ModesFrom.ROW else replace(self, modes=modes, modes_from=source)
+
+    def checks_of(self, name: str) -> list[Check]:
+        """Those of a probe or part that lie in this row's modes."""
+        named = checks_named(name)
+        in_modes = [check for check in named if self._allows(check)]
+        if self._is_stated:
+            return in_modes
+        if name == _RELEASED_UNSTREAMED:
+            return [check for check in named if check.mode is RESPONSES]
+        return named if has_own_mode(name) else in_modes or named
+
+    @property
+    def _is_stated(self) -> bool:
+        return self.modes_from is not ModesFrom.DEFAULT
+
+    def _allows(self, check: Check) -> bool:
+        return not (modes := modes_of(check)) or any(mode in self.modes for mode in modes)
+
+    def _for(self, needed: Precondition) -> list[Check]:
+        in_modes = [check for check in needed.checks if self._allows(check)]
+        return in_modes if self._is_stated else in_modes or needed.checks
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +130,33 @@ class Contract:
     description: str = ""
     rows: tuple[Row, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    without_chat: Mapping[Api, tuple[Row, ...]] = field(default_factory=dict)
+    """The rows that are judged instead on a server without chat, by the first API that it has."""
+
+
+def modes_of(check: Check) -> list[str]:
+    if not check.mode and check.api and check.part in ("unstreamed", "streamed"):
+        return [mode_name(check.api, check.part == "streamed")]
+    return [mode.name for mode in MODES.values() if (mode is check.about if check.about else mode.api is check.api)]
+
+
+def has_own_mode(name: str) -> bool:
+    """Whether an id says by itself where it is tested, as all do but those of features."""
+    probe = PROBE_OF.get(name)
+    return not (probe and probe.uses and probe.api is None and not targets_of(name))
+
+
+def with_default_modes(rows: tuple[Row, ...]) -> tuple[Row, ...]:
+    """Rows that were given no modes are about chat-stream too, if any row is about streams."""
+    streams = any(_is_about_streams(row) for row in rows)
+    modes = (CHAT.name, CHAT_STREAM.name) if streams else (CHAT.name,)
+    return tuple(replace(row, modes=modes) if row.modes_from is ModesFrom.DEFAULT else row for row in rows)
+
+
+def _is_about_streams(row: Row) -> bool:
+    """A probe or rule that merely looks at streams too does not show that the application streams."""
+    by_choice = isinstance(row.terms, CustomRow) or row.modes_from is ModesFrom.ROW
+    return CHAT_STREAM.name in row.about if by_choice else row.about == [CHAT_STREAM.name]
 
 
 def window_row(tokens: int) -> Row:
@@ -60,10 +164,21 @@ def window_row(tokens: int) -> Row:
 
 
 def rows_of(written: ProbeRow | RuleRow | CustomRow) -> Iterator[Row]:
+    for row in _named_by(written):
+        _, at, mode = row.id.partition("@")
+        modes = [each for each in (modes_named(mode) if at else MODES) if each in (written.modes or MODES)]
+        yield row.in_modes(tuple(modes), ModesFrom.ROW) if at or written.modes else row
+
+
+def _named_by(written: ProbeRow | RuleRow | CustomRow) -> Iterator[Row]:
     if isinstance(written, CustomRow):
         yield Row(f"{CUSTOM}.{written.custom}", written)
     elif isinstance(written, ProbeRow):
-        yield from (Row(found, written, is_glob(name)) for name in written.probe for found in probes_named(name))
+        yield from (
+            Row(found, written, is_glob(name.partition("@")[0]))
+            for name in written.probe
+            for found in probes_named(name)
+        )
     else:
         for name in written.rule:
             for rule in (RULES[found] for found in rules_named(name)):

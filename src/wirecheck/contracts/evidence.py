@@ -1,10 +1,12 @@
 """A run as evidence: what stands once the troubles that passed are set aside."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
-from wirecheck.contracts.occasions import Occasion, occasions_of
+from wirecheck.contracts.preconditions import Precondition, preconditions_of
 from wirecheck.probes.calls import Reply
+from wirecheck.wire.modes import mode_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Finding, Result, Run
 from wirecheck.wire.vocabulary import Verdict
@@ -24,7 +26,6 @@ class Evidence:
         self._parts: dict[str, list[Result]] = {}
         for part in (result for result in run.results if result.is_part):
             self._parts.setdefault(part.whole_id, []).append(part)
-        self._showing: dict[Occasion, set[int]] = {}
 
     def result(self, identifier: str) -> Result | None:
         """A part takes the verdict of a probe that was skipped, or that concluded before it came to its parts."""
@@ -45,13 +46,20 @@ class Evidence:
         lasting = [at for at in finding.exchanges if at not in set_aside and (within is None or at in within)]
         return replace(finding, exchanges=tuple(lasting)) if lasting else None
 
-    def unseen(self, rule_id: str, within: set[int] | None = None) -> list[Occasion]:
+    def unseen(self, rule_id: str, within: set[int] | None = None) -> list[Precondition]:
         """The kinds of exchange in which the rule could have found something, and of which the run has none."""
-        needed = {occasion: self._positions(occasion) - self._set_aside(rule_id) for occasion in occasions_of(rule_id)}
-        return [occasion for occasion, found in needed.items() if not (found if within is None else found & within)]
+        set_aside = self._set_aside(rule_id)
+        replies = [r for r in self.replies if r.position not in set_aside and (within is None or r.position in within)]
+        return [needed for needed in preconditions_of(rule_id) if not any(map(needed.is_met_by, replies))]
+
+    def outside(self, modes: Collection[str]) -> set[int]:
+        """The positions of the exchanges in any other mode."""
+        return {r.position for r in self.replies if (mode := mode_of(r.reading)) and mode.name not in modes}
 
     def lacks_api(self, result: Result) -> bool:
         """Probes of an API that the server lacks are skipped, but to an application that needs it this is an answer."""
+        if self.run.covered:
+            return result.verdict is Verdict.SKIPPED and result.reason == "api_absent"
         replies = [self.replies[position] for position in result.exchanges]
         asked = [reply for reply in replies if reply.reading.api is Api.RESPONSES]
         return result.verdict is Verdict.SKIPPED and bool(asked) and all(map(_is_not_the_api, asked))
@@ -76,11 +84,6 @@ class Evidence:
 
     def _set_aside(self, rule_id: str) -> set[int]:
         return set() if rule_id in ABOUT_PASSING_FAILURES else self.passing
-
-    def _positions(self, occasion: Occasion) -> set[int]:
-        if occasion not in self._showing:
-            self._showing[occasion] = {reply.position for reply in self.replies if occasion.is_met_by(reply)}
-        return self._showing[occasion]
 
 
 def _is_not_the_api(reply: Reply) -> bool:

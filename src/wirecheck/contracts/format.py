@@ -1,7 +1,7 @@
 """The contract file, as it is written. The published JSON Schema is made from these models."""
 
 import re
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +21,7 @@ from pydantic import (
 from wirecheck.contracts.jsonpath import steps_of
 from wirecheck.contracts.names import known_probe, known_rule, known_to_waive
 from wirecheck.rules.rule import Client
+from wirecheck.wire.modes import MODES
 from wirecheck.wire.schema import schema_problem
 from wirecheck.wire.text import quoted
 
@@ -72,6 +73,10 @@ JsonPath = Annotated[str, AfterValidator(_usable_path)]
 Decided = Literal["honoured", "accepted", "altered", "ignored", "rejected", "broken"]
 OnFailure = Literal["fail", "warn"]
 IfUndecided = Literal["undecided", "pass", "warn", "fail"]
+if TYPE_CHECKING:
+    ModeName = str
+else:
+    ModeName = Literal[*MODES]
 
 
 class Written(BaseModel):
@@ -114,13 +119,15 @@ class RowPolicy(Written):
     """What the application does instead, in words. Shown when the row does not pass."""
     undecided: Word[IfUndecided] = "undecided"
     """What an inconclusive or skipped result counts as. `undecided` gives exit status 3."""
+    modes: Several[Word[ModeName]] | None = None
+    """The modes that this row is about. By default, the contract's."""
 
 
 class ProbeRow(RowPolicy):
     """Asks for a verdict of a probe."""
 
     probe: Several[ProbeName]
-    """Ids of probes or of their parts, or globs."""
+    """Ids of probes or of their parts, or globs. Those of features may end in @MODE."""
     accept: Several[Word[Decided]] | None = None
     """The verdicts that the application can live with. By default, what OpenAI does."""
 
@@ -155,14 +162,27 @@ class CustomRow(RowPolicy):
     def _can_stream(self) -> Self:
         if self.api == "embeddings" and self.streamed:
             raise ValueError("embeddings cannot be streamed")
+        if self.modes and self.streamed is not None:
+            raise ValueError("give `modes` or `streamed`, not both")
+        if any(MODES[mode].api != self.api for mode in self.modes or ()):
+            raise ValueError(f"the request is written for {self.api}, so `modes` cannot name another API")
         return self
+
+    @property
+    def ways(self) -> tuple[bool, ...]:
+        """For each time that it is sent, whether as a stream."""
+        if self.modes:
+            return tuple(sorted({MODES[mode].streamed for mode in self.modes}))
+        if self.streamed == "both":
+            return False, True
+        return (bool(self.request.get("stream") if self.streamed is None else self.streamed),)
 
 
 class Waiver(Written):
     """A known difference that does not fail the contract."""
 
     id: Word[Annotated[str, AfterValidator(known_to_waive)]]
-    """The id of a row or of a part of its probe, or a glob."""
+    """The id of a row or of a part of its probe, or a glob. Without @MODE it covers every mode."""
     reason: Text
     verdict: Several[Word[Decided]] | None = None
     """Waives only these verdicts, so that a worse one still fails."""
@@ -188,6 +208,8 @@ class ContractFile(Written):
     description: str = ""
     extends: Several[Text] = []
     """Built-in contracts, or files relative to this one. A later row replaces an earlier one with the same id."""
+    modes: Several[Word[ModeName]] | None = None
+    """The modes that the application uses. By default chat, and chat-stream too if a row is about streams."""
     context_window: Annotated[StrictInt, Field(gt=0, le=LARGEST_WINDOW)] | None = None
     """The fewest prompt tokens that must arrive whole."""
     rows: list[WrittenRow] | None = None

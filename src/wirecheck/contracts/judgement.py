@@ -44,6 +44,8 @@ class JudgedRow:
     why: str = ""
     fallback: str = ""
     waiver: Waiver | None = None
+    mode: str = ""
+    """For a feature or a request of the application's own, the mode in which it came out worst."""
 
     @property
     def layer(self) -> str:

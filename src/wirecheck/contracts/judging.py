@@ -3,20 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from wirecheck.contracts.contract import Contract, Row, WindowRow
-from wirecheck.contracts.custom import judged_again
-from wirecheck.contracts.evidence import MISSING_API, Evidence
-from wirecheck.contracts.format import CustomRow, ProbeRow, RowPolicy, RuleRow, Waiver
+from wirecheck.contracts.contract import Contract, ModesFrom, Row
+from wirecheck.contracts.evidence import Evidence
+from wirecheck.contracts.format import ProbeRow, RowPolicy, Waiver
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, StaleWaiver, State
-from wirecheck.contracts.names import PROBE_OF, REPLAY, WINDOW, WINDOW_PROBE, covers
-from wirecheck.engine.selection import selects
+from wirecheck.contracts.loading import load_contract
+from wirecheck.contracts.names import PROBE_OF, RELEASED, REPLAY
+from wirecheck.contracts.observations import observe, verdicts
+from wirecheck.contracts.subjects import Subject, subjects_of, subjects_without_modes
+from wirecheck.engine.selection import Options
 from wirecheck.probes.reasons import in_words
-from wirecheck.probes.witness.streaming import BOTH_WAYS
-from wirecheck.wire.jsontext import as_int
+from wirecheck.wire.modes import MODES, mode_of
+from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Result, Run, Stop
-from wirecheck.wire.vocabulary import Verdict, worst
+from wirecheck.wire.vocabulary import Verdict
 
-__all__ = ["JudgedRow", "Judgement", "RowState", "StaleWaiver", "State", "is_selected", "judge"]
+__all__ = ["JudgedRow", "Judgement", "RowState", "StaleWaiver", "State", "judge"]
 
 _IF_UNDECIDED = {
     "undecided": RowState.UNDECIDED,
@@ -24,132 +26,92 @@ _IF_UNDECIDED = {
     "warn": RowState.WARNED,
     "fail": RowState.FAILED,
 }
-_NOT_RUN = "the run has no result for {}: check again with this contract"
 _REPLAYED = RowPolicy(why="the application sent this request")
+_VERDICT_RANK: dict[str, int] = {verdict: rank for rank, verdict in enumerate(Verdict)}
+
+_Seen = dict[Subject, JudgedRow | None]
+"""For each subject of a row, what was made of it, if it was judged."""
 
 
-def judge(run: Run, contract: Contract) -> Judgement:
-    """Requests that the run replayed are judged too, whatever the contract."""
+def judge(run: Run, contract: Contract | None = None) -> Judgement:
+    """Requests that the run replayed are judged too, whatever the contract.
+
+    Without one it is `basic`. Where the run selected no row of that, its probes are held to what is expected of them.
+    """
+    if contract is None:
+        judgement = judge(run, load_contract())
+        return judgement if judgement.rows else judge(run, _as_expected(run))
     evidence = Evidence(run)
-    rows = [_judged(row, evidence, contract.waivers) for row in contract.rows if is_selected(row, run.only, run.skip)]
-    replayed = [result for result in run.results if result.layer == REPLAY and not result.is_part]
-    for result in replayed:
-        seen = _verdict_row(result, evidence.parts(result.id), (Verdict.HONOURED,), evidence, contract.waivers)
-        rows.append(_under_policy(seen, _REPLAYED, contract.waivers, run))
-    states, caveat = {row.state for row in rows}, _caveat(evidence)
+    seen = [_judged(row, evidence, contract.waivers) for row in _rows_for(run, contract)]
+    replayed = (result for result in run.results if result.layer == REPLAY and not result.is_part)
+    seen += [_replayed(result, evidence, contract.waivers) for result in replayed]
+    rows = tuple(_worst(each) for each in seen if any(each.values()))
+    states = {row.state for row in rows}
+    caveat = _caveat(evidence) or ("" if rows else "no row was judged")
     undecided = caveat or RowState.UNDECIDED in states
     state = State.FAILS if RowState.FAILED in states else State.UNDECIDED if undecided else State.HOLDS
-    return Judgement(
-        contract.name, state, tuple(rows), tuple(_stale(contract, rows, evidence)), caveat, contract.description
+    return Judgement(contract.name, state, rows, tuple(_stale(contract.waivers, seen)), caveat, contract.description)
+
+
+def _rows_for(run: Run, contract: Contract) -> Sequence[Row]:
+    if Api.CHAT in run.absent:
+        return next((rows for api, rows in contract.without_chat.items() if api not in run.absent), contract.rows)
+    return [row for row in contract.rows if run.covered or not _is_new_to_its_glob(row)]
+
+
+def _is_new_to_its_glob(row: Row) -> bool:
+    """Whoever wrote the glob may never have heard of this probe or rule."""
+    return row.by_glob and row.name not in RELEASED
+
+
+def _as_expected(run: Run) -> Contract:
+    """A row for each probe, in the modes in which it was tried or in which a stop kept it from that."""
+    modes: dict[str, list[str]] = {}
+    for result in run.results:
+        tried = result.verdict is not Verdict.SKIPPED or (run.stopped and result.reason == run.stopped)
+        if tried and not result.alias_of and result.feature in PROBE_OF:
+            modes.setdefault(result.feature, []).extend([result.mode] * (result.mode in MODES))
+    terms = ProbeRow(probe=["*"], why="OpenAI does this")
+    rows = (
+        Row(name, terms, modes=tuple(found), modes_from=ModesFrom.ROW) if found else Row(name, terms)
+        for name, found in modes.items()
     )
+    return Contract("expected", "The selected probes come out as they do on OpenAI.", tuple(rows))
 
 
-def is_selected(row: Row, only: Sequence[str], skip: Sequence[str]) -> bool:
-    """Whether `--only` and `--skip` leave the row, or any part of it, to be judged."""
-    if row.id == WINDOW:
-        return selects(WINDOW_PROBE, only, skip)
-    return any(selects(identifier, only, skip) for identifier in _part_ids(row) or [row.id])
+def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> _Seen:
+    """Of a row that is selected, a mode that --mode left out is still judged: as undecided."""
+    run = evidence.run
+    options = Options(run.only, run.skip, modes=run.modes)
+    subjects = subjects_of(row) if run.covered else subjects_without_modes(row)
+    named = [subject for subject in subjects if subject.is_named(options)]
+    seen: _Seen = dict.fromkeys(subjects)
+    if not any(subject.is_in_mode(options) for subject in named):
+        return seen
+    for subject, each in observe(row, named, evidence).items():
+        if each.state is RowState.UNDECIDED and row.only_if_deep and not each.exchanges:
+            each = replace(each, state=RowState.UNCHECKED, summary="takes long prompts: add --deep")
+        elif each.state is RowState.UNDECIDED and _is_new_to_its_glob(row) and not run.stopped:
+            each = replace(each, state=RowState.UNCHECKED)
+        seen[subject] = _under_policy(replace(each, mode=subject.mode), subject, row.terms, waivers, run)
+    return seen
 
 
-def _part_ids(row: Row) -> list[str]:
-    if isinstance(row.terms, CustomRow):
-        return [f"{row.id}.{mode}" for mode in BOTH_WAYS] if row.terms.streamed == "both" else []
-    probe = PROBE_OF.get(row.id)
-    return list(probe.ids[1:]) if probe and probe.id == row.id else []
+def _replayed(whole: Result, evidence: Evidence, waivers: Sequence[Waiver]) -> _Seen:
+    results = {}
+    for result in evidence.parts(whole.id) or [whole]:
+        sent = (mode_of(evidence.replies[at].reading) for at in result.exchanges if at not in result.controls)
+        mode = next((each.name for each in sent if each), "")
+        results[Subject(result.id, (result.id, whole.id), (Verdict.HONOURED,), result.part, mode)] = result
+    return {
+        subject: _under_policy(replace(each, mode=subject.mode), subject, _REPLAYED, waivers, evidence.run)
+        for subject, each in verdicts(whole.id, results, evidence).items()
+    }
 
 
-def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> JudgedRow:
-    terms = row.terms
-    if isinstance(terms, RuleRow):
-        seen = _rule_row(row.id, terms, evidence)
-    elif isinstance(terms, WindowRow):
-        seen = _window_row(terms.tokens, evidence.result(WINDOW_PROBE) or _not_run(WINDOW_PROBE))
-    elif isinstance(terms, ProbeRow):
-        whole, parts = evidence.result(row.id) or _not_run(row.id), evidence.parts(row.id)
-        seen = _verdict_row(whole, parts, row.accepts, evidence, waivers)
-    else:
-        whole, parts = judged_again(row.id, terms, evidence)
-        seen = _verdict_row(whole, parts, row.accepts, evidence, waivers)
-    if seen.state is RowState.PASSED and (untried := _untried_parts(row, evidence)):
-        seen = replace(seen, state=RowState.UNDECIDED, outcome=Verdict.SKIPPED, summary=_NOT_RUN.format(untried[0]))
-    if row.only_if_deep and seen.state is RowState.UNDECIDED and not seen.exchanges:
-        seen = replace(seen, state=RowState.UNCHECKED, summary="takes long prompts: add --deep")
-    return _under_policy(seen, terms, waivers, evidence.run)
-
-
-def _untried_parts(row: Row, evidence: Evidence) -> list[str]:
-    """A run that was made for another contract may have tried only some parts of a probe."""
-    wanted = [name for name in _part_ids(row) if selects(name, evidence.run.only, evidence.run.skip)]
-    return [name for name in wanted if name not in evidence.results] if evidence.parts(row.id) else []
-
-
-def _not_run(identifier: str) -> Result:
-    return Result(identifier, Verdict.SKIPPED, _NOT_RUN.format("it"))
-
-
-def _verdict_row(
-    result: Result,
-    parts: list[Result],
-    accepts: tuple[str, ...],
-    evidence: Evidence,
-    waivers: Sequence[Waiver],
+def _under_policy(
+    row: JudgedRow, subject: Subject, policy: RowPolicy, waivers: Sequence[Waiver], run: Run
 ) -> JudgedRow:
-    row = JudgedRow(result.id, _state(result.verdict, accepts), result.verdict, result.summary, accepts, result)
-    if evidence.lacks_api(result):
-        return replace(row, state=RowState.FAILED, outcome=MISSING_API)
-    # The worst part gives the probe its verdict, and where that one is accepted it may hide another that is not.
-    unwanted = [part for part in parts if part.verdict not in (*accepts, Verdict.HONOURED, Verdict.SKIPPED)]
-    unwanted = unwanted or (parts if row.state is RowState.FAILED else [])
-    excused = {part.id: waiver for part in unwanted if (waiver := _waiver_for(part.id, part.verdict, waivers))}
-    standing = [part for part in unwanted if part.id not in excused and part.verdict is not Verdict.SKIPPED]
-    if not standing and evidence.run.stopped:
-        standing = [part for part in parts if part.verdict is Verdict.SKIPPED]
-    if standing and (verdict := worst(part.verdict for part in standing)) is not result.verdict:
-        part = next(part for part in standing if part.verdict is verdict)
-        summary = f"{part.id.rpartition('.')[2]}: {part.summary}"
-        return replace(row, state=_state(verdict, accepts), outcome=verdict, summary=summary, result=part)
-    if excused and not standing:
-        return replace(row, state=RowState.WAIVED, waiver=next(iter(excused.values())))
-    return row
-
-
-def _state(verdict: Verdict, accepts: tuple[str, ...]) -> RowState:
-    return RowState.PASSED if verdict in accepts else RowState.FAILED if verdict.decided else RowState.UNDECIDED
-
-
-def _rule_row(identifier: str, terms: RuleRow, evidence: Evidence) -> JudgedRow:
-    within, accepts = None, tuple(terms.accept)
-    if terms.within and evidence.results:
-        chosen = [r for r in evidence.run.results if any(covers(name, r.id) for name in terms.within)]
-        within = {position for result in chosen for position in result.exchanges}
-    if finding := evidence.finding(identifier, within):
-        state = RowState.PASSED if "present" in accepts else RowState.FAILED
-        return JudgedRow(identifier, state, "present", finding.summary, accepts, finding=finding)
-    if unseen := evidence.unseen(identifier, within):
-        summary = f"the run holds no {unseen[0].what} that could have shown it; {unseen[0].probe} asks for one"
-        return JudgedRow(
-            identifier, RowState.PASSED if len(set(accepts)) > 1 else RowState.UNDECIDED, "unseen", summary, accepts
-        )
-    return JudgedRow(
-        identifier, RowState.PASSED if "absent" in accepts else RowState.FAILED, "absent", "not found", accepts
-    )
-
-
-def _window_row(tokens: int, result: Result) -> JudgedRow:
-    at_least, at_most = as_int(result.facts.get("window_at_least")), as_int(result.facts.get("window_at_most"))
-    if at_least is not None and at_least >= tokens:
-        state, outcome, summary = RowState.PASSED, "enough", f"a prompt of {at_least:,} tokens arrived whole"
-    elif at_most is not None and at_most < tokens:
-        state, outcome, summary = RowState.FAILED, "too small", f"the window holds at most {at_most:,} tokens"
-    elif at_least:
-        state, outcome, summary = RowState.UNDECIDED, "inconclusive", f"only {at_least:,} tokens were seen to arrive"
-    else:
-        outcome = Verdict.SKIPPED if result.verdict is Verdict.SKIPPED else Verdict.INCONCLUSIVE
-        state, summary = RowState.UNDECIDED, result.summary
-    return JudgedRow(WINDOW, state, outcome, summary, (f"{tokens:,} tokens",), result)
-
-
-def _under_policy(row: JudgedRow, policy: RowPolicy, waivers: Sequence[Waiver], run: Run) -> JudgedRow:
     row = replace(row, why=policy.why.strip(), fallback=policy.fallback.strip())
     if row.state not in (RowState.FAILED, RowState.UNDECIDED):
         return row
@@ -157,42 +119,46 @@ def _under_policy(row: JudgedRow, policy: RowPolicy, waivers: Sequence[Waiver], 
     if state is RowState.UNDECIDED:
         # What a stopped run did not come to is no failure of the server's.
         state = state if run.stopped and policy.undecided == "fail" else _IF_UNDECIDED[policy.undecided]
-    if state is not RowState.UNCHECKED and (waiver := _waiver_for(row.id, row.outcome, waivers)):
+    fitting = (w for w in waivers if subject.is_covered_by(w) and (not w.verdict or row.outcome in w.verdict))
+    if state is not RowState.UNCHECKED and (waiver := next(fitting, None)):
         return replace(row, state=RowState.WAIVED, waiver=waiver)
     if policy.on_failure == "warn" and state in (RowState.FAILED, RowState.UNDECIDED):
         state = RowState.WARNED if state is RowState.FAILED else RowState.UNCHECKED
     return replace(row, state=state)
 
 
-def _waiver_for(identifier: str, outcome: str, waivers: Sequence[Waiver]) -> Waiver | None:
-    fitting = (waiver for waiver in waivers if not waiver.verdict or outcome in waiver.verdict)
-    return next((waiver for waiver in fitting if covers(waiver.id, identifier)), None)
+def _worst(seen: _Seen) -> JudgedRow:
+    """One row for them all, which says where it came out so."""
+    judged = {subject: row for subject, row in seen.items() if row}
+    lead = min(judged.values(), key=lambda row: (list(RowState).index(row.state), _VERDICT_RANK.get(row.outcome, -1)))
+    alike = [subject for subject, row in judged.items() if (row.state, row.outcome) == (lead.state, lead.outcome)]
+    if lead.state is RowState.PASSED and len(alike) == len(judged):
+        return lead
+    # Other subjects than features say their mode in their id or their part.
+    modes = dict.fromkeys(subject.mode for subject in alike if "@" in subject.id)
+    parts = dict.fromkeys(subject.part for subject in alike if subject.part)
+    some_parts = len(parts) < len({subject.part for subject in judged})
+    places = [", ".join(names) for names in (parts if some_parts else (), modes) if names]
+    return replace(lead, summary=f"{' in '.join(places)}: {lead.summary}") if places else lead
 
 
-def _stale(contract: Contract, judged: Sequence[JudgedRow], evidence: Evidence) -> Iterator[StaleWaiver]:
-    ids = {row.id: [row.id, *_part_ids(row)] for row in contract.rows}
-    ids |= {row.id: [row.id, *(f"{row.id}.{mode}" for mode in BOTH_WAYS)] for row in judged if row.layer == REPLAY}
-    by_id = {row.id: row for row in judged}
-    for waiver in contract.waivers:
-        covered = [(row, name) for row, names in ids.items() for name in names if covers(waiver.id, name)]
+def _stale(waivers: Sequence[Waiver], seen: Sequence[_Seen]) -> Iterator[StaleWaiver]:
+    for waiver in waivers:
+        covered = [row for each in seen for subject, row in each.items() if subject.is_covered_by(waiver)]
         if not covered and not waiver.id.startswith(REPLAY):
             yield StaleWaiver(waiver, "matches no row")
-        elif covered and all(row in by_id and _passes(name, by_id[row], evidence) for row, name in covered):
+        elif covered and all(row and row.state is RowState.PASSED for row in covered):
             yield StaleWaiver(waiver, "is no longer needed")
 
 
-def _passes(identifier: str, row: JudgedRow, evidence: Evidence) -> bool:
-    part = evidence.result(identifier) if identifier != row.id else None
-    return row.state is RowState.PASSED or bool(part and part.verdict in row.accepts)
-
-
 def _caveat(evidence: Evidence) -> str:
-    stopped, chat = evidence.run.stopped, evidence.results.get("endpoint.chat")
+    stopped, results = evidence.run.stopped, evidence.run.results
     if stopped and stopped is not Stop.BUDGET:
         return in_words(stopped)
-    nothing_else = not any(result.verdict.decided for result in evidence.run.results if result is not chat)
+    chat = evidence.results.get("endpoint.chat")
+    nothing_else = not any(result.verdict.decided for result in results if result is not chat)
     if chat and nothing_else and chat.verdict in (Verdict.BROKEN, Verdict.INCONCLUSIVE):
         return f"no probe could run: {chat.summary}"
-    if stopped and not any(result.verdict.decided for result in evidence.run.results):
+    if stopped and not any(result.verdict.decided for result in results):
         return in_words(stopped)
     return ""

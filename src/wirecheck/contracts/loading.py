@@ -2,18 +2,20 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from wirecheck.contracts.contract import Contract, Row, rows_of, window_row
+from wirecheck.contracts.contract import Contract, ModesFrom, Row, has_own_mode, rows_of, window_row, with_default_modes
 from wirecheck.contracts.format import FORMAT, ContractFile, WrittenRow
 from wirecheck.contracts.mistakes import ContractError, Mistake, explained
 from wirecheck.contracts.names import nearest
 from wirecheck.contracts.yamltext import Document, Unreadable, read_yaml
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.limits import MIB
+from wirecheck.wire.reading import Api
 from wirecheck.wire.text import quoted
 
 __all__ = ["BUILT_IN", "DEFAULT", "STARTER", "ContractError", "load_contract"]
@@ -25,6 +27,7 @@ STARTER = Path(__file__).with_name("starter.yaml")
 FILE_BYTES = MIB
 LONGEST_CHAIN = 20
 
+_WITHOUT_CHAT = {api: _FOLDER / "without_chat" / f"{api}.yaml" for api in (Api.RESPONSES, Api.EMBEDDINGS)}
 _ROW: TypeAdapter[Any] = TypeAdapter(WrittenRow)
 
 
@@ -39,7 +42,9 @@ def load_contract(name_or_path: str | os.PathLike[str] = DEFAULT) -> Contract:
         loader.mistakes.append(Mistake(str(path), 1, "the contract asks for nothing: give it `rows` or `extends`"))
     if loader.mistakes:
         raise ContractError(loader.mistakes)
-    return contract
+    instead = _WITHOUT_CHAT if path == BUILT_IN[DEFAULT] else {}
+    without_chat = {api: load_contract(file).rows for api, file in instead.items()}
+    return replace(contract, rows=with_default_modes(contract.rows), without_chat=without_chat)
 
 
 def _find(name: str, folder: Path) -> Path | None:
@@ -75,7 +80,13 @@ class _Loader:
             document.mistakes += [(document.line_of(place), text) for place, text in map(explained, error.errors())]
         parents = self._parents(path, document, chain)
         window = [window_row(written.context_window)] if written.context_window else []
-        rows = [*(row for parent in parents for row in parent.rows), *_own_rows(document), *window]
+        modes = tuple(written.modes or ())
+        source = ModesFrom.BUILT_IN if path.parent == _FOLDER else ModesFrom.CONTRACT
+        taken = [*(row for parent in parents for row in parent.rows), *window]
+        if modes:
+            taken = [row for row in (row.in_modes(modes, source) for row in taken) if not row.is_empty]
+        own_from = len(taken) - len(window)
+        rows = [*taken[:own_from], *_own_rows(document, modes, source), *taken[own_from:]]
         waivers = [*(written.waivers or ()), *(waiver for parent in parents for waiver in parent.waivers)]
         self.mistakes += [Mistake(str(path), line, message) for line, message in document.mistakes]
         return Contract(
@@ -123,7 +134,7 @@ def _document(path: Path) -> Document:
     return document
 
 
-def _own_rows(document: Document) -> list[Row]:
+def _own_rows(document: Document, modes: tuple[str, ...], source: ModesFrom) -> list[Row]:
     """Within one file, a row that names an id wins over a glob that covers it."""
     rows: dict[str, Row] = {}
     named_on: dict[str, int] = {}
@@ -133,10 +144,20 @@ def _own_rows(document: Document) -> list[Row]:
             found = list(rows_of(_ROW.validate_python(raw)))
             if not found:
                 document.mistakes.append((line, "`severity` and `hurts` leave this row no rule"))
-            for row in found:
+            placed = [_placed(row, modes, source) for row in found]
+            empty = [row for row in placed if row.is_empty and (not row.by_glob or all(r.is_empty for r in placed))]
+            if empty:
+                document.mistakes.append((line, f"{empty[0].name} is not tested in the modes that are given"))
+            for row in (row for row in placed if not row.is_empty):
                 if row.id not in named_on:
                     rows[row.id] = row
                     named_on |= {} if row.by_glob else {row.id: line}
                 elif not row.by_glob:
                     document.mistakes.append((line, f"{row.id} already has a row, on line {named_on[row.id]}"))
     return list(rows.values())
+
+
+def _placed(row: Row, modes: tuple[str, ...], source: ModesFrom) -> Row:
+    """A row that names `stream.done` means that, whatever the contract's modes."""
+    placed = row.in_modes(modes, source) if modes else row
+    return row if placed.is_empty and not row.by_glob and has_own_mode(row.name) else placed

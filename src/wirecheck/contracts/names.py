@@ -3,10 +3,15 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
 
-from wirecheck.probes.catalogue import PROBES, probe_of, result_ids
+from wirecheck.engine.selection import Check, checks_of
+from wirecheck.probes.catalogue import PROBES, probe_of, result_ids, targets_of
 from wirecheck.probes.declaration import Probe
 from wirecheck.rules.catalogue import RULES
+from wirecheck.wire.modes import MODES
+from wirecheck.wire.run import ResultId
 from wirecheck.wire.text import quoted
 
 CUSTOM = "custom"
@@ -15,7 +20,12 @@ WINDOW = "context_window"
 WINDOW_PROBE = "params.context_overflow"
 
 PROBE_OF: dict[str, Probe] = {name: probe for name in result_ids() if (probe := probe_of(name))}
-"""By the ids of probes and of their parts."""
+"""By the id of any result."""
+RELEASED = tuple(Path(__file__).with_name("released.txt").read_text("utf-8").split())
+"""The ids of probes, parts and rules from before there were modes. This list never changes."""
+
+_BARE = [name for name in PROBE_OF if "@" not in name]
+_WHOLES = [name for name in _BARE if name.count(".") == 1]
 
 _LONGEST_COMPARED = 80
 
@@ -25,17 +35,41 @@ def is_glob(name: str) -> bool:
 
 
 def probes_named(name: str) -> list[str]:
-    """A glob gives whole probes, and parts only where it matches no whole probe."""
-    return _matching(name, PROBES) or _matching(name, PROBE_OF)
+    """A glob gives whole probes, and parts only where it matches no whole probe. What follows an @ is kept."""
+    bare, at, mode = name.partition("@")
+    found = _matching(bare, _WHOLES) or _matching(bare, _BARE)
+    if not at:
+        return found
+    return [f"{each}@{mode}" for each in found if any(f"{each}@{m}" in PROBE_OF for m in modes_named(mode))]
+
+
+def modes_named(name: str) -> tuple[str, ...]:
+    return tuple(_matching(name, MODES))
+
+
+@cache
+def checks_named(name: str) -> list[Check]:
+    """What an id without a mode stands for, in every mode that it has."""
+    own = ResultId.parse(name)
+    targets = [own] * (own.feature in PROBES) + targets_of(name)
+    if name in PROBES:
+        targets += [target for part in released_parts(name) for target in targets_of(part)]
+    found = (
+        check
+        for target in targets
+        for check in checks_of(PROBES[target.feature])
+        if target.part in ("", check.part) and target.mode in ("", check.id.mode)
+    )
+    return list(dict.fromkeys(found))
+
+
+@cache
+def released_parts(name: str) -> list[str]:
+    return [part for part in RELEASED if part.startswith(f"{name}.")]
 
 
 def rules_named(name: str) -> list[str]:
     return _matching(name, RULES)
-
-
-def covers(name: str, identifier: str) -> bool:
-    """Whether a name or glob stands for this id, or for the probe of which it is a part."""
-    return fnmatchcase(identifier, name) or fnmatchcase(".".join(identifier.split(".")[:2]), name)
 
 
 def nearest(typed: str, known: Iterable[str]) -> str:
@@ -50,9 +84,14 @@ def nearest(typed: str, known: Iterable[str]) -> str:
 def known_probe(name: str) -> str:
     if probes_named(name):
         return name
-    if name in RULES:
-        raise ValueError(f"{name} is a rule, not a probe: write `rule: {name}`")
-    raise ValueError(f"no probe is named {quoted(name)}{nearest(name, PROBE_OF)}")
+    bare, at, mode = name.partition("@")
+    if at and not modes_named(mode):
+        raise ValueError(f"no mode is named {quoted(mode)}. The modes are {', '.join(MODES)}")
+    if at and probes_named(bare):
+        raise ValueError(f"{quoted(bare)} names no feature that is tested in {mode}")
+    if bare in RULES:
+        raise ValueError(f"{bare} is a rule, not a probe: write `rule: {bare}`")
+    raise ValueError(f"no probe is named {quoted(name)}{nearest(name, _BARE)}")
 
 
 def known_rule(name: str) -> str:
@@ -67,7 +106,9 @@ def known_to_waive(name: str) -> str:
     known = [*PROBE_OF, *RULES, WINDOW]
     if name in known or is_glob(name) or name.startswith((f"{CUSTOM}.", f"{REPLAY}.")):
         return name
-    hint = nearest(name, known) or f". A custom row is waived as {CUSTOM}.NAME"
+    if "@" in name:
+        return known_probe(name)
+    hint = nearest(name, [*_BARE, *RULES, WINDOW]) or f". A custom row is waived as {CUSTOM}.NAME"
     raise ValueError(f"no probe or rule is named {quoted(name)}{hint}")
 
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from wirecheck.probes.calls import EMBEDDINGS, Call, Reply
-from wirecheck.probes.declaration import Spend
+from wirecheck.probes.declaration import Probe, Spend, wire_probe
 from wirecheck.probes.outcome import Outcome, ignored
-from wirecheck.probes.trial import Trial
+from wirecheck.probes.trial import Experiment, Trial
 from wirecheck.wire.jsontext import as_int, to_json_bytes
-from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS
+from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS, MODES
 from wirecheck.wire.reading import Api
 from wirecheck.wire.text import one_line
 
@@ -18,6 +18,19 @@ OPEN_REPLY = 256
 _ATTEMPTS = 4
 _MOST_LISTED = 3
 _ROOM_FOR_THE_MODEL = 100
+
+
+def mode_name(api: Api, streamed: bool) -> str:
+    """Empty for an API without modes."""
+    mode = MODES.get(api)
+    return (mode.streaming if streamed else mode).name if mode else ""
+
+
+def own_probe(
+    identifier: str, send: Experiment, title: str, parts: tuple[str, ...], api: Api, body: dict[str, Any]
+) -> Probe:
+    """The engine makes contact with its API first, and so knows when the server lacks it."""
+    return wire_probe(identifier, send, title, parts, share=_share_of(body, len(parts) or 1), runs_on=MODES.get(api))
 
 
 def in_mode(body: dict[str, Any], streamed: bool) -> dict[str, Any]:
@@ -36,7 +49,7 @@ def call_for(trial: Trial, api: Api, body: dict[str, Any]) -> Call:
     return Call(PATHS[api], body | {"model": model})
 
 
-def share_of(body: dict[str, Any], modes: int) -> Spend:
+def _share_of(body: dict[str, Any], modes: int) -> Spend:
     """Enough for each mode to be tried again after a passing failure."""
     limit = max([OPEN_REPLY, *(as_int(body.get(name)) or 0 for name in LIMIT_FIELDS)])
     inputs = len(to_json_bytes(body)) // 3 + _ROOM_FOR_THE_MODEL

@@ -1,16 +1,15 @@
 """Runs what a contract needs, and no more."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
-from wirecheck.contracts.contract import Contract, WindowRow
+from wirecheck.contracts.contract import Contract, Row, WindowRow
 from wirecheck.contracts.custom import custom_probe
 from wirecheck.contracts.format import CustomRow
-from wirecheck.contracts.judging import is_selected
+from wirecheck.contracts.subjects import is_selected, subjects_of
 from wirecheck.engine.check import Progress, run_check
-from wirecheck.engine.selection import Options, selects
+from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
 from wirecheck.probes.declaration import Probe
 from wirecheck.wire.run import Run
@@ -26,15 +25,20 @@ def needs_of(options: Options, contract: Contract | None, replay: Sequence[Probe
     """Without a contract, the options alone select."""
     if contract is None:
         return Needs(options, [*replay])
-    rows = [row for row in contract.rows if is_selected(row, options.only, options.skip)]
-    needed = frozenset(name for row in rows if options.deep or not row.only_if_deep for name in row.probes)
-    options = replace(options, needed=needed)
-    for terms in (row.terms for row in rows):
-        if isinstance(terms, WindowRow):
-            options = replace(options, window=terms.tokens)
-    is_wanted = partial(selects, only=options.only, skip=options.skip)
-    custom = [custom_probe(row.id, row.terms, is_wanted) for row in rows if isinstance(row.terms, CustomRow)]
-    return Needs(options, [*custom, *replay])
+    rows = [row for row in contract.rows if is_selected(row, options)]
+    instead = {api: _needed(others, options) for api, others in contract.without_chat.items()}
+    window = max((row.terms.tokens for row in rows if isinstance(row.terms, WindowRow)), default=options.window)
+    custom = [custom_probe(row.id, row.terms, _parts(row, options)) for row in rows if isinstance(row.terms, CustomRow)]
+    needs = replace(options, needed=_needed(rows, options), needed_instead=instead, window=window)
+    return Needs(needs, [*custom, *replay])
+
+
+def _needed(rows: Iterable[Row], options: Options) -> frozenset[str]:
+    return frozenset(str(check.id) for row in rows if options.deep or not row.only_if_deep for check in row.checks)
+
+
+def _parts(row: Row, options: Options) -> tuple[str, ...]:
+    return tuple(each.part for each in subjects_of(row) if each.part and each.is_run(options))
 
 
 def run_contract(

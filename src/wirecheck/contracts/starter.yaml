@@ -8,6 +8,10 @@ description: What my application needs.
 # Start from built-in contracts (`wirecheck contract list`) or from files of your own.
 extends: basic
 
+# The modes that the application uses: chat, chat-stream, responses, responses-stream. A row may have its own.
+# By default chat, and chat-stream too if a row is about streams, as some of basic's are.
+# modes: [chat, chat-stream]
+
 # The fewest prompt tokens that must arrive whole. Testing it costs about as many.
 # context_window: 16000
 
@@ -50,5 +54,5 @@ rows:
 
 # Known differences that you have decided to live with. One that is no longer needed is reported.
 waivers:
-  # - id: params.stop.streamed
+  # - id: params.stop@chat-stream
   #   reason: we never stream with a stop string

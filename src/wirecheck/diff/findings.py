@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wirecheck.contracts.evidence import ABOUT_PASSING_FAILURES
-from wirecheck.contracts.heeding import BY_THE_CLOCK
+from wirecheck.contracts.ignored_fields import BY_THE_CLOCK
 from wirecheck.diff.changes import Change, Effect
 from wirecheck.diff.side import Side
 from wirecheck.rules.catalogue import RULES

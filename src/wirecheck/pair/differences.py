@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from wirecheck.contracts.heeding import signs_in
+from wirecheck.contracts.ignored_fields import signs_in
 from wirecheck.contracts.shapes import Weight, shape_changes, shape_of
 from wirecheck.contracts.stream_parity import mode_mismatches
 from wirecheck.probes.calls import Reply

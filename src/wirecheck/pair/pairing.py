@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
-from wirecheck.contracts.heeding import signs_in
+from wirecheck.contracts.ignored_fields import signs_in
 from wirecheck.contracts.jsonpath import MISSING, steps_of, values_at
 from wirecheck.contracts.own_requests import PATHS, in_mode
 from wirecheck.engine.client import DEFAULT_TIMEOUT, Client

@@ -1,5 +1,6 @@
 format: 1
 description: A text batch job, unstreamed, that counts its cost and retries by status.
+modes: [chat]
 rows:
   - probe: endpoint.chat
     accept: [honoured, altered]

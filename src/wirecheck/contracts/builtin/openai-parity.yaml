@@ -1,5 +1,6 @@
 format: 1
 description: Everything as OpenAI does it, in all three APIs.
+modes: [chat, chat-stream, responses, responses-stream]
 rows:
   - probe: "*"
     why: OpenAI does this

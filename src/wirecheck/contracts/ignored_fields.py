@@ -1,37 +1,27 @@
 """What the rules make of one reply: the request fields that it shows to have been ignored, and its other faults."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from wirecheck.contracts.features_used import FIELD_OF
 from wirecheck.probes.calls import Reply
+from wirecheck.probes.catalogue import PROBES
 from wirecheck.rules.asked import tool_choice
 from wirecheck.rules.catalogue import RULES, check
-from wirecheck.wire.modes import LIMIT_FIELDS
+from wirecheck.wire.modes import mode_of
 from wirecheck.wire.run import Finding
 from wirecheck.wire.text import quoted
 from wirecheck.wire.vocabulary import Severity
 
 BY_THE_CLOCK = "stream.created_changes"
 """A server that stamps each chunk shows this only in the streams during which a new second begins."""
-_FORMAT = ("response_format", "text")
-_CHOICE = ("tool_choice", "function_call")
-FIELDS_BY_RULE = {
-    "params.choice_count": ("n",),
-    "params.limit_overrun": LIMIT_FIELDS,
-    "params.logprobs_absent": ("logprobs",),
-    "params.stop_in_text": ("stop",),
-    "params.top_logprobs_count": ("top_logprobs",),
-    "structured.not_json": _FORMAT,
-    "structured.strict_violated": _FORMAT,
-    "tools.called_unasked": _CHOICE,
-    "tools.forced_not_called": _CHOICE,
-    "tools.parallel_unasked": ("parallel_tool_calls",),
-    "tools.strict_violated": ("tools",),
-    "stream.not_streamed": ("stream",),
-    "usage.not_streamed": ("stream_options",),
-    "responses.limit_overrun": LIMIT_FIELDS,
-    "embeddings.dimensions_ignored": ("dimensions",),
-    "embeddings.encoding_ignored": ("encoding_format",),
-}
+SIGNS_OF_IGNORING = (
+    *("params.choice_count", "params.limit_overrun", "params.logprobs_absent", "params.stop_in_text"),
+    *("params.top_logprobs_count", "structured.not_json", "structured.strict_violated", "tools.called_unasked"),
+    *("tools.forced_not_called", "tools.parallel_unasked", "tools.strict_violated", "stream.not_streamed"),
+    *("usage.not_streamed", "responses.limit_overrun", "embeddings.dimensions_ignored", "embeddings.encoding_ignored"),
+)
+"""Of the rules that probes name, those that see a feature have no effect. The others see it done badly."""
 
 
 class Signs(NamedTuple):
@@ -46,7 +36,7 @@ def signs_in(reply: Reply) -> Signs:
     for finding in check(reply.reading):
         if finding.id == BY_THE_CLOCK:
             continue
-        if field := next((name for name in FIELDS_BY_RULE.get(finding.id, ()) if name in asked), None):
+        if finding.id in SIGNS_OF_IGNORING and (field := next(_fields_behind(finding.id, reply), None)):
             signs.ignored[field] = finding.summary
         elif finding.severity is Severity.ERROR or (
             finding.severity is Severity.WARNING and not RULES[finding.id].reads_content
@@ -62,3 +52,15 @@ def signs_in(reply: Reply) -> Signs:
     ):
         signs.ignored["tool_choice"] = f"a call is forced, and text runs up to the limit: {quoted(reply.text)}"
     return signs
+
+
+def _fields_behind(rule_id: str, reply: Reply) -> Iterator[str]:
+    """The fields without which the request would not ask for a feature that names this rule."""
+    asked, mode = reply.reading.request, mode_of(reply.reading)
+    for probe in (probe for probe in PROBES.values() if rule_id in probe.rules):
+        if FIELD_OF.get(probe.id) in asked:
+            yield FIELD_OF[probe.id]
+        for use in probe.uses.get(mode, {}).values() if mode else ():
+            if mode and use.is_in(reply.prompt):
+                without = ((name, {key: asked[key] for key in asked if key != name}) for name in asked)
+                yield from (name for name, rest in without if not use.is_in(mode.dialect.decode(rest)))

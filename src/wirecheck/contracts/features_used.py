@@ -1,0 +1,94 @@
+"""What one recorded exchange shows an application to rely on, as the probes that test it."""
+
+from collections.abc import Iterator
+
+from wirecheck.contracts.names import PROBE_OF
+from wirecheck.contracts.own_requests import PATHS
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.catalogue import PROBES, features_in
+from wirecheck.probes.declaration import Probe
+from wirecheck.wire.jsontext import as_dict, as_int, as_list
+from wirecheck.wire.modes import CHAT_STREAM, RESPONSES_STREAM, mode_of
+from wirecheck.wire.reading import Api
+from wirecheck.wire.run import ResultId
+from wirecheck.wire.vocabulary import Verdict
+
+FIELD_OF = {
+    "stream.basic": "stream",
+    "stream.include_usage": "stream_options",
+    "embeddings.dimensions": "dimensions",
+    "embeddings.base64": "encoding_format",
+}
+"""The wire probes that test one field of a request."""
+
+_WHAT = {
+    "endpoint.chat": "Chat Completions",
+    "stream.basic": "streams",
+    "stream.finish_reason": "telling a cut stream from a whole one",
+    "stream.include_usage": "a stream's usage",
+    "stream.unicode": "streamed text outside ASCII",
+    "responses.basic": "Responses",
+    "responses.stream": "Responses streams",
+    "responses.tools_streamed": "the events of streamed calls",
+    "embeddings.basic": "embeddings",
+    "embeddings.batch": "embedding several inputs at once",
+    "embeddings.dimensions": "dimensions",
+    "embeddings.token_input": "token ids as input",
+    "embeddings.base64": "base64",
+}
+
+
+def is_answered_request(recorded: Reply) -> bool:
+    """A request that was refused when it was recorded is not one that the application relies on."""
+    reading = recorded.reading
+    return reading.api in PATHS and bool(reading.request) and reading.status < 400 and reading.error is None
+
+
+def features_used(recorded: Reply) -> Iterator[ResultId]:
+    """Nothing that expects a refusal, or that only observes the server."""
+    yield from (ResultId(name) for name, used in _wire_probes(recorded).items() if used)
+    if mode := mode_of(recorded.reading):
+        yield from (
+            each for each in features_in(recorded.prompt, recorded.answer, mode) if _livable(PROBES[each.feature])
+        )
+
+
+def terms_of(name: str) -> tuple[str, tuple[Verdict, ...]]:
+    """For a feature that is used: what it is, as a noun phrase, and the verdicts that an application can live with."""
+    probe = PROBE_OF[name]
+    use = probe.cases[ResultId.parse(name).part].use
+    return use.what if use else _WHAT[name], _livable(probe)
+
+
+def agent_of(recorded: Reply) -> str:
+    return recorded.exchange.request.headers.get("user-agent", "").lower()
+
+
+def _livable(probe: Probe) -> tuple[Verdict, ...]:
+    if probe.livable is not None:
+        return probe.livable
+    return () if Verdict.REJECTED in probe.expected else probe.expected
+
+
+def _wire_probes(recorded: Reply) -> dict[str, object]:
+    reading, mode = recorded.reading, mode_of(recorded.reading)
+    body = reading.request
+    if reading.api is Api.EMBEDDINGS:
+        inputs = as_list(body.get("input"))
+        return {
+            "embeddings.basic": True,
+            "embeddings.batch": len(inputs) > 1 and as_int(inputs[0]) is None,
+            "embeddings.dimensions": body.get("dimensions"),
+            "embeddings.token_input": any(isinstance(item, list | int) for item in inputs),
+            "embeddings.base64": body.get("encoding_format") == "base64",
+        }
+    return {
+        "endpoint.chat": reading.api is Api.CHAT,
+        "stream.basic": mode is CHAT_STREAM,
+        "stream.finish_reason": mode is CHAT_STREAM,
+        "stream.include_usage": mode is CHAT_STREAM and as_dict(body.get("stream_options")).get("include_usage"),
+        "stream.unicode": mode is CHAT_STREAM and not recorded.text.isascii(),
+        "responses.basic": reading.api is Api.RESPONSES,
+        "responses.stream": mode is RESPONSES_STREAM,
+        "responses.tools_streamed": mode is RESPONSES_STREAM and body.get("tools"),
+    }

@@ -1,0 +1,90 @@
+"""Whether an exchange gave a rule the chance to find something."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+
+from wirecheck.contracts.features_used import FIELD_OF
+from wirecheck.contracts.names import checks_named
+from wirecheck.engine.selection import Check
+from wirecheck.probes.calls import Reply
+from wirecheck.probes.catalogue import PROBES
+from wirecheck.rules.preconditions import BY_LAYER, EXCEPTIONS
+from wirecheck.wire.modes import mode_of
+from wirecheck.wire.reading import Api
+from wirecheck.wire.vocabulary import layer_of
+
+_Test = Callable[[Reply], object]
+# Asking is not enough for these: the reply must hold something too.
+_IN_THE_ANSWER: dict[str, _Test] = {
+    **dict.fromkeys(("tools.call", "tools.strict", "responses.tools_streamed"), lambda reply: reply.calls),
+    "tools.no_arguments": lambda reply: any(not call.parsed for call in reply.calls),
+    "stream.unicode": lambda reply: not reply.text.isascii(),
+    "usage.cached_tokens": lambda reply: reply.usage.cached_tokens,
+    "usage.reasoning_tokens": lambda reply: reply.usage.reasoning_tokens,
+}
+_NO_ANSWER: dict[str, _Test] = {
+    "endpoint.models": lambda reply: reply.reading.api is Api.MODELS and reply.reading.ok,
+    "errors.bad_messages": lambda reply: reply.reading.api and reply.reading.error,
+    "errors.rate_limit": lambda reply: "retry-after" in reply.headers,
+    "stream.early_error": lambda reply: reply.reading.request.get("stream") and reply.reading.error,
+}
+
+
+@dataclass(frozen=True)
+class Precondition:
+    choices: tuple[str, ...]
+    """Ids of probes. An exchange like that of any of them will do."""
+    needs_a_stream: bool = False
+    """A whole body in answer to a streamed request shows nothing about streams."""
+
+    @property
+    def probe(self) -> str:
+        return self.choices[0]
+
+    @property
+    def checks(self) -> list[Check]:
+        """What to run for it: in each mode, the first part."""
+        return list({check.mode: check for check in reversed(_checks(self.probe))}.values())[::-1]
+
+    def is_met_by(self, reply: Reply) -> bool:
+        if self.needs_a_stream and not reply.reading.streamed:
+            return False
+        return any(_is_like(check, reply) for choice in self.choices for check in _checks(choice))
+
+
+@cache
+def preconditions_of(rule_id: str) -> tuple[Precondition, ...]:
+    """All of them must be met."""
+    declared = (needs for globs, needs in EXCEPTIONS.items() if any(fnmatchcase(rule_id, g) for g in globs.split()))
+    naming = (probe.id for probe in PROBES.values() if rule_id in probe.rules)
+    needs = next(declared, "") or next(naming, "") or BY_LAYER.get(layer_of(rule_id), "endpoint.chat")
+    return tuple(_precondition(tuple(each.split("|")), rule_id) for each in needs.split())
+
+
+def _precondition(choices: tuple[str, ...], rule_id: str) -> Precondition:
+    streamed = all(check.about and check.about.streamed for choice in choices for check in _checks(choice))
+    return Precondition(choices, streamed and choices[0] not in _NO_ANSWER and rule_id != "stream.not_streamed")
+
+
+@cache
+def _checks(identifier: str) -> list[Check]:
+    name, _, mode = identifier.partition("@")
+    named = checks_named(name)
+    return [c for c in named if not c.mode or (c.mode.name == mode if mode else c.mode.api is Api.CHAT)]
+
+
+def _is_like(check: Check, reply: Reply) -> bool:
+    name, reading = check.probe.id, reply.reading
+    if name in _NO_ANSWER:
+        return bool(_NO_ANSWER[name](reply))
+    if not reading.ok or reading.api is not check.api:
+        return False
+    in_any_mode = name in _IN_THE_ANSWER and check.probe.layer == "usage"
+    if (mode := check.about) and not in_any_mode and mode_of(reading) is not mode:
+        return False
+    if name in FIELD_OF and not reading.request.get(FIELD_OF[name]):
+        return False
+    use = check.case.use
+    return (not use or use.is_in(reply.prompt, reply.answer)) and bool(_IN_THE_ANSWER.get(name, bool)(reply))

@@ -1,0 +1,110 @@
+"""What a row is about: each part of its probe in each of its modes, and which of them a user selected."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from wirecheck.contracts.contract import ANYTHING_USABLE, ModesFrom, Row, modes_of
+from wirecheck.contracts.format import CustomRow, ProbeRow, RuleRow, Waiver
+from wirecheck.contracts.names import WINDOW, WINDOW_PROBE, released_parts
+from wirecheck.contracts.own_requests import mode_name
+from wirecheck.engine.selection import Check, Options, names_of, selects, why_not
+from wirecheck.probes.aliases import ALIASES
+from wirecheck.probes.catalogue import PROBES
+from wirecheck.wire.modes import CHAT, CHAT_STREAM
+from wirecheck.wire.reading import Api
+from wirecheck.wire.run import ResultId
+
+
+@dataclass(frozen=True)
+class Subject:
+    id: str
+    """That of its result, or of its rule."""
+    names: tuple[str, ...]
+    """The ids without a mode by which a waiver can name it."""
+    accepts: tuple[str, ...]
+    part: str = ""
+    mode: str = ""
+    check: Check | None = None
+    modes: tuple[str, ...] = ()
+    """Where it has no check: --mode leaves it in if it takes one of these. An empty name stands for no mode at all."""
+
+    def is_named(self, options: Options) -> bool:
+        """Whether `--only` and `--skip` leave it in."""
+        if self.check:
+            return why_not(self.check, Options(options.only, options.skip)) != "not_selected"
+        return selects(self.id, options.only, options.skip) or (
+            bool(self.mode) and selects(f"{self.id}@{self.mode}", options.only, options.skip)
+        )
+
+    def is_in_mode(self, options: Options) -> bool:
+        if self.check:
+            return why_not(self.check, Options(modes=options.modes)) != "not_selected"
+        return not (options.modes and self.modes) or any(mode in options.modes for mode in self.modes)
+
+    def is_run(self, options: Options) -> bool:
+        return self.is_named(options) and self.is_in_mode(options)
+
+    def is_covered_by(self, waiver: Waiver) -> bool:
+        glob, at, mode = waiver.id.partition("@")
+        return any(fnmatchcase(name, glob) for name in self.names) and (not at or fnmatchcase(self.mode, mode))
+
+
+def is_selected(row: Row, options: Options) -> bool:
+    """Whether `--only`, `--skip` and `--mode` leave the row, or any part of it, to be judged."""
+    return any(subject.is_run(options) for subject in subjects_of(row))
+
+
+def subjects_of(row: Row) -> list[Subject]:
+    terms = row.terms
+    if isinstance(terms, RuleRow):
+        in_no_mode = [""] * any(check.api is Api.EMBEDDINGS for check in row.checks)
+        return [Subject(row.id, (row.id,), row.accepts, modes=(*row.about, *in_no_mode))]
+    if isinstance(terms, CustomRow):
+        return list(_ways(row, terms))
+    return [_of_check(row, check) for check in row.checks]
+
+
+def subjects_without_modes(row: Row) -> list[Subject]:
+    """Under the ids that they have in a run from before there were modes."""
+    if isinstance(row.terms, RuleRow | CustomRow):
+        return subjects_of(row)
+    if row.modes_from in (ModesFrom.CONTRACT, ModesFrom.ROW):
+        return [replace(each, id=_older_id(each), check=None) for each in subjects_of(row)]
+    name = WINDOW_PROBE if row.id == WINDOW else row.id
+    parts = released_parts(name) or [name]
+    return [Subject(part, (row.id, *_lineage(part)), row.accepts, part.removeprefix(name)[1:]) for part in parts]
+
+
+def _of_check(row: Row, check: Check) -> Subject:
+    names = [row.name]
+    if row.id != WINDOW:
+        for name in (name.partition("@")[0] for name in names_of(check)):
+            # A waiver of one probe leaves alone another that one of its parts merely repeats.
+            names += _lineage(name) if PROBES.get(ResultId.parse(name).feature) in (None, check.probe) else [name]
+    # The one streamed part that a probe once had stood for all that is now tried in streams.
+    if check.mode is CHAT_STREAM and (streamed := f"{check.probe.id}.streamed") in ALIASES and check.probe.id in names:
+        names += [streamed] * ALIASES[streamed].startswith(check.probe.id)
+    accepts = row.accepts
+    if isinstance(row.terms, ProbeRow) and not row.terms.accept:
+        accepts = check.probe.expects(check.mode) or ANYTHING_USABLE
+    modes = modes_of(check)
+    return Subject(str(check.id), tuple(names), accepts, check.part, modes[0] if len(modes) == 1 else "", check)
+
+
+def _ways(row: Row, terms: CustomRow) -> Iterator[Subject]:
+    for streamed in terms.ways:
+        part = ("streamed" if streamed else "unstreamed") * (len(terms.ways) > 1)
+        identifier, mode = str(ResultId(row.id, part)), mode_name(Api(terms.api), streamed)
+        yield Subject(identifier, _lineage(identifier), row.accepts, part, mode, modes=(mode,))
+
+
+def _older_id(subject: Subject) -> str:
+    """Or its own, which such a run does not have."""
+    assert subject.check
+    own, *aliases = names_of(subject.check)
+    return aliases[0] if aliases else own.removesuffix(f"@{CHAT.name}")
+
+
+def _lineage(identifier: str) -> tuple[str, ...]:
+    return identifier, ResultId.parse(identifier).feature
