@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from wirecheck.mock.faults import FAULTS
-from wirecheck.probes.catalogue import PROBES
-from wirecheck.probes.declaration import Tier
+from wirecheck.probes.aliases import ALIASES
+from wirecheck.probes.catalogue import PROBES, modes_of
+from wirecheck.probes.declaration import Probe, Tier
 from wirecheck.proxy.repairs.catalogue import REPAIRS
 from wirecheck.report import mdtext as md
 from wirecheck.rules.catalogue import RULES
@@ -32,7 +33,8 @@ def probes() -> Iterator[str]:
     yield "# Probes"
     yield (
         f"The {len(PROBES)} experiments of `wirecheck check`. An id works in `--only`, `--skip`, a contract and "
-        "`wirecheck explain`. A part's id is its probe's id, a dot and its name."
+        "`wirecheck explain`. A part's id is its probe's id, a dot and its name. A feature is tested in each of its "
+        "modes, and `ID@MODE` names it in one. A probe of the wire runs once."
     )
     yield _contents(PROBES.values())
     for layer, listed in _by_layer(PROBES.values()).items():
@@ -44,12 +46,21 @@ def probes() -> Iterator[str]:
                 {
                     "Method": md.prose(probe.method),
                     "At OpenAI": " or ".join(probe.expected) or "no source says, so the probe only observes",
-                    "Parts": ", ".join(map(md.code, probe.parts)),
+                    "Modes" if probe.uses else "Runs once, in": ", ".join(map(md.code, modes_of(probe))),
+                    "Parts": ", ".join(_part(probe, part) for part in probe.parts),
                     "Runs": _TIERS[probe.tier],
                     "Impact": md.prose(probe.impact),
                     "What to do": md.prose(probe.remedy),
                 }
             )
+    yield "## Older ids"
+    yield "Each is still given in a run, and works wherever an id does. Reports list only what it stands for."
+    yield md.table(("Older id", "Stands for"), ((md.code(alias), md.code(target)) for alias, target in ALIASES.items()))
+
+
+def _part(probe: Probe, part: str) -> str:
+    modes = modes_of(probe, part)
+    return md.code(part) + ("" if modes == modes_of(probe) else f" (only {', '.join(modes)})")
 
 
 def rules() -> Iterator[str]:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from wirecheck.engine.check import run_check
-from wirecheck.engine.selection import Options, ceiling, selected
+from wirecheck.engine.selection import Options, ceiling, selected, selected_checks
 from wirecheck.engine.target import Target
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
 from wirecheck.probes.declaration import Probe, Spend
+from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Cost
 
 _KEY = "sk-wirecheck-estimate"
@@ -21,6 +22,7 @@ class CostEstimate:
     likely: Cost
     most: Spend
     budget: int | None
+    modes: list[str]
 
 
 def estimate_cost(options: Options, extra: Sequence[Probe] = ()) -> CostEstimate:
@@ -28,4 +30,8 @@ def estimate_cost(options: Options, extra: Sequence[Probe] = ()) -> CostEstimate
     with running(create_app(api_key=_KEY, seed=0)) as url:
         target = Target(url, "mock-1", _KEY, use_proxy=False)
         run = run_check(target, replace(options, budget=None, timeout=Options().timeout), extra=extra)
-    return CostEstimate(Counter(probe.layer for probe in probes), run.cost, ceiling(options, extra), options.budget)
+    used = {check.about for check in selected_checks(options)}
+    modes = [name for name, mode in MODES.items() if mode in used]
+    return CostEstimate(
+        Counter(probe.layer for probe in probes), run.cost, ceiling(options, extra), options.budget, modes
+    )

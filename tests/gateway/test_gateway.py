@@ -55,14 +55,14 @@ def loses_done(proxy):
 def examine(tmp_path, monkeypatch):
     monkeypatch.setattr("wirecheck.gateway.upstream_faults._TIME_TO_CANCEL", 0.4)
 
-    def run(habit, *only, behind=None, options=()):
+    def run(habit, *only, behind=None, options=(), model="mock-1"):
         port, file = free_port(), tmp_path / "out.json"
         with ExitStack() as stack:
             target = Target(f"http://127.0.0.1:{port}/v1", api_key=BACK_KEY, use_proxy=False)
             url = stack.enter_context(running(habit(stack.enter_context(closing(Proxy(target))))))
             options += ("--upstream", stack.enter_context(running(behind))) if behind else ()
             options += tuple(f"--only={glob}" for glob in only)
-            arguments = ("--listen", port, "--model", "mock-1", "--stall", 0.3, "--json", file, *options)
+            arguments = ("--listen", port, "--model", model, "--stall", 0.3, "--json", file, *options)
             done = wirecheck("gateway", url, *arguments, WIRECHECK_API_KEY=FRONT_KEY)
         assert file.exists(), done.output
         assert not any(key in done.output + file.read_text() for key in (FRONT_KEY, BACK_KEY))
@@ -100,6 +100,36 @@ def test_each_fault_is_placed_at_the_gateway_or_behind_it(examine):
     done = examine(loses_done, "params.n", "stream.done", behind=behind)
     assert done.origins.items() >= {"params.n": "upstream", "stream.done": "gateway"}.items()
     assert done.origins.items() >= {"stream.role_missing": "upstream", "stream.done_missing": "gateway"}.items()
+
+
+def test_a_fault_is_listed_once_with_its_modes(examine):
+    done = examine(lambda proxy: proxy, "params.stop", "params.n", behind=mock("stop-ignored-in-stream", "n-ignored"))
+    features = [(fault["id"], fault["modes"], fault["origin"]) for fault in done.found["faults"] if fault["modes"]]
+    assert sorted(features) == [
+        ("params.n", ["chat", "chat-stream"], "upstream"),
+        ("params.stop", ["chat-stream"], "upstream"),
+    ]
+    assert {name for request in done.found["requests"] for name in request["probes"]} == {"params.n", "params.stop"}
+    assert {request["mode"] for request in done.found["requests"]} == {"chat", "chat-stream"}
+
+
+@pytest.mark.parametrize("key", [FRONT_KEY, BACK_KEY])
+def test_a_model_whose_name_holds_a_key_is_never_asked_for_masked(examine, key):
+    bodies, server = [], mock("n-ignored", "unknown-model-answered")
+
+    async def behind(scope, receive, send):
+        bodies.append(body := await asgi.read_body(receive))
+        await server(scope, injection.replaying(body, receive), send)
+
+    done = examine(lambda proxy: proxy, "params.n@chat", behind=behind, model=f"{key}/qwen")
+    assert done.origins["params.n"] == "upstream"
+    assert {json.loads(body)["model"] for body in bodies if body} == {f"{key}/qwen"}
+
+
+def test_a_gateway_without_chat_is_checked_on_what_it_has(examine):
+    done = examine(lambda proxy: proxy, "params.top_p", behind=mock("responses-only"))
+    assert (done.exit_code, done.changes, done.troubles) == (0, set(), {})
+    assert "responses-stream" in {request["mode"] for request in done.found["requests"]}
 
 
 def test_a_gateway_that_calls_elsewhere_is_told_where_to_point():

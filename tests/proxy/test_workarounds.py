@@ -6,10 +6,14 @@ import openai
 import pytest
 
 from tests.proxy.rig import DONE, OPENING, TOOLS, WEATHER, Scripted, ask, event, mock, policy, proxied, until
+from tests.support.reports import checked
 from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
 from wirecheck.hosting.server import running
+from wirecheck.proxy.repairs.log import RepairLog
+from wirecheck.proxy.repairs.request import plan_request
+from wirecheck.wire.modes import MODES
 from wirecheck.wire.reading import Reading
 
 modes = pytest.mark.parametrize("mode", [{}, {"stream": True, "stream_options": {"include_usage": True}}])
@@ -52,6 +56,32 @@ def test_a_part_of_a_probe_decides_for_its_own_mode():
         rig.post(ask(n=2))
         rig.post(ask(n=2, stream=True))
     assert [len(entry.upstream) for entry in rig.entries] == [1, 2]
+
+
+@pytest.mark.parametrize("failing", ["chat", "chat-stream", "responses", "responses-stream"])
+@pytest.mark.parametrize(
+    ("feature", "repair", "fields"),
+    [
+        ("messages.developer", "developer-role", {"messages": [{"role": "developer", "content": "Hello"}]}),
+        ("tools.choice_none", "tool-choice-none", {"tools": TOOLS, "tool_choice": "none"}),
+        ("tools.legacy_functions", "legacy-functions", {"functions": [WEATHER]}),
+        ("params.stop.string", "stop", {"stop": "two"}),
+    ],
+)
+def test_only_the_result_in_a_requests_own_mode_chooses_its_workaround(feature, repair, fields, failing):
+    verdicts = {f"{feature}@{name}": "ignored" if name == failing else "honoured" for name in MODES}
+    verdicts[feature] = "ignored" if failing.startswith("chat") else "honoured"
+    for name, stream in (("chat", False), ("chat-stream", True)):
+        log = RepairLog(policy(verdicts))
+        plan_request(ask(stream=stream) | fields, log)
+        assert list(log.used) == [repair] * (name == failing)
+
+
+def test_a_run_that_lost_stop_in_streams_alone_has_it_applied_there_alone():
+    known = policy().knowing(checked("stop-ignored-in-stream", only=("params.stop",)))
+    for stop in ("two", ["two"], ["two", "six"]):
+        plans = [plan_request(ask(stop=stop, stream=stream), RepairLog(known)) for stream in (False, True)]
+        assert [bool(plan.stops) for plan in plans] == [False, True]
 
 
 def test_developer_becomes_system():

@@ -177,7 +177,7 @@ def test_print_opens_the_problems_and_drops_the_controls(visit):
     page = visit("run", color_scheme="dark")
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    expect(item(page, "params.n").get_by_text("What to do", exact=True)).to_be_visible()
+    expect(item(page, "params.n").get_by_text("What to do", exact=True).first).to_be_visible()
     expect(page.get_by_label("Search")).to_be_hidden()
     assert page.evaluate("getComputedStyle(document.body).color.match(/\\d+/)[0] < 128")
 
@@ -185,15 +185,21 @@ def test_print_opens_the_problems_and_drops_the_controls(visit):
 def test_without_scripts_the_evidence_is_still_there(visit):
     page = visit("run", scripts=False)
     item(page, "params.n").locator("summary").first.click()
-    link = item(page, "params.n").locator("[data-first]")
+    link = item(page, "params.n").locator("[data-first]").first
     link.click()
     expect(page.locator(link.get_attribute("href"))).to_be_in_viewport()
 
 
+def test_a_link_to_an_older_id_opens_what_it_stands_for(visit):
+    page = visit("run")
+    page.evaluate("location.hash = '#tools.streamed'")
+    expect(item(page, "tools.call").locator(".modes")).to_be_in_viewport()
+
+
 def test_each_verdict_is_a_word(visit):
     page = visit("run")
-    decided = {result.id: result.verdict for result in checked(*SOME_FAULTS).results if result.verdict.decided}
-    read = "ids => ids.map(id => document.getElementById(id).querySelector('.badge').textContent)"
+    decided = {result.id: result.verdict for result in checked(*SOME_FAULTS).originals if result.verdict.decided}
+    read = "ids => ids.map(id => window[id].closest('td, li, .entry').querySelector('.badge').textContent)"
     for verdict, badge in zip(decided.values(), page.evaluate(read, list(decided)), strict=True):
         assert verdict in badge
 

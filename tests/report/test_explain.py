@@ -59,8 +59,8 @@ def test_a_typo_gets_the_nearest_id(typed, hint):
 
 def test_with_a_run_the_control_stands_beside_the_treatment(tmp_path):
     run = checked(*SOME_FAULTS)
-    seen, text = run.result("messages.system"), explain("messages.system", saved(run, tmp_path / "run.json"))
-    assert f"ignored {seen.summary}" in text
+    seen, text = run.result("messages.system@chat"), explain("messages.system", saved(run, tmp_path / "run.json"))
+    assert f"ignored in chat and chat-stream: {seen.summary}" in text
     assert seen.controls
     for position in seen.exchanges:
         assert f"#{position} {'control' if position in seen.controls else 'treatment'}" in text

@@ -60,7 +60,7 @@ def test_on_a_crowded_screen_only_the_silent_keep_their_meaning_and_nothing_is_l
     assert {"params.stop", *RULES} <= set(text.replace(",", " ").split())
     for rule in RULES.values():
         if rule.hurts and rule.severity != "note":
-            assert f"{rule.id} {rule.title}. Breaks {', '.join(rule.hurts)}." in text
+            assert f"{rule.id} in chat: {rule.title}. Breaks {', '.join(rule.hurts)}." in text
 
 
 def test_a_contract_that_holds_with_warnings_says_so(screen):
@@ -73,17 +73,17 @@ def test_what_matches_or_was_not_asked_for_is_not_listed(screen):
     assert "params.n" not in text
     assert "kipped" not in text
     assert "By layer as expected endpoint 1 params 2" in unwrapped(text)
-    assert "No difference from OpenAI was found." in text
+    assert "No difference from OpenAI was found in chat and chat-stream." in text
 
 
 def test_the_engines_own_words_for_what_was_not_selected_are_folded():
-    assert Digest(checked()).skipped == {}
+    assert Digest(checked()).skipped == []
 
 
 def test_a_server_with_only_chat_completions_is_told_so_in_one_line(screen):
-    text = screen(checked("chat-only", only=("endpoint.chat", "responses", "embeddings")))
+    text = screen(checked("chat-only", only=("endpoint.chat", "responses", "embeddings")), columns=140)
     [line] = [line for line in text.splitlines() if "responses" in line.lower() or "embeddings" in line]
-    assert "only Chat Completions" in line
+    assert "does not offer the Responses API or embeddings" in line
 
 
 def test_rows_that_fail_for_one_missing_api_come_as_one_without_advice_on_each(screen):
@@ -92,7 +92,7 @@ def test_rows_that_fail_for_one_missing_api_come_as_one_without_advice_on_each(s
     )
     [row] = [line for line in text.splitlines() if line.startswith("  failed")]
     others = sum(probe.layer == "responses" for probe in PROBES.values()) - 1
-    assert f"responses.basic and {others} more" in row
+    assert f" and {others} more" in row
     assert "What to do" not in text
 
 
@@ -170,10 +170,10 @@ def test_progress_is_redrawn_on_a_terminal_and_plain_elsewhere(monkeypatch, term
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
     with progress.progress_display() as update:
-        update(Progress(3, 10, 17))
+        update(Progress(3, 10, 17, "chat"))
         deadline = time.monotonic() + 10
-        while "3 of 10 probes, 17 requests" not in stream.getvalue() and time.monotonic() < deadline:
+        while "3 of 10 checks (now chat), 17 requests" not in stream.getvalue() and time.monotonic() < deadline:
             time.sleep(0.01)
     shown = stream.getvalue()
-    assert "3 of 10 probes, 17 requests" in shown
+    assert "3 of 10 checks (now chat), 17 requests" in shown
     assert shown.endswith("\r\x1b[K") if terminal else "\x1b" not in shown and "\r" not in shown

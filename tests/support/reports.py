@@ -38,7 +38,8 @@ def saved(run, path):
 
 
 def result(identifier, verdict, summary="as seen", expected=("honoured",), exchanges=(0,), controls=()):
-    return Result(identifier, Verdict(verdict), summary, tuple(map(Verdict, expected)), exchanges, controls)
+    made = Result(identifier, Verdict(verdict), summary, tuple(map(Verdict, expected)), exchanges, controls)
+    return replace(made, deciding=exchanges[-1:])
 
 
 def built(*results, **fields):

@@ -11,14 +11,15 @@ _EXAMPLES = """\b
 Examples:
   wirecheck explain params.seed
   wirecheck explain params.seed run.json
+  wirecheck explain params.seed@chat-stream run.json
   wirecheck explain tools"""
 
 
 def _complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    from wirecheck.probes.catalogue import PROBES
+    from wirecheck.probes.catalogue import result_ids
     from wirecheck.rules.catalogue import RULES
 
-    known = [*(identifier for probe in PROBES.values() for identifier in probe.ids), *RULES]
+    known = [*(name for name in dict.fromkeys(result_ids()) if ("@" in name) == ("@" in typed)), *RULES]
     return [identifier for identifier in known if identifier.startswith(typed)]
 
 
@@ -27,7 +28,7 @@ def _complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[st
 @click.argument("run", type=INPUT, required=False)
 def command(identifier: str | None, run: Path | None) -> None:
     """Say what a probe, a part of one, a rule or a verdict means. A layer's name lists its probes and rules;
-    without an ID, every probe is listed.
+    without an ID, every probe is listed. FEATURE@MODE names a feature in one mode.
 
     With a RUN file from `check --json`, also show what happened there: the control beside the treatment,
     the raw reply, its request id, and a curl line that sends the request again.

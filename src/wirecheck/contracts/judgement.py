@@ -78,6 +78,8 @@ class Judgement:
     """Why the run as a whole cannot show that the contract holds, whatever its rows say."""
     description: str = ""
     """The contract's own."""
+    modes: tuple[str, ...] = ()
+    """Those in which a row was decided."""
 
     @property
     def exit_status(self) -> int:

@@ -50,7 +50,9 @@ def judge(run: Run, contract: Contract | None = None) -> Judgement:
     caveat = _caveat(evidence) or ("" if rows else "no row was judged")
     undecided = caveat or RowState.UNDECIDED in states
     state = State.FAILS if RowState.FAILED in states else State.UNDECIDED if undecided else State.HOLDS
-    return Judgement(contract.name, state, rows, tuple(_stale(contract.waivers, seen)), caveat, contract.description)
+    decided = {subject.mode for each in seen for subject, row in each.items() if row and row.decided}
+    stale, modes = tuple(_stale(contract.waivers, seen)), tuple(name for name in MODES if name in decided)
+    return Judgement(contract.name, state, rows, stale, caveat, contract.description, modes)
 
 
 def _rows_for(run: Run, contract: Contract) -> Sequence[Row]:

@@ -35,6 +35,7 @@ class Progress(NamedTuple):
     done: int
     total: int
     requests: int
+    mode: str = ""
 
 
 def run_check(
@@ -67,6 +68,7 @@ class _Runner:
         self._bugs: list[str] = []
         self._reruns: list[Rerun] = []
         self._finished = False
+        self._mode = ""
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
         self._ledger = Ledger(ceiling(options, extra), options.budget)
         self._client = Client(options.timeout, target.redactor, use_proxy=target.use_proxy)
@@ -132,9 +134,11 @@ class _Runner:
         """Wire probes go with the first mode."""
         modes = [mode for mode in MODES.values() if any(check.mode is mode for check in checks)] or [CHAT]
         for mode in modes:
+            self._mode = mode.name
             due = [check for check in checks if (check.mode or modes[0]) is mode]
             known = precedents(self._context, mode, due, self._outcomes)
             await asyncio.gather(*(self._decide(check, known.get(check)) for check in due))
+        self._mode = ""
         await self._rechecker.settle([check for check in checks if not self._is_blocked(check)], self._outcomes)
         self._rechecked.update(checks)
         if len(mixed := self._rechecker.mixed) > 1:
@@ -177,7 +181,7 @@ class _Runner:
             return inconclusive("bug", crash=crash)
 
     def _report_progress(self) -> None:
-        self._on_progress(Progress(len(self._outcomes), len(self._checks), self._ledger.requests))
+        self._on_progress(Progress(len(self._outcomes), len(self._checks), self._ledger.requests, self._mode))
 
     def run(self) -> Run:
         seconds = round(time.perf_counter() - self._clock, 2)

@@ -11,6 +11,7 @@ from wirecheck.mock.injection import ReplyScript
 from wirecheck.proxy.app import Proxy
 from wirecheck.proxy.client_request import Entry
 from wirecheck.wire.exchange import Ending, Exchange, Request, Response
+from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.limits import LimitExceeded
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.redaction import Redactor, is_secret_name, secrets_in
@@ -36,6 +37,8 @@ class FakeUpstream:
         self.injected: InjectedReply | None = None
         self.credentials: dict[str, str] = {}
         """The headers with which the gateway signs in to its upstream."""
+        self.model = ""
+        """The name that the gateway first asked for. That in an arrival may be masked."""
         self.redactor = redactor
         self._proxy = Proxy(upstream, timeout=timeout, record=self._note_reply)
 
@@ -49,6 +52,8 @@ class FakeUpstream:
         request = Request(scope["method"], scope["path"] + (f"?{query}" if query else ""), headers, body)
         if request.method == "POST" and not self.credentials:
             self.credentials = {name: value for name, value in headers.items() if is_secret_name(name)}
+        if request.method == "POST" and not self.model:
+            self.model = as_str(Reading(Exchange(request, Response())).request.get("model")) or ""
         self.redactor = self.redactor.including(secrets_in(request.url, headers))
         arrival = Arrival(self.redactor.exchange(Exchange(request, Response(), Ending.NO_REPLY, faithful=True)))
         self.arrivals.append(arrival)

@@ -8,7 +8,7 @@ from wirecheck.gateway.pairs import RequestPair
 from wirecheck.rules.catalogue import RULES, check
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.run import Finding, Result, Run
-from wirecheck.wire.vocabulary import Severity
+from wirecheck.wire.vocabulary import Severity, Verdict
 
 
 class Origin(StrEnum):
@@ -25,18 +25,24 @@ class TracedFault:
     """A probe's verdict, or a finding's severity."""
     summary: str
     origin: Origin
+    modes: tuple[str, ...] = ()
+    """For a feature, those that have this verdict and this origin."""
 
 
 def differences(run: Run) -> list[Result]:
-    return [result for result in run.results if result.differs and not result.is_part]
+    return [result for result in run.originals if result.differs and not result.is_part]
 
 
 def faults_of(run: Run, direct: Run | None, pairs: Sequence[RequestPair]) -> list[TracedFault]:
     """`direct` holds the probes that differed, run again straight on the upstream."""
     again = {result.id: result for result in direct.results} if direct else {}
+    alike: dict[tuple[str, Verdict, Origin], list[Result]] = {}
+    for result in differences(run):
+        origin = _of_result(result, again.get(result.id), pairs)
+        alike.setdefault((result.feature, result.verdict, origin), []).append(result)
     faults = [
-        TracedFault(result.id, result.verdict, result.summary, _of_result(result, again.get(result.id), pairs))
-        for result in differences(run)
+        TracedFault(feature, verdict, results[0].summary, origin, tuple(each.mode for each in results if each.mode))
+        for (feature, verdict, origin), results in alike.items()
     ]
     faults += [
         TracedFault(finding.id, finding.severity, finding.summary, _of_finding(finding, pairs))
@@ -47,7 +53,7 @@ def faults_of(run: Run, direct: Run | None, pairs: Sequence[RequestPair]) -> lis
 
 
 def _of_result(through: Result, direct: Result | None, pairs: Sequence[RequestPair]) -> Origin:
-    treatments = [pairs[position] for position in through.exchanges if position not in through.controls]
+    treatments = [pairs[position] for position in through.deciding if position not in through.controls]
     if treatments and not any(pair.upstream for pair in treatments):
         return Origin.GATEWAY
     if direct is None or not direct.verdict.decided:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from wirecheck.gateway.changes import ChangeKind, RequestChange, changes_between
 from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.modes import mode_of
 from wirecheck.wire.reading import Reading
 
 ROUTE = "(route)"
@@ -19,6 +20,11 @@ class RequestPair:
     sent: Exchange
     arrived: tuple[Exchange, ...]
     """None where the gateway answered by itself, and several where it tried again."""
+
+    @property
+    def mode(self) -> str:
+        mode = mode_of(Reading(self.sent))
+        return mode.name if mode else ""
 
     @cached_property
     def upstream(self) -> Reading | None:

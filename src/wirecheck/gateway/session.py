@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 
 from wirecheck.engine.check import Progress, run_check
+from wirecheck.engine.client import Client
 from wirecheck.engine.diagnosis import CannotCheck
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import BadTarget, Target
@@ -17,8 +18,8 @@ from wirecheck.gateway.upstream_faults import Handling, InjectionResult, inject_
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
 from wirecheck.probes.calls import Call
-from wirecheck.wire.jsontext import as_str
-from wirecheck.wire.modes import CHAT
+from wirecheck.probes.endpoint import LIST_MODELS, listed_models
+from wirecheck.wire.modes import CHAT, mode_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Run, RunTarget
 from wirecheck.wire.vocabulary import Severity
@@ -68,18 +69,18 @@ def check_gateway(
             run, ends = _run_through(target, fake, options, on_progress)
         except CannotCheck as error:
             raise CannotCheck(f"{fake.redactor.text(str(error))}\n{_advice(fake, listening, upstream)}") from None
-        first = next((each.exchange for each in fake.arrivals if each.exchange.request.method == "POST"), None)
-        if first is None or not any(Reading(exchange).chat for exchange in run.exchanges):
+        arrived = any(each.exchange.request.method == "POST" for each in fake.arrivals)
+        if not arrived or not any(reading.ok and mode_of(reading) for reading in map(Reading, run.exchanges)):
             raise CannotCheck(_advice(fake, listening, upstream))
         direct, injections = None, []
         if not run.stopped:
-            model = as_str(Reading(first).request.get("model")) or run.target.model
-            direct = _run_directly(run, behind, model, fake, options)
-            call = _plain_call(run)
-            injections = asyncio.run(inject_faults(target, fake, call, options.timeout, stall))
+            direct = _run_directly(run, behind, fake.model or target.model, fake, options)
+        if not run.stopped and Api.CHAT not in run.absent:
+            injections = asyncio.run(_inject(target, fake, run, options.timeout, stall))
     pairs = _pairs(run, ends, fake)
     faults = [replace(fault, summary=fake.redactor.text(fault.summary)) for fault in faults_of(run, direct, pairs)]
-    return GatewayResult(run.target, upstream.shown() if upstream else "", pairs, faults, injections, run.stopped or "")
+    shown = replace(run.target, model=fake.redactor.text(run.target.model))
+    return GatewayResult(shown, upstream.shown() if upstream else "", pairs, faults, injections, run.stopped or "")
 
 
 def _run_through(
@@ -97,10 +98,11 @@ def _run_through(
 
 
 def _pairs(run: Run, ends: dict[int, int], fake: FakeUpstream) -> list[RequestPair]:
-    pairs = []
+    pairs, wholes = [], [result for result in run.originals if not result.is_part]
     for position, exchange in enumerate(run.exchanges):
-        citing = [result for result in run.results if position in result.exchanges and not result.is_part]
-        probes = [result.id for result in citing if position not in result.controls] or [each.id for each in citing]
+        citing = [result for result in wholes if position in result.exchanges]
+        treated = [result for result in citing if position not in result.controls]
+        probes = dict.fromkeys(result.feature for result in treated or citing)
         arrivals = fake.arrivals[ends[position] : ends[position + 1]]
         pairs.append(
             RequestPair(tuple(probes), fake.redactor.exchange(exchange), tuple(each.exchange for each in arrivals))
@@ -116,9 +118,15 @@ def _run_directly(run: Run, upstream: Target, model: str, fake: FakeUpstream, op
     return None
 
 
-def _plain_call(run: Run) -> Call:
+async def _inject(target: Target, fake: FakeUpstream, run: Run, timeout: float, stall: float) -> list[InjectionResult]:
+    model = target.model
+    if not model:
+        # The run names the model that it chose, but may have masked it.
+        async with Client(timeout, target.redactor, use_proxy=target.use_proxy) as client:
+            model = next(iter(listed_models(Reading(await client.send_unmasked(target.request(LIST_MODELS))))), "")
     field, headroom = run.calibration.get("limit_field"), run.calibration.get("headroom", 0)
-    return Call(CHAT.dialect.path, {"model": run.target.model} | ({field: _STORY_TOKENS + headroom} if field else {}))
+    call = Call(CHAT.dialect.path, {"model": model} | ({field: _STORY_TOKENS + headroom} if field else {}))
+    return await inject_faults(target, fake, call, timeout, stall)
 
 
 def _advice(fake: FakeUpstream, listening: str, upstream: Target | None) -> str:

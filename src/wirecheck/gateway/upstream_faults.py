@@ -10,7 +10,8 @@ from wirecheck.engine.target import Target
 from wirecheck.gateway.fake_upstream import Arrival, FakeUpstream, InjectedReply
 from wirecheck.mock import injection
 from wirecheck.probes.calls import Call
-from wirecheck.wire.exchange import Ending, Exchange
+from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.reader import EndKind, Reason
 from wirecheck.wire.reading import Reading
 
 _TIME_TO_CANCEL = 1.0
@@ -47,7 +48,7 @@ class _UpstreamFault:
 def _on_status(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
     injected = arrivals[-1].exchange.response
     if reply.ok:
-        if reply.error:
+        if reply.end.kind is EndKind.FAILED:
             return Handling.CHANGED, f"the {injected.status} became an error inside a {reply.status}"
         return Handling.HIDDEN, f"the {injected.status} became a {reply.status}, unless a fallback answered"
     if not reply.status:
@@ -65,31 +66,33 @@ def _on_status(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
 
 def _on_stall(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
     seconds = reply.exchange.seconds or 0
-    if reply.exchange.ending is Ending.TIMED_OUT:
+    if reply.end.reason == Reason.TIMED_OUT:
         cancelled = all(arrival.left_after is not None for arrival in arrivals)
         then = (
             "cancelled its request when the client left" if cancelled else "kept its request open after the client left"
         )
         return Handling.PASSED_ON, f"the gateway was still waiting after {seconds:.0f} s, and {then}"
-    if reply.ok and not reply.error and reply.exchange.ending is Ending.COMPLETE:
+    if reply.end.kind is not EndKind.FAILED and reply.end.reason not in (Reason.NO_REPLY, Reason.BROKE_OFF):
         return Handling.HIDDEN, f"the client got a {reply.status} after {seconds:.1f} s, unless a fallback answered"
     return Handling.PASSED_ON, f"the gateway gave up after {seconds:.1f} s, with {reply.status or 'no reply'}"
 
 
 def _on_broken_stream(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
-    upstream = Reading(arrivals[-1].exchange)
-    if not (upstream.ok and upstream.streamed) or (upstream.chat and upstream.chat.finish_reason):
+    upstream, end = Reading(arrivals[-1].exchange), reply.end
+    if not (upstream.ok and upstream.streamed) or upstream.end.complete:
         return Handling.UNDECIDED, "the upstream gave the gateway no stream long enough to break"
-    if reply.error:
+    if end.kind is EndKind.FAILED:
         return Handling.PASSED_ON, "the client got " + ("an error event" if reply.ok else f"a {reply.status}")
-    if reply.exchange.ending is Ending.TIMED_OUT:
+    if end.kind is EndKind.MALFORMED:
+        return Handling.CHANGED, f"the client got a reply that it cannot read: {end.detail}"
+    if end.reason == Reason.TIMED_OUT:
         return Handling.CHANGED, "the client was left waiting"
-    if reply.exchange.ending is not Ending.COMPLETE:
+    if end.reason in (Reason.BROKE_OFF, Reason.NO_REPLY):
         return Handling.PASSED_ON, "the client's connection was cut"
-    if reply.chat and reply.chat.finish_reason:
-        return Handling.HIDDEN, f'the gateway made up the finish reason "{reply.chat.finish_reason}"'
+    if end.complete:
+        return Handling.HIDDEN, f'the gateway made up the finish reason "{reply.chat and reply.chat.finish_reason}"'
     done = bool(reply.chat and reply.chat.done)
-    if upstream.exchange.ending is Ending.COMPLETE and not upstream.error:
+    if upstream.end.reason == Reason.ENDED_EARLY:
         return (Handling.CHANGED, "the gateway added [DONE]") if done else (Handling.PASSED_ON, "it ended as it came")
     return Handling.HIDDEN, f"the stream ended cleanly{' with [DONE]' * done}, so SDKs raise nothing"
 

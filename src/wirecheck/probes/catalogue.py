@@ -41,6 +41,13 @@ def probe_of(identifier: str) -> Probe | None:
     return PROBES.get(next(iter(targets_of(identifier)), ResultId.parse(identifier)).feature)
 
 
+def modes_of(probe: Probe, part: str = "") -> list[str]:
+    """The modes in which a probe, or one part of it, is tested."""
+    if isinstance(probe.runs_on, Mode):
+        return [probe.runs_on.name]
+    return [mode.name for mode, uses in probe.uses.items() if not part or part in uses]
+
+
 def features_in(prompt: Prompt, answer: Answer, mode: Mode) -> Iterator[ResultId]:
     """The features, and the parts of them, that a request uses."""
     for feature in FEATURES.values():

@@ -1,5 +1,7 @@
 """One difference as a bug report in Markdown, ready for the server's author."""
 
+import shlex
+
 from wirecheck.report import mdtext as md
 from wirecheck.report.entries import ReportEntry
 from wirecheck.report.evidence import DiffSide, EvidenceView
@@ -18,10 +20,12 @@ def bug_report(run: Run, entry: ReportEntry, evidence: EvidenceView) -> str:
         "Seen": md.text(run.started),
         "Request id": md.text(evidence.treatment.view.request_id),
         "Result": entry.word + (f" (expected, as OpenAI behaves: {entry.expected})" if entry.expected else ""),
+        "Mode": md.text(", ".join(entry.modes)),
+        "Other modes": md.text(entry.elsewhere),
         "Where": md.text(entry.place),
         "Breaks": ", ".join(entry.hurts),
     }
-    again = f"wirecheck check URL --model MODEL --only {source.id}"
+    again = f"wirecheck check URL --model MODEL --only {shlex.quote(source.id)}"
     return md.document(
         [
             f"### {md.code(entry.id)}: {md.prose(entry.summary)}",

@@ -1,12 +1,14 @@
 """A judgement in the words that every format uses."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, State
 from wirecheck.report.digest import Digest
-from wirecheck.report.entries import ReportEntry, Standing
+from wirecheck.report.entries import ReportEntry, Standing, listed
+from wirecheck.report.folding import grouped, skip_key
 from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import layer_rank
 
@@ -38,6 +40,19 @@ class ConclusionRow:
     @property
     def never_ran(self) -> bool:
         return self.judged.outcome in ("skipped", "missing")
+
+    @property
+    def cause(self) -> Hashable:
+        """Equal for the rows that one thing kept from running."""
+        result = self.judged.result
+        if not self.never_ran:
+            return id(self)
+        return self.state, self.judged.fallback, skip_key(result) if result and result.reason else None
+
+    @property
+    def shown_id(self) -> str:
+        """What `explain` and a link take to show this row's evidence."""
+        return self.entry.id if self.entry else self.id
 
     @property
     def state(self) -> str:
@@ -75,6 +90,7 @@ class Conclusion:
     description: str
     """What the contract is for, in its own words."""
     tally: str
+    """How many rows are in each state, and which modes they cover."""
     beyond: str
     """What was found that the contract does not ask about, so that "holds" is not taken for "no differences"."""
     rows: list[ConclusionRow]
@@ -83,13 +99,8 @@ class Conclusion:
     @property
     def open_rows(self) -> list[ConclusionRow]:
         """One cause, such as a missing API, can keep a hundred probes from running. Their rows come as one."""
-        by_cause: dict[object, list[ConclusionRow]] = {}
-        for number, row in enumerate(self.rows):
-            if row.judged.state in _OPEN:
-                by_cause.setdefault((row.state, row.reason, row.advice) if row.never_ran else number, []).append(row)
-        folded = (
-            [replace(rows[0], alike=len(rows) - 1)] if len(rows) > _LISTED else rows for rows in by_cause.values()
-        )
+        by_cause = grouped((row for row in self.rows if row.judged.state in _OPEN), lambda row: row.cause)
+        folded = ([replace(rows[0], alike=len(rows) - 1)] if len(rows) > _LISTED else rows for rows in by_cause)
         return [row for rows in folded for row in rows]
 
     @property
@@ -112,16 +123,30 @@ def conclusion_of(judgement: Judgement, digest: Digest) -> Conclusion:
     tally = f"{counted(len(rows), 'row')}: {states}." if rows else "None of its rows was selected."
     notices = [f"This run cannot show that it holds: {judgement.caveat}."] if judgement.caveat else []
     notices += [f"The waiver of {stale.waiver.id} {stale.problem}." for stale in judgement.stale_waivers]
-    shown = [ConclusionRow(row, digest.by_id.get(row.id)) for row in rows]
+    shown = [ConclusionRow(row, _entry_of(row, digest)) for row in rows]
+    tally += _coverage(judgement, digest)
     return Conclusion(headline, tone, judgement.description.strip(), tally, _beyond(judgement, digest), shown, notices)
 
 
+def _entry_of(row: JudgedRow, digest: Digest) -> ReportEntry | None:
+    """In the mode that the row shows, since the feature may be worse in a mode that the contract does not use."""
+    entry = digest.by_id.get(row.id)
+    modes = entry.by_mode if entry and entry.other_modes else ()
+    return next((each for each in modes if row.mode in each.modes), entry)
+
+
+def _coverage(judgement: Judgement, digest: Digest) -> str:
+    covered, others = judgement.modes, [name for name in digest.modes if name not in judgement.modes]
+    return f" It covers {listed(covered)}{f', not {listed(others)}' if others else ''}." if covered else ""
+
+
 def _beyond(judgement: Judgement, digest: Digest) -> str:
-    judged = {row.id for row in judgement.rows}
+    judged = (_entry_of(row, digest) for row in judgement.rows)
+    inside = {entry.id for entry in judged if entry and entry.standing.is_problem}
     others = [
         entry
         for entry in digest.problems
-        if entry.id not in judged and not any(part.id in judged and part.standing.is_problem for part in entry.parts)
+        if not any(each.id in inside for twin in (entry, *entry.twins) for each in twin.family)
     ]
     if not others:
         return ""

@@ -3,16 +3,19 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from wirecheck.engine.selection import UNASKED
 from wirecheck.probes.reasons import in_words
-from wirecheck.report.entries import ReportEntry, Standing, entries_of
+from wirecheck.report.entries import ReportEntry, Standing, in_modes, listed
+from wirecheck.report.folding import by_any_id, entries_of, grouped, skip_key, with_twins
 from wirecheck.report.timeline import duration
-from wirecheck.wire.run import Run, Stop
+from wirecheck.wire.modes import DIALECTS, MODES
+from wirecheck.wire.reading import Api
+from wirecheck.wire.run import Result, Run, RunRate
 from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import layer_rank
 
-# The engine's reasons for leaving out what the user did not ask for.
-_UNASKED = ("not selected", "the contract does not need it", "not part of --quick", "no part is selected")
-_OTHER_APIS = {"responses": "the Responses API", "embeddings": "embeddings"}
+_IDS_NAMED = 6
+_API_TITLES = {str(api): dialect.title for api, dialect in DIALECTS.items()}
 
 HEADINGS = {
     Standing.SILENT: ("Silent differences", "The server answers 200 and does something else. No SDK will tell you."),
@@ -50,22 +53,14 @@ def tally_words(standing: Standing, number: int) -> str:
     )
 
 
-def is_unasked(entry: ReportEntry) -> bool:
-    return entry.standing is Standing.SKIPPED and entry.summary in _UNASKED
-
-
-def was_asked(entry: ReportEntry) -> bool:
-    """A probe that is skipped but cites an exchange did ask, and found that there is no such thing here."""
-    return entry.standing is not Standing.SKIPPED or (
-        bool(entry.source.exchanges) and getattr(entry.source, "reason", "") not in tuple(Stop)
-    )
-
-
 class Digest:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.entries = [entry for entry in entries_of(run) if not is_unasked(entry)]
-        self.by_id = {each.id: each for entry in self.entries for each in (entry, *entry.parts)}
+        self.unfolded = [entry for entry in entries_of(run) if entry.reason not in UNASKED]
+        """Twins stand apart here, and what is about an absent API is kept."""
+        self.by_id = by_any_id(run, self.unfolded)
+        entries = with_twins(entry for entry in self.unfolded if not entry.is_absent)
+        self.entries = sorted(entries, key=lambda entry: (entry.standing.rank, layer_rank(entry.layer)))
         self.problems = [entry for entry in self.entries if entry.standing.is_problem]
         self.sections = [
             Section(standing, *HEADINGS[standing], entries) for standing in Standing if (entries := self.of(standing))
@@ -83,34 +78,51 @@ class Digest:
     def layers(self) -> dict[str, Counter[Standing]]:
         """Those that have something to count."""
         tallies: dict[str, Counter[Standing]] = {}
-        for entry in sorted(self.entries, key=lambda entry: layer_rank(entry.layer)):
+        skipped = (twin for entry in self.of(Standing.SKIPPED) for twin in entry.twins)
+        for entry in sorted([*self.entries, *skipped], key=lambda entry: layer_rank(entry.layer)):
             tallies.setdefault(entry.layer, Counter())[entry.standing] += 1
         return {layer: tally for layer, tally in tallies.items() if set(tally) - {Standing.SKIPPED, Standing.NOTE}}
 
     @property
-    def missing_apis(self) -> str:
-        """One sentence, for a server that was asked for an API and lacks it."""
-        missing = self._missing_layers()
-        if len(missing) == len(_OTHER_APIS):
-            return "This server has only Chat Completions for this model: no Responses API, no embeddings."
-        hint = " If it has a model for them, name it with --embedding-model." if "embeddings" in missing else ""
-        return f"This server does not offer {_OTHER_APIS[missing[0]]} for this model.{hint}" if missing else ""
+    def modes(self) -> list[str]:
+        """Those in which a probe was run."""
+        tried = (each for entry in self.unfolded if not entry.is_finding for each in entry.by_mode or [entry])
+        names = {name for each in tried if each.standing is not Standing.SKIPPED for name in each.modes}
+        return [name for name in MODES if name in names]
 
     @property
-    def skipped(self) -> dict[str, list[str]]:
-        """Ids by reason, without what `missing_apis` covers."""
-        missing = self._missing_layers()
-        reasons: dict[str, list[str]] = {}
-        for entry in self.of(Standing.SKIPPED):
-            if entry.layer not in missing:
-                reasons.setdefault(entry.summary, []).append(entry.id)
-        return reasons
+    def missing_apis(self) -> str:
+        """One sentence, for a server that was asked for an API and lacks it."""
+        absent = self.run.absent
+        titles = listed([_API_TITLES.get(api, api) for api in absent], "or")
+        hint = " (--embedding-model names another for embeddings)" if Api.EMBEDDINGS in absent else ""
+        return f"This server does not offer {titles} for this model{hint}." if absent else ""
+
+    @property
+    def skipped(self) -> list[tuple[str, str]]:
+        """What was not run, in any mode, and why: a pair for each reason. `missing_apis` says the rest."""
+        found = [
+            (entry, each, each.source)
+            for entry in self.unfolded
+            for each in entry.by_mode or [entry]
+            if each.standing is Standing.SKIPPED and not each.is_absent and isinstance(each.source, Result)
+        ]
+        lines = []
+        for group in grouped(found, lambda item: skip_key(item[2])):
+            ids = list(dict.fromkeys(entry.id for entry, _, _ in group))
+            modes = {name for _, each, _ in group for name in each.modes}
+            partly = any(entry.standing is not Standing.SKIPPED for entry, _, _ in group)
+            where = in_modes([name for name in MODES if name in modes]) if partly else ""
+            named = ", ".join(ids) if len(ids) <= _IDS_NAMED else counted(len(ids), "probe")
+            lines.append((f"{named} {where}".strip(), group[0][1].summary))
+        return lines
 
     @property
     def cautions(self) -> list[str]:
-        """Why this run may say less than it should."""
+        """What is about the whole run: how often the endpoint failed, and why the run may say less than it should."""
         stopped = self.run.stopped
         return [
+            *(_rate_words(rate) for rate in self.run.rates if rate.failed),
             *([f"The run stopped early: {in_words(stopped)}. What it had found is kept."] if stopped else []),
             *(f"A bug in wirecheck, not in the server: {bug}. Please report it." for bug in self.run.bugs),
         ]
@@ -125,7 +137,10 @@ class Digest:
             f"{counted(cost.output_tokens, 'output token')}, {duration(cost.seconds)}"
         )
 
-    def _missing_layers(self) -> list[str]:
-        asked = {entry.layer for entry in self.of(Standing.SKIPPED) if was_asked(entry)}
-        answered = {entry.layer for entry in self.entries if not entry.is_finding and entry.word != "skipped"}
-        return [layer for layer in _OTHER_APIS if layer in asked - answered]
+
+def _rate_words(rate: RunRate) -> str:
+    what = "got a first reply that an application could not use" if rate.id == "failed" else f"broke the rule {rate.id}"
+    return (
+        f"{rate.failed:,} of {counted(rate.of, 'valid request')} {what} (95% interval: {rate.low:.1%} to "
+        f"{rate.high:.1%}). This rate belongs to the endpoint, not to any one feature."
+    )

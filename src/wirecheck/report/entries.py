@@ -1,12 +1,12 @@
 """Results and findings in one form, each joined to what its declaration says of it."""
 
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from wirecheck.probes.catalogue import probe_of
-from wirecheck.rules.catalogue import RULES
-from wirecheck.wire.run import Finding, Result, Run
-from wirecheck.wire.vocabulary import Verdict, layer_of, layer_rank
+from wirecheck.wire.modes import MODES
+from wirecheck.wire.run import Finding, Result
+from wirecheck.wire.vocabulary import Verdict, layer_of
 
 VERDICT_MEANINGS = {
     Verdict.HONOURED: "The effect was seen, and a control showed that it would not have come anyway.",
@@ -64,13 +64,20 @@ class ReportEntry:
     standing: Standing
     summary: str
     source: Result | Finding
-    """Whose exchanges show it: for a probe that differs in only one part, that part."""
+    """Whose exchanges show it: the worst mode."""
     title: str = ""
     impact: str = ""
     remedy: str = ""
     method: str = ""
     hurts: tuple[str, ...] = ()
     parts: tuple["ReportEntry", ...] = ()
+    modes: tuple[str, ...] = ()
+    """Those of which `word` is true."""
+    by_mode: tuple["ReportEntry", ...] = ()
+    """For a feature, its entry in each mode."""
+    cause: str = ""
+    twins: tuple["ReportEntry", ...] = ()
+    """The other probes and rules that have its cause."""
 
     @property
     def layer(self) -> str:
@@ -98,9 +105,75 @@ class ReportEntry:
         return f"{self.title}.{breaks}" if self.title else ""
 
     @property
-    def other_problems(self) -> list["ReportEntry"]:
-        """The parts that go wrong in another way than the summary says."""
-        return [part for part in self.parts if part.standing.is_problem and part.word != self.word]
+    def reason(self) -> str:
+        return self.source.reason if isinstance(self.source, Result) else ""
+
+    @property
+    def is_absent(self) -> bool:
+        """It is about an API that the server lacks."""
+        return self.reason == "api_absent"
+
+    @property
+    def outcome(self) -> Hashable:
+        """Equal in the modes that one line can speak for."""
+        source = self.source
+        how_often = (source.rate, source.facts.get("under_load")) if isinstance(source, Result) else None
+        return self.word, self.standing.is_problem, how_often, self.is_absent
+
+    @property
+    def family(self) -> Iterator["ReportEntry"]:
+        """Itself, its parts, and each of those in each mode."""
+        yield self
+        yield from self.by_mode
+        for part in self.parts:
+            yield from (part, *part.by_mode)
+
+    @property
+    def other_modes(self) -> list["ReportEntry"]:
+        """Those that the server has, and of which the summary does not speak."""
+        return [each for each in self.by_mode if each.modes[0] not in self.modes and not each.is_absent]
+
+    @property
+    def where(self) -> str:
+        return in_modes(self.modes)
+
+    @property
+    def seen(self) -> str:
+        """The summary, with its modes."""
+        return f"{self.where}: {self.summary}" if self.where else self.summary
+
+    @property
+    def elsewhere(self) -> str:
+        """A sentence on the other modes, where they have no problem."""
+        modes: dict[str, list[str]] = {}
+        for each in self.other_modes:
+            if not each.standing.is_problem:
+                modes.setdefault(each.word, []).extend(each.modes)
+        words = "; ".join(f"{word} {in_modes(names)}" for word, names in modes.items())
+        return words and f"{words.capitalize()}."
+
+    @property
+    def other_problems(self) -> list[tuple[str, "ReportEntry"]]:
+        """What goes wrong beside what the summary says, each with a label: other modes, other parts, and twins."""
+        modes: dict[Hashable, list[ReportEntry]] = {}
+        for each in self.other_modes:
+            if each.standing.is_problem:
+                modes.setdefault(each.outcome, []).append(each)
+        said = {self.word, *(same[0].word for same in modes.values())}
+        parts = [part for part in self.parts if part.standing.is_problem and part.word not in said]
+        return [
+            *((in_modes([each.modes[0] for each in same]), same[0]) for same in modes.values()),
+            *((f"{part.id.removeprefix(self.id + '.')} {part.where}".strip(), part) for part in parts),
+            *((f"{twin.id} {twin.where}".strip(), twin) for twin in self.twins if twin.standing.is_problem),
+        ]
+
+
+def listed(names: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def in_modes(names: Sequence[str], every: str = "every") -> str:
+    return f"in {every} mode" if set(names) == set(MODES) else f"in {listed(names)}" if names else ""
 
 
 def standing_of(result: Result) -> Standing:
@@ -109,37 +182,3 @@ def standing_of(result: Result) -> Standing:
     if result.differs:
         return Standing.SILENT if result.verdict in (Verdict.IGNORED, Verdict.ALTERED) else Standing.DIFFERS
     return Standing.MATCHES if result.expected else Standing.OBSERVED
-
-
-def entries_of(run: Run) -> list[ReportEntry]:
-    """One for each probe and each finding: by standing, then by layer."""
-    wholes = {result.id for result in run.results if not result.is_part}
-    parts: dict[str, list[ReportEntry]] = {identifier: [] for identifier in wholes}
-    for result in run.results:
-        if result.is_part and result.whole_id in wholes:
-            parts[result.whole_id].append(_of_result(result, []))
-    entries = [
-        _of_result(result, parts.get(result.id, []))
-        for result in run.results
-        if not result.is_part or result.whole_id not in wholes
-    ]
-    entries += map(_of_finding, run.findings)
-    return sorted(entries, key=lambda entry: (entry.standing.rank, layer_rank(entry.layer)))
-
-
-def _of_result(result: Result, parts: list[ReportEntry]) -> ReportEntry:
-    lead, summary = result, result.summary
-    # Where OpenAI refuses, a part that is accepted differs, though the worst verdict is the expected one.
-    if not result.differs and (odd := next((part for part in parts if part.standing.is_problem), None)):
-        assert isinstance(odd.source, Result)
-        lead, summary = odd.source, f"{odd.id.removeprefix(result.id + '.')}: {odd.summary}"
-    probe = probe_of(result.id)
-    words = (probe.title, probe.impact, probe.remedy, probe.method) if probe else ("", "", "", "")
-    return ReportEntry(result.id, lead.verdict.value, standing_of(lead), summary, lead, *words, parts=tuple(parts))
-
-
-def _of_finding(finding: Finding) -> ReportEntry:
-    rule = RULES.get(finding.id)
-    words = (rule.title, rule.explanation, rule.remedy) if rule else ("", "", "")
-    standing, hurts = Standing(finding.severity.value), rule.hurts if rule else ()
-    return ReportEntry(finding.id, finding.severity.value, standing, finding.summary, finding, *words, hurts=hurts)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from wirecheck.report.entries import ReportEntry
 from wirecheck.report.exchange_view import ExchangeView, clipped
-from wirecheck.wire.run import Finding, Run
+from wirecheck.wire.run import Finding, Result, Run
 
 _MOST_LINES = 60
 _LINE_WIDTH = 320
@@ -50,19 +49,25 @@ class ExchangeViews:
             self._opened[position] = ExchangeView(position, self._run.exchanges[position])
         return self._opened[position]
 
-    def evidence(self, entry: ReportEntry) -> EvidenceView | None:
-        source = next((part.source for part in entry.parts if part.word == entry.word), entry.source)
-        if not source.exchanges:
-            return None
+    def evidence(self, source: Result | Finding) -> EvidenceView | None:
         if isinstance(source, Finding):
+            if not source.exchanges:
+                return None
             view = self[source.exchanges[0]]
             return EvidenceView(_side(view, None), None, view.piece_at(source.place))
-        # A probe stops once it has decided, so its last treatment is the one that tells.
-        treatments = [position for position in source.exchanges if position not in source.controls]
-        treatment = self[(treatments or source.exchanges)[-1]]
-        controls = [self[position] for position in source.controls[-_CONTROLS_WEIGHED:]] if treatments else []
-        control = min(controls, key=lambda each: _distance(each, treatment), default=None)
+        if not source.deciding:
+            return None
+        treatment = self[next((each for each in source.deciding if each not in source.controls), source.deciding[0])]
+        # A refusal decides by itself. Every control then worked, so the one that is easiest to compare is shown.
+        controls = [each for each in source.deciding if each in source.controls][:1] or source.controls
+        weighed = () if treatment.position in source.controls else controls[-_CONTROLS_WEIGHED:]
+        control = min((self[each] for each in weighed), key=lambda each: _distance(each, treatment), default=None)
         return EvidenceView(_side(treatment, control), _side(control, treatment) if control else None)
+
+
+def cited_by(source: Result | Finding) -> list[int]:
+    """Its exchanges, with the deciding ones first."""
+    return list(dict.fromkeys((*(source.deciding if isinstance(source, Result) else ()), *source.exchanges)))
 
 
 def _distance(control: ExchangeView, treatment: ExchangeView) -> tuple[bool, int, int]:

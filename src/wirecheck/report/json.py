@@ -36,6 +36,7 @@ def gateway_json(result: GatewayResult) -> dict[str, Any]:
         "requests": [
             {
                 "probes": pair.probes,
+                "mode": pair.mode or None,
                 "changes": [asdict(change) for change in pair.changes],
                 "sent": exchange_to_json(pair.sent),
                 "arrived": [exchange_to_json(exchange) for exchange in pair.arrived],

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from wirecheck.contracts.judgement import Judgement, RowState
 from wirecheck.report.conclusion import ConclusionRow, conclusion_of
 from wirecheck.report.digest import Digest
+from wirecheck.report.entries import ReportEntry
 from wirecheck.report.evidence import ExchangeViews
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import inert, one_line
@@ -51,14 +52,22 @@ def _suite(label: str, run: Run, judgement: Judgement) -> Element:
     if judgement.caveat:
         case = SubElement(suite, "testcase", classname=prefix, name="run")
         SubElement(case, "error", message=judgement.caveat, type="undecided")
-    remarks = [conclusion.headline, *conclusion.notices, *digest.cautions]
-    remarks += [f"{each.word} {each.id}: {one_line(each.summary, _LONGEST_MESSAGE)}" for each in digest.problems]
+    remarks = [f"{conclusion.headline} {conclusion.tally}", *conclusion.notices, *digest.cautions]
+    remarks += filter(None, [digest.missing_apis])
+    for entry in digest.problems:
+        remarks.append(f"{entry.word} {entry.id} {entry.where}".strip() + f": {_message(entry)}")
+        remarks += [f"  also {each.word}, {label}: {_message(each)}" for label, each in entry.other_problems]
     SubElement(suite, "system-out").text = "\n".join(remarks)
     return suite
 
 
+def _message(entry: ReportEntry) -> str:
+    return one_line(entry.summary, _LONGEST_MESSAGE)
+
+
 def _details(row: ConclusionRow, views: ExchangeViews) -> str:
-    evidence = views.evidence(row.entry) if row.entry else None
+    source = row.judged.result or row.judged.finding
+    evidence = views.evidence(source) if source else None
     view = evidence.treatment.view if evidence else None
     fields = {
         "Accepted": ", ".join(row.judged.accepts),

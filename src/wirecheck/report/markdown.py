@@ -9,7 +9,7 @@ from wirecheck.report.matrix import Matrix
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import one_line
 
-_LONGEST_SUMMARY = 300
+_LONGEST_SUMMARY = 400
 
 
 def run_markdown(run: Run, judgement: Judgement) -> str:
@@ -63,16 +63,25 @@ def _open_rows(conclusion: Conclusion) -> str:
 
 def _section(section: Section) -> str:
     if not section.standing.is_problem:
-        rows = ((md.code(entry.id), entry.word, _summary(entry.summary)) for entry in section.entries)
+        rows = ((_ids(entry), entry.word, ". ".join(_seen(entry))) for entry in section.entries)
         return md.folded(f"{section.heading} ({len(section.entries)})", md.table(("Id", "Result", "Seen"), rows))
     table = md.table(("Id", "Result", "Seen", "What it means", "What to do"), map(_problem, section.entries))
     return f"### {section.heading} ({len(section.entries)})\n\n{section.meaning}\n\n{table}"
 
 
+def _ids(entry: ReportEntry) -> str:
+    return ", ".join(md.code(each.id) for each in (entry, *entry.twins))
+
+
+def _seen(entry: ReportEntry) -> list[str]:
+    return [_summary(entry.seen), *filter(None, [md.text(entry.elsewhere.removesuffix("."))])]
+
+
 def _problem(entry: ReportEntry) -> tuple[str, ...]:
-    seen = [_summary(entry.summary)]
-    seen += [f"Also {part.word}, {md.code(part.id)}: {_summary(part.summary)}" for part in entry.other_problems]
-    breaks = f" **Breaks {', '.join(entry.hurts)}.**" if entry.hurts else ""
+    seen = _seen(entry)
+    seen += [f"Also {each.word}, {md.text(label)}: {_summary(each.summary)}" for label, each in entry.other_problems]
+    hurts = dict.fromkeys(client for each in (entry, *entry.twins) for client in each.hurts)
+    breaks = f" **Breaks {', '.join(hurts)}.**" if hurts else ""
     return md.code(entry.id), entry.word, ". ".join(seen), md.prose(entry.impact) + breaks, md.prose(entry.remedy)
 
 

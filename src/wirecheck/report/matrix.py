@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from wirecheck.contracts.judgement import Judgement
 from wirecheck.report.conclusion import Conclusion, conclusion_of
-from wirecheck.report.digest import Digest, was_asked
+from wirecheck.report.digest import Digest
 from wirecheck.report.entries import ReportEntry, Standing
-from wirecheck.wire.run import Run
+from wirecheck.wire.run import Run, Stop
 from wirecheck.wire.vocabulary import layer_rank
 
 LabelledRun = tuple[str, Run, Judgement]
@@ -48,6 +48,11 @@ class MatrixRow:
         return len({cell.word for cell in told}) > 1
 
 
+def _was_asked(entry: ReportEntry) -> bool:
+    """A probe that is skipped but cites an exchange did ask, and found that there is no such thing here."""
+    return entry.standing is not Standing.SKIPPED or (bool(entry.source.exchanges) and entry.reason not in tuple(Stop))
+
+
 class Matrix:
     def __init__(self, runs: Sequence[LabelledRun], differences_only: bool = False) -> None:
         self.differences_only = differences_only
@@ -70,10 +75,14 @@ class Matrix:
     def _rows(self) -> Iterator[MatrixRow]:
         wholes: dict[str, list[ReportEntry]] = {}
         for column in self.columns:
-            for entry in column.digest.entries:
+            for entry in column.digest.unfolded:
                 wholes.setdefault(entry.id, []).append(entry)
         for _, entries in sorted(wholes.items()):
             yield self._row(entries[0])
+            # The modes earn rows only where a run tells them apart.
+            if any(entry.other_modes for entry in entries):
+                modes = {each.id: each for entry in entries for each in entry.by_mode if not each.is_absent}
+                yield from map(self._row, modes.values())
             # A part earns a row only where it says something that its probe does not.
             parts = {
                 part.id: part
@@ -85,6 +94,6 @@ class Matrix:
 
     def _row(self, entry: ReportEntry) -> MatrixRow:
         found = (column.digest.by_id.get(entry.id) for column in self.columns)
-        found = (each if each and was_asked(each) else None for each in found)
+        found = (each if each and _was_asked(each) else None for each in found)
         absent = _NOT_FOUND if entry.is_finding else _NOT_RUN
-        return MatrixRow(entry, [Cell(each.word, each.standing, each.summary) if each else absent for each in found])
+        return MatrixRow(entry, [Cell(each.word, each.standing, each.seen) if each else absent for each in found])

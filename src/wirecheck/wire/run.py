@@ -173,5 +173,11 @@ class Run:
     covered: Coverage | None = None
     """None in a run from before there were modes."""
 
+    @property
+    def originals(self) -> list[Result]:
+        """Its results without those that repeat others: older ids, and the bare id of a feature that has modes."""
+        in_modes = {result.feature for result in self.results if result.mode}
+        return [each for each in self.results if not each.alias_of and (each.mode or each.feature not in in_modes)]
+
     def result(self, identifier: str) -> Result | None:
         return next((result for result in self.results if result.id == identifier), None)

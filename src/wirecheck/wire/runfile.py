@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import Base64Bytes, BaseModel, ValidationError
 
 from wirecheck.wire.exchange import Ending, Exchange, FailureKind, Read, Request, Response
+from wirecheck.wire.migration import migrated
 from wirecheck.wire.redaction import Redactor
 from wirecheck.wire.run import Cost, Coverage, Finding, Result, Run, RunRate, RunTarget, Stop
 from wirecheck.wire.text import one_line
@@ -157,7 +158,7 @@ def load_run(data: bytes) -> Run:
     except (UnicodeError, binascii.Error) as error:
         raise RunFileError(f"damaged run file: {error}") from None
     _check_positions(stored)
-    return Run(
+    run = Run(
         target=stored.target,
         results=stored.results,
         findings=stored.findings,
@@ -174,6 +175,7 @@ def load_run(data: bytes) -> Run:
         rates=stored.rates,
         covered=stored.covered,
     )
+    return run if run.covered else migrated(run)
 
 
 def _check_positions(stored: RunFile) -> None:

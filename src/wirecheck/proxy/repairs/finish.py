@@ -26,7 +26,8 @@ def ends_as_usual(done: bool, log: RepairLog) -> bool:
     """Whether a stream with no finish reason, whose body came to a clean end, is what this server always sends."""
     verdict = log.policy.verdict
     # A server that cuts every stream sends neither too, so the run must also have seen a stream's text whole.
-    ends_bare = verdict("stream.done") is Verdict.IGNORED and verdict("stream.parity") in _TEXT_WAS_WHOLE
+    was_whole = log.policy.saw_whole_stream or verdict("stream.parity") in _TEXT_WAS_WHOLE
+    ends_bare = verdict("stream.done") is Verdict.IGNORED and was_whole
     return verdict("stream.finish_reason") is Verdict.IGNORED and (done or ends_bare)
 
 

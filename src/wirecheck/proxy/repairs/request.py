@@ -83,11 +83,12 @@ def plan_request(asked: Json, log: RepairLog) -> Plan:
     """Raises `Failure` for a request that the user wants refused."""
     plan, body, policy = Plan(asked), dict(asked), log.policy
     _rename_limit(body, plan, log)
-    _replace_developer(body, log)
-    if uses_functions(body) and policy.fails("tools.legacy_functions") and log.use("legacy-functions"):
+    _replace_developer(body, plan, log)
+    if uses_functions(body) and policy.fails("tools.legacy_functions", plan.streamed) and log.use("legacy-functions"):
         plan.legacy, body = bool(body.get("functions")), with_tools(body)
     _take_over_stop(body, plan, log)
-    if body.get("tool_choice") == "none" and policy.fails("tools.choice_none") and log.use("tool-choice-none"):
+    forbids_tools = body.get("tool_choice") == "none"
+    if forbids_tools and policy.fails("tools.choice_none", plan.streamed) and log.use("tool-choice-none"):
         body = {name: body[name] for name in body if name not in ("tools", "tool_choice", "parallel_tool_calls")}
     _force_tool(body, plan, log)
     if policy.streams_unasked and body.get("stream") is None and log.use("stream-false"):
@@ -108,13 +109,13 @@ def _rename_limit(body: Json, plan: Plan, log: RepairLog) -> None:
                 body[good] = limit
 
 
-def _replace_developer(body: Json, log: RepairLog) -> None:
+def _replace_developer(body: Json, plan: Plan, log: RepairLog) -> None:
     messages, policy = as_list(body.get("messages")), log.policy
     if not any(as_dict(message).get("role") == "developer" for message in messages):
         return
-    if policy.fails("messages.developer") and log.use("developer-role"):
+    if policy.fails("messages.developer", plan.streamed) and log.use("developer-role"):
         body["messages"] = [m | {"role": "system"} if as_dict(m).get("role") == "developer" else m for m in messages]
-    elif policy.verdict("messages.developer") is Verdict.IGNORED:
+    elif policy.verdict("messages.developer", plan.streamed) is Verdict.IGNORED:
         log.report_ignored("the developer role")
 
 
@@ -123,7 +124,7 @@ def _take_over_stop(body: Json, plan: Plan, log: RepairLog) -> None:
     form = "string" if isinstance(body.get("stop"), str) else "several" if len(stops) > 1 else "one"
     if (
         stops
-        and (policy.fails("params.stop", plan.streamed) or policy.fails(f"params.stop.{form}"))
+        and (policy.fails("params.stop", plan.streamed) or policy.fails(f"params.stop.{form}", plan.streamed))
         and log.use("stop")
     ):
         # A server that leaks the start of a stop string would halt before the proxy had seen all of it.
@@ -136,7 +137,8 @@ def _force_tool(body: Json, plan: Plan, log: RepairLog) -> None:
         return
     names, messages = plan.forced_tools, as_list(body.get("messages"))
     tools = [tool for tool in as_list(body.get("tools")) if not names or declared_functions([tool]).keys() & names]
-    works = log.policy.verdict("tools.choice_named" if names else "tools.choice_required") is Verdict.HONOURED
+    feature = "tools.choice_named" if names else "tools.choice_required"
+    works = log.policy.verdict(feature, plan.streamed) is Verdict.HONOURED
     if works or not (tools and messages and log.use("force-tool")):
         return
     which = f"the tool {names[0]}" if len(names) == 1 else "one of the tools"

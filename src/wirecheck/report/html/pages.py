@@ -16,7 +16,7 @@ from wirecheck.report.bugreport import bug_report
 from wirecheck.report.conclusion import conclusion_of
 from wirecheck.report.digest import Digest, tally_words
 from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, Standing
-from wirecheck.report.evidence import EvidenceView, ExchangeViews
+from wirecheck.report.evidence import EvidenceView, ExchangeViews, cited_by
 from wirecheck.report.matrix import Matrix
 from wirecheck.report.mdtext import CODE_SPAN
 from wirecheck.report.timeline import Timeline, duration
@@ -60,13 +60,20 @@ class _EntryView(NamedTuple):
 
 def run_html(run: Run, judgement: Judgement) -> str:
     digest, views = Digest(run), ExchangeViews(run)
-    cases = {id(entry): _entry_view(run, entry, views) for entry in digest.entries}
+    shown = (each for entry in digest.entries for each in (entry, *_nested(entry)))
+    cases = {id(entry): _entry_view(run, entry, views) for entry in shown}
+    aliases: dict[str, list[str]] = {}
+    for name, entry in digest.by_id.items():
+        if name != entry.id:
+            aliases.setdefault(entry.id, []).append(name)
     positions = sorted({citation.position for case in cases.values() for citation in case.cited})
     return _page(
         "run.html",
         digest=digest,
         conclusion=conclusion_of(judgement, digest),
         case_of=lambda entry: cases[id(entry)],
+        nested=_nested,
+        aliases=aliases,
         views=[views[position] for position in positions],
     )
 
@@ -75,16 +82,22 @@ def matrix_html(matrix: Matrix) -> str:
     return _page("matrix.html", matrix=matrix)
 
 
+def _nested(entry: ReportEntry) -> list[ReportEntry]:
+    """What has evidence of its own inside an entry: its twins, and the modes that fail in another way."""
+    twins = [twin for twin in entry.twins if twin.standing.is_problem]
+    return [*(each for whole in (entry, *twins) for each in whole.other_modes if each.standing.is_problem), *twins]
+
+
 def _entry_view(run: Run, entry: ReportEntry, views: ExchangeViews) -> _EntryView:
-    source, evidence = entry.source, views.evidence(entry)
-    if evidence is None:
-        return _EntryView(None, [], 0, "")
+    source, evidence = entry.source, views.evidence(entry.source)
     controls = source.controls if isinstance(source, Result) else ()
-    compared = (side.view.position for side in (evidence.control, evidence.treatment) if side)
-    shown = {*source.exchanges[: _CITED_OF_A_FINDING if entry.is_finding else _CITED_OF_A_RESULT], *compared}
-    cited = [_Citation(position, position in controls) for position in sorted(shown)]
-    report = bug_report(run, entry, evidence) if entry.standing.is_problem else ""
-    return _EntryView(evidence, cited, len(set(source.exchanges) - shown), report)
+    compared = [side.view.position for side in (evidence.treatment, evidence.control) if side] if evidence else []
+    shown = dict.fromkeys(
+        [*compared, *cited_by(source)[: _CITED_OF_A_FINDING if entry.is_finding else _CITED_OF_A_RESULT]]
+    )
+    cited = [_Citation(position, position in controls) for position in shown]
+    report = bug_report(run, entry, evidence) if evidence and entry.standing.is_problem else ""
+    return _EntryView(evidence, cited, len(set(source.exchanges) - shown.keys()), report)
 
 
 def _page(template: str, **values: Any) -> str:
@@ -97,7 +110,7 @@ def _page(template: str, **values: Any) -> str:
         finalize=lambda value: inert(value) if type(value) is str else value,
     )
     environment.filters.update(
-        anchor=lambda identifier: "#" + quote(one_line(identifier)),
+        anchor=lambda identifier: "#" + quote(one_line(identifier), safe="/@"),
         chart=_chart,
         counted=counted,
         duration=duration,

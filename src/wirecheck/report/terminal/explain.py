@@ -2,12 +2,15 @@
 
 from difflib import get_close_matches
 
-from wirecheck.probes.catalogue import PROBES
-from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, entries_of
-from wirecheck.report.evidence import DiffSide, EvidenceView, ExchangeViews
+from wirecheck.probes.catalogue import PROBES, modes_of, probe_of, result_ids, targets_of
+from wirecheck.probes.declaration import Probe
+from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, in_modes, listed
+from wirecheck.report.evidence import DiffSide, EvidenceView, ExchangeViews, cited_by
+from wirecheck.report.folding import by_any_id, entries_of
 from wirecheck.report.terminal.screen import Screen
 from wirecheck.rules.catalogue import RULES
-from wirecheck.wire.run import Result, Run
+from wirecheck.wire.modes import MODES
+from wirecheck.wire.run import Result, ResultId, Run
 from wirecheck.wire.text import one_line
 from wirecheck.wire.vocabulary import LAYERS, Verdict
 
@@ -23,9 +26,10 @@ class UnknownId(LookupError):
 
 
 def print_explanation(typed: str | None, run: Run | None) -> None:
-    """`typed` names a probe, a part, a rule, a layer, a verdict, or any result in the run."""
-    entries = [each for entry in entries_of(run) for each in (entry, *entry.parts)] if run else []
-    identifier, screen = None if typed is None else _resolve(typed, [entry.id for entry in entries]), Screen()
+    """`typed` names a probe, a part, either in one mode, a rule, a layer, a verdict, or any result in the run."""
+    entries = entries_of(run) if run else []
+    by_id = by_any_id(run, entries) if run else {}
+    identifier, screen = None if typed is None else _resolve(typed, list(by_id)), Screen()
     if identifier is None:
         _listing(screen, "Probes", {name: probe.title for name, probe in PROBES.items()}, [])
         screen.gap()
@@ -39,16 +43,22 @@ def print_explanation(typed: str | None, run: Run | None) -> None:
     else:
         _declaration(screen, identifier)
         if run:
-            _observation(screen, run, identifier, [entry for entry in entries if entry.id == identifier])
+            _observation(screen, run, identifier, by_id.get(identifier), entries)
     screen.show()
 
 
 def _resolve(typed: str, in_run: list[str]) -> str:
-    known = dict.fromkeys([*(name for probe in PROBES.values() for name in probe.ids), *RULES, *in_run])
-    tidy = typed.strip().lower().replace("-", "_")
+    known = dict.fromkeys([*result_ids(), *RULES, *in_run])
+    name, at, mode = typed.strip().lower().partition("@")
+    name = name.replace("-", "_")
+    tidy = name + at + mode.replace("_", "-")
     for spelling in (typed, tidy):
         if spelling in known or spelling in LAYERS or spelling in list(Verdict):
             return spelling
+    if at and (probe := PROBES.get(ResultId.parse(name).feature)) and name in probe.ids:
+        modes = in_modes(modes_of(probe, ResultId.parse(name).part)) if probe.uses else "once, and not in each mode"
+        raise UnknownId(f"{name} has no result in the mode '{one_line(mode, 80)}'. It is tested {modes}.")
+    known = {each: None for each in known if ("@" in each) == bool(at)}
     nearest = [name for name in known if name.endswith(f".{tidy}")] or get_close_matches(tidy, known, 1)
     nearest = nearest or [name for name in known if tidy and tidy in name]
     hint = f"Did you mean {' or '.join(nearest[:_SUGGESTIONS])}?" if nearest else ""
@@ -65,7 +75,7 @@ def _listing(screen: Screen, heading: str, titles: dict[str, str], entries: list
 
 
 def _declaration(screen: Screen, identifier: str) -> None:
-    probe, rule = PROBES.get(".".join(identifier.split(".")[:2])), RULES.get(identifier)
+    probe, rule, named = probe_of(identifier), RULES.get(identifier), ResultId.parse(identifier)
     if rule:
         screen.hanging([(f"{identifier}  ", "strong")], rule.title)
         _fields(
@@ -82,8 +92,10 @@ def _declaration(screen: Screen, identifier: str) -> None:
         _fields(
             screen,
             {
-                "Kind": "A probe." if identifier == probe.id else f"One part of the probe {probe.id}.",
-                "OpenAI": " or ".join(probe.expected) or "No source says, so this probe only observes.",
+                "Kind": _kind(probe, named),
+                "Modes": "" if targets_of(identifier) else ", ".join(modes_of(probe, named.part)),
+                "OpenAI": " or ".join(probe.expects(MODES.get(named.mode)))
+                or "No source says, so it is only observed.",
                 "Method": probe.method,
                 "Parts": ", ".join(probe.parts) if identifier == probe.id else "",
                 "Impact": probe.impact,
@@ -94,6 +106,13 @@ def _declaration(screen: Screen, identifier: str) -> None:
         screen.hanging([(f"{identifier}  ", "strong")], "It is in this run, but is no built-in probe or rule.")
 
 
+def _kind(probe: Probe, named: ResultId) -> str:
+    if targets := targets_of(str(named)):
+        return f"An older id, which stands for {listed([*map(str, targets)])}."
+    noun, where = "feature" if probe.uses else "probe", f", in the mode {named.mode}" if named.mode else ""
+    return f"One part of the {noun} {probe.id}{where}." if named.part else f"A {noun}{where}."
+
+
 def _fields(screen: Screen, fields: dict[str, str]) -> None:
     screen.gap()
     for label, words in fields.items():
@@ -101,26 +120,39 @@ def _fields(screen: Screen, fields: dict[str, str]) -> None:
             screen.hanging([(f"  {label:{_LABEL}}", "faint")], words)
 
 
-def _observation(screen: Screen, run: Run, identifier: str, entries: list[ReportEntry]) -> None:
+def _observation(
+    screen: Screen, run: Run, identifier: str, entry: ReportEntry | None, others: list[ReportEntry]
+) -> None:
     screen.heading("In this run", " at ".join(filter(None, (run.target.model, run.target.base_url))))
-    if not entries:
+    if not entry:
         screen.paragraph("No exchange broke this rule." if identifier in RULES else "It was not run.", indent=2)
+        return
+    place = f" (at {entry.place})" if entry.place else ""
+    screen.hanging([(f"  {entry.word:{_LABEL}}  ", entry.standing.tone)], entry.seen + place)
+    rows = [(f"@{each.modes[0]}", each, each.summary) for each in entry.by_mode if entry.other_modes]
+    rows += [
+        (f".{ResultId.parse(part.id).part}", part, part.seen if part.other_modes else part.summary)
+        for part in entry.parts
+    ]
+    for name, each, words in rows:
+        screen.hanging([(f"    {each.word:{_LABEL}} ", each.standing.tone), (f"{name}  ", "strong")], words)
+    if entry.cause and entry.standing.is_problem:
+        own = ResultId.parse(entry.id).feature
+        twins = [
+            each.id for each in others if each.cause == entry.cause and each.standing.is_problem and each.id != own
+        ]
+        screen.paragraph(f"The same cause shows in {listed(twins)}." if twins else "", indent=2)
     views = ExchangeViews(run)
-    for entry in entries:
-        place = f" (at {entry.place})" if entry.place else ""
-        screen.hanging([(f"  {entry.word:{_LABEL}}  ", entry.standing.tone)], entry.summary + place)
-        for part in entry.parts:
-            name = part.id.removeprefix(entry.id)
-            screen.hanging([(f"    {part.word:{_LABEL}}", part.standing.tone), (f"{name}  ", "strong")], part.summary)
-        if evidence := views.evidence(entry):
-            _exchanges(screen, entry, views)
-            _evidence(screen, evidence)
+    if entry.source.exchanges:
+        _exchanges(screen, entry, views)
+    if evidence := views.evidence(entry.source):
+        _evidence(screen, evidence)
 
 
 def _exchanges(screen: Screen, entry: ReportEntry, views: ExchangeViews) -> None:
     source = entry.source
-    screen.heading("Exchanges")
-    for position in source.exchanges[:_EXCHANGES_LISTED]:
+    screen.heading("Exchanges", f"of {source.id}" if source.id != entry.id else "")
+    for position in cited_by(source)[:_EXCHANGES_LISTED]:
         view = views[position]
         role = ("control" if position in source.controls else "treatment") if isinstance(source, Result) else ""
         words = "  ".join(filter(None, (view.route, view.outcome, view.took, view.request_id)))

@@ -9,6 +9,7 @@ from wirecheck.gateway.origins import Origin
 from wirecheck.gateway.pairs import RequestPair
 from wirecheck.gateway.session import GatewayResult
 from wirecheck.gateway.upstream_faults import Handling
+from wirecheck.report.entries import in_modes
 from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.reading import Reading
@@ -45,7 +46,8 @@ def print_gateway(result: GatewayResult, *, every_pair: bool) -> None:
             screen.heading(title, "here the mock accepts any key and any model" if lenient else "")
         width = max((len(fault.id) for fault in faults), default=0)
         for fault in faults:
-            screen.hanging([(f"  {fault.id:{width}}  ", ""), (f"{fault.judgement:10}", "warn")], fault.summary)
+            words = ": ".join(filter(None, (in_modes(fault.modes), fault.summary)))
+            screen.hanging([(f"  {fault.id:{width}}  ", ""), (f"{fault.judgement:10}", "warn")], words)
     if result.stopped:
         screen.gap()
         screen.paragraph(f"The run ended early ({result.stopped}), so no faults were injected.", "warn")
@@ -71,7 +73,8 @@ def _changes(screen: Screen, pairs: list[RequestPair]) -> None:
 
 
 def _pair(screen: Screen, pair: RequestPair, changes: list[RequestChange]) -> None:
-    screen.heading(pair.probes[0] if pair.probes else "calibration", "; ".join(f"{c.path} {c.kind}" for c in changes))
+    title = (pair.probes[0] if pair.probes else "calibration") + (f" in {pair.mode}" if pair.mode else "")
+    screen.heading(title, "; ".join(f"{c.path} {c.kind}" for c in changes))
     column = (screen.width - 7) // 2
     screen.line((f"  {'sent':{column}}   ", "faint"), ("arrived" if pair.upstream else "nothing arrived", "faint"))
     sent, arrived = _rows(Reading(pair.sent)), _rows(pair.upstream) if pair.upstream else {}
@@ -87,7 +90,7 @@ def _rows(reading: Reading) -> dict[str, Any]:
     """A body's fields, with a row for each message."""
     rows: dict[str, Any] = {}
     for name, value in reading.request.items():
-        listed = name == "messages" and isinstance(value, list) and value
+        listed = name in ("messages", "input") and isinstance(value, list) and value
         rows |= {f"{name}[{index}]": message for index, message in enumerate(value)} if listed else {name: value}
     return rows or {"body": reading.exchange.request.body[:200].decode("utf-8", "replace")}
 

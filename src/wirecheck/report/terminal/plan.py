@@ -11,6 +11,8 @@ def print_plan(plan: CostEstimate, base_url: str) -> None:
     screen.heading(f"Plan for {base_url}")
     layers = ", ".join(f"{layer} {count}" for layer, count in plan.probes_by_layer.items())
     screen.paragraph(f"{counted(sum(plan.probes_by_layer.values()), 'probe')}: {layers}.")
+    if plan.modes:
+        screen.paragraph(f"Modes: {', '.join(plan.modes)}.")
     screen.gap()
     for label, (requests, inputs, outputs) in (
         ("At most", most),

@@ -53,7 +53,8 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
 def _words(progress: "Progress | None") -> str:
     if progress is None:
         return "waiting for the first reply"
-    return f"{progress.done} of {counted(progress.total, 'probe')}, {counted(progress.requests, 'request')}"
+    now = f" (now {progress.mode})" if progress.mode else ""
+    return f"{progress.done} of {counted(progress.total, 'check')}{now}, {counted(progress.requests, 'request')}"
 
 
 def _bar(progress: "Progress | None") -> str:

@@ -6,14 +6,14 @@ from pathlib import Path
 from wirecheck.contracts.judgement import Judgement
 from wirecheck.report.conclusion import Conclusion, conclusion_of
 from wirecheck.report.digest import Digest, Section
-from wirecheck.report.entries import ReportEntry, Standing
+from wirecheck.report.entries import ReportEntry, Standing, in_modes
+from wirecheck.report.folding import grouped
 from wirecheck.report.terminal.screen import Screen, Span
 from wirecheck.wire.run import Run
-from wirecheck.wire.text import counted, one_line
+from wirecheck.wire.text import one_line
 from wirecheck.wire.vocabulary import Severity, Verdict
 
-_LONGEST_SUMMARY = 300
-_IDS_NAMED = 6
+_LONGEST_SUMMARY = 400
 _FEW = 12
 """With more problems than this, only the silent ones keep two lines each."""
 _COLUMNS = {
@@ -60,20 +60,24 @@ def _section(screen: Screen, section: Section, brief: bool) -> None:
     only_named: list[ReportEntry] = []
     for entry in section.entries:
         lead = (f"  {entry.word:{width}}  ", entry.standing.tone)
-        if brief and entry.word in (Verdict.ACCEPTED, Severity.WARNING) and not entry.hurts:
+        plain = not (entry.hurts or entry.other_modes or entry.twins or getattr(entry.source, "rate", None))
+        if brief and entry.word in (Verdict.ACCEPTED, Severity.WARNING) and plain:
             only_named.append(entry)
-        elif brief and entry.is_finding and entry.consequence:
-            screen.item(lead, entry.id, entry.consequence)
+            continue
+        if brief and entry.is_finding and entry.consequence:
+            screen.item(lead, entry.id, ": ".join(filter(None, (entry.where, entry.consequence))))
         else:
-            screen.item(lead, entry.id, one_line(entry.summary, _LONGEST_SUMMARY) + _times(entry))
-            for part in entry.other_problems:
-                name = part.id.removeprefix(entry.id + ".")
-                screen.hanging(below, f"Also {part.word}, {name}: {one_line(part.summary, _LONGEST_SUMMARY)}")
-            if entry.consequence and not brief:
-                screen.hanging([*below, ("-> ", "faint")], entry.consequence)
-    if only_named:
-        lead = (f"  {only_named[0].word:{width}}  ", section.standing.tone)
-        screen.hanging([lead], ", ".join(entry.id for entry in only_named), "strong")
+            screen.item(lead, entry.id, one_line(entry.seen, _LONGEST_SUMMARY) + _times(entry))
+        for label, each in entry.other_problems:
+            breaks = f". Breaks {', '.join(each.hurts)}." if each.hurts else ""
+            screen.hanging(below, f"Also {each.word}, {label}: {one_line(each.summary, _LONGEST_SUMMARY)}{breaks}")
+        if entry.elsewhere:
+            screen.hanging(below, entry.elsewhere, "faint")
+        if entry.consequence and not brief:
+            screen.hanging([*below, ("-> ", "faint")], entry.consequence)
+    for alike in grouped(only_named, lambda entry: entry.modes):
+        names = ", ".join(entry.id for entry in alike)
+        screen.hanging([(f"  {alike[0].word:{width}}  ", section.standing.tone)], f"{names} {alike[0].where}", "strong")
 
 
 def _times(entry: ReportEntry) -> str:
@@ -96,7 +100,7 @@ def _layers(screen: Screen, digest: Digest) -> None:
         )
         screen.line((f"  {layer}".ljust(width), ""), *counts)
     if not digest.problems and Standing.MATCHES in columns:
-        screen.paragraph("No difference from OpenAI was found.", "good")
+        screen.paragraph(f"No difference from OpenAI was found {in_modes(digest.modes, 'any')}".strip() + ".", "good")
 
 
 def _folded(screen: Screen, digest: Digest) -> None:
@@ -105,8 +109,7 @@ def _folded(screen: Screen, digest: Digest) -> None:
         screen.paragraph(digest.missing_apis)
     if notes := digest.of(Standing.NOTE):
         screen.hanging([("Notes    ", "faint")], ", ".join(entry.id for entry in notes), "faint")
-    for number, (reason, identifiers) in enumerate(digest.skipped.items()):
-        named = ", ".join(identifiers) if len(identifiers) <= _IDS_NAMED else counted(len(identifiers), "probe")
+    for number, (named, reason) in enumerate(digest.skipped):
         words = f"{named}: {one_line(reason, _LONGEST_SUMMARY)}"
         screen.hanging([(" " * 9 if number else "Skipped  ", "faint")], words, "faint")
 
@@ -124,7 +127,7 @@ def show_conclusion(screen: Screen, conclusion: Conclusion, prefix: str = "") ->
 
 
 def _suggest(screen: Screen, digest: Digest, conclusion: Conclusion, saved: Path | None) -> None:
-    failing = [row.id for row in conclusion.open_rows if row.entry and row.entry.source.exchanges]
+    failing = [row.shown_id for row in conclusion.open_rows if row.entry and row.entry.source.exchanges]
     first = next(iter([*failing, *(entry.id for entry in digest.problems)]), None)
     if first is None:
         command, purpose = "wirecheck contract init", "writes down what your own application needs"

@@ -55,7 +55,7 @@
     if (!target) return;
     if (target.closest("[hidden]")) clearFilters();
     for (let box = target.closest("details"); box; box = box.parentElement.closest("details")) box.open = true;
-    const item = target.closest("[data-item]") ?? target;
+    const item = target.closest(".entry, [data-item]") ?? target;
     one("summary, a", item)?.focus({ preventScroll: true });
     item.scrollIntoView();
   }
@@ -102,7 +102,7 @@
     "toggle",
     ({ target }) => {
       const first = target.open && target.matches(".entry") && one("[data-first]", target);
-      if (first && !one("[data-viewer] .raw", target)) showExchange(first);
+      if (first && !one("[data-viewer] .raw", first.closest(".http"))) showExchange(first);
     },
     true,
   );

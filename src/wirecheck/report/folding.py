@@ -1,0 +1,136 @@
+"""Makes one entry of what a run says several times: in each mode, under an older id, or for one cause."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from functools import cache
+from typing import TypeVar
+
+from wirecheck.probes.catalogue import PROBES, probe_of
+from wirecheck.report.entries import ReportEntry, Standing, standing_of
+from wirecheck.rules.catalogue import RULES
+from wirecheck.wire.modes import MODES, Mode, mode_of
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.run import Finding, Result, ResultId, Run
+from wirecheck.wire.vocabulary import Verdict, layer_rank
+
+_Item = TypeVar("_Item")
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
+    groups: dict[Hashable, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def entries_of(run: Run) -> list[ReportEntry]:
+    """One for each probe, with all its modes and parts, and one for each finding: by standing, then by layer."""
+
+    @cache
+    def mode_at(position: int) -> Mode | None:
+        return mode_of(Reading(run.exchanges[position]))
+
+    entries = [entry for results in grouped(run.originals, lambda each: each.feature) for entry in _of_probe(results)]
+    entries += [_of_finding(finding, set(map(mode_at, finding.exchanges))) for finding in run.findings]
+    return sorted(entries, key=lambda entry: (entry.standing.rank, layer_rank(entry.layer)))
+
+
+def by_any_id(run: Run, entries: Iterable[ReportEntry]) -> dict[str, ReportEntry]:
+    """Each probe, part, mode and finding under its id, and under the older ids that stand for it."""
+    found = {each.id: each for entry in entries for each in entry.family}
+    for alias in (result for result in run.results if result.alias_of):
+        if targets := [found[name] for name in alias.alias_of if name in found]:
+            found.setdefault(alias.id, min(targets, key=_severity))
+    return found
+
+
+def with_twins(entries: Iterable[ReportEntry]) -> list[ReportEntry]:
+    """Those with one cause become one: that of the probe at fault, or else the first."""
+    groups = (sorted(group, key=lambda entry: entry.id != entry.cause) for group in grouped(entries, _twin_key))
+    return [replace(head, twins=tuple(twins)) for head, *twins in groups]
+
+
+def skip_key(result: Result) -> Hashable:
+    """Equal for the results that were skipped for one reason."""
+    if result.reason == "needs":
+        return result.reason, result.cause
+    return (result.reason, repr(result.facts)) if result.reason else result.id
+
+
+def _twin_key(entry: ReportEntry) -> Hashable:
+    if entry.standing is Standing.SKIPPED and isinstance(entry.source, Result):
+        return Standing.SKIPPED, skip_key(entry.source)
+    return entry.cause if entry.standing.is_problem and entry.cause else id(entry)
+
+
+def _of_probe(results: list[Result]) -> list[ReportEntry]:
+    parts = [result for result in results if result.is_part]
+    own_parts = [_across_modes(list(map(_of_result, group))) for group in grouped(parts, lambda each: each.part)]
+    wholes = [
+        _of_result(whole, tuple(_of_result(part) for part in parts if part.mode == whole.mode))
+        for whole in results
+        if not whole.is_part
+    ]
+    return [replace(_across_modes(wholes), parts=tuple(own_parts))] if wholes else own_parts
+
+
+def _across_modes(entries: list[ReportEntry]) -> ReportEntry:
+    lead = min(entries, key=_severity)
+    if not (isinstance(lead.source, Result) and lead.source.mode):
+        return lead
+    alike = [entry for entry in entries if entry.outcome == lead.outcome]
+    causes = {entry.cause for entry in entries if entry.standing.is_problem}
+    return replace(
+        lead,
+        id=str(ResultId(lead.source.feature, lead.source.part)),
+        # The same verdict may be expected in one API, and only observed in another.
+        standing=Standing.MATCHES if any(each.standing is Standing.MATCHES for each in alike) else lead.standing,
+        modes=tuple(name for entry in alike for name in entry.modes),
+        by_mode=tuple(entries),
+        cause=lead.cause if len(causes) <= 1 else lead.source.feature,
+    )
+
+
+def _severity(entry: ReportEntry) -> tuple[int, bool, int, bool]:
+    """What always fails comes before what sometimes does, and a mode that the server has before one that it lacks."""
+    sometimes = isinstance(entry.source, Result) and entry.source.rate is not None
+    return entry.standing.rank, sometimes, list(Verdict).index(Verdict(entry.word)), entry.is_absent
+
+
+def _of_result(result: Result, parts: tuple[ReportEntry, ...] = ()) -> ReportEntry:
+    lead, summary = result, result.summary
+    # In an older run, a part that was accepted where OpenAI refuses hides behind the expected verdict.
+    if not result.differs and (odd := next((part for part in parts if part.standing.is_problem), None)):
+        assert isinstance(odd.source, Result)
+        lead, summary = odd.source, f"{odd.source.part}: {odd.summary}"
+    probe = probe_of(result.id)
+    words = (probe.title, probe.impact, probe.remedy, probe.method) if probe else ("", "", "", "")
+    runs_on = PROBES[result.feature].runs_on if result.feature in PROBES else None
+    mode = result.mode or (runs_on.name if isinstance(runs_on, Mode) else "")
+    return ReportEntry(
+        result.id,
+        lead.verdict.value,
+        standing_of(lead),
+        summary,
+        lead,
+        *words,
+        parts=parts,
+        modes=(mode,) if mode else (),
+        cause=result.cause,
+    )
+
+
+def _of_finding(finding: Finding, seen_in: set[Mode | None]) -> ReportEntry:
+    rule = RULES.get(finding.id)
+    words = (rule.title, rule.explanation, rule.remedy) if rule else ("", "", "")
+    return ReportEntry(
+        finding.id,
+        finding.severity.value,
+        Standing(finding.severity.value),
+        finding.summary,
+        finding,
+        *words,
+        hurts=rule.hurts if rule else (),
+        modes=tuple(name for name, mode in MODES.items() if mode in seen_in),
+        cause=finding.cause,
+    )
