@@ -1,4 +1,4 @@
-"""Holds `--baseline` to runs that an earlier release saved, on the clean mock and on each fault that both know.
+"""Holds `--baseline` to runs that an earlier release saved, on the clean mock and on each of its faults.
 
     python -m benchmarks.baselines CHECKOUT FOLDER [GLOB...]
 
@@ -36,21 +36,20 @@ import json, sys
 from click.testing import CliRunner
 from wirecheck.cli.main import main
 for line in sys.stdin:
-    result = CliRunner().invoke(main, json.loads(line))
-    print(json.dumps([result.exit_code, result.stdout]), flush=True)
+    print(CliRunner().invoke(main, json.loads(line)).exit_code, flush=True)
 """
 
 
 @contextmanager
 def release(checkout):
-    """Gives a function that runs a command of that release, and returns its exit status and output."""
+    """Gives a function that runs a command of that release, and returns its exit status."""
     variables = os.environ | {"PYTHONPATH": str(checkout / "src"), "WIRECHECK_API_KEY": KEY}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", _COMMAND_LOOP], env=variables, text=True, **pipes) as process:
 
         def command(*arguments):
             print(json.dumps([*map(str, arguments)]), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
+            return int(process.stdout.readline())
 
         yield command
 
@@ -64,8 +63,8 @@ def earlier_run(earlier, folder, fault):
     saved, statuses = folder / "old" / f"{fault}.json", folder / "old" / f"{fault}.exits"
     if not statuses.exists():
         with mock(fault) as url:
-            alone, _ = earlier("check", url, "--model", MODEL, "--json", saved)
-        statuses.write_text(json.dumps([alone, earlier("diff", saved.with_stem(CLEAN), saved)[0]]))
+            alone = earlier("check", url, "--model", MODEL, "--json", saved)
+        statuses.write_text(json.dumps([alone, earlier("diff", saved.with_stem(CLEAN), saved)]))
     return load_run(saved.read_bytes()) if saved.exists() else None, *json.loads(statuses.read_text())
 
 
@@ -109,8 +108,7 @@ def main(checkout, folder, globs):
         (folder / side).mkdir(parents=True, exist_ok=True)
     tally = Counter()
     with release(checkout) as earlier:
-        listed = {line.split()[0] for line in earlier("mock", "--list-faults")[1].splitlines() if line.strip()}
-        known = [name for name in FAULTS if name in listed and not any(fnmatchcase(name, glob) for glob in SLOW)]
+        known = [name for name in FAULTS if not any(fnmatchcase(name, glob) for glob in SLOW)]
         chosen = dict.fromkeys(name for glob in globs or ["*"] for name in (CLEAN, *known) if fnmatchcase(name, glob))
         clean, *_ = earlier_run(earlier, folder, CLEAN)
         for fault in chosen:

@@ -8,6 +8,7 @@ from tests.diff.test_diff import run_of
 from tests.support.contracts import contract_of
 from wirecheck.diff.runs import diff_runs
 from wirecheck.wire.run import Rate
+from wirecheck.wire.vocabulary import Verdict
 
 STOP, FAULT = "params.stop", "stop-ignored-in-stream"
 CHAT_MODES = ("chat", "chat-stream")
@@ -83,3 +84,14 @@ def test_a_failure_that_comes_only_sometimes_is_new_to_a_release_without_rates()
     earlier = from_a_release_without(clean, "isolation")
     assert earlier.rates and diff_runs(earlier, sometimes).exit_status == 1
     assert lines(diff_runs(replace(earlier, rates=()), sometimes)) == {("messages.system", "newly_found", CHAT_MODES)}
+
+
+def test_an_unusable_stream_that_the_baselines_release_let_pass_is_newly_found():
+    run = run_of("stream.basic", "stream-cut")
+    lenient = tuple(replace(each, verdict=Verdict.HONOURED) if each.differs else each for each in run.results)
+    earlier = replace(from_a_release_without(run, "isolation"), results=lenient)
+    assert lines(diff_runs(earlier, run)) == {("stream.basic", "newly_found", ())}
+    assert diff_runs(replace(run, results=lenient), run).exit_status == 1
+    assert ("stream.basic", "regression", ()) in lines(
+        diff_runs(from_a_release_without(run_of("stream.basic"), "isolation"), run)
+    )

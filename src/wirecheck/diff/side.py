@@ -1,12 +1,12 @@
 """One of the two runs, in a form that is the same whichever release saved it."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from wirecheck.contracts.evidence import Evidence
 from wirecheck.diff import first_release
-from wirecheck.probes.calls import Reply
 from wirecheck.rules.catalogue import Findings
-from wirecheck.wire.run import Result, Run
+from wirecheck.wire.run import Run
 
 
 class Side:
@@ -24,8 +24,10 @@ class Side:
         }
         """Without those that only repeat others: bare ids, older ids, and the whole of a probe that has parts."""
 
-    def treatments(self, result: Result) -> list[Reply]:
-        return [self.evidence.replies[at] for at in result.exchanges if at not in result.controls]
+    def unusable(self, positions: Iterable[int]) -> set[str]:
+        """The ways in which this release finds these replies unusable, where their status says that they are not."""
+        replies = (self.evidence.replies[at] for at in positions if at not in self.evidence.passing)
+        return {reply.reading.end.reason for reply in replies if reply.reading.ok and reply.failure}
 
     @cached_property
     def rules_broken_today(self) -> set[str]:

@@ -13,6 +13,8 @@ from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Result, ResultId
 from wirecheck.wire.vocabulary import Verdict, worst
 
+_BETTER_OR_WORSE = (Effect.REGRESSION, Effect.TOLERATED, Effect.IMPROVEMENT)
+
 
 def changes_of_verdict(old: Side, new: Side) -> list[Change]:
     """One for each mode. What the first run's release could not see is among them, whatever its verdict."""
@@ -53,10 +55,7 @@ def _was_overlooked(before: Result, after: Result, old: Side, new: Side) -> bool
         return False
     if after.rate and not old.run.rates:
         return True
-    failures = {reply.failure for reply in old.treatments(before) if reply.position not in old.evidence.passing}
-    return any(
-        failure and failure in failures for failure in (new.evidence.replies[at].failure for at in after.deciding)
-    )
+    return bool(old.unusable(set(before.exchanges) - set(before.controls)) & new.unusable(after.deciding[:1]))
 
 
 def _api_changes(old: Side, new: Side) -> Iterator[Change]:
@@ -102,7 +101,7 @@ def worth_showing(changes: Iterable[Change], new: Side) -> list[Change]:
     ]
     skips = {each for each in shown if each.effect is Effect.UNDECIDED and Verdict.SKIPPED in (each.before, each.after)}
     others = [change for change in shown if change not in skips]
-    return others if any(change.effect not in (Effect.NEUTRAL, Effect.UNDECIDED) for change in others) else shown
+    return others if any(change.effect in _BETTER_OR_WORSE for change in others) else shown
 
 
 def across_modes(changes: Iterable[Change]) -> list[Change]:
