@@ -65,6 +65,19 @@ def test_a_part_that_a_later_release_adds_is_newly_found(tmp_path):
         assert diff.exit_status == 0 and diff_runs(run_of(STOP), run, contract).exit_status == 1
 
 
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("modes: [chat]", 0),
+        ("modes: [chat, chat-stream]", 1),
+        ("modes: [chat, chat-stream]\nwaivers: [{id: params.stop@chat-stream, reason: known}]", 0),
+    ],
+)
+def test_a_contract_minds_only_its_own_modes(tmp_path, text, status):
+    contract = contract_of(tmp_path, f"rows: [probe: params.stop]\n{text}")
+    assert diff_runs(run_of(STOP), run_of(STOP, FAULT, seed=2), contract).exit_status == status
+
+
 def test_a_rule_that_a_later_release_adds_is_newly_found():
     run = run_of("stream.basic", "role-repeated")
     diff = diff_runs(from_a_release_without(run_of("stream.basic"), "role_repeated"), run)

@@ -43,12 +43,17 @@ def test_the_clean_server_shows_no_change(tmp_path):
 def test_a_fault_is_a_regression_only_from_the_clean_server(tmp_path, fault):
     earlier, now = baseline(tmp_path, fault), tmp_path / "now.json"
     with mock(fault) as url:
-        wirecheck("check", url, *selection_of(earlier), "--json", now)
+        assert wirecheck("check", url, *selection_of(earlier), "--baseline", earlier, "--json", now).exit_code == 0
     found = changes(tmp_path, earlier, now)
     assert {change["effect"] for change in found} <= {"newly_found"}
     assert {change["id"] for change in found if change["kind"] == "verdict"} == NEWLY_FOUND[fault]
-    assert wirecheck("diff", earlier, now).exit_code == 0
     assert wirecheck("diff", baseline(tmp_path, "clean"), now).exit_code == 1
+
+
+def test_a_request_that_the_baseline_had_answered_without_a_probe_for_it(tmp_path):
+    with mock("max-tokens-one-500") as url:
+        result = wirecheck("check", url, "--only", "params.limit_of_one", "--baseline", baseline(tmp_path, "clean"))
+    assert result.exit_code == 1 and "params.limit_of_one@chat  accepted -> broken" in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -135,14 +135,8 @@ def command(
         raise CouldNotTell(target.redactor.text(str(error))) from None
     judgement = judge(run, terms)
     print_run(run, judgement, saved)
-    status = against_baseline(earlier, run, judgement, terms) if earlier else judgement.exit_status
-    if (
-        saved
-        and baseline
-        and (status or judgement.exit_status or run.stopped)
-        and saved.exists()
-        and saved.samefile(baseline)
-    ):
+    status, renews = against_baseline(earlier, run, judgement, terms) if earlier else (judgement.exit_status, True)
+    if saved and baseline and not renews and saved.exists() and saved.samefile(baseline):
         click.echo(f"{baseline} is kept as it was, since this run did not pass.", err=True)
     elif saved:
         write_file(saved, dump_run(run))

@@ -44,8 +44,10 @@ def command(run_a: Path, run_b: Path, contract: str | None, json_path: Path | No
     raise SystemExit(diff.exit_status)
 
 
-def against_baseline(baseline: "Run", run: "Run", judgement: "Judgement", contract: "Contract | None") -> int:
-    """Print what changed, and give the exit status of `check`.
+def against_baseline(
+    baseline: "Run", run: "Run", judgement: "Judgement", contract: "Contract | None"
+) -> tuple[int, bool]:
+    """Print what changed. Gives the exit status of `check`, and whether the run may become the next baseline.
 
     A regression fails it, and so does a failed contract, unless all that fails is newly found.
     """
@@ -55,12 +57,16 @@ def against_baseline(baseline: "Run", run: "Run", judgement: "Judgement", contra
     from wirecheck.report.terminal.diff import print_diff
 
     diff, status = diff_runs(baseline, run, contract), judgement.exit_status
-    if failed := {row.id for row in judgement.rows_in(RowState.FAILED)}:
+    terms = contract or load_contract()
+    if judgement.contract != terms.name:
+        # No row of a contract was selected, so it is the baseline that says what to expect.
+        status = Exit.HOLDS
+    elif failed := {row.id for row in judgement.rows_in(RowState.FAILED)}:
         if contract is None:
-            diff = replace(diff, newly_failing=diff_runs(baseline, run, load_contract()).newly_failing)
+            diff = replace(diff, newly_failing=diff_runs(baseline, run, terms).newly_failing)
         if failed <= set(diff.newly_failing):
-            status = Exit.COULD_NOT_TELL if judgement.caveat or judgement.rows_in(RowState.UNDECIDED) else 0
+            status = Exit.COULD_NOT_TELL if judgement.caveat or judgement.rows_in(RowState.UNDECIDED) else Exit.HOLDS
     click.echo()
     print_diff(diff, heading="Against the baseline")
-    statuses = (status, diff.exit_status)
-    return Exit.FAILS if Exit.FAILS in statuses else max(statuses)
+    status = Exit.FAILS if Exit.FAILS in (status, diff.exit_status) else max(status, diff.exit_status)
+    return status, not (status or run.stopped or diff.newly_failing)

@@ -1,18 +1,18 @@
 """All that `diff` knows of the first release, whose runs say neither their modes nor what they covered."""
 
-import tomllib
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.resources import files
 
 from wirecheck.contracts.evidence import Evidence
+from wirecheck.contracts.names import RELEASED, released_parts
 from wirecheck.probes.aliases import ALIASES
 from wirecheck.probes.catalogue import FEATURES
+from wirecheck.rules.catalogue import RULES
+from wirecheck.wire.modes import CHAT, mode_of
 from wirecheck.wire.run import Coverage, Result, ResultId
 from wirecheck.wire.vocabulary import Verdict
 
-_IDS = tomllib.loads((files("wirecheck.diff") / "first_release.toml").read_text("utf-8"))
-_PROBES = {identifier: ResultId.parse(identifier) for identifier in _IDS["probes"].split()}
+_PROBES = {name: ResultId.parse(name) for name in RELEASED if name not in RULES and not released_parts(name)}
 _FEATURES = {identifier.feature for identifier in _PROBES.values()}
 _SENT_STREAMED = tuple(
     f"params.edges.{part}" for part in ("top_p_zero", "negative_seed", "no_top_logprobs", "no_stream_usage")
@@ -23,6 +23,7 @@ _ALSO_STREAMED = (
 )
 """Once these worked unstreamed, a stream was tried too. Only the summary says that it was the stream that failed."""
 _LOST_IN_STREAMS = "only unstreamed"
+_LIMIT_OF_ONE = ResultId("params.limit_of_one", "", CHAT.name)
 
 
 def _present_id(released: str) -> ResultId:
@@ -38,13 +39,15 @@ def _streamed_id(released: str) -> ResultId:
 
 
 COVERED = Coverage(
-    tuple(map(str, (*map(_present_id, _PROBES), *map(_streamed_id, _ALSO_STREAMED)))), tuple(_IDS["rules"].split())
+    tuple(map(str, (*map(_present_id, _PROBES), *map(_streamed_id, _ALSO_STREAMED)))),
+    tuple(name for name in RELEASED if name in RULES),
 )
 
 
 def results_by_mode(evidence: Evidence) -> Iterator[Result]:
     """Its results under the ids that they would have today."""
     yield from (result for result in evidence.run.results if result.feature not in _FEATURES)
+    yield from _limit_of_one(evidence)
     stored = {result.id: result for result in evidence.run.results}
     with_parts = {result.feature for result in stored.values() if result.is_part}
     for released, parsed in _PROBES.items():
@@ -56,6 +59,17 @@ def results_by_mode(evidence: Evidence) -> Iterator[Result]:
             result = replace(result, verdict=Verdict.HONOURED)
         if result:
             yield _under(result, _present_id(released))
+
+
+def _limit_of_one(evidence: Evidence) -> Iterator[Result]:
+    """It had no such probe, but many of its probes asked for one token."""
+    answered = tuple(
+        reply.position
+        for reply in evidence.replies
+        if mode_of(reply.reading) is CHAT and reply.prompt.limit == 1 and not reply.failure
+    )
+    if answered:
+        yield Result(str(_LIMIT_OF_ONE), Verdict.ACCEPTED, "a limit of one token was answered", exchanges=answered)
 
 
 def _saw_a_stream(result: Result, evidence: Evidence) -> bool:

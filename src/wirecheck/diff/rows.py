@@ -1,14 +1,16 @@
 """Weighs changes by a contract: a regression is a row that fails now and did not before, or fails in a worse way."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from wirecheck.contracts.contract import Contract
+from wirecheck.contracts.format import Waiver
 from wirecheck.contracts.judgement import JudgedRow, RowState
 from wirecheck.contracts.judging import judge
+from wirecheck.contracts.subjects import Subject, subjects_of
 from wirecheck.diff.changes import UNSEEN, Change, Effect
 from wirecheck.diff.side import Side
-from wirecheck.probes.catalogue import FEATURES, targets_of
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
@@ -25,9 +27,12 @@ def by_contract(changes: list[Change], old: Side, new: Side, contract: Contract)
     effects: dict[Change, Effect] = {
         each: Effect.TOLERATED if each.effect is Effect.REGRESSION else each.effect for each in changes
     }
+    written = {row.id: row for rows in (*contract.without_chat.values(), contract.rows) for row in rows}
     still_failing, newly_failing = [], []
     for row in (row for row in judge(new.run, contract).rows_in(RowState.FAILED) if row.decided):
-        before, bearing = was.get(row.id), [change for change in changes if _bears_on(change, row)]
+        # A replayed request is judged without being written in the contract.
+        before, subjects = was.get(row.id), subjects_of(written[row.id]) if row.id in written else []
+        bearing = [change for change in changes if _bears_on(change, row, subjects, contract.waivers)]
         seen = [change for change in bearing if change.effect is not Effect.NEWLY_FOUND]
         if before and before.state is RowState.FAILED:
             still_failing.append(row.id)
@@ -50,7 +55,7 @@ def by_contract(changes: list[Change], old: Side, new: Side, contract: Contract)
 def _was_left_out(before: JudgedRow | None, row: JudgedRow, old: Side, new: Side) -> bool:
     """Whether the first run's --mode kept it from the row, or from the mode in which the row fails."""
     left_out = set(new.run.modes or MODES) - set(old.run.modes or MODES)
-    return bool(left_out) and (not (before and before.decided) or bool(row.result and row.result.mode in left_out))
+    return bool(left_out) and (not (before and before.decided) or row.mode in left_out)
 
 
 def _change(before: JudgedRow | None, row: JudgedRow) -> Change:
@@ -60,18 +65,13 @@ def _change(before: JudgedRow | None, row: JudgedRow) -> Change:
     )
 
 
-def _bears_on(change: Change, row: JudgedRow) -> bool:
-    if change.kind == "shape" or change.after in (*row.accepts, "absent", Verdict.INCONCLUSIVE, Verdict.SKIPPED):
+def _bears_on(change: Change, row: JudgedRow, subjects: list[Subject], waivers: Sequence[Waiver]) -> bool:
+    if change.kind == "shape" or change.after in ("absent", Verdict.INCONCLUSIVE, Verdict.SKIPPED):
         return False
-    changed = ResultId.parse(change.id)
+    if not subjects:
+        return row.id in (change.id, ResultId.parse(change.id).feature)
+    fitting = [waiver for waiver in waivers if not waiver.verdict or change.after in waiver.verdict]
     return any(
-        named.feature == changed.feature
-        and named.part in ("", changed.part)
-        and changed.mode in ("", *([named.mode] if named.mode else _modes_of(row)))
-        for named in targets_of(row.id) or [ResultId.parse(row.id)]
+        subject.id == change.id and change.after not in subject.accepts and not any(map(subject.is_covered_by, fitting))
+        for subject in subjects
     )
-
-
-def _modes_of(row: JudgedRow) -> list[str]:
-    feature = FEATURES.get(ResultId.parse(row.id).feature)
-    return [mode.name for mode in feature.home] if feature else []
