@@ -50,7 +50,7 @@ def test_met(tmp_path, body, expect, more):
         (HELLO, {"headers": {"x-request-id": True}}, "request-id-missing", "broken", "x-request-id is absent"),
         (HELLO | {"seed": 1}, {}, "seed-rejected", "rejected", "HTTP 400"),
         (HELLO, {}, "stream-ignored", "ignored", "streamed: stream: true was answered with one JSON body"),
-        (HELLO, {}, "stream-ends-early", "broken", "streamed: the stream stopped"),
+        (HELLO, {}, "stream-ends-early", "broken", "streamed: the stream ended"),
         (
             JSON,
             {"content_schema": {}},

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from tests.support.contracts import KEY, MODEL, contract_of, judged, mock
+from tests.support.contracts import KEY, MODEL, check, contract_of, mock
+from wirecheck.contracts.judging import judge
 
 ROOT = Path(__file__).parents[2]
 WORKFLOW = ROOT / "examples" / "github-actions" / "wirecheck.yml"
@@ -42,4 +43,6 @@ def test_the_workflows_commands_run(tmp_path):
     "text", re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "contracts.md").read_text(), re.DOTALL)
 )
 def test_the_contracts_in_the_manual_hold_on_the_mock(tmp_path, text):
-    assert judged(contract_of(tmp_path, text)).exit_status == 0
+    contract = contract_of(tmp_path, text)
+    with mock(token_delay=0.001) as url:
+        assert judge(check(url, contract), contract).exit_status == 0

@@ -153,15 +153,18 @@ def test_a_missing_api_fails_the_contract_that_needs_it():
     assert {"responses.basic", "responses.tools"} <= failed(judged("codex", "chat-only"))
 
 
-def test_a_contract_of_ten_rows_costs_at_most_40_requests(tmp_path):
+@pytest.mark.parametrize(("modes", "most"), [("chat", 40), ("chat, chat-stream", 50)])
+def test_a_contract_of_ten_rows_costs_little(tmp_path, modes, most):
     rows = "endpoint.chat messages.system params.max_tokens params.seed params.stop stream.include_usage"
     rows += " structured.json_schema tools.call tools.choice_named tools.round_trip"
-    contract, seen = contract_of(tmp_path, f"rows: [probe: [{', '.join(rows.split())}]]"), []
+    contract, seen = contract_of(tmp_path, f"modes: [{modes}]\nrows: [probe: [{', '.join(rows.split())}]]"), []
     with mock(seen=seen) as url:
         run = check(url, contract)
     assert len(contract.rows) == 10 and judge(run, contract).exit_status == 0
-    assert len(seen) <= 40
-    assert {result.feature for result in run.results if result.verdict.decided} == set(rows.split())
+    assert len(seen) <= most
+    assert {result.feature for result in run.results if result.verdict.decided and not result.alias_of} == set(
+        rows.split()
+    )
 
 
 def test_check_and_report_agree(tmp_path):

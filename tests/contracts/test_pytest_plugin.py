@@ -1,10 +1,13 @@
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
+import wirecheck
 from tests.support.contracts import KEY, mock, whole_run, written
 from wirecheck.wire.runfile import dump_run
 
+ENVIRONMENT = {"WIRECHECK_API_KEY": KEY, "PYTHONPATH": str(Path(wirecheck.__file__).parents[1])}
 CONTRACT = """
 rows:
   - probe: endpoint.chat
@@ -22,9 +25,7 @@ waivers:
 def run_pytest(folder, *arguments):
     """In a process of its own, where only the entry point can have loaded the plugin."""
     command = [sys.executable, "-m", "pytest", "--junitxml=out.xml", "-p", "no:hypothesispytest", *arguments]
-    done = subprocess.run(
-        command, cwd=folder, env={"WIRECHECK_API_KEY": KEY}, capture_output=True, text=True, timeout=120
-    )
+    done = subprocess.run(command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=120)
     cases = ElementTree.parse(folder / "out.xml").iter("testcase")
     outcomes = {case.get("name"): next((c.get("type", c.tag) for c in case), "passed") for case in cases}
     return done, outcomes
@@ -78,6 +79,12 @@ def test_a_refused_key_fails_every_row(tmp_path):
     with mock(key="sk-another-key") as url:
         done, outcomes = run_pytest(tmp_path, "--wirecheck-contract=basic", f"--wirecheck-url={url}")
     assert set(outcomes.values()) == {"failure"} and "HTTP 401" in done.stdout
+
+
+def test_basic_without_chat_fails_on_what_the_server_has(tmp_path):
+    with mock("responses-only", "resp-no-terminal-event") as url:
+        done, outcomes = run_pytest(tmp_path, "--wirecheck-contract=basic", f"--wirecheck-url={url}")
+    assert outcomes["stream.basic"] == "failure" and "responses." in done.stdout
 
 
 def test_loading_it_imports_nothing_heavy():

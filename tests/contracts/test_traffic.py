@@ -49,22 +49,23 @@ def traffic(tmp_path_factory):
     [
         (chat(temperature=1, presence_penalty=0, stop=[]), ""),
         (chat(seed=0, temperature=0, n=1), "params.seed params.temperature params.defaults.n_one"),
-        (chat(stop="x"), "params.stop.list params.stop.string"),
+        (chat(stop="x"), "params.stop.string"),
         (chat(n=2, stream=True), "params.n stream.basic stream.finish_reason"),
         (chat(said("developer"), user("a"), said("system"), user("b")), "messages.developer messages.late_system"),
-        (chat(user([{"type": "image_url"}, {"type": "text"}])), "messages.image messages.text_parts.user"),
+        (chat(user([{"type": "image_url"}, {"type": "text", "text": "a"}])), "messages.image"),
+        (chat(user([{"type": "text", "text": "a"}])), "messages.text_parts.user"),
         (
             chat(response_format={"type": "json_schema", "json_schema": {"schema": SCHEMA, "strict": True}}),
             "structured.json_schema structured.keywords.enum structured.keywords.ref",
         ),
         (chat(response_format={"type": "json_schema", "json_schema": {"schema": {}}}), "structured.non_strict"),
-        (chat(tools=[WEATHER], tool_choice="required"), "tools.call tools.choice_required"),
+        (chat(tools=[WEATHER], tool_choice="required"), "tools.call tools.choice_required tools.descriptions.tool"),
         (chat(top_k=5), "custom.other-fields"),
     ],
 )
 def test_only_what_is_used_gets_a_row(tmp_path, exchange, rows):
     contract = contract_of(tmp_path, derive([exchange]))
-    assert {row.id for row in contract.rows} == {"endpoint.chat", *rows.split()}
+    assert {row.id for row in contract.rows} == {"endpoint.chat", "params.defaults.no_limit", *rows.split()}
     assert all(row.terms.why for row in contract.rows)
 
 
@@ -75,6 +76,14 @@ def test_other_apis_long_prompts_and_refused_requests(tmp_path):
     rows = {row.id: row.accepts for row in contract.rows}
     assert {"responses.previous_response_id", "embeddings.token_input", "embeddings.batch"} <= rows.keys()
     assert rows["context_window"] == ("9,000 tokens",) and "params.seed" not in rows
+
+
+def test_each_row_gets_the_modes_that_the_traffic_shows(tmp_path):
+    responses = sent({"input": "a", "top_p": 0.5, "temperature": 5}, "responses")
+    contract = contract_of(tmp_path, derive([chat(seed=1, top_p=0.5, stream=True), chat(user="u"), responses]))
+    modes = {row.id: " ".join(row.about) for row in contract.rows}
+    wanted = {"params.seed": "chat-stream", "params.user": "chat", "params.top_p": "chat-stream responses"}
+    assert wanted.items() <= modes.items() and not any("temperature_range" in name for name in modes)
 
 
 def test_nothing_private_reaches_the_contract():
@@ -126,6 +135,21 @@ def test_a_request_that_masking_has_spoiled_is_not_held_against_the_server():
         run = check(url, load_contract(), replay_of(map(without_content, exchanges)).probes, only=("replay",))
     assert [run.result(name).verdict for name in ("replay.0", "replay.1")] == ["inconclusive", "honoured"]
     assert "--redact-content" in run.result("replay.0").summary
+    assert run.result("replay.1").reason == "as_recorded_masked"
+
+
+def test_replay_says_when_it_sends_a_masked_key():
+    exchanges = [chat(user("my key is REDACTED")), chat(model="REDACTED/qwen")]
+    assert [replay_of([exchange]).masked for exchange in exchanges] == [1, 0]
+
+
+def test_replay_keeps_to_mode_and_needs_no_chat():
+    exchanges, basic = [chat(), sent({"input": "Say hi."}, "responses")], load_contract()
+    probes = replay_of(exchanges, ["responses-stream"]).probes
+    assert [probe.ids for probe in probes] == [("replay.1", "replay.1.streamed")]
+    with mock("responses-only") as url:
+        run = check(url, basic, replay_of(exchanges).probes, only=("replay",))
+    assert [row.outcome for row in judge(run, basic).rows] == ["missing", "honoured"]
 
 
 @pytest.mark.parametrize("faults", [(), ("weak-model",), ("legal-extra-fields", "legal-whole-calls"), ("flaky-503",)])

@@ -4,6 +4,7 @@ from typing import Any
 
 from wirecheck.probes.calls import EMBEDDINGS, Call, Reply
 from wirecheck.probes.declaration import Probe, Spend, wire_probe
+from wirecheck.probes.embeddings import a_vector
 from wirecheck.probes.outcome import Outcome, ignored
 from wirecheck.probes.trial import Experiment, Trial
 from wirecheck.wire.jsontext import as_int, to_json_bytes
@@ -30,7 +31,10 @@ def own_probe(
     identifier: str, send: Experiment, title: str, parts: tuple[str, ...], api: Api, body: dict[str, Any]
 ) -> Probe:
     """The engine makes contact with its API first, and so knows when the server lacks it."""
-    return wire_probe(identifier, send, title, parts, share=_share_of(body, len(parts) or 1), runs_on=MODES.get(api))
+    needs = (a_vector,) if api is Api.EMBEDDINGS else ()
+    return wire_probe(
+        identifier, send, title, parts, share=_share_of(body, len(parts) or 1), runs_on=MODES.get(api), needs=needs
+    )
 
 
 def in_mode(body: dict[str, Any], streamed: bool) -> dict[str, Any]:

@@ -19,6 +19,7 @@ _Test = Callable[[Reply], object]
 # Asking is not enough for these: the reply must hold something too.
 _IN_THE_ANSWER: dict[str, _Test] = {
     **dict.fromkeys(("tools.call", "tools.strict", "responses.tools_streamed"), lambda reply: reply.calls),
+    **dict.fromkeys(("tools.several_rounds", "tools.not_called"), lambda reply: not (reply.calls or reply.hit_limit)),
     "tools.no_arguments": lambda reply: any(not call.parsed for call in reply.calls),
     "stream.unicode": lambda reply: not reply.text.isascii(),
     "usage.cached_tokens": lambda reply: reply.usage.cached_tokens,
