@@ -1,6 +1,7 @@
 import io
 import os
 import pty
+import re
 import subprocess
 import sys
 import time
@@ -90,9 +91,12 @@ def test_rows_that_fail_for_one_missing_api_come_as_one_without_advice_on_each(s
     text = screen(
         checked("chat-only", only=("endpoint.chat", "responses", "embeddings")), "--contract", "openai-parity"
     )
-    [row] = [line for line in text.splitlines() if line.startswith("  failed")]
-    others = sum(probe.layer == "responses" for probe in PROBES.values()) - 1
-    assert f" and {others} more" in row
+    rows = re.findall(
+        r"failed \S+ and (\d+) more missing: .*?does not offer (the Responses API|embeddings)", unwrapped(text)
+    )
+    assert [api for _, api in rows] == ["the Responses API", "embeddings"]
+    assert text.count("\n  failed") == 2
+    assert f"{sum(int(more) + 1 for more, _ in rows)} failed" in text
     assert "What to do" not in text
 
 
