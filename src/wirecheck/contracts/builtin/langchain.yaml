@@ -9,6 +9,9 @@ rows:
     why: tool calls must come as calls, streamed and unstreamed
   - probe: [tools.round_trip, tools.standard_fields_only]
     why: tool results must be taken, without the fields of a vendor
+  - probe: tools.empty_assistant.null
+    undecided: pass
+    why: calls are sent back as they came, with null content
   - probe: params.max_completion_tokens
     why: LangChain sends max_tokens under this name
     fallback: pass max_tokens through extra_body

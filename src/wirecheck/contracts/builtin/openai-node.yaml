@@ -9,6 +9,9 @@ rows:
     why: tool calls must come as calls, streamed and unstreamed
   - probe: [tools.round_trip, tools.standard_fields_only]
     why: tool results must be taken, without the fields of a vendor
+  - probe: tools.empty_assistant.null
+    undecided: pass
+    why: calls are sent back as they came, with null content
   - rule: [endpoint.*, structured.*, tools.*, stream.*, errors.*, usage.*]
     hurts: openai-node
     undecided: pass
