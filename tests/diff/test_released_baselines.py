@@ -74,3 +74,11 @@ def test_a_contract_fails_the_check_unless_what_fails_is_newly_found(tmp_path, n
         result = wirecheck("check", url, "--contract", contract, "--baseline", earlier, "--json", earlier)
     assert (result.exit_code, "which is newly found" in result.stdout) == (status, not status), result.stdout
     assert earlier.read_text() == text
+
+
+@pytest.mark.parametrize(("name", "status"), [("response-format-ignored-in-stream", 0), ("clean", 1)])
+def test_a_row_that_is_now_held_to_a_mode_in_which_the_baseline_already_failed(tmp_path, name, status):
+    contract = written(tmp_path, "rows: [probe: structured.json_schema, probe: stream.done]")
+    with mock("response-format-ignored-in-stream") as url:
+        result = wirecheck("check", url, "--contract", contract, "--baseline", baseline(tmp_path, name))
+    assert result.exit_code == status and "structured.json_schema" in result.stdout.partition("the baseline")[2]
