@@ -8,6 +8,9 @@ from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
+from wirecheck.probes.aliases import ALIASES
+from wirecheck.probes.catalogue import FEATURES, targets_of
+from wirecheck.wire.run import ResultId
 
 KEY = "sk-mock-0123456789"
 
@@ -19,10 +22,12 @@ _REFUSED = """
 """
 _WITHOUT_EFFECT = """
     params.user params.store params.defaults params.edges messages.empty_content tools.schema_keywords
-    tools.empty_assistant tools.standard_fields_only stream.cadence responses.defaults
+    tools.empty_assistant tools.standard_fields_only stream.cadence responses.defaults params.limit_of_one
 """
 CLEAN = dict.fromkeys(_REFUSED.split(), "rejected") | dict.fromkeys(_WITHOUT_EFFECT.split(), "accepted")
 """The verdicts of the clean mock. It honours whatever is not listed."""
+_TARGETS = [(ResultId.parse(alias).feature, ResultId.parse(target)) for alias, target in ALIASES.items()]
+_TARGETS = [(alias, target) for alias, target in _TARGETS if alias not in FEATURES]
 
 
 @dataclass(frozen=True)
@@ -55,10 +60,34 @@ def _pairs(text):
     ]
 
 
-def true_verdicts(probe_id, *effects):
-    stated = set().union(*(effect.verdicts.get(probe_id, ()) for effect in effects))
-    touched = (verdicts for effect in effects for glob, verdicts in _pairs(effect.may) if fnmatchcase(probe_id, glob))
-    return (stated or {CLEAN.get(probe_id, "honoured")}).union(*touched)
+def true_verdicts(identifier, *effects):
+    """An older id is held to what is said of it, or of the result that it repeats. In one mode a feature is as its bare
+    id says, or else untouched: tests/probes/test_modes.py holds each fault to its own mode."""
+    feature, _, mode = identifier.partition("@")
+    stated = set().union(*(effect.verdicts.get(identifier, ()) for effect in effects))
+    touched = (verdicts for effect in effects for glob, verdicts in _pairs(effect.may) if fnmatchcase(identifier, glob))
+    true = (stated or {CLEAN.get(feature, "honoured")}).union(*touched)
+    if stated:
+        return true
+    if mode:
+        return true | true_verdicts(feature, *effects) | _said_of_aliases(feature, mode, effects)
+    targets = [f"{each.feature}@{each.mode}" for each in targets_of(identifier)]
+    home = [f"{feature}@{mode.name}" for mode in FEATURES[feature].home] if feature in FEATURES else []
+    if not targets:
+        said = (_said_of_aliases(feature, each.partition("@")[2], effects) | _said_of(each, effects) for each in home)
+        return true.union(*said)
+    return true.union(*(true_verdicts(target, *effects) for target in targets))
+
+
+def _said_of(identifier, effects):
+    pairs = (pair for effect in effects for pair in _pairs(f"{effect.shows} {effect.may}"))
+    return set().union(*(verdicts for glob, verdicts in pairs if fnmatchcase(identifier, glob)))
+
+
+def _said_of_aliases(feature, mode, effects):
+    """A fault of an unstreamed mode usually touches the streamed one too."""
+    aliases = {alias for alias, target in _TARGETS if target.feature == feature and mode.startswith(target.mode)}
+    return set().union(*(_said_of(alias, effects) for alias in aliases))
 
 
 def decided(run):

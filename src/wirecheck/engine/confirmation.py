@@ -56,7 +56,9 @@ def precedents(
 
 
 def _packed(base: Prompt, checks: Sequence[Check], mode: Mode) -> dict[Check, Prompt]:
-    return packed(base, {check: check.probe.uses[mode][check.part] for check in checks})
+    uses = {check: check.probe.uses[mode][check.part] for check in checks}
+    prompts = packed(mode, base, *uses.values())
+    return {check: prompts[use] for check, use in uses.items()}
 
 
 def _precedent(check: Check, earlier: Mapping[Check, Outcome]) -> Precedent | None:

@@ -156,8 +156,8 @@ async def model_identity(trial: Trial) -> Outcome:
 async def request_id(trial: Trial) -> Outcome:
     """Look for a request id in the headers of two replies, and see that it changes, as the reply's own id must."""
     reply = await _plain_reply(trial)
-    differs = trial.context.primary is trial.mode.api and reply.prompt != trial.baseline
-    other = await (trial.control(trial.baseline) if differs else _plain_reply(trial, 1))
+    cheap = await trial.cheap() if trial.context.primary is trial.mode.api else reply.prompt
+    other = await (_plain_reply(trial, 1) if cheap == reply.prompt else trial.control(cheap))
     if (header := request_id_header(reply.headers)) is None:
         return ignored("no_request_id", reply)
     if reply.answer.id and reply.answer.id == other.answer.id:

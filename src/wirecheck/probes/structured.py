@@ -187,7 +187,9 @@ async def keywords(trial: Trial) -> Outcome:
         )
     if plain.verdict is not Verdict.HONOURED:
         raise lacking(json_schema.id, *plain.deciding)
-    bundle = await trial.ask(packed(trial.prompt(PROSE, _LIMIT_FOR_ALL_KEYWORDS), trial.uses)[trial.part])
+    bundle = await trial.ask(
+        packed(trial.mode, trial.prompt(PROSE, _LIMIT_FOR_ALL_KEYWORDS), *trial.uses.values())[trial.use]
+    )
     if not bundle.failure and _fits(bundle):
         return honoured("prose_became_json", bundle, text=bundle.text.strip())
     del trial.evidence[bundle.position]
@@ -231,6 +233,7 @@ async def unsatisfiable(trial: Trial) -> Outcome:
             "an output format beside tools",
             lambda prompt: prompt.but(output=_BOUND),
             lambda prompt: prompt.but(output=None) if prompt.tools else prompt,
+            lambda answer: answer.turn.calls,
         ),
     ),
     Confirmation.ANSWER,

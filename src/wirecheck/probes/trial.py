@@ -75,10 +75,10 @@ class Trial:
         return self.prompt(ask, **settings).but(limit=await self.fact(_least_limit))
 
     async def plain_call(self) -> Call:
-        """The smallest request that works, whichever API the server has."""
+        """A small request that works, streamed too, whichever API the server has."""
         if self.context.primary is Api.EMBEDDINGS:
             return Call(EMBEDDINGS, {"model": self.context.embedding_model or self.context.model, "input": [FILLER]})
-        return self.call(await self.cheap())
+        return self.call(self.baseline.but(limit=max(SHORT, (await self.cheap()).limit or 0)))
 
     def call(self, request: Request) -> Call:
         """Raises Inexpressible."""

@@ -1,13 +1,14 @@
 """How a feature is put into a prompt, taken out of one, and so seen in one."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any
 
 from wirecheck.wire.answer import Answer
+from wirecheck.wire.modes import Mode
 from wirecheck.wire.prompt import INSTRUCTING, Message, Prompt, Tool
 
-K = TypeVar("K")
 Edit = Callable[[Prompt], Prompt]
 Position = Callable[[tuple[Message, ...], int], object]
 """Tells whether the message at an index is of some kind."""
@@ -110,15 +111,18 @@ def in_question(change: Callable[[Message], Message]) -> Edit:
     return edit
 
 
-def packed(base: Prompt, uses: Mapping[K, Use]) -> dict[K, Prompt]:
+@lru_cache(maxsize=64)
+def packed(mode: Mode, base: Prompt, *uses: Use) -> dict[Use, Prompt]:
     """For each use, a prompt that it shares with as many others as leave all of them in it."""
-    bundles: list[tuple[Prompt, list[K]]] = []
-    for key, use in uses.items():
+    bundles: list[tuple[Prompt, list[Use]]] = []
+    for use in uses:
         for number, (prompt, members) in enumerate(bundles):
             joined = use.add(prompt)
-            if all(uses[member].is_in(joined) for member in (*members, key)):
-                bundles[number] = joined, [*members, key]
+            # As the server gets it, since one form can undo another.
+            received = mode.dialect.decode(mode.dialect.encode(joined, "", streamed=mode.streamed))
+            if all(member.is_in(received) for member in (*members, use)):
+                bundles[number] = joined, [*members, use]
                 break
         else:
-            bundles.append((use.add(base), [key]))
-    return {key: prompt for prompt, members in bundles for key in members}
+            bundles.append((use.add(base), [use]))
+    return {use: prompt for prompt, members in bundles for use in members}

@@ -89,6 +89,9 @@ class Prompt:
     forms: tuple[str, ...] = ()
     """The names of the dialect's forms in which it is to be written."""
 
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)
 

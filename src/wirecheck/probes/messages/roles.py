@@ -8,10 +8,10 @@ from wirecheck.probes.outcome import Outcome, altered, honoured, inconclusive
 from wirecheck.probes.prompts import FILLER, NOTE, QUESTION, assistant, system, user
 from wirecheck.probes.trial import Trial
 from wirecheck.probes.uses import Use, inserting, messages, opening, question, setting
-from wirecheck.probes.witness.counting import SLACK, gain, turn_overhead
+from wirecheck.probes.witness.counting import SLACK, gain
 from wirecheck.probes.witness.delivery import delivery
 from wirecheck.probes.witness.fingerprint import compare_renderings
-from wirecheck.probes.witness.turns import unless_filled, unless_merged
+from wirecheck.probes.witness.turns import overhead_if_any, unless_filled, unless_merged
 from wirecheck.wire.prompt import Message, Prompt
 from wirecheck.wire.vocabulary import Verdict
 
@@ -188,7 +188,7 @@ async def _placement(trial: Trial, role: str) -> Outcome:
     opened = inserting(opening, system(_STYLE))
     reply = await trial.ask(await trial.cheap(opened(placed).messages))
     extra, joined = await gain(trial, reply, opened(without).reworded(QUESTION, f"{NOTE}\n\n{QUESTION}"))
-    if extra is not None and (overhead := await trial.shared(turn_overhead, control=True)):
+    if extra is not None and (overhead := await overhead_if_any(trial)):
         if extra >= 2 * overhead - 1 and extra > overhead + SLACK:
             return altered("text_added", reply, joined, tokens=round(extra - overhead), how="added")
         # Far fewer tokens mean that one of two system messages is dropped, which has its own probe.

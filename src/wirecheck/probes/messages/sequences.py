@@ -101,6 +101,14 @@ async def _assistants_turn(trial: Trial) -> Outcome:
     return outcome
 
 
+def _reversed(prompt: Prompt) -> Prompt:
+    asked = [message for message in prompt.messages if message.role == "user"]
+    has_talk = any(_is_earlier_talk(prompt.messages, at) for at in range(len(prompt.messages)))
+    return (
+        each_message(lambda message: asked.pop() if message.role == "user" else message)(prompt) if has_talk else prompt
+    )
+
+
 async def _order(trial: Trial) -> Outcome:
     if (found := await _reads_as_in_turn(trial, assistant(NOTE), user(FILLER))).same:
         return altered("order_lost", *found.replies)
@@ -145,7 +153,10 @@ async def _reads_as_in_turn(trial: Trial, *turns: Message) -> Renderings:
             lambda all_, at: len(all_) > 2 * _MANY_ROUNDS and _is_earlier_talk(all_, at) and at < len(all_) - 3,
         ),
         "order": Case(
-            _earlier("turns in an order", user(FILLER), assistant("Done.")), _order, Confirmation.FINGERPRINT, "turns"
+            Use("turns in an order", inserting(opening, user(FILLER), assistant("Done.")), _reversed),
+            _order,
+            Confirmation.FINGERPRINT,
+            "turns",
         ),
     },
     Confirmation.ARRIVAL,

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Confirmation, Spend, feature
-from wirecheck.probes.outcome import Outcome, altered, honoured, ignored, inconclusive
+from wirecheck.probes.declaration import Confirmation, Spend, feature, outcome_of
+from wirecheck.probes.outcome import Outcome, altered, failure_of, honoured, ignored, inconclusive
 from wirecheck.probes.prompts import OPEN_ENDED, STORY
 from wirecheck.probes.trial import Trial, together
 from wirecheck.probes.uses import setting
 from wirecheck.probes.witness.chance import SIGNIFICANT, chance_of_greater
 from wirecheck.probes.witness.steadiness import Contrast, contrast, scores
 from wirecheck.wire.jsontext import as_list, as_str
+from wirecheck.wire.vocabulary import Verdict
 
 _TOP = 3
 _FEWEST_REPEATS = 3
@@ -70,9 +72,11 @@ def _alternatives(reply: Reply) -> int:
 )
 async def top_logprobs(trial: Trial) -> Outcome:
     """Ask for three alternatives, and count them at each token."""
-    reply = await trial.treat(trial.use.add(trial.baseline))
-    if not reply.first.logprobs and reply.text:
-        return ignored("no_logprobs", reply, cause="params.logprobs")
+    prompt = trial.use.add(trial.baseline)
+    if (plain := await outcome_of(logprobs, trial)).verdict in (Verdict.IGNORED, Verdict.REJECTED, Verdict.BROKEN):
+        reply = await trial.ask(prompt)
+        return replace(failure_of(reply) if reply.failure else plain, cause=logprobs.id)
+    reply = await trial.treat(prompt)
     if not (found := _alternatives(reply)):
         return ignored("no_alternatives", reply) if reply.text else inconclusive("no_text_to_score", reply)
     return (honoured if found == _TOP else altered)("alternatives_given", reply, asked=_TOP, found=found)

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Confirmation, Spend, feature
-from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored, inconclusive
+from wirecheck.probes.declaration import Confirmation, Spend, feature, outcome_of
+from wirecheck.probes.messages.intact import intact
+from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, lacking
 from wirecheck.probes.schemawords import object_of
 from wirecheck.probes.tools.kit import (
     CALL_TOKENS,
@@ -21,6 +22,7 @@ from wirecheck.probes.uses import Use, each_tool, tools
 from wirecheck.wire.jsontext import as_dict
 from wirecheck.wire.prompt import Tool
 from wirecheck.wire.schema import schema_errors
+from wirecheck.wire.vocabulary import Verdict
 
 _UNITS = object_of(city={"type": "string"}, unit={"type": "string", "enum": ["u9", "u7"]})
 _STRICT = Tool("get_weather", "Get the weather in a city", _UNITS, strict=True)
@@ -154,6 +156,8 @@ async def escaping(trial: Trial) -> Outcome:
         if text in got:
             return honoured("text_survives", reply, text=text)
         if _damaged(text, got):
+            if (await outcome_of(intact, trial, "unicode")).verdict is Verdict.IGNORED:
+                raise lacking(intact.id)
             return altered("text_damaged", reply, text=text, got=got)
     return inconclusive("text_not_copied", reply)
 

@@ -130,7 +130,9 @@ async def parallel_false(trial: Trial) -> Outcome:
     Use(
         "tools that go unused",
         OFFERED.add,
-        lambda prompt: prompt if prompt.tool_choice or prompt.forced_tool else without_tools(prompt),
+        lambda prompt: (
+            without_tools(prompt) if not (prompt.tool_choice or prompt.forced_tool or prompt.messages[1:]) else prompt
+        ),
         lambda answer: not _calls_in(answer),
     ),
     impact="Code that tests for the key, or for None, takes a text reply for a tool turn; OpenAI refuses [] sent back.",

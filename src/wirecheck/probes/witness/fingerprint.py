@@ -89,7 +89,7 @@ async def _likeness(
             else:
                 theirs.append(await trial.ask(other, sample, exclusive=not noiseless, control=True))
         if theirs[-1].failure:
-            found = _Likeness.UNKNOWN if theirs[-1].retryable else _Likeness.DIFFERENT
+            found = _Likeness.UNKNOWN if theirs[-1].throttled else _Likeness.DIFFERENT
         elif by_count and ours[0].usage.input_tokens != theirs[0].usage.input_tokens:
             found = _Likeness.DIFFERENT
         elif all(min(scores(reply), default=0) < _INFORMATIVE for reply in (*ours, *theirs)):

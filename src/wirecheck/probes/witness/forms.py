@@ -9,7 +9,7 @@ from wirecheck.wire.prompt import Prompt
 async def acceptance(trial: Trial, plain: Prompt | None = None) -> Outcome:
     """All the parts of the feature go in as few requests as can hold them. Only if one fails is each tried alone."""
     plain = plain or await trial.cheap()
-    bundle = await trial.ask(packed(plain, trial.uses)[trial.part])
+    bundle = await trial.ask(packed(trial.mode, plain, *trial.uses.values())[trial.use])
     if not bundle.failure and len(trial.uses) > 1:
         return accepted("answered", bundle, what=trial.use.what)
     del trial.evidence[bundle.position]

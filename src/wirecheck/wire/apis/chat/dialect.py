@@ -75,7 +75,7 @@ class ChatDialect(Dialect):
             tools=tuple(
                 read_function(each) for each in map(as_dict, functions + as_list(body.get("functions"))) if each
             ),
-            tool_choice=as_str(choice) or None,
+            tool_choice=as_str(choice if choice != "auto" else body.get("tool_choice")) or None,
             forced_tool=as_str(as_dict(as_dict(choice).get("function") or choice).get("name")) or None,
             parallel_calls=as_flag(body.get("parallel_tool_calls")),
         )

@@ -37,7 +37,11 @@ def _as_functions(body: Body) -> Body:
 
 
 def _not_strict(body: Body) -> Body:
-    return body | {"tools": [tool | {"function": {"strict": False} | tool["function"]} for tool in body["tools"]]}
+    return (
+        body | {"tools": [tool | {"function": {"strict": False} | tool["function"]} for tool in body["tools"]]}
+        if "tools" in body
+        else body
+    )
 
 
 FORMS = COMMON_FORMS | {

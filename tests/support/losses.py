@@ -1,0 +1,77 @@
+"""The mock, made to lose any feature in any one mode. It knows a feature only by its declaration."""
+
+import json
+from contextlib import suppress
+
+from tests.support.endpoints import KEY
+from wirecheck.engine.check import run_check
+from wirecheck.engine.selection import Options
+from wirecheck.engine.target import Target
+from wirecheck.hosting.asgi import read_body, send_reply
+from wirecheck.hosting.server import running
+from wirecheck.mock import injection
+from wirecheck.mock.app import create_app
+from wirecheck.probes.declaration import EXAMPLE, HONOURED, REJECTED
+from wirecheck.wire.apis.dialect import Inexpressible
+from wirecheck.wire.exchange import Exchange, Request, Response
+from wirecheck.wire.modes import answer_of, mode_of, prompt_of
+from wirecheck.wire.reading import Reading
+
+FAILURE = json.dumps({"error": {"message": "no", "type": "invalid_request_error"}}).encode()
+
+
+def is_silent(check):
+    """Where leaving the feature out has an effect to see, the mock does that. Otherwise it fails the request."""
+    return check.probe.expects(check.mode) in (HONOURED, REJECTED) and not check.case.use.shows
+
+
+def without(check, body):
+    """Changes only the fields that the feature is written in."""
+    mode = check.mode
+    prompt = mode.dialect.decode(body)
+    with suppress(Inexpressible):
+        old, new = (
+            mode.dialect.encode(each, "", streamed=mode.streamed) for each in (prompt, check.case.use.remove(prompt))
+        )
+        if any(type(body.get(name, value)) is not type(value) for name, value in old.items() if name != "input"):
+            return body  # A mistake made on purpose.
+        changed = {name for name in (*old, *new) if old.get(name) != new.get(name)}
+        return {name: value for name, value in body.items() if name not in changed} | {
+            name: new[name] for name in changed if name in new
+        }
+    return body
+
+
+def losing(checks):
+    mock = create_app(api_key=KEY, seed=1, token_delay=0)
+
+    async def app(scope, receive, send):
+        raw = await read_body(receive)
+        asked = Reading(Exchange(Request(scope["method"], scope["path"], {}, raw), Response()))
+        for check in (check for check in checks if check.mode is mode_of(asked) and asked.request):
+            use = check.case.use
+            if not use.is_in(prompt := prompt_of(asked)):
+                continue
+            if is_silent(check):
+                raw = json.dumps(without(check, json.loads(raw))).encode()
+            elif not use.shows or use.is_in(prompt, answer_of(await injection.obtain(mock, scope, raw))):
+                return await send_reply(send, 200, {"content-type": "application/json"}, FAILURE)
+        return await mock(scope, injection.replaying(raw, receive), send)
+
+    return app
+
+
+def run_losing(checks, **options):
+    only = ("*", *(check.probe.id for check in checks))  # A deep probe runs when it is named.
+    with running(losing(checks)) as url:
+        return run_check(Target(url, "mock-1", KEY, use_proxy=False), Options(only, ("stream.buffering",), **options))
+
+
+def overlap(first, second):
+    """Whether one feature is a kind of the other, or lies inside it, so that losing one does lose the other."""
+
+    def takes_with_it(one, other):
+        prompt = other.add(EXAMPLE)
+        return one.is_in(prompt) and not (other.is_in(one.remove(prompt)) and one.is_in(other.remove(prompt)))
+
+    return takes_with_it(first, second) or takes_with_it(second, first)
