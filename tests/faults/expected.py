@@ -45,7 +45,7 @@ PERSONALITIES = {
         + all_of(LATE + "messages.several_system params.temperature_high", "altered")
         + "params.n=rejected params.temperature_range.above=accepted|altered usage.details=ignored|altered",
         may=all_of(SCHEMAS + "params.top_logprobs usage.cached_tokens structured.with_tools", "ignored")
-        + "structured.unsatisfiable=ignored|accepted params.temperature_range=altered",
+        + "structured.unsatisfiable=ignored|accepted params.temperature_range=accepted",
         deep=True,
     ),
 }
@@ -58,10 +58,10 @@ ENDPOINT = {
     ),
     "chat-only": Effect("responses.basic=skipped embeddings.basic=skipped"),
     "served-without-v1": Effect(),
-    "responses-only": Effect(may="*=broken|ignored|altered|rejected|accepted"),
-    "embeddings-only": Effect(may="*=broken|ignored|altered|rejected|accepted"),
-    "flaky-empty": Effect(may="*=broken|ignored|altered|rejected|accepted"),
-    "overlapping-replies-mixed": Effect(may="*=broken|ignored|altered|rejected|accepted"),
+    "responses-only": Effect("endpoint.chat=skipped"),
+    "embeddings-only": Effect("endpoint.chat=skipped responses.basic=skipped"),
+    "flaky-empty": Effect("endpoint.text_lost"),
+    "overlapping-replies-mixed": Effect("endpoint.isolation=broken"),
     "auth-missing-key-5xx": Effect("endpoint.no_key=broken"),
     "auth-any-key": Effect("endpoint.bad_key=accepted"),
     "unknown-model-answered": Effect("errors.unknown_model=accepted"),
@@ -109,7 +109,7 @@ ENDPOINT = {
 }
 
 PARAMS = {
-    "max-tokens-one-500": Effect(may="*=broken|ignored|altered|rejected|accepted"),
+    "max-tokens-one-500": Effect("params.limit_of_one=broken"),
     **{
         f"{name.replace('_', '-')}-ignored": Effect(f"params.{name}=ignored")
         for name in ("top_p", "seed", "presence_penalty", "frequency_penalty", "logit_bias", "reasoning_effort")
@@ -123,7 +123,10 @@ PARAMS = {
         "params.max_tokens=ignored params.limit_overrun", may="params.max_tokens_ceiling=accepted|ignored"
     ),
     "max-completion-tokens-ignored": Effect("params.max_completion_tokens=ignored"),
-    "limit-ignored-in-stream": Effect(all_of(LIMITS, "ignored"), may="tools.truncated=ignored stream.parity=altered"),
+    "limit-ignored-in-stream": Effect(
+        all_of(LIMITS, "ignored"),
+        may="tools.truncated=ignored stream.parity=altered params.max_tokens_ceiling=accepted",
+    ),
     "max-tokens-capped": Effect("params.max_tokens_ceiling=accepted|altered"),
     "truncation-reported-as-stop": Effect(
         all_of(LIMITS, "altered") + "params.truncation_hidden", may="tools.truncated=altered|broken"
@@ -145,7 +148,7 @@ PARAMS = {
     "stop-text-kept": Effect("params.stop=altered params.stop_in_text"),
     "stop-prefix-leaks-in-stream": Effect("params.stop=altered params.stop_prefix_leaked"),
     "logprobs-ignored": Effect("params.logprobs=ignored params.logprobs_absent", may="params.top_logprobs=ignored"),
-    "logprobs-ignored-in-stream": Effect("params.logprobs=ignored"),
+    "logprobs-ignored-in-stream": Effect("params.logprobs=ignored", may="params.top_logprobs=ignored"),
     "top-logprobs-ignored": Effect("params.top_logprobs=ignored params.top_logprobs_count"),
     "logprobs-unasked": Effect("params.logprobs_unasked"),
     "logprobs-not-logarithms": Effect("params.logprobs_wrong", may=all_of(LOGPROBS, "altered|broken")),
@@ -168,7 +171,7 @@ PARAMS = {
 }
 
 MESSAGES = {
-    "system-dropped": Effect(all_of(SYSTEM, "ignored"), may="messages.text_parts=ignored"),
+    "system-dropped": Effect(all_of(SYSTEM, "ignored"), may="messages.text_parts=ignored messages.intact=ignored"),
     "developer-dropped": Effect("messages.developer=ignored messages.late_developer=ignored"),
     "late-system-dropped": Effect("messages.late_system=ignored messages.system_last=ignored"),
     "late-developer-dropped": Effect("messages.late_developer=ignored"),
@@ -225,7 +228,9 @@ STRUCTURED = {
     "json-object-ignored": Effect("structured.json_object=ignored"),
     "json-schema-ignored": Effect("structured.json_schema=ignored", may=NO_SCHEMA),
     "schema-ignored-without-strict": Effect("structured.non_strict=ignored"),
-    "response-format-ignored-in-stream": Effect("structured.streamed=ignored"),
+    "response-format-ignored-in-stream": Effect(
+        "structured.streamed=ignored structured.json_object=ignored", may=NO_SCHEMA
+    ),
     "json-schema-rejected": Effect(
         "structured.json_schema=rejected", may=all_of(SCHEMAS + "structured.with_tools", "rejected")
     ),
@@ -315,7 +320,7 @@ STREAM = {
     "stream-ignored-with-tools": Effect(
         "tools.streamed=ignored|broken stream.not_streamed", may=all_of(STREAMED_CALLS, "ignored|broken")
     ),
-    "stream-options-rejected": Effect("stream.include_usage=rejected"),
+    "stream-options-rejected": Effect("stream.include_usage=rejected", may="params.edges=rejected"),
     "streams-when-not-asked": Effect("endpoint.chat=broken|altered stream.not_asked"),
     "stream-loses-spaces": Effect("stream.parity=altered|broken", may="stream.unicode=altered|broken"),
     "stream-loses-last-token": Effect(
@@ -334,7 +339,9 @@ STREAM = {
     "stream-cut": Effect("stream.basic=broken stream.cut_short", may=NO_USABLE_STREAM + NO_USABLE_EVENTS),
     "stall": Effect("endpoint.timed_out", may=NO_USABLE_STREAM + NO_USABLE_EVENTS, timeout=0.5),
     "stream-stays-open": Effect("stream.closes=ignored|broken|altered stream.not_closed", timeout=0.5),
-    "midstream-error-field": Effect("errors.context_length=broken|altered errors.outside_data", deep=True),
+    "midstream-error-field": Effect(
+        "errors.context_length=broken|altered errors.outside_data params.context_overflow=broken", deep=True
+    ),
     "finish-reason-twice": Effect(
         "stream.finish_changes", may=all_of(STREAMED_CALLS + "stream.finish_reason", "altered|broken")
     ),
@@ -377,7 +384,7 @@ STREAM = {
 }
 
 ERRORS = {
-    "errors-422": Effect(may="*=broken|ignored|altered|rejected|accepted"),
+    "errors-422": Effect("errors.envelope", may=OTHER_ERROR_SHAPE),
     "malformed-json-500": Effect("errors.malformed_json=broken"),
     "bad-messages-500": Effect(
         "errors.bad_messages=broken messages.empty=broken", may="tools.mismatched_id=broken stream.early_error=broken"
@@ -443,10 +450,13 @@ USAGE = {
 }
 
 RESPONSES = {
-    "resp-input-string-422": Effect(may="*=broken|ignored|altered|rejected|accepted"),
+    "resp-input-string-422": Effect("responses.basic=rejected"),
     "resp-instructions-ignored": Effect("responses.instructions=ignored"),
     "resp-instructions-ignored-in-stream": Effect("responses.instructions=altered"),
-    "resp-max-output-tokens-ignored": Effect("responses.max_output_tokens=ignored responses.limit_overrun"),
+    "resp-max-output-tokens-ignored": Effect(
+        "responses.max_output_tokens=ignored responses.limit_overrun",
+        may="params.max_tokens_ceiling@responses*=accepted",
+    ),
     "resp-previous-id-ignored": Effect("responses.previous_response_id=ignored"),
     "resp-tools-ignored": Effect("responses.tools=ignored", may="responses.tools_streamed=ignored"),
     "resp-tool-choice-ignored": Effect("responses.tool_choice=ignored"),
@@ -548,5 +558,5 @@ EXPECTED = {
     **RESPONSES, **EMBEDDINGS, **ODDITIES,
 }  # fmt: skip
 
-NO_RUN = {"served-without-v1", "responses-only", "embeddings-only"}
+NO_RUN = {"served-without-v1"}
 """These end a check before its first probe, with a diagnosis."""

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from wirecheck.probes.catalogue import FEATURES
+
 PORTS = {"llama": 18080, "ollama": 18081, "litellm": 18082, "embed": 18083, "nginx": 18084}
 TRUTH = Path(__file__).parents[2] / "lab" / "truth.tsv"
 
@@ -31,9 +33,14 @@ class Lab:
 
 
 def truth(server):
-    """Probe id -> verdict, or "!verdict" for any decided verdict but that one."""
+    """Result id -> verdict, or "!verdict" for any decided verdict but that one. A wire probe has no mode."""
     with TRUTH.open(encoding="utf-8") as file:
-        return {row["probe"]: row[server] for row in csv.DictReader(file, delimiter="\t") if row[server] != "-"}
+        return {
+            row["probe"] + column.removeprefix(server) * (row["probe"] in FEATURES): verdict
+            for row in csv.DictReader(file, delimiter="\t")
+            for column, verdict in row.items()
+            if column.startswith(f"{server}@") and verdict != "-"
+        }
 
 
 def contradicts(verdict, true):

@@ -11,6 +11,7 @@ from wirecheck.hosting.asgi import read_body, send_reply
 from wirecheck.hosting.server import running
 from wirecheck.mock import injection
 from wirecheck.mock.app import create_app
+from wirecheck.probes.catalogue import FEATURES
 from wirecheck.probes.declaration import EXAMPLE, HONOURED, REJECTED
 from wirecheck.wire.apis.dialect import Inexpressible
 from wirecheck.wire.exchange import Exchange, Request, Response
@@ -33,7 +34,7 @@ def without(check, body):
         old, new = (
             mode.dialect.encode(each, "", streamed=mode.streamed) for each in (prompt, check.case.use.remove(prompt))
         )
-        if any(type(body.get(name, value)) is not type(value) for name, value in old.items() if name != "input"):
+        if any(value == [] != body.get(name) for name, value in old.items()):
             return body  # A mistake made on purpose.
         changed = {name for name in (*old, *new) if old.get(name) != new.get(name)}
         return {name: value for name, value in body.items() if name not in changed} | {
@@ -61,8 +62,8 @@ def losing(checks):
     return app
 
 
-def run_losing(checks, **options):
-    only = ("*", *(check.probe.id for check in checks))  # A deep probe runs when it is named.
+def run_losing(checks, only=("*",), **options):
+    only = (*only, *(check.probe.id for check in checks))  # A deep probe runs when it is named.
     with running(losing(checks)) as url:
         return run_check(Target(url, "mock-1", KEY, use_proxy=False), Options(only, ("stream.buffering",), **options))
 
@@ -75,3 +76,29 @@ def overlap(first, second):
         return one.is_in(prompt) and not (other.is_in(one.remove(prompt)) and one.is_in(other.remove(prompt)))
 
     return takes_with_it(first, second) or takes_with_it(second, first)
+
+
+def _is_part_of_a_loss(result, lost):
+    case = FEATURES[result.feature].cases[result.part] if result.feature in FEATURES else None
+    return any(
+        result.mode == check.mode.name
+        and (check.probe.id in (result.feature, result.cause) or overlap(check.case.use, case.use))
+        for check in lost
+    )
+
+
+def _accused(run):
+    """Each once: not the wholes and the older ids that repeat them."""
+    differing = (result for result in run.results if result.differs and not result.alias_of)
+    return [r for r in differing if r.feature not in FEATURES or (r.mode and r.part in FEATURES[r.feature].cases)]
+
+
+def others_accused(lost, run):
+    return [result for result in _accused(run) if not _is_part_of_a_loss(result, lost)]
+
+
+def is_named(check, run):
+    """Where the mock cannot lose it without losing what it stands on, that is named instead."""
+    result = run.result(str(check.id))
+    prerequisites = (each for each in _accused(run) if each.feature == result.cause and each.mode == result.mode)
+    return result.differs or any(_is_part_of_a_loss(each, [check]) for each in prerequisites)

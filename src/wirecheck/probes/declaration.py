@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple
 
 from wirecheck.probes.calls import Reply
 from wirecheck.probes.outcome import Outcome, lacking
 from wirecheck.probes.prompts import QUESTION, user
 from wirecheck.probes.trial import SHORT, Experiment, Prerequisite, Trial
 from wirecheck.probes.uses import Use
-from wirecheck.wire.modes import MODES, Mode
+from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES, RESPONSES, Mode
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict, layer_of
@@ -23,6 +23,7 @@ REJECTED = (Verdict.REJECTED,)
 ARRIVES = (Verdict.HONOURED, Verdict.ALTERED)
 OBSERVES: tuple[Verdict, ...] = ()
 
+_ABOUT_BY_LAYER = {"stream": CHAT_STREAM, "usage": CHAT, "responses": RESPONSES, "embeddings": Api.EMBEDDINGS}
 EXAMPLE = Prompt((user(QUESTION),), limit=SHORT)
 
 
@@ -56,6 +57,10 @@ class Confirmation(Enum):
     FINGERPRINT = auto()
     """As ARRIVAL, but only the same answer will do, since the count does not show where a message stands."""
 
+    def among(self, bundle: str) -> tuple["Confirmation", str]:
+        """Cases of one bundle are confirmed in one request. Those that mask each other must not share one."""
+        return self, bundle
+
 
 class Spend(NamedTuple):
     requests: int = 0
@@ -70,9 +75,15 @@ class Case:
     use: Use | None
     """None in a wire probe."""
     experiment: Experiment
-    confirmation: Confirmation = Confirmation.EXPERIMENT
-    bundle: str = ""
-    """Cases of one bundle are confirmed in one request. Those that mask each other must not share one."""
+    confirmed_by: Confirmation | tuple[Confirmation, str] = Confirmation.EXPERIMENT
+
+    @property
+    def confirmation(self) -> Confirmation:
+        return self.confirmed_by[0] if isinstance(self.confirmed_by, tuple) else self.confirmed_by
+
+    @property
+    def bundle(self) -> str:
+        return self.confirmed_by[1] if isinstance(self.confirmed_by, tuple) else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +115,7 @@ class Probe:
     measure: Callable[[Reply], object] = lambda _: None
     """What a confirmation must find equal in two modes, beside the answer."""
     tier: Tier = Tier.DEFAULT
-    share: Spend = Spend(5, 1_500, 150)  # noqa: RUF009 (immutable)
+    share: Spend = Spend(12, 3_500, 600)  # noqa: RUF009 (immutable)
     """What one try in one mode adds to the ceiling of a run, which all the selected probes draw on together."""
     deep_share: Spend | None = None
     phase: Phase = Phase.MAIN
@@ -146,47 +157,24 @@ class Probe:
         return self.expected if mode is None or mode.api in (self.expected_in or (mode.api,)) else OBSERVES
 
 
-class Terms(TypedDict, total=False):
-    impact: str
-    remedy: str
-    expected: tuple[Verdict, ...]
-    expected_in: tuple[Api, ...]
-    livable: tuple[Verdict, ...]
-    runs_on: Mode | Api | None
-    opens: bool
-    under_load: bool
-    needs: tuple[Prerequisite[Any], ...]
-    rules: tuple[str, ...]
-    measure: Callable[[Reply], object]
-    tier: Tier
-    share: Spend
-    deep_share: Spend
-    phase: Phase
-
-
 def feature(
     identifier: str,
     title: str,
     uses: Use | Mapping[str, Use | Case],
-    confirmation: Confirmation = Confirmation.EXPERIMENT,
-    bundle: str = "",
-    **terms: Unpack[Terms],
+    confirmed_by: Confirmation | tuple[Confirmation, str] = Confirmation.EXPERIMENT,
+    **terms: Any,
 ) -> Callable[[Experiment], Probe]:
     """Something that a prompt can ask for. The engine runs the experiment in each mode that can express it."""
 
     def declare(run: Experiment) -> Probe:
         named = {"": uses} if isinstance(uses, Use) else uses
-        cases = {
-            n: each if isinstance(each, Case) else Case(each, run, confirmation, bundle) for n, each in named.items()
-        }
+        cases = {n: each if isinstance(each, Case) else Case(each, run, confirmed_by) for n, each in named.items()}
         return Probe(identifier, cases, title, _method(run), **terms)
 
     return declare
 
 
-def probe(
-    identifier: str, title: str, parts: tuple[str, ...] = (), **terms: Unpack[Terms]
-) -> Callable[[Experiment], Probe]:
+def probe(identifier: str, title: str, parts: tuple[str, ...] = (), **terms: Any) -> Callable[[Experiment], Probe]:
     """A probe of the wire itself, which writes its own requests and runs once."""
 
     def declare(run: Experiment) -> Probe:
@@ -195,10 +183,9 @@ def probe(
     return declare
 
 
-def wire_probe(
-    identifier: str, run: Experiment, title: str, parts: tuple[str, ...] = (), **terms: Unpack[Terms]
-) -> Probe:
-    return Probe(identifier, dict.fromkeys(parts or [""], Case(None, run)), title, **terms)
+def wire_probe(identifier: str, run: Experiment, title: str, parts: tuple[str, ...] = (), **terms: Any) -> Probe:
+    about = _ABOUT_BY_LAYER.get(layer_of(identifier))
+    return Probe(identifier, dict.fromkeys(parts or [""], Case(None, run)), title, **{"runs_on": about} | terms)
 
 
 async def outcome_of(other: Probe, trial: Trial, part: str = "") -> Outcome:

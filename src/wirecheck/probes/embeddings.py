@@ -86,7 +86,6 @@ def _like(working: Reply, text: str) -> Call:
     "Does a text get a vector of its own?",
     impact="Search and retrieval cannot work, or rank at random.",
     remedy="Serve an embedding model, and name it with --embedding-model.",
-    runs_on=Api.EMBEDDINGS,
     rules=("embeddings.unreadable",),
     tier=Tier.QUICK,
 )
@@ -107,7 +106,6 @@ async def basic(trial: Trial) -> Outcome:
     "Does each input of a batch get its own vector, under its index?",
     impact="Vectors are stored against the wrong documents, and search degrades without any error.",
     remedy="Embed one text a request.",
-    runs_on=Api.EMBEDDINGS,
     rules=("embeddings.count", "embeddings.indexes", "embeddings.identical"),
 )
 async def batch(trial: Trial) -> Outcome:
@@ -141,7 +139,6 @@ async def batch(trial: Trial) -> Outcome:
     "Does encoding_format base64 give base64?",
     impact="The official SDKs ask for it by default; openai-node decodes a list of floats into a wrong vector.",
     remedy='Pass encoding_format="float" explicitly.',
-    runs_on=Api.EMBEDDINGS,
     rules=("embeddings.encoding_ignored",),
 )
 async def base64_format(trial: Trial) -> Outcome:
@@ -166,7 +163,6 @@ async def base64_format(trial: Trial) -> Outcome:
     "Does dimensions shorten the vector?",
     impact="Vectors do not fit the index that was built for them.",
     remedy="Cut and normalise the vector yourself, if the model was trained for that.",
-    runs_on=Api.EMBEDDINGS,
     rules=("embeddings.dimensions_ignored",),
 )
 async def dimensions(trial: Trial) -> Outcome:
@@ -189,7 +185,6 @@ async def dimensions(trial: Trial) -> Outcome:
     "May the input be lists of token ids?",
     impact="LangChain's OpenAIEmbeddings sends token ids by default, so every call fails.",
     remedy="Set check_embedding_ctx_length=False in LangChain, which then sends text.",
-    runs_on=Api.EMBEDDINGS,
 )
 async def token_input(trial: Trial) -> Outcome:
     """Send two lists of ids; each must get a vector of its own. One flat list must get one."""

@@ -5,11 +5,11 @@ from wirecheck.probes.declaration import ARRIVES, REJECTED, Tier, probe
 from wirecheck.probes.errors import refusal
 from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored
 from wirecheck.probes.prompts import to_copy
-from wirecheck.probes.tools.kit import TOOL_SHARE, a_call, described
+from wirecheck.probes.tools.kit import a_call, described
 from wirecheck.probes.trial import Trial
 from wirecheck.rules.catalogue import check
 from wirecheck.wire.jsontext import as_dict, as_int
-from wirecheck.wire.modes import RESPONSES, RESPONSES_STREAM
+from wirecheck.wire.modes import RESPONSES_STREAM
 from wirecheck.wire.vocabulary import Severity
 
 _SHORT_ANSWER = to_copy("good morning")
@@ -34,7 +34,6 @@ def _bad_events(reply: Reply) -> Outcome | None:
     impact="Codex and the OpenAI Agents SDK speak this API by default.",
     remedy="Switch the client to Chat Completions, if it can be.",
     livable=ARRIVES,
-    runs_on=RESPONSES,
     opens=True,
     tier=Tier.QUICK,
 )
@@ -81,7 +80,6 @@ async def stream(trial: Trial) -> Outcome:
     impact="Codex takes calls from the stream's items, and drops those that it cannot read.",
     remedy="Do not stream turns that may call tools.",
     runs_on=RESPONSES_STREAM,
-    share=TOOL_SHARE,
 )
 async def tools_streamed(trial: Trial) -> Outcome:
     """Stream a request that is known to give a call, and check the call and the events around it."""
@@ -95,7 +93,6 @@ async def tools_streamed(trial: Trial) -> Outcome:
     "Does a response count its tokens, with both details?",
     impact="Cost tracking misses these calls, and Codex refuses a usage object that lacks a count.",
     remedy="Read usage with wirecheck's normalize_usage.",
-    runs_on=RESPONSES,
 )
 async def usage(trial: Trial) -> Outcome:
     """Look for the three counts, their sum, the cached and reasoning details, and the same input streamed."""
@@ -120,7 +117,6 @@ async def usage(trial: Trial) -> Outcome:
     impact="A mistake in the request looks like a server failure, or goes unnoticed.",
     remedy="Validate requests before sending. The server should answer 400.",
     expected=REJECTED,
-    runs_on=RESPONSES,
 )
 async def errors(trial: Trial) -> Outcome:
     """Send a number as the input."""

@@ -88,7 +88,6 @@ async def json_object(trial: Trial) -> Outcome:
     impact="Parsed output has wrong or missing fields, or is not JSON at all.",
     remedy="Validate every reply against the schema, and retry on failure.",
     rules=_RULES,
-    share=Spend(8, 1_500, 400),
 )
 async def json_schema(trial: Trial) -> Outcome:
     """Ask for prose, with a schema whose only value is a made-up word. Token counts show emulation in the prompt."""
@@ -240,7 +239,6 @@ async def unsatisfiable(trial: Trial) -> Outcome:
     impact="An agent with typed output never uses its tools, and makes its answer up.",
     remedy="Leave the output format out until the tool rounds are over.",
     needs=(a_call,),
-    share=Spend(8, 2_500, 400),
 )
 async def with_tools(trial: Trial) -> Outcome:
     """Add a schema to a request that is known to make the model call a tool."""

@@ -12,7 +12,7 @@ from wirecheck.probes.witness.counting import asked_plainly, counts_are_real
 from wirecheck.probes.witness.sampling import sampled
 from wirecheck.probes.witness.streaming import a_stream
 from wirecheck.wire.jsontext import as_dict
-from wirecheck.wire.modes import CHAT, CHAT_STREAM
+from wirecheck.wire.modes import CHAT_STREAM
 from wirecheck.wire.usage import reported_usage
 
 _PREFIX_WORDS = 1_250
@@ -34,7 +34,6 @@ async def _counted(trial: Trial) -> Reply:
     "Are the token counts real, and do they add up?",
     impact="Cost tracking, quotas and the trimming of history work from wrong numbers.",
     remedy="Count tokens yourself with the model's tokenizer.",
-    runs_on=CHAT,
     rules=("usage.missing", "usage.total_mismatch", "usage.output_too_low"),
     tier=Tier.QUICK,
 )
@@ -69,7 +68,6 @@ async def totals(trial: Trial) -> Outcome:
     "Does usage say how many tokens were cached, and how many were reasoning?",
     impact="Code that reads usage.prompt_tokens_details.cached_tokens fails on None, and discounts go unseen.",
     remedy="Read the details with wirecheck's normalize_usage, which keeps unknown apart from 0.",
-    runs_on=CHAT,
 )
 async def details(trial: Trial) -> Outcome:
     """Look for cached_tokens and reasoning_tokens in their two objects."""
@@ -111,7 +109,6 @@ async def stream_parity(trial: Trial) -> Outcome:
     "With several choices, is the prompt counted once, and the output of them all?",
     impact="The cost of voting and best-of-n requests is tracked or billed wrongly.",
     remedy="Count such requests yourself, or send one request for each choice.",
-    runs_on=CHAT,
 )
 async def choices(trial: Trial) -> Outcome:
     """Compare the counts for several choices with those for one, and with the words written."""
@@ -164,7 +161,6 @@ def _growth(cold: Reply, warm: Reply) -> int:
     "Is a repeated prefix reported as cached?",
     impact="Cache discounts cannot be seen or checked, and cost estimates that assume them are too low.",
     remedy="Budget without the cache discount.",
-    runs_on=CHAT,
     share=_CACHE_SHARE,
 )
 async def cached_tokens(trial: Trial) -> Outcome:
@@ -189,7 +185,6 @@ async def cached_tokens(trial: Trial) -> Outcome:
     "Is the model's thinking counted as reasoning tokens?",
     impact="The cost of thinking cannot be told from that of the answer.",
     remedy="Estimate it as the output count less the tokens of the visible text.",
-    runs_on=CHAT,
 )
 async def reasoning_tokens(trial: Trial) -> Outcome:
     """Where the model thinks before it answers, look for a count of that."""
@@ -209,7 +204,6 @@ async def reasoning_tokens(trial: Trial) -> Outcome:
     ("cached", "reasoning"),
     impact="A price formula written for OpenAI counts those tokens twice, or not at all.",
     remedy="Pass usage through wirecheck's normalize_usage.",
-    runs_on=CHAT,
     rules=("usage.cached_outside", "usage.reasoning_outside"),
     share=_CACHE_SHARE,
 )

@@ -47,8 +47,7 @@ SYSTEM = _leading("system")
     "messages.system",
     "Does a system message reach the model?",
     SYSTEM,
-    Confirmation.ARRIVAL,
-    "instructions",
+    Confirmation.ARRIVAL.among("instructions"),
     impact="The application's instructions and guard rails never apply.",
     remedy="Put the instructions at the start of the first user message.",
     livable=ARRIVES,
@@ -67,12 +66,10 @@ async def system_role(trial: Trial) -> Outcome:
         inserting(opening, system(FILLER), system(NOTE)),
         lambda all_, at: at < opening(all_) and all_[at].role == "system" and "system" in [m.role for m in all_[:at]],
     ),
-    Confirmation.ARRIVAL,
-    "instructions",
+    Confirmation.ARRIVAL.among("instructions"),
     impact="Frameworks add system messages of their own; where only one is kept, the other's instructions are lost.",
     remedy="Join them into one system message yourself.",
     livable=ARRIVES,
-    share=Spend(12, 1_500, 300),
 )
 async def several_system(trial: Trial) -> Outcome:
     """Test the delivery of each. An equal token count with the two joined into one means that they were merged."""
@@ -88,8 +85,7 @@ async def several_system(trial: Trial) -> Outcome:
     "messages.developer",
     "Does a developer message reach the model?",
     _leading("developer"),
-    Confirmation.ARRIVAL,
-    "instructions",
+    Confirmation.ARRIVAL.among("instructions"),
     impact="Current SDKs and frameworks put instructions in this role, so those instructions never apply.",
     remedy="Use the system role, or let `wirecheck proxy --repair --from RUN` map it.",
     livable=ARRIVES,
@@ -106,7 +102,6 @@ async def developer_role(trial: Trial) -> Outcome:
     Confirmation.ARRIVAL,
     impact="The agent's system prompt never applies.",
     remedy="Put the instructions in the input, as a system message.",
-    share=Spend(8, 1_000, 200),
 )
 async def instructions(trial: Trial) -> Outcome:
     """As for messages.system."""
@@ -117,8 +112,7 @@ async def instructions(trial: Trial) -> Outcome:
     "messages.late_system",
     "Does a system message in mid-conversation stay in its place?",
     _late("system"),
-    Confirmation.FINGERPRINT,
-    "instructions",
+    Confirmation.FINGERPRINT.among("instructions"),
     impact="An instruction meant to apply from this turn on is read as if it had always been there, or as the user's.",
     remedy="Put late instructions in a user message, worded as an instruction.",
     share=_PLACEMENT,
@@ -135,8 +129,7 @@ async def late_system(trial: Trial) -> Outcome:
     "messages.late_developer",
     "Does a developer message in mid-conversation stay in its place?",
     _late("developer"),
-    Confirmation.FINGERPRINT,
-    "instructions",
+    Confirmation.FINGERPRINT.among("instructions"),
     impact="Agents that steer a running conversation with this role lose the instruction, or have it moved.",
     remedy="Put late instructions in a user message, worded as an instruction.",
     share=_PLACEMENT,
@@ -154,8 +147,7 @@ async def late_developer(trial: Trial) -> Outcome:
         inserting(len, system(NOTE)),
         lambda all_, at: all_[at].role == "system" and opening(all_) < at == len(all_) - 1,
     ),
-    Confirmation.FINGERPRINT,
-    "instructions",
+    Confirmation.FINGERPRINT.among("instructions"),
     impact="A closing reminder fails the request, or is moved to where it has less weight.",
     remedy="Add the reminder to the last user message.",
     share=_PLACEMENT,
@@ -213,7 +205,6 @@ def _asking(prompt: Prompt) -> Callable[[str], Prompt]:
     impact="A bot that speaks first, from its instructions alone, cannot start.",
     remedy="Add a short user message.",
     livable=ARRIVES,
-    share=Spend(10, 1_500, 200),
 )
 async def system_only(trial: Trial) -> Outcome:
     """Test its delivery, and by the token count whether the server adds a user turn."""

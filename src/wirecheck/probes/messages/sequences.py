@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from wirecheck.probes.declaration import ACCEPTED, ARRIVES, REJECTED, Case, Confirmation, Spend, feature
+from wirecheck.probes.declaration import ACCEPTED, ARRIVES, REJECTED, Case, Confirmation, feature
 from wirecheck.probes.outcome import Outcome, altered, honoured, skipped
 from wirecheck.probes.prompts import FILLER, NOTE, QUESTION, STORY, assistant, to_copy, user
 from wirecheck.probes.trial import Trial, together
@@ -68,12 +68,10 @@ async def empty_content(trial: Trial) -> Outcome:
         inserting(question, user(NOTE)),
         lambda all_, at: [each.role for each in all_[at : at + 2]] == ["user", "user"],
     ),
-    Confirmation.ARRIVAL,
-    "turns",
+    Confirmation.ARRIVAL.among("turns"),
     impact="Chat interfaces and retrieval send these all the time; a strict template fails the request.",
     remedy="Join neighbouring user messages yourself.",
     livable=ARRIVES,
-    share=Spend(12, 1_500, 300),
 )
 async def consecutive_user(trial: Trial) -> Outcome:
     """Test the delivery of the first. The token count shows whether they were merged, or a turn was put between."""
@@ -142,8 +140,7 @@ async def _reads_as_in_turn(trial: Trial, *turns: Message) -> Renderings:
         "assistant": Case(
             _earlier("an earlier assistant message", user(FILLER), assistant(NOTE)),
             _assistants_turn,
-            Confirmation.FINGERPRINT,
-            "turns",
+            Confirmation.FINGERPRINT.among("turns"),
         ),
         "long": messages(
             "the first of 25 messages",
@@ -155,15 +152,12 @@ async def _reads_as_in_turn(trial: Trial, *turns: Message) -> Renderings:
         "order": Case(
             Use("turns in an order", inserting(opening, user(FILLER), assistant("Done.")), _reversed),
             _order,
-            Confirmation.FINGERPRINT,
-            "turns",
+            Confirmation.FINGERPRINT.among("turns"),
         ),
     },
-    Confirmation.ARRIVAL,
-    "turns",
+    Confirmation.ARRIVAL.among("turns"),
     impact="The model forgets what was said, or answers an earlier question.",
     remedy="Repeat what matters in the last user message.",
-    share=Spend(18, 3_000, 350),
 )
 async def history(trial: Trial) -> Outcome:
     """Test the delivery of an earlier user turn, an earlier assistant turn, and the first turn of 25.
@@ -182,12 +176,10 @@ async def history(trial: Trial) -> Outcome:
         inserting(len, assistant(NOTE)),
         lambda all_, at: at == len(all_) - 1 and all_[at].role == "assistant",
     ),
-    Confirmation.ARRIVAL,
-    "turns",
+    Confirmation.ARRIVAL.among("turns"),
     impact="Multi-agent code that hands over after an assistant turn fails, or gets that turn continued.",
     remedy="End with a short user message.",
     livable=ARRIVES,
-    share=Spend(10, 1_500, 200),
 )
 async def assistant_last(trial: Trial) -> Outcome:
     """Test its delivery. The token count shows whether it is left open as a prefill, or a user turn is added."""
@@ -206,7 +198,6 @@ async def assistant_last(trial: Trial) -> Outcome:
     setting("an earlier response named by its id", previous_id=NOTE),
     impact="Each turn starts from nothing, and the model answers without the conversation.",
     remedy="Send the whole history in the input.",
-    share=Spend(10, 1_000, 200),
 )
 async def previous_response_id(trial: Trial) -> Outcome:
     """Give a code word in one response, and test its delivery in the next."""

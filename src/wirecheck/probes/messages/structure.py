@@ -56,12 +56,10 @@ _PARTS = (f"{FILLER} ", NOTE)
             fewest=2,
         ),
     },
-    Confirmation.ARRIVAL,
-    "turns",
+    Confirmation.ARRIVAL.among("turns"),
     impact="Many SDKs and frameworks send parts for plain text; those messages fail or arrive blank.",
     remedy="Flatten text parts into a string before sending.",
     livable=ARRIVES,
-    share=Spend(12, 1_500, 200),
 )
 async def text_parts(trial: Trial) -> Outcome:
     """Test the delivery of the second of two parts in each role, and of the first of two in a user message."""
@@ -79,7 +77,6 @@ async def text_parts(trial: Trial) -> Outcome:
     Confirmation.ARRIVAL,
     impact="In a conversation with several speakers, the model cannot tell who said what.",
     remedy="Start the content with the speaker's name.",
-    share=Spend(8, 800, 200),
 )
 async def name(trial: Trial) -> Outcome:
     """Add a long name, and compare token counts; without counts, fingerprints."""
@@ -98,8 +95,7 @@ def _attached(what: str, media: Media) -> Use:
     "messages.image",
     "Does an inline image reach the model?",
     _attached("an image", _IMAGES[0]),
-    Confirmation.ARRIVAL,
-    "attachments",
+    Confirmation.ARRIVAL.among("attachments"),
     impact="Where the image is stripped, the model answers confidently about a picture that it never saw.",
     remedy="Use a model that accepts images, and make sure that the gateway passes them on.",
     share=Spend(8, 10_000, 200),
@@ -128,11 +124,9 @@ async def audio(trial: Trial) -> Outcome:
     "messages.file",
     "Does an inline PDF reach the model?",
     _attached("a file", _FILES[0]),
-    Confirmation.ARRIVAL,
-    "attachments",
+    Confirmation.ARRIVAL.among("attachments"),
     impact="Where the file is stripped, the model answers about a document that it never read.",
     remedy="Extract the text yourself, and send that.",
-    share=Spend(8, 5_000, 200),
 )
 async def file(trial: Trial) -> Outcome:
     """As for messages.image, with two PDFs of one page."""

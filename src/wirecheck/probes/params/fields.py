@@ -95,7 +95,6 @@ _DEFAULTS: dict[str, Use | Case] = {
     impact="SDKs and frameworks send these unasked, so every request fails although the application uses none of them.",
     remedy="Strip the field that the result names. The server should accept it, and treat null as absent.",
     expected=ACCEPTED,
-    share=Spend(18, 1_800, 500),
 )
 async def defaults(trial: Trial) -> Outcome:
     """Send fields that change nothing, in one request; if that fails, each alone. Leave the limit out."""

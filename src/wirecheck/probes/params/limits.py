@@ -1,7 +1,7 @@
 """Features that bound the length of a reply."""
 
 from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import REJECTED, Spend, Tier, feature
+from wirecheck.probes.declaration import REJECTED, Tier, feature
 from wirecheck.probes.outcome import Outcome, accepted, altered, honoured, ignored, inconclusive, skipped
 from wirecheck.probes.prompts import NOTE, QUESTION, STORY
 from wirecheck.probes.trial import SHORT, Trial
@@ -35,7 +35,6 @@ def overran(reply: Reply, limit: int) -> bool:
     remedy="Send the limit field that works here, or let `wirecheck proxy --repair --from RUN` rename it.",
     rules=_RULES,
     tier=Tier.QUICK,
-    share=Spend(4, 400, 500),
 )
 async def max_tokens(trial: Trial) -> Outcome:
     """Ask for a long story with a limit of 16 tokens. The control, with a higher limit, must run longer."""
@@ -49,7 +48,6 @@ async def max_tokens(trial: Trial) -> Outcome:
     impact="Current SDKs and LangChain send this field, so their replies have no limit at all where it is ignored.",
     remedy="Send max_tokens, or let `wirecheck proxy --repair --from RUN` rename the field.",
     rules=_RULES,
-    share=Spend(4, 400, 500),
 )
 async def max_completion_tokens(trial: Trial) -> Outcome:
     """Ask for a long story with a limit of 16 tokens. The control, with a higher limit, must run longer."""
@@ -102,7 +100,6 @@ def _length(reply: Reply) -> int:
     remedy="Check on every reply whether the limit ended it.",
     expected=REJECTED,
     expected_in=(Api.CHAT,),
-    share=Spend(3, 300, 300),
 )
 async def max_tokens_ceiling(trial: Trial) -> Outcome:
     """Ask for a one-word answer with a limit of ten million tokens."""

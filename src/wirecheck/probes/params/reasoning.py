@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import HONOURED, OBSERVES, Spend, feature
+from wirecheck.probes.declaration import HONOURED, OBSERVES, feature
 from wirecheck.probes.outcome import Outcome, honoured, ignored, inconclusive
 from wirecheck.probes.trial import Trial, together
 from wirecheck.probes.uses import setting
@@ -21,7 +21,6 @@ _STEPS = (2, 6)
     remedy="Use the server's own switch for thinking, through extra_body.",
     expected=OBSERVES,
     livable=HONOURED,
-    share=Spend(14, 1_000, 250),
 )
 async def reasoning_effort(trial: Trial) -> Outcome:
     """Compare the thinking spent on one puzzle at low and high effort. A plain model at OpenAI refuses it."""

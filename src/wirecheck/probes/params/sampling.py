@@ -97,7 +97,6 @@ async def seed(trial: Trial) -> Outcome:
     impact="Voting and best-of-n code reads choices that are not there, or votes among copies.",
     remedy="Send several requests, or let `wirecheck proxy --repair --from RUN` do so.",
     rules=("params.choice_count",),
-    share=Spend(6, 600, 250),
 )
 async def n(trial: Trial) -> Outcome:
     """Ask for three choices at temperature 1, or for two if a server refuses that many. It must not give fewer in

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import product
 
 from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Confirmation, Spend, feature
+from wirecheck.probes.declaration import Confirmation, feature
 from wirecheck.probes.outcome import Outcome, altered, honoured, ignored, inconclusive
 from wirecheck.probes.prompts import STORY, to_copy
 from wirecheck.probes.trial import SHORT, Trial
@@ -39,7 +39,6 @@ def _stops(what: str, stop: str | tuple[str, ...], is_it: Callable[[object], boo
     impact="Agents and parsers that rely on stop read text that should never have come, and pay for it.",
     remedy="Cut the text yourself, or let `wirecheck proxy --repair --from RUN` apply stop.",
     rules=("params.stop_in_text", "params.stop_prefix_leaked"),
-    share=Spend(12, 1_200, 450),
 )
 async def stop(trial: Trial) -> Outcome:
     """Take two words from the middle of the model's own greedy reply, and send them as the stop string.

@@ -25,7 +25,6 @@ from wirecheck.probes.witness.steadiness import Contrast, contrast
 from wirecheck.probes.witness.streaming import a_stream, any_stream, story
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_list
-from wirecheck.wire.modes import CHAT_STREAM
 from wirecheck.wire.prompt import OutputFormat
 from wirecheck.wire.reader import Reason
 from wirecheck.wire.vocabulary import Verdict
@@ -44,7 +43,6 @@ def choices_in(reply: Reply) -> list[dict[str, Any]]:
     impact="A streaming client shows nothing, or takes a stream that broke off for a whole answer.",
     remedy="Do not stream, or treat a stream without a finish reason as failed, as wirecheck's library does.",
     livable=ARRIVES,
-    runs_on=CHAT_STREAM,
     opens=True,
     rules=("stream.cut_short", "stream.not_streamed", "stream.data_not_json", "errors.stream_failed"),
     tier=Tier.QUICK,
@@ -63,7 +61,6 @@ async def basic(trial: Trial) -> Outcome:
     "Does the stream end with data: [DONE]?",
     impact="Clients that wait for the marker report a good stream as cut, or hang.",
     remedy="End on the finish reason and the end of the body, or use `wirecheck proxy --repair`.",
-    runs_on=CHAT_STREAM,
     rules=("stream.done_missing", "stream.done_repeated", "stream.after_done"),
     tier=Tier.QUICK,
 )
@@ -85,7 +82,6 @@ async def done(trial: Trial) -> Outcome:
     impact="It is the only sign that a reply is whole; with none or two, clients throw or keep the wrong one.",
     remedy="Keep the first finish reason, or use `wirecheck proxy --repair`.",
     livable=ARRIVES,
-    runs_on=CHAT_STREAM,
     rules=("stream.finish_missing", "stream.finish_repeated", "stream.finish_changes"),
     tier=Tier.QUICK,
 )
@@ -108,7 +104,6 @@ async def finish_reason(trial: Trial) -> Outcome:
     impact="Streamed calls are missing from cost tracking, or are counted many times over.",
     remedy="Keep the last usage that a stream holds, wherever it comes; estimate where there is none.",
     livable=ARRIVES,
-    runs_on=CHAT_STREAM,
     rules=("usage.not_streamed", "usage.repeated", "usage.beside_choices", "usage.early"),
     tier=Tier.QUICK,
 )
@@ -135,9 +130,7 @@ async def include_usage(trial: Trial) -> Outcome:
     "Do characters that span tokens arrive whole?",
     impact="Emoji and Chinese text turn into replacement characters, or vanish, only when streamed.",
     remedy="Do not stream such text. The server should hold bytes back until a character is whole.",
-    runs_on=CHAT_STREAM,
     rules=("stream.text_garbled",),
-    share=Spend(8, 1_000, 300),
 )
 async def unicode(trial: Trial) -> Outcome:
     """Have the model copy an emoji and Chinese text, or force them with a schema; compare with unstreamed."""
@@ -177,7 +170,6 @@ def _narrow(text: str) -> str:
     "Is the streamed reply the same as the unstreamed one?",
     impact="Text is lost, doubled or changed only when streaming, so tests without streaming do not show it.",
     remedy="Do not stream where the exact text matters.",
-    runs_on=CHAT_STREAM,
     rules=("stream.text_repeated",),
     share=Spend(22, 1_600, 900),
 )
@@ -218,9 +210,7 @@ async def _parity(trial: Trial, call: Call) -> Outcome | None:
     impact="An error sent after a 200 is not retried or raised like one, and some clients see only an empty stream.",
     remedy="Treat a stream with no finish reason as failed. The server should validate before it answers.",
     expected=REJECTED,
-    runs_on=CHAT_STREAM,
     rules=("errors.refused_in_stream", "errors.outside_data"),
-    share=Spend(10, 600, 100),
 )
 async def early_error(trial: Trial) -> Outcome:
     """Stream each request that this server refuses unstreamed: the refusal must keep its 4xx status."""

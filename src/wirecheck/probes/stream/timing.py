@@ -12,7 +12,6 @@ from wirecheck.probes.trial import Trial
 from wirecheck.probes.witness.streaming import a_stream, any_stream
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_list, as_text
-from wirecheck.wire.modes import CHAT_STREAM
 from wirecheck.wire.sse import Event
 
 _LENGTHS = (32, 96, 320)
@@ -51,7 +50,6 @@ def _spread(reply: Reply) -> float:
     "Does text arrive while it is being written?",
     impact="Users look at nothing until the whole reply is ready, and idle time-outs fire, though curl shows it live.",
     remedy="Have the proxy neither compress nor buffer text/event-stream (in nginx: gzip, proxy_buffering).",
-    runs_on=CHAT_STREAM,
     rules=("stream.held_back",),
     share=Spend(20, 1_200, 1_500),
 )
@@ -98,7 +96,6 @@ def _live(reply: Reply) -> Outcome:
     impact="Code that expects text in every chunk, or choices[0] in every chunk, trips on the others.",
     remedy="Guard against empty choices and empty deltas.",
     expected=OBSERVES,
-    runs_on=CHAT_STREAM,
 )
 async def cadence(trial: Trial) -> Outcome:
     """Observe the time to the first text, the size of chunks, empty deltas and chunks without choices."""
@@ -121,7 +118,6 @@ async def cadence(trial: Trial) -> Outcome:
     "Does the body end promptly after the last event?",
     impact="A client that reads to the end of the body hangs until its time-out, after a whole reply.",
     remedy="Stop reading at [DONE] or the finish reason, and close the response.",
-    runs_on=CHAT_STREAM,
     rules=("stream.not_closed",),
 )
 async def closes(trial: Trial) -> Outcome:

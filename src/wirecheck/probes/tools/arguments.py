@@ -111,7 +111,6 @@ async def strict(trial: Trial) -> Outcome:
     remedy='Parse `arguments or "{}"`, or use `wirecheck proxy --repair`.',
     needs=(a_call,),
     rules=("tools.arguments_empty",),
-    share=Spend(10, 3_000, 600),
 )
 async def no_arguments(trial: Trial) -> Outcome:
     """Invite, or force, a call of a tool that has no parameters."""
@@ -138,7 +137,6 @@ async def no_arguments(trial: Trial) -> Outcome:
     impact="File paths, code and non-English text reach the tool damaged, or the arguments do not parse.",
     remedy="Validate arguments before the tool runs; the server's parser of tool calls needs the fix.",
     needs=(a_call,),
-    share=Spend(8, 4_000, 600),
 )
 async def escaping(trial: Trial) -> Outcome:
     """Have the model copy an awkward text into an argument, and compare what arrives.

@@ -9,7 +9,6 @@ from wirecheck.probes.tools.kit import (
     INVITED,
     OFFERED,
     SMALL_TALK,
-    TOOL_SHARE,
     KnownCall,
     a_call,
     described,
@@ -44,7 +43,6 @@ def _calls_in(answer: Answer) -> int:
         *("tools.arguments_not_json", "tools.arguments_not_string", "tools.arguments_repeated"),
     ),
     tier=Tier.QUICK,
-    share=Spend(14, 4_000, 900),
 )
 async def call(trial: Trial) -> Outcome:
     """Offer one tool with a prompt that invites it; if the model does not call, force it. A streamed call must equal
@@ -105,7 +103,6 @@ async def _as_unstreamed(trial: Trial, reply: Reply) -> Outcome:
     remedy="Handle every call in the list, or drop the others from the history.",
     needs=(two_calls,),
     rules=("tools.parallel_unasked",),
-    share=TOOL_SHARE,
 )
 async def parallel_false(trial: Trial) -> Outcome:
     """Add the field to a request that is known to give two calls."""
@@ -139,7 +136,6 @@ async def parallel_false(trial: Trial) -> Outcome:
     remedy="Test `if message.tool_calls:`, and strip an empty list before the message goes into the history.",
     runs_on=Api.CHAT,
     rules=("tools.dialect",),
-    share=TOOL_SHARE,
 )
 async def not_called(trial: Trial) -> Outcome:
     """Offer a tool with a prompt that does not suit it, and look at the message."""
@@ -162,7 +158,6 @@ async def not_called(trial: Trial) -> Outcome:
     impact="Half a call is passed off as whole: its arguments fail to parse, or the tool runs on part of them.",
     remedy="Validate arguments before the tool runs, and give tool turns a generous limit.",
     rules=("tools.truncation_hidden",),
-    share=TOOL_SHARE,
 )
 async def truncated(trial: Trial) -> Outcome:
     """Repeat a request that is known to give calls, with a limit that falls inside their arguments."""
@@ -201,7 +196,6 @@ _AS_FUNCTIONS = form("the older functions field", "legacy_functions")
     after(INVITED.add, _AS_FUNCTIONS),
     impact="Older code and libraries offer functions that the model never sees, or read a field that stays empty.",
     remedy="Move to tools, or let `wirecheck proxy --repair --from RUN` map them.",
-    share=TOOL_SHARE,
 )
 async def legacy_functions(trial: Trial) -> Outcome:
     """Repeat a request that is known to give a call, with its tool offered under functions."""

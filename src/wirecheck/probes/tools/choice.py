@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Confirmation, Spend, feature
+from wirecheck.probes.declaration import Confirmation, feature
 from wirecheck.probes.outcome import Concluded, Outcome, altered, honoured, ignored, inconclusive, skipped
 from wirecheck.probes.tools.kit import (
     CALL_TOKENS,
@@ -12,7 +12,6 @@ from wirecheck.probes.tools.kit import (
     OFFERED,
     PRICE,
     SMALL_TALK,
-    TOOL_SHARE,
     WEATHER,
     a_call,
     accepts_tools,
@@ -21,7 +20,6 @@ from wirecheck.probes.tools.kit import (
 from wirecheck.probes.trial import Trial
 from wirecheck.probes.uses import Use, after, setting, special_value
 
-_FORCING_SHARE = Spend(8, 4_000, 800)
 _TOKENS_WITH_PREAMBLE = 160
 
 
@@ -47,7 +45,6 @@ async def _needs_calls_to_arrive(trial: Trial) -> None:
     impact="An agent step that must end in a call gets prose, and reads tool_calls[0] of nothing.",
     remedy="Tell the model to call a tool and check the reply; `wirecheck proxy --repair` can do both.",
     rules=("tools.forced_not_called",),
-    share=_FORCING_SHARE,
 )
 async def choice_required(trial: Trial) -> Outcome:
     """Ask for a poem and require a tool. The control, without tool_choice, must answer in prose."""
@@ -69,7 +66,6 @@ async def choice_required(trial: Trial) -> Outcome:
     impact="Extraction by a forced function, as LangChain and Instructor do it, gets prose or another tool's call.",
     remedy="Offer only that tool, tell the model to call it, and check the reply.",
     rules=("tools.forced_not_called",),
-    share=_FORCING_SHARE,
 )
 async def choice_named(trial: Trial) -> Outcome:
     """Ask about the weather and name the price tool. Where that fails, try an instruction with "auto" instead."""
@@ -114,7 +110,6 @@ def _not_forced(reply: Reply) -> Outcome:
     remedy="Leave the tools out of that request.",
     needs=(a_call,),
     rules=("tools.called_unasked", "tools.call_as_text"),
-    share=TOOL_SHARE,
 )
 async def choice_none(trial: Trial) -> Outcome:
     """Add it to a request that is known to give a call. Call markup in the text counts against it."""

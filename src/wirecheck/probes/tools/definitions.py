@@ -40,8 +40,7 @@ _TEXT = {"type": "string"}
         lambda prompt: prompt.but(tools=(*_OTHERS, *OFFERED.add(prompt).tools)),
         lambda prompt: prompt.but(tools=prompt.tools[:_FEW]),
     ),
-    Confirmation.ARRIVAL,
-    "tools",
+    Confirmation.ARRIVAL.among("tools"),
     impact="Agents with many tools, as from MCP servers, fail or lose some of them.",
     remedy="Offer only the tools that each step needs.",
     needs=(a_call,),
@@ -93,11 +92,9 @@ def _in_last_tool(change: Callable[[Tool], Tool]) -> Edit:
             each_tool(lambda tool: _described_as(tool, {})),
         ),
     },
-    Confirmation.ARRIVAL,
-    "tools",
+    Confirmation.ARRIVAL.among("tools"),
     impact="The model chooses tools and fills in arguments from their names alone, and does so worse.",
     remedy="Repeat what the descriptions say in the system message.",
-    share=Spend(8, 3_000, 400),
 )
 async def descriptions(trial: Trial) -> Outcome:
     """Pad each description, and compare token counts, provided that offering a tool moves them."""

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 
 from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Spend
 from wirecheck.probes.outcome import Concluded, Outcome, broken, ignored, inconclusive
 from wirecheck.probes.prompts import user
 from wirecheck.probes.trial import Trial, prerequisite
@@ -14,7 +13,6 @@ from wirecheck.wire.answer import Finish
 from wirecheck.wire.prompt import Prompt, Tool
 
 CALL_TOKENS = 64
-TOOL_SHARE = Spend(6, 3_000, 400)
 
 # Markers that chat templates wrap calls in, or a bare call as JSON.
 _CALL_MARKUP = re.compile(

@@ -8,7 +8,7 @@ from wirecheck.probes.declaration import ACCEPTED, REJECTED, Case, Confirmation,
 from wirecheck.probes.messages.structure import in_parts
 from wirecheck.probes.outcome import Outcome, accepted, skipped
 from wirecheck.probes.prompts import FILLER, NOTE, QUESTION
-from wirecheck.probes.tools.kit import INVITATIONS, OFFERED, TOOL_SHARE, WEATHER, a_call, accepts_tools
+from wirecheck.probes.tools.kit import INVITATIONS, OFFERED, WEATHER, a_call, accepts_tools
 from wirecheck.probes.trial import Trial, prerequisite
 from wirecheck.probes.uses import Edit, Use, after, each_message, form, messages
 from wirecheck.probes.witness.counting import gain
@@ -95,11 +95,9 @@ async def _second_turn(trial: Trial, base: Prompt | None = None) -> Prompt:
     "tools.round_trip",
     "Does a tool's result reach the model?",
     _ROUND,
-    Confirmation.ARRIVAL,
-    "tools",
+    Confirmation.ARRIVAL.among("tools"),
     impact="The agent loop fails on its second request, or the model answers without the result.",
     remedy="Pass the result on in a user message.",
-    share=Spend(12, 5_000, 400),
 )
 async def round_trip(trial: Trial) -> Outcome:
     """Send the model's own call back with a result, and test the result's delivery."""
@@ -136,12 +134,10 @@ def _without_arguments(turn: Message) -> Message:
         "arguments": Case(
             Use("the arguments of an earlier call", _round(FILLER, city=NOTE), _calling_turns(_without_arguments)),
             _arguments,
-            Confirmation.ARRIVAL,
-            "tools",
+            Confirmation.ARRIVAL.among("tools"),
         ),
     },
-    Confirmation.ARRIVAL,
-    "tools",
+    Confirmation.ARRIVAL.among("tools"),
     impact="An agent forgets what its earlier tools returned, or fails once the history holds several results.",
     remedy="Repeat earlier results in the latest message.",
     share=Spend(15, 9_000, 260),
@@ -172,7 +168,6 @@ def _with_right_ids(prompt: Prompt) -> Prompt:
     impact="A bug in trimming or replaying the history goes unnoticed here, and fails at OpenAI.",
     remedy="Check in your own code that each result answers a call.",
     expected=REJECTED,
-    share=TOOL_SHARE,
 )
 async def mismatched_id(trial: Trial) -> Outcome:
     """Change the id of the result in a second turn that works."""
@@ -213,7 +208,6 @@ def _results_changed(old: str, new: str) -> Edit:
     remedy="Send the form that this server accepts.",
     expected=ACCEPTED,
     needs=(_working_form,),
-    share=Spend(12, 5_000, 400),
 )
 async def empty_assistant(trial: Trial) -> Outcome:
     """Send a second turn with content null, empty and absent; with text, with an SDK's null fields, and with an empty
@@ -233,7 +227,6 @@ async def empty_assistant(trial: Trial) -> Outcome:
     impact="Frameworks keep only the standard fields of a message, so every tool loop fails on its second request.",
     remedy="Send the assistant message back whole, with the vendor's own fields.",
     expected=ACCEPTED,
-    share=TOOL_SHARE,
 )
 async def standard_fields_only(trial: Trial) -> Outcome:
     """Send the model's own call back without any vendor field. The control sends it back whole."""

@@ -44,7 +44,9 @@ class ChatDialect(Dialect):
             return Answer()
         candidates = [_candidate(choice) for choice in reply.choices]
         first = next(iter(candidates), Candidate())
-        pieces = [delta for _, _, delta in reading.deltas.get(0, ())] if reading.streamed else [_message(reading)]
+        pieces = (
+            [delta for _, _, delta in reading.deltas.get(first.index, ())] if reading.streamed else [_message(reading)]
+        )
         turn = Message("assistant", first.text or None, calls=tuple(first.calls), vendor=_vendor_fields(pieces))
         return Answer(reply.id, reply.model, candidates, turn, frozenset(_reply_forms(pieces, reading.streamed)))
 

@@ -160,7 +160,7 @@ def _read_content(content: object) -> Content:
 
 
 def _finish(reply: ResponsesReply) -> Finish | None:
-    if reply.status == "incomplete":
+    if (reply.status or reply.terminal) in ("incomplete", "response.incomplete"):
         says_why = reply.incomplete_reason == "max_output_tokens" and reply.terminal != "response.completed"
         return Finish.LIMIT if says_why else Finish.INCOMPLETE
     if not (reply.status or reply.terminal):

@@ -1,0 +1,92 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.recorded import needs_recordings, records
+from wirecheck.probes.catalogue import features_in
+from wirecheck.wire.answer import Answer
+from wirecheck.wire.apis.dialect import Inexpressible
+from wirecheck.wire.exchange import Exchange, Request, Response
+from wirecheck.wire.modes import CHAT, MODES, RESPONSES, answer_of, mode_of, prompt_of
+from wirecheck.wire.prompt import Media, Message, OutputFormat, Prompt, Tool
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.toolcalls import tool_call
+
+TEXT = st.text(min_size=1, max_size=8)
+SCHEMA = st.just({"type": "object", "properties": {"a": {"type": "string"}}})
+PARTS = st.lists(TEXT | st.builds(Media, st.sampled_from(["image", "file"]), TEXT), min_size=1, max_size=3).map(tuple)
+ROUND = st.builds(
+    lambda name, text: [
+        Message("user", text),
+        Message("assistant", calls=(tool_call("c1", name, "{}"),)),
+        Message("tool", text, call_id="c1"),
+    ],
+    TEXT,
+    TEXT,
+)
+TURN = st.builds(Message, st.sampled_from(["system", "developer", "user", "assistant"]), TEXT | PARTS).map(
+    lambda m: [m]
+)
+PROMPTS = st.builds(
+    Prompt,
+    messages=st.lists(TURN | ROUND, max_size=3).map(lambda turns: tuple(each for turn in turns for each in turn)),
+    temperature=st.none() | st.floats(0, 2),
+    logprobs=st.none() | st.just(True),
+    effort=st.none() | TEXT,
+    output=st.none() | st.just(OutputFormat()) | st.builds(OutputFormat, SCHEMA, st.booleans()),
+    tools=st.lists(st.builds(Tool, TEXT, st.text(max_size=4), st.none() | SCHEMA, st.booleans()), max_size=2).map(
+        tuple
+    ),
+    forced_tool=st.none() | TEXT,
+    parallel_calls=st.none() | st.booleans(),
+)
+FIELDS = "messages input tools tool_choice text response_format stop role content type function tool_calls schema"
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(-1, 3) | st.sampled_from(["", "user", "function", "text", "json_schema"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(FIELDS.split()), inner, max_size=4),
+    max_leaves=20,
+)
+each_mode = pytest.mark.parametrize("mode", MODES.values(), ids=list(MODES))
+
+
+@each_mode
+@given(PROMPTS)
+def test_a_prompt_is_read_back_as_it_was_written(mode, prompt):
+    assert mode.dialect.decode(mode.dialect.encode(prompt, "m", streamed=mode.streamed)).but(forms=()) == prompt
+
+
+@pytest.mark.parametrize("mode", [CHAT, RESPONSES], ids=["chat", "responses"])
+@given(st.dictionaries(st.sampled_from(FIELDS.split()), JSON, max_size=5))
+def test_no_body_makes_decoding_or_seeing_features_raise(mode, body):
+    assert all(found.mode == mode.name for found in features_in(mode.dialect.decode(body), Answer(), mode))
+
+
+@pytest.mark.parametrize(
+    ("mode", "prompt", "lack"),
+    [
+        (RESPONSES, Prompt(seed=1), "seed"),
+        (RESPONSES, Prompt((Message("user", "hi", name="a"),)), "name"),
+        (RESPONSES, Prompt(limit=20, limit_field="max_completion_tokens"), "max_completion_tokens"),
+        (CHAT, Prompt(instructions="hi"), "instructions"),
+        (CHAT, Prompt(forms=("include_usage",)), "include_usage"),
+    ],
+)
+def test_a_dialect_says_what_it_cannot_express(mode, prompt, lack):
+    with pytest.raises(Inexpressible, match=lack):
+        mode.dialect.encode(prompt, "m")
+
+
+@needs_recordings
+def test_the_features_of_real_requests_are_seen():
+    seen = set()
+    for request in (record["request"] for record in records()):
+        reading = Reading(
+            Exchange(Request(request["method"], request["url"], {}, (request["body"] or "").encode()), Response())
+        )
+        if (mode := mode_of(reading)) and (prompt := prompt_of(reading)):
+            found = {each.feature for each in features_in(prompt, answer_of(reading), mode)}
+            offers_function = any(tool.get("type") == "function" for tool in reading.request.get("tools") or ())
+            assert "tools.call" in found or not offers_function
+            seen |= {(feature, mode.api) for feature in found}
+    for feature in ("messages.system", "tools.round_trip", "structured.json_schema", "params.max_tokens"):
+        assert {(feature, CHAT.api), (feature, RESPONSES.api)} <= seen
