@@ -88,8 +88,10 @@ def test_a_failure_that_retries_mend_is_given_with_its_rate_if_it_comes_with_one
 
 
 def test_a_feature_that_fails_only_under_load_says_so():
-    with endpoint(front=dropping("response_format", lambda _: served.in_flight), latency=0.01) as served:
-        run = served.check(only=("structured.json_object@chat", "structured.non_strict@chat", "params.user@chat"))
+    with endpoint(front=dropping("response_format", lambda _: served.in_flight), latency=0.02) as served:
+        run = served.check(
+            only=("structured.json_object@chat", "structured.non_strict@chat", "structured.json_schema@chat")
+        )
     loaded = [result for result in run.results if result.differs and result.mode]
     assert loaded
     assert all(result.facts["under_load"] and "other requests in flight" in result.summary for result in loaded)

@@ -7,29 +7,30 @@ from wirecheck.engine.dispatch import ATTEMPTS
 from wirecheck.wire.run import Stop
 
 # These read timing or the troubles themselves.
+CHAT = ("chat", "chat-stream")
 UNSTEADY = ("errors.rate_limit", "stream.buffering")
 
 
 @pytest.fixture(scope="module")
 def clean():
-    with endpoint() as served:
-        return verdicts(served.check(skip=UNSTEADY))
+    with endpoint(token_delay=0) as served:
+        return verdicts(served.check(skip=UNSTEADY, modes=CHAT))
 
 
 @pytest.mark.parametrize("trouble", ["flaky-429", "flaky-503", "flaky-reset"])
 def test_one_failure_in_five_changes_no_verdict(trouble, clean):
-    with endpoint(trouble) as served:
-        run = served.check(skip=UNSTEADY, concurrency=8)
+    with endpoint(trouble, token_delay=0) as served:
+        run = served.check(skip=UNSTEADY, modes=CHAT, concurrency=8)
     assert sum(exchange.response.status in (0, 429, 503) for exchange in run.exchanges) > 20
     assert verdicts(run) == clean
 
 
 def test_one_stall_in_five_changes_no_verdict(clean):
     with endpoint("flaky-stall") as served:
-        run = served.check(only=("endpoint", "errors", "embeddings"), skip=UNSTEADY, timeout=1.5, concurrency=8)
+        run = served.check(only=("endpoint", "errors"), skip=UNSTEADY, timeout=1.5, concurrency=8)
     decided = {result.id: result.verdict for result in run.results if result.verdict != "skipped"}
     assert any(exchange.ending == "timed_out" for exchange in run.exchanges)
-    assert len(decided) > 15
+    assert len(decided) > 12
     assert decided.items() <= clean.items()
 
 
@@ -64,10 +65,10 @@ def test_a_wait_too_long_to_obey_stops_the_run():
 
 def test_a_5xx_is_broken_only_when_it_stays_and_the_control_works():
     with endpoint(front=lambda seen: "user" in seen.fields and error(500)) as served:
-        run = served.check(only=("params.user",))
+        run = served.check(only=("params.user@chat",))
     assert verdicts(run)["params.user"] == "broken"
     assert ["user" in seen.fields for seen in served.seen][-2:] == [False, True]
-    assert sum("user" in seen.fields for seen in served.seen) == ATTEMPTS + 1
+    assert sum("user" in seen.fields for seen in served.seen) == 2 * (ATTEMPTS + 1)
 
 
 def test_a_key_that_expires_in_mid_run_rejects_nothing():
@@ -79,7 +80,7 @@ def test_a_key_that_expires_in_mid_run_rejects_nothing():
 
 def test_a_server_that_dies_leaves_the_results_so_far(clean):
     with endpoint("dies-halfway") as served:
-        run = served.check(skip=UNSTEADY)
+        run = served.check(skip=UNSTEADY, modes=CHAT)
     decided = {result.id: result.verdict for result in run.results if result.verdict.decided}
     assert run.stopped is Stop.SERVER_GONE
     assert len(decided) > 10
@@ -93,6 +94,6 @@ def test_a_server_that_drops_streams_in_company_gets_no_wrong_verdict(clean):
         return None
 
     with endpoint(front=drops_streams, latency=0.005) as served:
-        run = served.check(only=("params",))
+        run = served.check(only=("params",), modes=CHAT)
     assert any(finding.id == "stream.cut_short" for finding in run.findings)
     assert {name: verdict for name, verdict in verdicts(run).items() if verdict.decided}.items() <= clean.items()

@@ -5,18 +5,9 @@ from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import QUICK_REQUESTS, Options, ceiling, selected
 from wirecheck.engine.target import Target
 from wirecheck.probes.catalogue import PROBES
-from wirecheck.probes.declaration import Probe, Spend, Tier
+from wirecheck.probes.declaration import Spend, wire_probe
 from wirecheck.probes.outcome import honoured
 from wirecheck.wire.run import Stop
-
-
-def test_the_default_run_keeps_to_its_cost():
-    with endpoint() as served:
-        run = served.check()
-    assert sum(result.verdict.decided and not result.is_part for result in run.results) >= 100
-    assert run.cost.requests == len(served.seen) <= 250
-    assert run.cost.input_tokens <= 30_000
-    assert run.cost.output_tokens <= 3_000
 
 
 @pytest.mark.parametrize("faults", [(), ("reasoning-model",), ("weak-model",), ("no-usage",), ("max-tokens-ignored",)])
@@ -25,7 +16,7 @@ def test_quick_decides_its_probes_within_fifteen_requests(faults):
         run = run_check(Target(served.url, api_key=KEY), Options(quick=True))
     assert len(served.seen) <= QUICK_REQUESTS
     assert all(verdicts(run)[name].decided for name in ("endpoint.chat", "stream.basic", "stream.finish_reason"))
-    assert faults or all(verdicts(run)[probe.id].decided for probe in PROBES.values() if probe.tier is Tier.QUICK)
+    assert faults or all(verdicts(run)[probe.id].decided for probe in selected(Options(quick=True)))
 
 
 def test_quick_counts_retries_too():
@@ -51,22 +42,29 @@ def test_the_budget_binds_without_usage():
 
 
 def test_the_ceiling_stops_a_probe_that_never_would():
-    async def insatiable(bench):
+    async def insatiable(trial):
         for sample in range(10_000):
-            await bench.ask(bench.baseline.again(sample))
+            await trial.ask(trial.baseline, sample)
 
-    options, extra = Options(only=("endpoint.chat",)), [Probe("custom.greedy", insatiable, "", share=Spend(3, 0, 0))]
+    options, extra = (
+        Options(only=("endpoint.chat",)),
+        [wire_probe("custom.greedy", insatiable, "", share=Spend(3, 0, 0))],
+    )
     with endpoint() as served:
         run = run_check(Target(served.url, "mock-1", KEY), options, extra=extra)
-    assert len(served.seen) == ceiling([*selected(options), *extra], options).requests
+    assert len(served.seen) == ceiling(options, extra).requests
     assert verdicts(run)["custom.greedy"] == "inconclusive"
 
 
 @pytest.mark.parametrize("faults", [(), ("no-usage", "weak-model", "not-repeatable", "logprobs-ignored")])
 def test_no_probe_run_alone_meets_the_ceiling(faults):
     with endpoint(*faults, token_delay=0) as served:
-        runs = [served.check(only=(name,)) for name in PROBES if name != "stream.buffering"]
-    assert [result.id for run in runs for result in run.results if "ceiling" in result.summary] == []
+        runs = [
+            served.check(only=(f"{name}@{probe.home[0].name}" if probe.uses else name,))
+            for name, probe in PROBES.items()
+            if name != "stream.buffering"
+        ]
+    assert [result.id for run in runs for result in run.results if result.reason == "ceiling"] == []
 
 
 def test_concurrency_is_used_and_bounded():
@@ -76,13 +74,13 @@ def test_concurrency_is_used_and_bounded():
 
 
 def test_a_crash_in_one_probe_is_our_bug_and_loses_nothing_else():
-    async def crashes(bench):
+    async def crashes(trial):
         raise KeyError(KEY)
 
-    async def works(bench):
-        return honoured("fine")
+    async def works(trial):
+        return honoured("as_expected")
 
-    extra = [Probe("custom.crashes", crashes, ""), Probe("custom.works", works, "")]
+    extra = [wire_probe("custom.crashes", crashes, ""), wire_probe("custom.works", works, "")]
     with endpoint() as served:
         run = run_check(Target(served.url, "mock-1", KEY), Options(only=("endpoint.chat",)), extra=extra)
     assert [verdicts(run)[name] for name in ("custom.crashes", "custom.works")] == ["inconclusive", "honoured"]

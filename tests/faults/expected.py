@@ -7,6 +7,10 @@ def all_of(probes, verdicts):
     return " ".join(f"{probe}={verdicts}" for probe in probes.split()) + " "
 
 
+def in_responses(features, verdicts):
+    return all_of(" ".join(f"{feature}@responses*" for feature in features.split()), verdicts)
+
+
 LIMITS = "params.max_tokens params.max_completion_tokens "
 STREAMED_CALLS = "tools.streamed tools.streamed_parallel tools.no_arguments tools.truncated "
 STREAMED_TEXT = LIMITS + "stream.* params.stop params.n params.logprobs structured.streamed usage.stream_parity "
@@ -25,6 +29,10 @@ NO_USABLE_CALL = all_of(CALLS, "broken")
 NO_USABLE_EVENTS = all_of("responses.stream responses.tools_streamed responses.max_output_tokens", "broken|altered")
 NO_USABLE_VECTOR = "embeddings.*=broken"
 OTHER_ERROR_SHAPE = all_of(REFUSALS + "responses.errors", "altered")
+MISTAKES = (
+    "params.unknown_field params.max_tokens_ceiling params.reasoning_effort params.temperature_range messages.empty "
+    "structured.unsatisfiable tools.mismatched_id params.context_overflow "
+)
 THINKS = "params.reasoning_effort=honoured usage.reasoning_tokens=honoured "
 
 PERSONALITIES = {
@@ -98,7 +106,9 @@ ENDPOINT = {
     "choice-index-constant": Effect("endpoint.choice_indexes params.n=broken|altered|ignored"),
     "choices-empty-with-calls": Effect("endpoint.choices_missing tools.call=broken", may=NO_USABLE_CALL),
     "json-wrong-content-type": Effect("endpoint.content_type"),
-    "body-in-latin-1": Effect("endpoint.bad_utf8", may="stream.unicode=broken tools.escaping=broken|altered"),
+    "body-in-latin-1": Effect(
+        "endpoint.bad_utf8", may=all_of("stream.unicode messages.intact", "broken") + "tools.escaping=broken|altered"
+    ),
     "body-cut": Effect("endpoint.body_cut", may=all_of(LOGPROBS + "params.n params.edges", "broken")),
     "gzip-bomb": Effect("endpoint.chat=broken endpoint.over_limit"),
     "deep-nesting": Effect("endpoint.chat=broken endpoint.over_limit"),
@@ -368,7 +378,8 @@ STREAM = {
     "comment-sent-as-data": Effect("stream.data_not_json", may=NO_USABLE_STREAM),
     "done-missing": Effect("stream.done=ignored stream.done_missing"),
     "done-too-early": Effect(
-        "stream.after_done", may=NO_USABLE_STREAM + "stream.done=altered stream.include_usage=ignored|altered"
+        "stream.after_done",
+        may=NO_USABLE_STREAM + "stream.done=altered stream.include_usage=ignored|altered params.edges=broken",
     ),
     "done-twice": Effect("stream.done_repeated", may="stream.done=altered"),
     "done-unterminated": Effect("stream.unterminated", may="stream.done=altered"),
@@ -393,7 +404,8 @@ ERRORS = {
     "unknown-model-500": Effect("errors.unknown_model=broken"),
     "context-length-500": Effect("errors.context_length=broken params.context_overflow=broken", deep=True),
     "stream-validation-error-200": Effect(
-        "stream.early_error=broken|altered params.edges=rejected|broken errors.refused_in_stream"
+        "stream.early_error=broken|altered params.edges=rejected|broken errors.refused_in_stream",
+        may=all_of(MISTAKES, "broken"),
     ),
     "error-with-status-200": Effect("errors.in_success", may="errors.rate_limit=altered|broken"),
     **{
@@ -452,23 +464,31 @@ USAGE = {
 RESPONSES = {
     "resp-input-string-422": Effect("responses.basic=rejected"),
     "resp-instructions-ignored": Effect("responses.instructions=ignored"),
-    "resp-instructions-ignored-in-stream": Effect("responses.instructions=altered"),
+    "resp-instructions-ignored-in-stream": Effect(
+        "responses.instructions=ignored responses.instructions@responses-stream=ignored"
+    ),
     "resp-max-output-tokens-ignored": Effect(
         "responses.max_output_tokens=ignored responses.limit_overrun",
         may="params.max_tokens_ceiling@responses*=accepted",
     ),
     "resp-previous-id-ignored": Effect("responses.previous_response_id=ignored"),
     "resp-tools-ignored": Effect("responses.tools=ignored", may="responses.tools_streamed=ignored"),
-    "resp-tool-choice-ignored": Effect("responses.tool_choice=ignored"),
-    "resp-include-rejected": Effect("responses.defaults=rejected"),
-    "resp-format-ignored": Effect("responses.json_schema=ignored"),
+    "resp-tool-choice-ignored": Effect("responses.tool_choice=ignored", may=in_responses("tools.choice_*", "ignored")),
+    "resp-include-rejected": Effect("responses.defaults=rejected", may=in_responses("params.*logprobs", "rejected")),
+    "resp-format-ignored": Effect("responses.json_schema=ignored", may=in_responses("structured.*", "ignored")),
     "resp-stream-ignored": Effect(
         "responses.stream=ignored|broken", may=NO_USABLE_EVENTS + "responses.tools_streamed=ignored"
     ),
     "resp-tool-results-dropped": Effect("responses.round_trip=ignored"),
-    "resp-history-dropped": Effect("responses.history=ignored responses.previous_response_id=ignored"),
+    "resp-history-dropped": Effect(
+        "responses.history=ignored responses.previous_response_id=ignored",
+        may=in_responses("messages.consecutive_user messages.text_parts tools.several_rounds", "ignored")
+        + in_responses("messages.late_* messages.system_last", "altered"),
+    ),
     "resp-history-rejected": Effect("responses.history=rejected"),
-    "resp-truncation-completed": Effect("responses.max_output_tokens=altered responses.truncation_hidden"),
+    "resp-truncation-completed": Effect(
+        "responses.max_output_tokens=altered responses.truncation_hidden", may=in_responses("tools.truncated", "broken")
+    ),
     "resp-usage-chat-names": Effect("responses.usage=altered|broken", may=NO_USABLE_EVENTS),
     "resp-usage-missing": Effect("responses.usage=ignored"),
     "resp-status-missing": Effect("responses.field_missing", may=NO_USABLE_EVENTS + "responses.basic=altered"),
@@ -477,7 +497,13 @@ RESPONSES = {
     ),
     "resp-annotations-missing": Effect("responses.field_needed", may=NO_USABLE_EVENTS),
     "resp-output-empty": Effect("responses.basic=broken", may="responses.*=broken"),
-    "resp-errors-500": Effect("responses.errors=broken errors.status_mismatch"),
+    "resp-errors-500": Effect("responses.errors=broken errors.status_mismatch", may=in_responses(MISTAKES, "broken")),
+    "resp-id-changes": Effect(
+        "responses.id_changes", may=NO_USABLE_EVENTS + "responses.previous_response_id*=rejected"
+    ),
+    "resp-status-stuck": Effect(
+        "responses.status_mismatch", may=NO_USABLE_EVENTS + in_responses("tools.truncated", "broken")
+    ),
     "resp-object-wrong": Effect("responses.field_value", may="responses.basic=altered"),
     "resp-created-as-string": Effect("responses.field_type", may=NO_USABLE_EVENTS),
     "resp-echo-wrong": Effect("responses.echo_differs"),
@@ -491,7 +517,6 @@ RESPONSES = {
         name: Effect(f"responses.{rule}", may=NO_USABLE_EVENTS)
         for name, rule in {
             "resp-item-id-changes": "item_id_changes",
-            "resp-id-changes": "id_changes",
             "resp-completed-output-empty": "output_empty",
             "resp-final-text-differs": "output_differs",
             "resp-content-part-missing": "part_not_added",
@@ -503,7 +528,6 @@ RESPONSES = {
             "resp-sequence-constant": "sequence_numbers",
             "resp-content-index-wrong": "index_gap",
             "resp-unknown-event": "unknown_event",
-            "resp-status-stuck": "status_mismatch",
             "resp-event-lines-missing": "event_name",
         }.items()
     },

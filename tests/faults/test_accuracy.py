@@ -14,5 +14,7 @@ def test_the_first_seeds_meet_the_target():
 
 def test_a_run_judged_by_the_wrong_truth_fails():
     run = check(["seed-ignored"], only=("params.seed", "params.n"))
-    assert {result.id for result in wrong(run, EXPECTED["n-ignored"])} == {"params.seed", "params.n"}
+    assert {result.id for result in wrong(run, EXPECTED["n-ignored"])} == {
+        f"params.{name}{mode}" for name in ("seed", "n") for mode in ("",)
+    } | {"params.seed@chat", "params.seed@chat-stream"}
     assert missed(run, EXPECTED["n-ignored"]) == ["params.n", "params.choice_count"]

@@ -7,7 +7,7 @@ from tests.faults.reported import REPORTED
 from tests.faults.truth import CLEAN, check, true_verdicts
 from wirecheck.engine.diagnosis import CannotCheck
 from wirecheck.mock.faults import FAULTS
-from wirecheck.probes.catalogue import PROBES
+from wirecheck.probes.catalogue import PROBES, result_ids, targets_of
 from wirecheck.rules.catalogue import RULES
 
 # These two have no second verdict to give. The last two tests here trigger them.
@@ -26,6 +26,7 @@ def test_each_probe_has_a_fault():
         for probe_id, verdicts in effect.verdicts.items()
         if not verdicts & (true_verdicts(probe_id) | {"skipped"})
     }
+    changed |= {target.feature for name in changed for target in targets_of(name)}
     assert set(PROBES) - changed == WITHOUT_A_SECOND_VERDICT
 
 
@@ -35,7 +36,7 @@ def test_each_rule_has_a_fault():
 
 def test_the_table_names_real_probes():
     named = {*CLEAN, *(probe_id for effect in EXPECTED.values() for probe_id in effect.verdicts)}
-    assert named <= {identifier for probe in PROBES.values() for identifier in probe.ids}
+    assert named <= set(result_ids())
 
 
 def test_a_wrong_base_path_is_diagnosed():

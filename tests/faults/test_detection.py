@@ -1,9 +1,12 @@
 """A run reports each fault, and says nothing untrue on the way."""
 
+from functools import cache
+
 import pytest
 
 from tests.faults.expected import EXPECTED, NO_RUN
 from tests.faults.reported import REPORTED
+from tests.faults.sharing import sharing_runs
 from tests.faults.truth import check, complaints, missed, true_verdicts, wrong
 from wirecheck.mock.faults import FAULTS
 from wirecheck.wire.vocabulary import layer_of
@@ -11,6 +14,7 @@ from wirecheck.wire.vocabulary import layer_of
 PERSONALITIES = [name for name, fault in FAULTS.items() if fault.kind == "personality"]
 OTHERS = [name for name, fault in FAULTS.items() if fault.kind == "fault" and name not in {*REPORTED, *NO_RUN}]
 NEED_A_LONG_PROMPT = {"context-overflow-silently-cut", "midstream-error-field"}
+OPENING = ("endpoint.chat", "stream.basic", "stream.include_usage", "tools.call", "responses.basic", "responses.stream")
 ALSO_FITTING = {
     "midstream-error-field": "errors",
     "unknown-model-answered": "errors",
@@ -18,18 +22,38 @@ ALSO_FITTING = {
 }
 
 
-def assert_true(run, effect):
-    assert [(result.id, result.verdict, result.summary) for result in wrong(run, effect)] == []
+def assert_true(run, effect, *others):
+    assert [(result.id, result.verdict, result.summary) for result in wrong(run, effect, *others)] == []
     assert missed(run, effect) == []
     assert run.bugs == ()
 
 
-@pytest.mark.parametrize("name", REPORTED)
-def test_a_whole_run_reports_it_in_a_fitting_layer(name):
-    effect = EXPECTED[name]
+def modes_for(*names):
+    """A fault's hooks apply to chat unless it is one of Responses, or says so."""
+    said = " ".join(f"{EXPECTED[name].shows} {FAULTS[name].layer}" for name in names)
+    apis = {layer if layer in ("responses", "embeddings") else "chat" for layer in map(layer_of, said.split())}
+    return (
+        () if len(apis) > 1 or "embeddings" in apis else tuple(f"{api}{how}" for api in apis for how in ("", "-stream"))
+    )
+
+
+@cache
+def whole_run(group):
+    return check(group, *map(EXPECTED.get, group), modes=modes_for(*group))
+
+
+@pytest.mark.parametrize(
+    ("name", "group"),
+    [
+        pytest.param(name, group, id=name, marks=pytest.mark.xdist_group(group[0]))
+        for group in sharing_runs(REPORTED)
+        for name in group
+    ],
+)
+def test_a_whole_run_reports_it_in_a_fitting_layer(name, group):
+    effect, run = EXPECTED[name], whole_run(group)
     assert effect.deep == (name in NEED_A_LONG_PROMPT)
-    run = check([name], effect)
-    assert_true(run, effect)
+    assert_true(run, effect, *map(EXPECTED.get, group))
     shown = [probe_id for probe_id in effect.verdicts if run.result(probe_id).verdict not in true_verdicts(probe_id)]
     shown += [finding.id for finding in complaints(run) if finding.id in effect.rules]
     assert {FAULTS[name].layer, ALSO_FITTING.get(name)} & set(map(layer_of, shown))
@@ -37,18 +61,17 @@ def test_a_whole_run_reports_it_in_a_fitting_layer(name):
 
 @pytest.mark.parametrize("name", OTHERS)
 def test_it_triggers_its_probes_and_rules(name):
-    effect = EXPECTED[name]
+    effect, modes = EXPECTED[name], modes_for(name)
     # The probes that it names are usually enough, and far quicker. The accuracy benchmark makes whole runs.
-    run = check([name], effect, only=tuple(effect.verdicts) or (FAULTS[name].layer,))
-    assert_true(check([name], effect) if missed(run, effect) else run, effect)
+    for only in (tuple(effect.verdicts) or OPENING, (FAULTS[name].layer, *effect.verdicts), ()):
+        run = check([name], effect, only=only, modes=modes)
+        if not missed(run, effect):
+            break
+    assert_true(run, effect)
 
 
 @pytest.mark.parametrize("name", PERSONALITIES)
 def test_a_personality_gets_no_wrong_verdict(name):
-    assert_true(check([name], EXPECTED[name]), EXPECTED[name])
-
-
-def test_a_server_that_always_says_ok_is_credited_with_nothing():
-    asked_for = [r for r in check(["always-ok"]).results if r.layer in ("params", "messages", "structured", "tools")]
-    assert asked_for
-    assert [result.id for result in asked_for if result.verdict == "honoured"] == []
+    # A clamp that takes --deep takes as many samples in each mode.
+    skip = ("params.temperature_high@chat-stream",) * EXPECTED[name].deep
+    assert_true(check([name], EXPECTED[name], skip=skip), EXPECTED[name])

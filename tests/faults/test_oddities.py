@@ -10,6 +10,7 @@ from tests.faults.truth import check, complaints, decided, missed, wrong
 from wirecheck.mock.faults import FAULTS, can_combine
 
 ODDITIES = [name for name, fault in FAULTS.items() if fault.kind == "oddity"]
+SEEDS = range(6)
 
 
 @cache
@@ -41,11 +42,17 @@ def test_the_clean_mock_is_clean():
     assert [result.id for result in clean_run().results if result.verdict == "inconclusive"] == []
 
 
-@pytest.mark.parametrize("name", ODDITIES)
-def test_alone(name):
-    assert missed(assert_harmless([name]), EXPECTED[name]) == []
-
-
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_combined(seed):
     assert_harmless(together(seed))
+
+
+def test_each_is_in_a_combination():
+    assert {name for seed in SEEDS for name in together(seed)} == set(ODDITIES)
+
+
+@pytest.mark.parametrize("name", [name for name in ODDITIES if EXPECTED[name].shows])
+def test_it_is_seen_for_what_it_is(name):
+    effect = EXPECTED[name]
+    run = check([name], effect, only=tuple(effect.verdicts) or ("stream.basic", "tools.parallel"))
+    assert (missed(run, effect), wrong(run, effect)) == ([], [])

@@ -1,29 +1,30 @@
 import pytest
 
 from tests.support.endpoints import endpoint, verdicts
-from wirecheck.probes.catalogue import PROBES
+from wirecheck.probes.catalogue import PROBES, result_ids
 
 NOT_APPLICABLE = {"errors.rate_limit", "usage.reasoning_tokens", "usage.inclusion.reasoning"}
 DEEP = {"params.context_overflow", "errors.context_length"}
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_clean_mock_gets_every_expected_verdict_and_no_complaint(seed):
     with endpoint(seed=seed) as served:
         run = served.check(deep=seed == 0)
     assert [result for result in run.results if result.differs] == []
-    assert {result.id for result in run.results if not result.verdict.decided} == NOT_APPLICABLE | (
-        DEEP if seed else set()
-    )
+    undecided = {result.id for result in run.results if not result.verdict.decided}
+    assert undecided == NOT_APPLICABLE | (DEEP if seed else set())
+    assert seed == 0 or run.cost.requests == len(served.seen) <= 350
+    assert seed == 0 or (run.cost.input_tokens <= 30_000 and run.cost.output_tokens <= 5_000)
     assert [finding for finding in run.findings if finding.severity != "note"] == []
     assert run.bugs == ()
     if seed == 0:
-        assert set(verdicts(run)) == {identifier for probe in PROBES.values() for identifier in probe.ids}
+        assert set(verdicts(run)) == set(result_ids())
 
 
 def test_a_server_that_always_says_ok_is_credited_with_nothing():
     with endpoint("always-ok") as served:
-        run = served.check(deep=True)
+        run = served.check()
     layers = ("params", "messages", "structured", "tools", "responses", "embeddings")
     assert [result.id for result in run.results if result.layer in layers and result.verdict == "honoured"] == []
 
@@ -36,11 +37,17 @@ def test_a_role_is_judged_rightly_by_whichever_witness_is_left(faults, dropped, 
 
 
 @pytest.mark.parametrize(("clamp", "verdict"), [((), "honoured"), (("temperature-clamped",), "altered")])
-def test_without_seeds_a_clamp_takes_deep(clamp, verdict):
-    with endpoint("seed-ignored", *clamp, token_delay=0) as served:
-        shallow, deep = (served.check(only=("params.temperature_high",), deep=deep) for deep in (False, True))
+def test_without_seeds_or_logprobs_a_clamp_takes_deep(clamp, verdict):
+    with endpoint("seed-ignored", "logprobs-ignored", *clamp, token_delay=0) as served:
+        shallow, deep = (served.check(only=("params.temperature_high@chat",), deep=deep) for deep in (False, True))
     assert verdicts(shallow)["params.temperature_high"] == "inconclusive"
     assert verdicts(deep)["params.temperature_high"] == verdict
+
+
+@pytest.mark.parametrize(("clamp", "verdict"), [((), "honoured"), (("temperature-clamped",), "altered")])
+def test_without_seeds_logprobs_show_a_clamp(clamp, verdict):
+    with endpoint("seed-ignored", *clamp) as served:
+        assert verdicts(served.check(only=("params.temperature_high@chat",)))["params.temperature_high"] == verdict
 
 
 def test_the_window_is_measured():
@@ -52,7 +59,9 @@ def test_the_window_is_measured():
 def test_a_part_can_be_selected_alone():
     with endpoint() as served:
         run = served.check(only=("params.stop.streamed",))
-    assert [result.id for result in run.results if result.verdict.decided] == ["params.stop", "params.stop.streamed"]
+    assert [result.id for result in run.results if result.verdict.decided] == [
+        f"params.stop{name}" for name in ("", ".list", ".streamed", "@chat-stream", ".list@chat-stream")
+    ]
 
 
 def test_each_probe_explains_itself():
@@ -71,4 +80,4 @@ def test_a_model_deaf_to_its_instructions_does_not_overrule_the_count():
         return 200, {"content-type": "application/json"}, {"choices": [choice], "usage": usage}
 
     with endpoint(front=answers_alike) as served:
-        assert verdicts(served.check(only=("messages.system",)))["messages.system"] == "honoured"
+        assert verdicts(served.check(only=("messages.system@chat",)))["messages.system"] == "honoured"

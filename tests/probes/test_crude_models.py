@@ -46,6 +46,6 @@ def crude(length):
 )
 def test_the_model_is_not_held_against_the_server(length, probe):
     with endpoint(front=crude(length)) as served:
-        run = served.check(only=(probe,))
+        run = served.check(only=(probe,), modes=("chat",))
     assert verdicts(run)[probe] == "honoured"
     assert "params.truncation_hidden" not in {finding.id for finding in run.findings}

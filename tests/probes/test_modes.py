@@ -10,11 +10,13 @@ from wirecheck.engine.selection import Check, checks_of
 from wirecheck.probes.catalogue import FEATURES, features_in
 from wirecheck.probes.declaration import EXAMPLE, Confirmation
 from wirecheck.probes.trial import Trial
+from wirecheck.wire.answer import Answer
 from wirecheck.wire.modes import MODES, answer_of, mode_of, prompt_of
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.vocabulary import MODE_NAMES
 
 SHARDS = 6
+BUNDLED = ("same_prompt", "answered_in_bundle")
 FIRST_MODE = next(iter(MODES.values()))
 
 
@@ -29,8 +31,9 @@ def used_by():
     """For each feature, all that its own experiment sends."""
     run, used = run_losing([], deep=True), {}
     for feature in FEATURES.values():
-        result = run.result(f"{feature.id}@{feature.home[0].name}")
-        readings = [reading for at in result.exchanges if mode_of(reading := Reading(run.exchanges[at]))]
+        results = (run.result(f"{feature.id}@{mode.name}") for mode in feature.uses)
+        sent = {at for result in results if result.reason not in BUNDLED for at in result.exchanges}
+        readings = [reading for at in sent if mode_of(reading := Reading(run.exchanges[at]))]
         used[feature] = {each.feature for r in readings for each in features_in(prompt_of(r), answer_of(r), mode_of(r))}
     return used
 
@@ -40,8 +43,15 @@ def can_share_a_run(one, other):
     if one.probe is other.probe or (one.mode is FIRST_MODE) != (other.mode is FIRST_MODE):
         return False
     related = one.probe.id in used_by()[other.probe] or other.probe.id in used_by()[one.probe]
+    # A loss that leaves a reply without a call looks like tools that go unused.
+    related |= (
+        any(each.case.use.shows and each.case.use.shows(Answer()) for each in (one, other))
+        and one.probe.layer == other.probe.layer
+    )
     shares = {each.case.bundle or (each.case.confirmation is Confirmation.ACCEPTANCE) or each for each in (one, other)}
-    return one.mode is not other.mode or not (related or (len(shares) == 1 and one.mode is not FIRST_MODE))
+    if one.mode is not other.mode:
+        return not (related and one.mode.api is other.mode.api)
+    return not (related or (len(shares) == 1 and one.mode is not FIRST_MODE))
 
 
 @cache
@@ -89,6 +99,7 @@ def test_what_is_added_is_seen_in_the_recorded_request_and_can_be_taken_out(feat
 ONE_THING = (
     {"max_tokens", "max_completion_tokens"},
     {"tools", "tool_choice", "functions", "function_call"},
+    {"tool_choice", "parallel_tool_calls"},
 )
 
 

@@ -72,8 +72,8 @@ def any_message(test):
 
 CASES = [
     ("params.seed", "altered", dropping("seed", lambda body: body.get("seed") == 0)),
-    ("params.seed", "altered", dropping("seed", streamed)),
-    ("params.temperature", "altered", dropping("temperature", streamed)),
+    ("params.seed", "ignored", dropping("seed", streamed)),
+    ("params.temperature", "ignored", dropping("temperature", streamed)),
     ("params.n.unstreamed", "altered", setting("n", lambda n: n == 3, lambda _: 2)),
     ("params.n.unstreamed", "honoured", refusing(lambda body: body.get("n") == 3)),
     ("params.stop.several", "ignored", setting("stop", is_list, lambda stops: stops[-1:])),
@@ -90,9 +90,9 @@ CASES = [
     ("messages.intact.with_tools", "ignored", without_system(functions)),
     ("messages.intact.streamed", "ignored", without_system(streamed)),
     ("usage.cached_tokens", "skipped", any_message(lambda m: len(m["content"]) > 2000)),
-    ("structured.json_object", "altered", dropping("response_format", streamed)),
-    ("tools.choice_required", "altered", dropping("tool_choice", streamed)),
-    ("tools.choice_none", "altered", dropping("tool_choice", streamed)),
+    ("structured.json_object", "ignored", dropping("response_format", streamed)),
+    ("tools.choice_required", "ignored", dropping("tool_choice", streamed)),
+    ("tools.choice_none", "ignored", dropping("tool_choice", streamed)),
     ("tools.descriptions.parameter", "ignored", changing(undescribe)),
     ("tools.several_rounds.arguments", "ignored", in_messages(empty_arguments)),
     ("tools.several_rounds.second", "ignored", changing(blank_second_result)),
@@ -113,11 +113,14 @@ CASES = [
 @pytest.mark.parametrize(("probe", "verdict", "front"), CASES, ids=[f"{case[0]}-{case[1]}" for case in CASES])
 def test_the_fault_is_found_by_its_probe(probe, verdict, front):
     with endpoint(front=front) as served:
-        assert verdicts(served.check(only=(probe,)))[probe] == verdict
+        assert (
+            verdicts(served.check(only=(probe,), skip=() if probe.startswith("responses") else ("responses",)))[probe]
+            == verdict
+        )
 
 
 @pytest.mark.parametrize(("times", "verdict"), [(2, "accepted"), (99, "broken")])
 def test_a_garbled_reply_is_blamed_on_the_field_only_if_it_always_comes(times, verdict):
     garbled = [(200, {"content-type": "application/json"}, b"{")] * times
     with endpoint(front=lambda seen: garbled.pop() if garbled and "user" in seen.fields else None) as served:
-        assert verdicts(served.check(only=("params.user",)))["params.user"] == verdict
+        assert verdicts(served.check(only=("params.user@chat",)))["params.user"] == verdict

@@ -81,8 +81,8 @@ def overlap(first, second):
 def _is_part_of_a_loss(result, lost):
     case = FEATURES[result.feature].cases[result.part] if result.feature in FEATURES else None
     return any(
-        result.mode == check.mode.name
-        and (check.probe.id in (result.feature, result.cause) or overlap(check.case.use, case.use))
+        result.mode in ("", check.mode.name)
+        and (check.probe.id in (result.feature, result.cause) or (case and overlap(check.case.use, case.use)))
         for check in lost
     )
 

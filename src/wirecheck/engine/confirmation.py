@@ -6,6 +6,7 @@ equal reply is its witness. Whatever does not match gets the whole experiment, a
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from wirecheck.engine.selection import Check
@@ -18,7 +19,6 @@ from wirecheck.probes.trial import SHORT, Trial
 from wirecheck.probes.uses import packed
 from wirecheck.probes.witness.counting import note_tokens
 from wirecheck.probes.witness.steadiness import is_noiseless
-from wirecheck.rules.catalogue import check as findings_in
 from wirecheck.wire.modes import MODES, Mode
 from wirecheck.wire.prompt import Prompt
 
@@ -106,9 +106,14 @@ async def _holds_every_note(trial: Trial, bundle: Reply) -> bool:
     each = await trial.fact(note_tokens)
     if not (each and bundle.usage.input_tokens):
         return False
-    notes = repr(trial.call(bundle.prompt).body).count(NOTE)
-    blank = await trial.ask(bundle.prompt.reworded(NOTE, FILLER), control=True) if notes else bundle
+    notes = bundle.exchange.request.body.count(NOTE.encode())
+    blank = await trial.ask(_without_notes(bundle.prompt), control=True) if notes else bundle
     return not blank.failure and bundle.usage.input_tokens - (blank.usage.input_tokens or 0) > (notes - 0.5) * each
+
+
+@lru_cache(maxsize=16)
+def _without_notes(prompt: Prompt) -> Prompt:
+    return prompt.reworded(NOTE, FILLER)
 
 
 async def _same_again(trial: Trial, before: Trial, check: Check, reference: Reply) -> Reply | None:
@@ -125,7 +130,7 @@ async def _same_again(trial: Trial, before: Trial, check: Check, reference: Repl
         return None
     if check.probe.measure(reply) != check.probe.measure(reference):
         return None
-    if any(finding.id in check.probe.rules for finding in findings_in(reply.reading)):
+    if check.probe.rules and any(finding.id in check.probe.rules for finding in reply.findings):
         return None
     if _gist(reply) == _gist(reference):
         return reply

@@ -132,7 +132,7 @@ class Rechecker:
         with suppress(Concluded):
             for number in range(_CROWDS_FROM, _CROWDS_FROM + 2 * _CROWDS, 2):
                 twins = together(self._again(check, first, each, exclusive=False) for each in (number, number + 1))
-                outcomes, others = await asyncio.gather(twins, crowd(self._trial(check), number))
+                others, outcomes = await asyncio.gather(crowd(self._trial(check), number), twins)
                 self.mixed += others.mixed
                 if others.mixed or any(reply.first_attempt for reply in others.replies):
                     return None

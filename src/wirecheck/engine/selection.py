@@ -1,9 +1,10 @@
 """Which probes a run takes, in which modes, and the most that they may spend."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from wirecheck.engine.client import DEFAULT_TIMEOUT
@@ -73,6 +74,7 @@ class Options:
     """What is needed too where the first API that a server has is this one."""
 
 
+@lru_cache(maxsize=512)
 def checks_of(probe: Probe) -> list[Check]:
     in_modes = [Check(probe, part, mode) for mode, uses in probe.uses.items() for part in uses]
     return in_modes or [Check(probe, part) for part in probe.cases]
@@ -83,6 +85,7 @@ for _alias, _target in ALIASES.items():
     _ALIASES_OF[ResultId.parse(_target)].append(_alias)
 
 
+@lru_cache(maxsize=2048)
 def names_of(check: Check) -> list[str]:
     """Its id, and the older ids that stand for it."""
     targets = dict.fromkeys([check.id, check.id._replace(part="")])
@@ -151,8 +154,9 @@ def _matches(identifiers: Iterable[str], globs: Sequence[str]) -> bool:
     )
 
 
-def _lineage(identifier: str) -> Iterator[str]:
+@lru_cache(maxsize=2048)
+def _lineage(identifier: str) -> set[str]:
+    """It and the wholes that it is part of, each with its mode and without."""
     name, at, mode = identifier.partition("@")
     steps = name.split(".")
-    for length in range(1, len(steps) + 1):
-        yield from dict.fromkeys([".".join(steps[:length]), ".".join(steps[:length]) + at + mode])
+    return {".".join(steps[: end + 1]) + suffix for end in range(len(steps)) for suffix in ("", at + mode)}

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
+from wirecheck.rules.catalogue import check
 from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Exchange
@@ -15,6 +16,7 @@ from wirecheck.wire.modes import answer_of, prompt_of
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.run import Finding
 from wirecheck.wire.text import quoted
 from wirecheck.wire.toolcalls import ToolCall
 from wirecheck.wire.usage import Usage
@@ -114,6 +116,10 @@ class Reply:
     @cached_property
     def answer(self) -> Answer:
         return answer_of(self.reading)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return check(self.reading)
 
     @property
     def to_send_back(self) -> Answer:

@@ -23,7 +23,7 @@ from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.reading import Api
 
 _TEXTS = ("The fox sleeps.", "Interest rates rose again.", "Add two eggs and stir.")
-_BATCH = (*_TEXTS, *(f"Page {number}." for number in range(16)), _TEXTS[-1])
+_PAGES = 16
 _DIMENSIONS = 16
 _SAME_DIRECTION = 0.99
 
@@ -113,8 +113,11 @@ async def batch(trial: Trial) -> Outcome:
     first = await trial.needs(a_vector)
     second = await trial.ask(_embed(trial, _TEXTS[1]), control=True)
     singles = [first, await trial.control(_like(first, _TEXTS[1])) if second.failure else second]
-    whole = await trial.ask(_embed(trial, list(_BATCH)))
-    texts = _TEXTS if whole.status in (400, 413, 422) else _BATCH
+    # Some inputs are known to the server and some are new, on a second try too: a cache may confuse the two.
+    start = _PAGES * (trial.rerun.number if trial.rerun else 0)
+    large = (*_TEXTS, *(f"Page {number}." for number in range(start, start + _PAGES)), _TEXTS[-1])
+    whole = await trial.ask(_embed(trial, list(large)))
+    texts = _TEXTS if whole.status in (400, 413, 422) else large
     reply = await trial.treat(_embed(trial, list(texts)), control=_like(first, _TEXTS[0]))
     items = _items(reply)
     indexes = [as_int(item.get("index")) for item in items]
@@ -127,8 +130,8 @@ async def batch(trial: Trial) -> Outcome:
             return broken("vector_misplaced", reply, single, index=index)
     if vectors[0] == vectors[1]:
         return broken("vectors_equal", reply)
-    if texts is not _BATCH:
-        return altered("large_batch_refused", whole, reply, inputs=len(texts), refused=len(_BATCH))
+    if texts is not large:
+        return altered("large_batch_refused", whole, reply, inputs=len(texts), refused=len(large))
     if 0 < (tokens := reply.usage.input_tokens or 0) <= (first.usage.input_tokens or 0):
         return altered("batch_undercounted", reply, first, inputs=len(texts), tokens=tokens)
     return honoured("vectors_given", reply, inputs=len(texts), vectors=len(items), indexes=indexes[:8])

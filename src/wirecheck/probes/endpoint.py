@@ -8,7 +8,6 @@ from wirecheck.probes.declaration import ARRIVES, REJECTED, Phase, Spend, Tier, 
 from wirecheck.probes.outcome import Outcome, accepted, altered, broken, honoured, ignored, inconclusive, skipped
 from wirecheck.probes.trial import Trial
 from wirecheck.probes.witness.crowd import crowd
-from wirecheck.rules.catalogue import check
 from wirecheck.rules.endpoint import MODEL_DIFFERS
 from wirecheck.wire.errors import request_id_header
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
@@ -141,7 +140,7 @@ async def model_identity(trial: Trial) -> Outcome:
     reply = await _plain_reply(trial)
     if not (declared := reply.answer.model or as_str(reply.body.get("model"))):
         return ignored("model_unnamed", reply)
-    if any(finding.id == MODEL_DIFFERS.id for finding in check(reply.reading)):
+    if any(finding.id == MODEL_DIFFERS.id for finding in reply.findings):
         return altered("model_differs", reply, asked=reply.reading.request.get("model"), declared=declared)
     return honoured("model_named", reply, declared=declared)
 

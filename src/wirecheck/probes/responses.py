@@ -1,13 +1,14 @@
 """Probes of the Responses API's own wire: its object, its events, its usage and its errors."""
 
+from dataclasses import replace
+
 from wirecheck.probes.calls import Call, Reply
 from wirecheck.probes.declaration import ARRIVES, REJECTED, Tier, probe
 from wirecheck.probes.errors import refusal
-from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored
+from wirecheck.probes.outcome import Concluded, Outcome, altered, broken, honoured, ignored
 from wirecheck.probes.prompts import to_copy
 from wirecheck.probes.tools.kit import a_call, described
 from wirecheck.probes.trial import Trial
-from wirecheck.rules.catalogue import check
 from wirecheck.wire.jsontext import as_dict, as_int
 from wirecheck.wire.modes import RESPONSES_STREAM
 from wirecheck.wire.vocabulary import Severity
@@ -22,7 +23,7 @@ def _plain(trial: Trial) -> Call:
 def _bad_events(reply: Reply) -> Outcome | None:
     if not reply.reading.streamed:
         return ignored("not_streamed", reply)
-    errors = (each for each in check(reply.reading) if each.layer == "responses" and each.severity is Severity.ERROR)
+    errors = (each for each in reply.findings if each.layer == "responses" and each.severity is Severity.ERROR)
     return next(
         (broken("breaks_rule", reply, cause=each.id, rule=each.id, finding=each.summary) for each in errors), None
     )
@@ -84,7 +85,10 @@ async def stream(trial: Trial) -> Outcome:
 async def tools_streamed(trial: Trial) -> Outcome:
     """Stream a request that is known to give a call, and check the call and the events around it."""
     await trial.needs(a_call)
-    reply = (await trial.in_mode(RESPONSES_STREAM).shared(a_call.witness)).reply
+    try:
+        reply = (await trial.in_mode(RESPONSES_STREAM).shared(a_call.witness)).reply
+    except Concluded as failed:
+        return replace(failed.outcome, cause=failed.outcome.cause or a_call.probe_id)
     return _bad_events(reply) or honoured("calls", reply, calls=described(reply))
 
 

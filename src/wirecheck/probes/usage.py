@@ -138,6 +138,8 @@ async def _cold_and_warm(trial: Trial) -> tuple[Reply, Reply]:
     trial.cite({cold.position: True})
     if cold.failure:
         raise Concluded(skipped("needs_room", words=_PREFIX_WORDS, failure=cold.failure))
+    if (cold.usage.input_tokens or 0) < _PREFIX_WORDS // 2 and await counts_are_real(trial):
+        raise lacking("messages.intact", cold)
     for sample, pause in enumerate(_CACHE_PAUSES, 1):
         warm = await trial.observe(replace(call, pause=pause), sample, exclusive=True)
         if warm.usage.cached_tokens is None or await _hit(trial, warm) or _growth(cold, warm) <= -_A_REAL_HIT:

@@ -221,7 +221,7 @@ async def early_error(trial: Trial) -> Outcome:
     for call in refused:
         reply = await trial.ask(call.streaming())
         if reply.reading.ok and (error := reply.reading.error):
-            return altered("refused_inside_200", reply, message=error.message)
+            return altered("refused_inside_200", reply, message=error.message, status=reply.status)
         if reply.reading.ok and reply.failure and reply.exchange.ending is Ending.COMPLETE:
             return broken("refusal_lost", reply)
     if not refused:

@@ -20,7 +20,6 @@ from wirecheck.probes.tools.kit import (
 )
 from wirecheck.probes.trial import Trial
 from wirecheck.probes.uses import Use, after, form, special_value
-from wirecheck.rules.catalogue import check
 from wirecheck.wire.answer import Answer, Finish
 from wirecheck.wire.reading import Api
 
@@ -72,7 +71,7 @@ async def parallel(trial: Trial) -> Outcome:
 
 async def _as_unstreamed(trial: Trial, reply: Reply) -> Outcome:
     """A difference counts only if each side repeats itself."""
-    if found := next((finding for finding in check(reply.reading) if finding.id in _INDEX_RULES), None):
+    if found := next((finding for finding in reply.findings if finding.id in _INDEX_RULES), None):
         return broken("breaks_rule", reply, rule=found.id, finding=found.summary)
     unstreamed = trial.in_mode(trial.mode.unstreamed)
     pairs: list[tuple[Reply, Reply]] = []

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import groupby
 
 from wirecheck.probes.outcome import Outcome, altered, honoured, inconclusive
-from wirecheck.probes.prompts import FILLER, QUESTION, user
+from wirecheck.probes.prompts import FILLER, NOTE_WEIGHT, QUESTION, user
 from wirecheck.probes.trial import Trial
 from wirecheck.probes.uses import inserting
 from wirecheck.probes.witness.counting import SLACK, gain, turn_overhead
@@ -52,6 +52,7 @@ async def unless_filled(trial: Trial, delivered: Outcome) -> Outcome:
         return delivered
     reply = await trial.treat(trial.use.add(trial.prompt(QUESTION)))
     extra, filled = await gain(trial, reply, inserting(len, user(FILLER))(reply.prompt))
-    if extra is not None and extra >= -len(FILLER.split()) - 1 and await overhead_if_any(trial):
+    # A far higher count means that the other conversation has lost a message.
+    if extra is not None and -len(FILLER.split()) - 1 <= extra < NOTE_WEIGHT and await overhead_if_any(trial):
         return altered("turn_added", reply, filled, how="filled")
     return delivered

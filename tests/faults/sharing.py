@@ -1,0 +1,29 @@
+"""Lets several faults share one whole run."""
+
+from tests.faults.expected import EXPECTED
+from wirecheck.mock.faults import FAULTS
+from wirecheck.wire.vocabulary import layer_of
+
+
+def sharing_runs(names, most=6):
+    """Groups of faults that bear on different layers, or on different parameters, so that none can hide another."""
+
+    def touched(name):
+        effect = EXPECTED[name]
+        ids = {word.partition("=")[0] for word in f"{effect.shows} {effect.may}".split()}
+        ids = {each if layer_of(each) in ("params", "messages", "endpoint") else layer_of(each) for each in ids}
+        is_broad = (
+            effect.deep
+            or effect.timeout
+            or len(effect.may.split()) > 6
+            or effect.may.startswith("*")
+            or "stream.basic" in effect.may + effect.shows
+        )
+        return None if is_broad else {*ids, FAULTS[name].decides or name}
+
+    groups = []
+    for name in names:
+        apart = (g for g in groups if touched(name) and all(touched(n) and not touched(n) & touched(name) for n in g))
+        group = next((group for group in apart if len(group) < most), None)
+        groups.append([name]) if group is None else group.append(name)
+    return [tuple(group) for group in groups]
