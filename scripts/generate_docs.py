@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from wirecheck.experiment.declaration import Probe, Tier
 from wirecheck.mock.faults import FAULTS
 from wirecheck.probes.aliases import ALIASES
 from wirecheck.probes.catalogue import PROBES, modes_of
-from wirecheck.probes.declaration import Probe, Tier
 from wirecheck.proxy.repairs.catalogue import REPAIRS
 from wirecheck.report import mdtext as md
 from wirecheck.rules.catalogue import RULES

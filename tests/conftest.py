@@ -1,4 +1,5 @@
 import compileall
+import gc
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,12 @@ settings.load_profile("seeded")
 def pytest_sessionstart():
     """Where Python is set to write no bytecode, each process that a test starts would compile the package again."""
     compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
+
+
+def pytest_collection_finish():
+    """The collector would walk every imported module again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

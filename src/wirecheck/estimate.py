@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import Options, ceiling, selected, selected_checks
 from wirecheck.engine.target import Target
+from wirecheck.experiment.declaration import Probe, Spend
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
-from wirecheck.probes.declaration import Probe, Spend
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Cost
 

@@ -13,7 +13,7 @@ from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
 from wirecheck.contracts.names import PROBE_OF
 from wirecheck.contracts.replay import MOST_REPLAYED, replay_of
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.proxy.masking import without_content
 from wirecheck.traffic import Damage, read_traffic
 from wirecheck.wire.exchange import Exchange, Request, Response

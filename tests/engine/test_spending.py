@@ -4,9 +4,9 @@ from tests.support.endpoints import KEY, endpoint, error, verdicts
 from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import QUICK_REQUESTS, Options, ceiling, selected
 from wirecheck.engine.target import Target
+from wirecheck.experiment.declaration import Spend, wire_probe
+from wirecheck.experiment.outcome import honoured
 from wirecheck.probes.catalogue import PROBES
-from wirecheck.probes.declaration import Spend, wire_probe
-from wirecheck.probes.outcome import honoured
 from wirecheck.wire.run import Stop
 
 

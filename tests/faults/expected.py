@@ -15,6 +15,8 @@ LIMITS = "params.max_tokens params.max_completion_tokens "
 STREAMED_CALLS = "tools.streamed tools.streamed_parallel tools.no_arguments tools.truncated "
 STREAMED_TEXT = LIMITS + "stream.* params.stop params.n params.logprobs structured.streamed usage.stream_parity "
 CALLS = "tools.* structured.with_tools "
+FAILS_SOMETIMES = "failed"
+"""The id of the run's rate of unusable replies."""
 SECOND_TURNS = "tools.round_trip tools.several_rounds tools.empty_assistant tools.standard_fields_only "
 SCHEMAS = "structured.json_schema structured.non_strict structured.streamed structured.keywords "
 SYSTEM = "messages.system messages.several_system messages.late_system messages.system_last messages.system_only "
@@ -68,7 +70,7 @@ ENDPOINT = {
     "served-without-v1": Effect(),
     "responses-only": Effect("endpoint.chat=skipped"),
     "embeddings-only": Effect("endpoint.chat=skipped responses.basic=skipped"),
-    "flaky-empty": Effect("endpoint.text_lost"),
+    "flaky-empty": Effect(FAILS_SOMETIMES),
     "overlapping-replies-mixed": Effect("endpoint.isolation=broken"),
     "auth-missing-key-5xx": Effect("endpoint.no_key=broken"),
     "auth-any-key": Effect("endpoint.bad_key=accepted"),
@@ -215,7 +217,9 @@ MESSAGES = {
     "history-grouped-by-role": Effect(
         "messages.history=altered " + all_of(LATE, "altered"), may="messages.assistant_last=altered"
     ),
-    "assistant-null-content-rejected": Effect("tools.empty_assistant=rejected", may=all_of(SECOND_TURNS, "rejected")),
+    "assistant-null-content-rejected": Effect(
+        "tools.empty_assistant=rejected tools.round_trip=rejected", may=all_of(SECOND_TURNS, "rejected")
+    ),
     "content-parts-rejected": Effect(
         "messages.text_parts=rejected",
         may=all_of("messages.image messages.audio messages.file tools.several_rounds", "rejected"),

@@ -15,6 +15,7 @@ def sharing_runs(names, most=6):
         is_broad = (
             effect.deep
             or effect.timeout
+            or name == "max-tokens-ignored"  # With the other limit lost too, every reply would be long.
             or len(effect.may.split()) > 6
             or effect.may.startswith("*")
             or "stream.basic" in effect.may + effect.shows

@@ -26,6 +26,7 @@ _WITHOUT_EFFECT = """
 """
 CLEAN = dict.fromkeys(_REFUSED.split(), "rejected") | dict.fromkeys(_WITHOUT_EFFECT.split(), "accepted")
 """The verdicts of the clean mock. It honours whatever is not listed."""
+_TIMED = ("stream.buffering", "stream.cadence")
 _TARGETS = [(ResultId.parse(alias).feature, ResultId.parse(target)) for alias, target in ALIASES.items()]
 _TARGETS = [(alias, target) for alias, target in _TARGETS if alias not in FEATURES]
 
@@ -101,6 +102,7 @@ def wrong(run, *effects):
 def missed(run, effect):
     """What the run should have reported with an exchange, and did not."""
     found = {finding.id for finding in run.findings if finding.exchanges}
+    found |= {rate.id for rate in run.rates if rate.failed}
     shown = {result.id: result.verdict for result in run.results if result.exchanges}
     verdicts = [probe_id for probe_id, true in effect.verdicts.items() if shown.get(probe_id) not in true]
     return verdicts + [rule for rule in effect.rules if rule not in found]
@@ -110,7 +112,11 @@ def check(faults, *effects, seed=1, **options):
     """A run against the mock over loopback, with the options that the effects call for."""
     timeouts = [effect.timeout for effect in effects if effect.timeout]
     needed = {"deep": any(effect.deep for effect in effects)} | ({"timeout": min(timeouts)} if timeouts else {})
-    with running(create_app(faults, api_key=KEY, seed=seed)) as url:
+    # A pause between events takes most of a run's time, and only the timing probes need one.
+    is_timed = any(word in f"{effect.shows} {effect.may}" for effect in effects for word in _TIMED)
+    pace = {} if is_timed or not effects else {"token_delay": 0}
+    options["skip"] = (*options.get("skip", ()), *(_TIMED if pace else ()))
+    with running(create_app(faults, api_key=KEY, seed=seed, **pace)) as url:
         return run_check(Target(url, "mock-1", KEY, use_proxy=False), Options(**needed | options))
 
 

@@ -7,9 +7,9 @@ import pytest
 from tests.support.endpoints import endpoint
 from tests.support.losses import is_named, others_accused, run_losing
 from wirecheck.engine.selection import Check, checks_of
+from wirecheck.experiment.declaration import EXAMPLE, Confirmation
+from wirecheck.experiment.trial import Trial
 from wirecheck.probes.catalogue import FEATURES, features_in
-from wirecheck.probes.declaration import EXAMPLE, Confirmation
-from wirecheck.probes.trial import Trial
 from wirecheck.wire.answer import Answer
 from wirecheck.wire.modes import MODES, answer_of, mode_of, prompt_of
 from wirecheck.wire.reading import Reading

@@ -7,12 +7,12 @@ from tests.support.endpoints import KEY
 from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
+from wirecheck.experiment.declaration import EXAMPLE, HONOURED, REJECTED
 from wirecheck.hosting.asgi import read_body, send_reply
 from wirecheck.hosting.server import running
 from wirecheck.mock import injection
 from wirecheck.mock.app import create_app
 from wirecheck.probes.catalogue import FEATURES
-from wirecheck.probes.declaration import EXAMPLE, HONOURED, REJECTED
 from wirecheck.wire.apis.dialect import Inexpressible
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.modes import answer_of, mode_of, prompt_of

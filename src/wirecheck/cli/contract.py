@@ -11,7 +11,7 @@ from wirecheck.wire.text import counted, inert
 
 if TYPE_CHECKING:
     from wirecheck.contracts.contract import Contract
-    from wirecheck.probes.declaration import Probe
+    from wirecheck.experiment.declaration import Probe
     from wirecheck.wire.exchange import Exchange
 
 _EXAMPLES = """\b

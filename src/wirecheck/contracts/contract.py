@@ -20,8 +20,8 @@ from wirecheck.contracts.names import (
 from wirecheck.contracts.own_requests import mode_name
 from wirecheck.contracts.preconditions import Precondition, preconditions_of
 from wirecheck.engine.selection import Check
+from wirecheck.experiment.declaration import Tier
 from wirecheck.probes.catalogue import targets_of
-from wirecheck.probes.declaration import Tier
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES, RESPONSES
 from wirecheck.wire.reading import Api

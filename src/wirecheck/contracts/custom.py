@@ -8,11 +8,11 @@ from wirecheck.contracts.evidence import Evidence
 from wirecheck.contracts.expectations import unmet
 from wirecheck.contracts.format import CustomRow, Expectations
 from wirecheck.contracts.own_requests import call_for, in_mode, listed, own_probe, stream_failure
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Probe
-from wirecheck.probes.outcome import Concluded, Outcome, accepted, broken, failure_of, honoured
-from wirecheck.probes.reasons import in_words
-from wirecheck.probes.trial import Trial
+from wirecheck.engine.reasons import in_words
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Probe
+from wirecheck.experiment.outcome import Concluded, Outcome, accepted, broken, failure_of, honoured
+from wirecheck.experiment.trial import Trial
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Result
 from wirecheck.wire.vocabulary import Verdict

@@ -10,7 +10,7 @@ from wirecheck.contracts.features_used import agent_of, features_used, is_answer
 from wirecheck.contracts.format import LARGEST_WINDOW
 from wirecheck.contracts.names import PROBE_OF, checks_named
 from wirecheck.contracts.preconditions import preconditions_of
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import as_int

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from wirecheck.contracts.preconditions import Precondition, preconditions_of
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.wire.modes import mode_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Finding, Result, Run

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from wirecheck.contracts.names import PROBE_OF
 from wirecheck.contracts.own_requests import PATHS
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Probe
 from wirecheck.probes.catalogue import PROBES, features_in
-from wirecheck.probes.declaration import Probe
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.modes import CHAT_STREAM, RESPONSES_STREAM, mode_of
 from wirecheck.wire.reading import Api

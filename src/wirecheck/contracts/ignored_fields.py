@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wirecheck.contracts.features_used import FIELD_OF
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.rules.asked import tool_choice
 from wirecheck.rules.catalogue import RULES, check

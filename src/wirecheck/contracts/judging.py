@@ -11,8 +11,8 @@ from wirecheck.contracts.loading import load_contract
 from wirecheck.contracts.names import PROBE_OF, RELEASED, REPLAY
 from wirecheck.contracts.observations import observe, verdicts
 from wirecheck.contracts.subjects import Subject, subjects_of, subjects_without_modes
+from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import Options
-from wirecheck.probes.reasons import in_words
 from wirecheck.wire.modes import MODES, mode_of
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Result, Run, Stop

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from wirecheck.engine.selection import Check, checks_of
+from wirecheck.experiment.declaration import Probe
 from wirecheck.probes.catalogue import PROBES, probe_of, result_ids, targets_of
-from wirecheck.probes.declaration import Probe
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import ResultId

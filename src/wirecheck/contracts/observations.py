@@ -10,8 +10,8 @@ from wirecheck.contracts.format import CustomRow, RuleRow
 from wirecheck.contracts.judgement import JudgedRow, RowState
 from wirecheck.contracts.names import WINDOW, modes_named, probes_named
 from wirecheck.contracts.subjects import Subject
+from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED, Options
-from wirecheck.probes.reasons import in_words
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.run import Result, ResultId
 from wirecheck.wire.vocabulary import Verdict

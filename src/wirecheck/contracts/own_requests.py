@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from wirecheck.probes.calls import EMBEDDINGS, Call, Reply
-from wirecheck.probes.declaration import Probe, Spend, wire_probe
+from wirecheck.experiment.calls import EMBEDDINGS, Call, Reply
+from wirecheck.experiment.declaration import Probe, Spend, wire_probe
+from wirecheck.experiment.outcome import Outcome, ignored
+from wirecheck.experiment.trial import Experiment, Trial
 from wirecheck.probes.embeddings import a_vector
-from wirecheck.probes.outcome import Outcome, ignored
-from wirecheck.probes.trial import Experiment, Trial
 from wirecheck.wire.jsontext import as_int, to_json_bytes
 from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS, MODES
 from wirecheck.wire.reading import Api

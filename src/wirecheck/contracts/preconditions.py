@@ -8,7 +8,7 @@ from functools import cache
 from wirecheck.contracts.features_used import FIELD_OF
 from wirecheck.contracts.names import checks_named
 from wirecheck.engine.selection import Check
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.rules.preconditions import BY_LAYER, EXCEPTIONS
 from wirecheck.wire.modes import mode_of

@@ -18,10 +18,10 @@ from wirecheck.contracts.own_requests import (
 )
 from wirecheck.contracts.shapes import Weight, shape_changes, shape_of
 from wirecheck.contracts.stream_parity import mode_mismatches
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import Probe
-from wirecheck.probes.outcome import Concluded, Outcome, altered, broken, honoured, ignored, inconclusive
-from wirecheck.probes.trial import Trial
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.declaration import Probe
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, inconclusive
+from wirecheck.experiment.trial import Trial
 from wirecheck.probes.witness.streaming import BOTH_WAYS
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import to_json_text

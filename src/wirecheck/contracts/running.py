@@ -11,7 +11,7 @@ from wirecheck.contracts.subjects import is_selected, subjects_of
 from wirecheck.engine.check import Progress, run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
-from wirecheck.probes.declaration import Probe
+from wirecheck.experiment.declaration import Probe
 from wirecheck.wire.run import Run
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.wire.text import quoted
 
 

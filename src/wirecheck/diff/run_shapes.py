@@ -8,7 +8,7 @@ from wirecheck.contracts.evidence import Evidence
 from wirecheck.contracts.shapes import ShapeChange, Weight, merged, shape_changes, shape_of
 from wirecheck.diff.changes import UNSEEN, Change, Effect
 from wirecheck.diff.side import Side
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.reading import Api
 from wirecheck.wire.redaction import is_secret_name

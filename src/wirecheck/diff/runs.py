@@ -7,7 +7,7 @@ from wirecheck.diff.rows import Weighed, by_contract
 from wirecheck.diff.run_shapes import changes_of_shape
 from wirecheck.diff.side import Side
 from wirecheck.diff.verdicts import across_modes, changes_of_verdict, worth_showing
-from wirecheck.probes.reasons import in_words
+from wirecheck.engine.reasons import in_words
 from wirecheck.wire.run import Run, Stop
 from wirecheck.wire.vocabulary import layer_rank
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.context import Calibration
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.context import Calibration
+from wirecheck.experiment.trial import SHORT, Trial
 from wirecheck.probes.params.limits import overran
-from wirecheck.probes.trial import SHORT, Trial
 
 HEADROOMS = (1024, 4096)
 _MOST_FORMS = 6

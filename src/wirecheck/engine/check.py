@@ -20,11 +20,11 @@ from wirecheck.engine.recheck import Rechecker
 from wirecheck.engine.results import coverage, results_of, with_causes
 from wirecheck.engine.selection import Check, Options, ceiling, checks_of, selected_checks, selects, why_not
 from wirecheck.engine.target import Target
-from wirecheck.probes.context import Calibration, Rerun, RunContext
-from wirecheck.probes.declaration import Phase, Probe
+from wirecheck.experiment.context import Calibration, Rerun, RunContext
+from wirecheck.experiment.declaration import Phase, Probe
+from wirecheck.experiment.outcome import Concluded, Outcome, broken, inconclusive, lacking, skipped
+from wirecheck.experiment.trial import Trial
 from wirecheck.probes.endpoint import LIST_MODELS, isolation
-from wirecheck.probes.outcome import Concluded, Outcome, broken, inconclusive, lacking, skipped
-from wirecheck.probes.trial import Trial
 from wirecheck.rules.catalogue import Findings
 from wirecheck.wire.modes import CHAT, MODES
 from wirecheck.wire.run import Cost, Run, RunTarget, Stop

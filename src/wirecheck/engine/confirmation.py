@@ -10,13 +10,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wirecheck.engine.selection import Check
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.context import RunContext
-from wirecheck.probes.declaration import Confirmation
-from wirecheck.probes.outcome import Outcome, accepted
-from wirecheck.probes.prompts import FILLER, NOTE, STORY
-from wirecheck.probes.trial import SHORT, Trial
-from wirecheck.probes.uses import packed
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.context import RunContext
+from wirecheck.experiment.declaration import Confirmation
+from wirecheck.experiment.outcome import Outcome, accepted
+from wirecheck.experiment.prompts import FILLER, NOTE, STORY
+from wirecheck.experiment.trial import SHORT, Trial
+from wirecheck.experiment.uses import packed
 from wirecheck.probes.witness.counting import note_tokens
 from wirecheck.probes.witness.steadiness import is_noiseless
 from wirecheck.wire.modes import MODES, Mode

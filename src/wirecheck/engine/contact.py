@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from wirecheck.engine.calibration import calibrate
 from wirecheck.engine.diagnosis import is_about_set_up, speaks_the_api
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.context import Calibration, RunContext
+from wirecheck.experiment.outcome import Concluded, Outcome, failure_of, inconclusive, lacking, skipped
+from wirecheck.experiment.trial import Trial
 from wirecheck.probes.catalogue import PROBES
-from wirecheck.probes.context import Calibration, RunContext
 from wirecheck.probes.embeddings import a_vector
-from wirecheck.probes.outcome import Concluded, Outcome, failure_of, inconclusive, lacking, skipped
-from wirecheck.probes.trial import Trial
 from wirecheck.wire.modes import CHAT, MODES, Mode
 from wirecheck.wire.reading import Api
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit, urlunsplit
 
 from wirecheck.engine.client import Client
 from wirecheck.engine.target import KEY_VARIABLE, BadTarget, Target
-from wirecheck.probes.calls import MODELS, Call, Reply
+from wirecheck.experiment.calls import MODELS, Call, Reply
 from wirecheck.probes.endpoint import LIST_MODELS, listed_models
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Ending, FailureKind

@@ -8,8 +8,8 @@ from wirecheck.engine.client import Client
 from wirecheck.engine.ledger import Ledger
 from wirecheck.engine.limiter import Limiter
 from wirecheck.engine.target import Target
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.outcome import Concluded, inconclusive, skipped
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.outcome import Concluded, inconclusive, skipped
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.limits import BODY_BYTES, MIB
 from wirecheck.wire.reading import Reading

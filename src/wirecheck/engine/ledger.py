@@ -1,7 +1,7 @@
 """Counts what a run spends, against the user's budget and against the ceiling that `--plan` states."""
 
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import Spend
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.declaration import Spend
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS
 

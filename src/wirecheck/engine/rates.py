@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import sqrt
 
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.wire.run import RunRate
 
 _Z = 1.959964

@@ -12,10 +12,10 @@ from dataclasses import replace
 
 from wirecheck.engine.dispatch import CEILING, Dispatcher
 from wirecheck.engine.selection import Check
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.context import Rerun, RunContext
-from wirecheck.probes.outcome import Concluded, Outcome
-from wirecheck.probes.trial import Trial, together
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.context import Rerun, RunContext
+from wirecheck.experiment.outcome import Concluded, Outcome
+from wirecheck.experiment.trial import Trial, together
 from wirecheck.probes.witness.chance import opening_shared
 from wirecheck.probes.witness.crowd import crowd
 from wirecheck.wire.modes import CHAT, MODES

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
 
+from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import Check, checks_of
+from wirecheck.experiment.declaration import OBSERVES, REJECTED, Probe
+from wirecheck.experiment.outcome import Outcome, skipped
 from wirecheck.probes.aliases import ALIASES
 from wirecheck.probes.catalogue import FEATURES, PROBES, result_ids
-from wirecheck.probes.declaration import OBSERVES, REJECTED, Probe
-from wirecheck.probes.outcome import Outcome, skipped
-from wirecheck.probes.reasons import in_words
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Coverage, Finding, Result, ResultId, worst_of

@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wirecheck.engine.client import DEFAULT_TIMEOUT
+from wirecheck.experiment.declaration import Case, Probe, Spend, Tier
 from wirecheck.probes.aliases import ALIASES
 from wirecheck.probes.catalogue import PROBES
-from wirecheck.probes.declaration import Case, Probe, Spend, Tier
 from wirecheck.wire.modes import Mode
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import ResultId

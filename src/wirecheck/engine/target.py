@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, unquote_plus, urlsplit, urlunsplit
 
-from wirecheck.probes.calls import EMBEDDINGS, MODELS, Call, Key
+from wirecheck.experiment.calls import EMBEDDINGS, MODELS, Call, Key
 from wirecheck.wire.exchange import Request
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.modes import CHAT, DIALECTS

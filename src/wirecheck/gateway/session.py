@@ -10,6 +10,7 @@ from wirecheck.engine.client import Client
 from wirecheck.engine.diagnosis import CannotCheck
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import BadTarget, Target
+from wirecheck.experiment.calls import Call
 from wirecheck.gateway.changes import ChangeKind
 from wirecheck.gateway.fake_upstream import FakeUpstream
 from wirecheck.gateway.origins import Origin, TracedFault, differences, faults_of
@@ -17,7 +18,6 @@ from wirecheck.gateway.pairs import RequestPair
 from wirecheck.gateway.upstream_faults import Handling, InjectionResult, inject_faults
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
-from wirecheck.probes.calls import Call
 from wirecheck.probes.endpoint import LIST_MODELS, listed_models
 from wirecheck.wire.modes import CHAT, mode_of
 from wirecheck.wire.reading import Api, Reading

@@ -7,9 +7,9 @@ from enum import StrEnum
 
 from wirecheck.engine.client import Client
 from wirecheck.engine.target import Target
+from wirecheck.experiment.calls import Call
 from wirecheck.gateway.fake_upstream import Arrival, FakeUpstream, InjectedReply
 from wirecheck.mock import injection
-from wirecheck.probes.calls import Call
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.reader import EndKind, Reason
 from wirecheck.wire.reading import Reading

@@ -7,7 +7,7 @@ from enum import StrEnum
 from wirecheck.contracts.ignored_fields import signs_in
 from wirecheck.contracts.shapes import Weight, shape_changes, shape_of
 from wirecheck.contracts.stream_parity import mode_mismatches
-from wirecheck.probes.calls import Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.wire.errors import Envelope, ErrorKind
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
 from wirecheck.wire.text import one_line

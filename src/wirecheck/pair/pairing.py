@@ -15,12 +15,12 @@ from wirecheck.engine.diagnosis import CannotCheck, choose_model
 from wirecheck.engine.dispatch import Dispatcher
 from wirecheck.engine.ledger import Ledger
 from wirecheck.engine.target import Target
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.declaration import Spend
+from wirecheck.experiment.outcome import Concluded
 from wirecheck.pair.differences import Difference, DifferenceKind, did_not_arrive, differences
 from wirecheck.pair.shrinking import Body, shrink
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import Spend
 from wirecheck.probes.endpoint import LIST_MODELS
-from wirecheck.probes.outcome import Concluded
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Ending

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from importlib import import_module
 
 from wirecheck import probes
+from wirecheck.experiment.declaration import Probe
 from wirecheck.probes.aliases import ALIASES
-from wirecheck.probes.declaration import Probe
 from wirecheck.wire.answer import Answer
 from wirecheck.wire.modes import Mode
 from wirecheck.wire.prompt import Prompt

@@ -5,9 +5,9 @@ import math
 import struct
 from typing import Any
 
-from wirecheck.probes.calls import EMBEDDINGS, Call, Reply
-from wirecheck.probes.declaration import Tier, probe
-from wirecheck.probes.outcome import (
+from wirecheck.experiment.calls import EMBEDDINGS, Call, Reply
+from wirecheck.experiment.declaration import Tier, probe
+from wirecheck.experiment.outcome import (
     Concluded,
     Outcome,
     altered,
@@ -18,7 +18,7 @@ from wirecheck.probes.outcome import (
     inconclusive,
     skipped,
 )
-from wirecheck.probes.trial import Trial, prerequisite
+from wirecheck.experiment.trial import Trial, prerequisite
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.reading import Api
 

@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from wirecheck.probes.calls import MODELS, Call, Key, Reply
-from wirecheck.probes.declaration import ARRIVES, REJECTED, Phase, Spend, Tier, probe
-from wirecheck.probes.outcome import Outcome, accepted, altered, broken, honoured, ignored, inconclusive, skipped
-from wirecheck.probes.trial import Trial
+from wirecheck.experiment.calls import MODELS, Call, Key, Reply
+from wirecheck.experiment.declaration import ARRIVES, REJECTED, Phase, Spend, Tier, probe
+from wirecheck.experiment.outcome import Outcome, accepted, altered, broken, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.trial import Trial
 from wirecheck.probes.witness.crowd import crowd
 from wirecheck.rules.endpoint import MODEL_DIFFERS
 from wirecheck.wire.errors import request_id_header

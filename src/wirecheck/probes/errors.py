@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import REJECTED, Phase, Spend, Tier, probe
-from wirecheck.probes.outcome import Concluded, Outcome, accepted, altered, honoured, ignored, skipped
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.declaration import REJECTED, Phase, Spend, Tier, probe
+from wirecheck.experiment.outcome import Concluded, Outcome, accepted, altered, honoured, ignored, skipped
+from wirecheck.experiment.trial import Trial, together
 from wirecheck.probes.params.overflow import WINDOW_SEARCH
-from wirecheck.probes.trial import Trial, together
 from wirecheck.probes.witness.streaming import BOTH_WAYS, a_stream
 from wirecheck.probes.witness.window import long_prompt, window
 from wirecheck.wire.errors import Envelope, ErrorKind, open_envelope

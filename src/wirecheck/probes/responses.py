@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import ARRIVES, REJECTED, Tier, probe
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.declaration import ARRIVES, REJECTED, Tier, probe
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored
+from wirecheck.experiment.prompts import to_copy
+from wirecheck.experiment.trial import Trial
 from wirecheck.probes.errors import refusal
-from wirecheck.probes.outcome import Concluded, Outcome, altered, broken, honoured, ignored
-from wirecheck.probes.prompts import to_copy
 from wirecheck.probes.tools.kit import a_call, described
-from wirecheck.probes.trial import Trial
 from wirecheck.wire.jsontext import as_dict, as_int
 from wirecheck.wire.modes import RESPONSES_STREAM
 from wirecheck.wire.vocabulary import Severity

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from pydantic_core import from_json
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import OBSERVES, Confirmation, Phase, Spend, feature, needs_honoured, outcome_of
-from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, lacking, skipped
-from wirecheck.probes.prompts import to_copy
-from wirecheck.probes.schemawords import Schema, object_of, without_keyword
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import OBSERVES, Confirmation, Phase, Spend, feature, needs_honoured, outcome_of
+from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, lacking, skipped
+from wirecheck.experiment.prompts import to_copy
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use, after, packed
 from wirecheck.probes.tools.kit import INVITED, a_call
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Use, after, packed
 from wirecheck.probes.witness.counting import gain
 from wirecheck.wire.jsontext import parse_json
 from wirecheck.wire.prompt import OutputFormat, Prompt
 from wirecheck.wire.schema import contradicts_itself, schema_errors
+from wirecheck.wire.schemawords import Schema, object_of, without_keyword
 from wirecheck.wire.vocabulary import Verdict
 
 PROSE = "Write one plain sentence about a fox."

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Spend, Tier, probe
-from wirecheck.probes.outcome import Concluded, Outcome, altered, broken, honoured, ignored, lacking, skipped
-from wirecheck.probes.prompts import FILLER, HELLO, NOTE, padding
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Spend, Tier, probe
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, lacking, skipped
+from wirecheck.experiment.prompts import FILLER, HELLO, NOTE, padding
+from wirecheck.experiment.trial import SHORT, Trial, prerequisite
 from wirecheck.probes.stream.content import WITH_USAGE
-from wirecheck.probes.trial import SHORT, Trial, prerequisite
 from wirecheck.probes.witness.counting import asked_plainly, counts_are_real
 from wirecheck.probes.witness.sampling import sampled
 from wirecheck.probes.witness.streaming import a_stream

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import quote, unquote, urlsplit
 
 from wirecheck.engine.target import Target
+from wirecheck.experiment.calls import Call
 from wirecheck.hosting.asgi import Scope
-from wirecheck.probes.calls import Call
 from wirecheck.proxy.failure import own_failure
 from wirecheck.wire.redaction import secrets_in
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED
-from wirecheck.probes.reasons import in_words
 from wirecheck.report.entries import ReportEntry, Standing, in_modes, listed
 from wirecheck.report.folding import by_any_id, entries_of, grouped, skip_key, with_twins
 from wirecheck.report.timeline import duration

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from wirecheck.drill.judging import DrillResult
+from wirecheck.experiment.calls import Reply
 from wirecheck.gateway.session import GatewayResult
 from wirecheck.pair.pairing import Comparison, PairResult
-from wirecheck.probes.calls import Reply
 from wirecheck.wire.runfile import exchange_to_json
 
 _DRILL_FORMAT = _GATEWAY_FORMAT = _PAIR_FORMAT = 1

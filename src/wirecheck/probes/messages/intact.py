@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from wirecheck.probes.declaration import Case, Confirmation, Spend, feature, needs_honoured
+from wirecheck.experiment.declaration import Case, Confirmation, Spend, feature, needs_honoured
+from wirecheck.experiment.outcome import Concluded, Outcome, honoured, ignored, skipped
+from wirecheck.experiment.prompts import NOTE, WIDE_TEXT, padding, to_copy, user
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use, each_message, in_question
 from wirecheck.probes.messages.roles import SYSTEM, system_role
-from wirecheck.probes.outcome import Concluded, Outcome, honoured, ignored, skipped
-from wirecheck.probes.prompts import NOTE, WIDE_TEXT, padding, to_copy, user
 from wirecheck.probes.tools.kit import OFFERED
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Use, each_message, in_question
 from wirecheck.probes.witness.counting import gain
 from wirecheck.probes.witness.delivery import delivery
 from wirecheck.wire.prompt import Message

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from wirecheck.probes.declaration import ARRIVES, Confirmation, Spend, Tier, feature
-from wirecheck.probes.outcome import Outcome, altered, honoured, inconclusive
-from wirecheck.probes.prompts import FILLER, NOTE, QUESTION, assistant, system, user
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Use, inserting, messages, opening, question, setting
+from wirecheck.experiment.declaration import ARRIVES, Confirmation, Spend, Tier, feature
+from wirecheck.experiment.outcome import Outcome, altered, honoured, inconclusive
+from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, assistant, system, user
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use, inserting, messages, opening, question, setting
 from wirecheck.probes.witness.counting import SLACK, gain
 from wirecheck.probes.witness.delivery import delivery
 from wirecheck.probes.witness.fingerprint import compare_renderings

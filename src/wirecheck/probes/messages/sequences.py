@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
-from wirecheck.probes.declaration import ACCEPTED, ARRIVES, REJECTED, Case, Confirmation, feature
-from wirecheck.probes.outcome import Outcome, altered, honoured, skipped
-from wirecheck.probes.prompts import FILLER, NOTE, QUESTION, STORY, assistant, to_copy, user
-from wirecheck.probes.trial import Trial, together
-from wirecheck.probes.uses import Use, each_message, inserting, messages, opening, question, setting
+from wirecheck.experiment.declaration import ACCEPTED, ARRIVES, REJECTED, Case, Confirmation, feature
+from wirecheck.experiment.outcome import Outcome, altered, honoured, skipped
+from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, STORY, assistant, to_copy, user
+from wirecheck.experiment.trial import Trial, together
+from wirecheck.experiment.uses import Use, each_message, inserting, messages, opening, question, setting
 from wirecheck.probes.witness.counting import asked_plainly, gain, says_canary
 from wirecheck.probes.witness.delivery import delivery
 from wirecheck.probes.witness.fingerprint import Renderings, compare_renderings

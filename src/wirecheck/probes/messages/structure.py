@@ -3,12 +3,12 @@
 from dataclasses import replace
 from functools import partial
 
-from wirecheck.probes.declaration import ARRIVES, Confirmation, Spend, feature
+from wirecheck.experiment.declaration import ARRIVES, Confirmation, Spend, feature
+from wirecheck.experiment.outcome import Outcome, honoured, ignored, inconclusive
+from wirecheck.experiment.prompts import FILLER, NOTE, STORY, assistant, system, user
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Edit, Use, each_message, in_question, inserting, opening
 from wirecheck.probes.messages.media import pdf_url, png_url, wav_base64
-from wirecheck.probes.outcome import Outcome, honoured, ignored, inconclusive
-from wirecheck.probes.prompts import FILLER, NOTE, STORY, assistant, system, user
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Edit, Use, each_message, in_question, inserting, opening
 from wirecheck.probes.witness.counting import gain
 from wirecheck.probes.witness.delivery import delivery
 from wirecheck.probes.witness.fingerprint import compare_renderings

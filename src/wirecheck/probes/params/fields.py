@@ -1,10 +1,10 @@
 """Features that a server should simply accept, or refuse."""
 
-from wirecheck.probes.declaration import ACCEPTED, REJECTED, Case, Confirmation, Spend, feature
-from wirecheck.probes.outcome import Outcome, accepted, altered, skipped
-from wirecheck.probes.prompts import FILLER, LINES, LINES_TOKENS, assistant, to_copy, user
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Use, after, form, inserting, opening, setting, special_value
+from wirecheck.experiment.declaration import ACCEPTED, REJECTED, Case, Confirmation, Spend, feature
+from wirecheck.experiment.outcome import Outcome, accepted, altered, skipped
+from wirecheck.experiment.prompts import FILLER, LINES, LINES_TOKENS, assistant, to_copy, user
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use, after, form, inserting, opening, setting, special_value
 from wirecheck.probes.witness.forms import acceptance, acceptance_alone
 from wirecheck.wire.prompt import Prompt
 

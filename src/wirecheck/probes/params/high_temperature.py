@@ -6,13 +6,13 @@ from math import exp, sqrt
 from statistics import fmean, pvariance
 from typing import NamedTuple
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import ARRIVES, Confirmation, Spend, feature, outcome_of
-from wirecheck.probes.outcome import Outcome, altered, honoured, ignored, inconclusive
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import ARRIVES, Confirmation, Spend, feature, outcome_of
+from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive
+from wirecheck.experiment.prompts import OPEN_ENDED, STORY
+from wirecheck.experiment.trial import Trial, together
+from wirecheck.experiment.uses import special_value
 from wirecheck.probes.params.sampling import SEEDED, seed, temperature
-from wirecheck.probes.prompts import OPEN_ENDED, STORY
-from wirecheck.probes.trial import Trial, together
-from wirecheck.probes.uses import special_value
 from wirecheck.probes.witness.sampling import free_replies, sampled, texts
 from wirecheck.probes.witness.steadiness import contrast, gives_logprobs, scores
 from wirecheck.wire.prompt import Prompt

@@ -1,11 +1,11 @@
 """Features that bound the length of a reply."""
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import REJECTED, Tier, feature
-from wirecheck.probes.outcome import Outcome, accepted, altered, honoured, ignored, inconclusive, skipped
-from wirecheck.probes.prompts import NOTE, QUESTION, STORY
-from wirecheck.probes.trial import SHORT, Trial
-from wirecheck.probes.uses import Use, special_value
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import REJECTED, Tier, feature
+from wirecheck.experiment.outcome import Outcome, accepted, altered, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.prompts import NOTE, QUESTION, STORY
+from wirecheck.experiment.trial import SHORT, Trial
+from wirecheck.experiment.uses import Use, special_value
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict

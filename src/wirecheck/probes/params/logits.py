@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Confirmation, Spend, feature, outcome_of
-from wirecheck.probes.outcome import Outcome, altered, failure_of, honoured, ignored, inconclusive
-from wirecheck.probes.prompts import OPEN_ENDED, STORY
-from wirecheck.probes.trial import Trial, together
-from wirecheck.probes.uses import setting
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Confirmation, Spend, feature, outcome_of
+from wirecheck.experiment.outcome import Outcome, altered, failure_of, honoured, ignored, inconclusive
+from wirecheck.experiment.prompts import OPEN_ENDED, STORY
+from wirecheck.experiment.trial import Trial, together
+from wirecheck.experiment.uses import setting
 from wirecheck.probes.witness.chance import SIGNIFICANT, chance_of_greater
 from wirecheck.probes.witness.steadiness import Contrast, contrast, scores
 from wirecheck.wire.jsontext import as_list, as_str

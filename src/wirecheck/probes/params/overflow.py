@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from wirecheck.probes.declaration import REJECTED, Spend, Tier, feature
-from wirecheck.probes.outcome import Concluded, Outcome, altered, inconclusive
-from wirecheck.probes.prompts import padding, user
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Use, each_message, in_question
+from wirecheck.experiment.declaration import REJECTED, Spend, Tier, feature
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, inconclusive
+from wirecheck.experiment.prompts import padding, user
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use, each_message, in_question
 from wirecheck.probes.witness.counting import counts_are_real, recalls, says_canary
 from wirecheck.probes.witness.window import SHORTFALL, long_prompt, window
 from wirecheck.wire.modes import MODES

@@ -2,11 +2,11 @@
 
 from statistics import fmean
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import HONOURED, OBSERVES, feature
-from wirecheck.probes.outcome import Outcome, honoured, ignored, inconclusive
-from wirecheck.probes.trial import Trial, together
-from wirecheck.probes.uses import setting
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import HONOURED, OBSERVES, feature
+from wirecheck.experiment.outcome import Outcome, honoured, ignored, inconclusive
+from wirecheck.experiment.trial import Trial, together
+from wirecheck.experiment.uses import setting
 from wirecheck.probes.witness.chance import SIGNIFICANT, chance_of_greater
 
 _PUZZLE = "How many primes lie between 100 and 130? Answer with the number."

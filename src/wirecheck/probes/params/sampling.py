@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from wirecheck.probes.declaration import REJECTED, Confirmation, Spend, feature
-from wirecheck.probes.outcome import Outcome, altered, honoured, ignored
-from wirecheck.probes.trial import Trial, together
-from wirecheck.probes.uses import setting, special_value
+from wirecheck.experiment.declaration import REJECTED, Confirmation, Spend, feature
+from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored
+from wirecheck.experiment.trial import Trial, together
+from wirecheck.experiment.uses import setting, special_value
 from wirecheck.probes.witness.chance import agreement
 from wirecheck.probes.witness.forms import acceptance_alone
 from wirecheck.probes.witness.sampling import SCATTERED, free_replies, narrowing, needs_variety, repeats, sampled, texts

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from itertools import product
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Confirmation, feature
-from wirecheck.probes.outcome import Outcome, altered, honoured, ignored, inconclusive
-from wirecheck.probes.prompts import STORY, to_copy
-from wirecheck.probes.trial import SHORT, Trial
-from wirecheck.probes.uses import Use
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Confirmation, feature
+from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive
+from wirecheck.experiment.prompts import STORY, to_copy
+from wirecheck.experiment.trial import SHORT, Trial
+from wirecheck.experiment.uses import Use
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.vocabulary import Verdict
 

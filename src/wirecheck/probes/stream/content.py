@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.declaration import ARRIVES, REJECTED, Phase, Spend, Tier, probe
-from wirecheck.probes.errors import MISTAKES
-from wirecheck.probes.outcome import (
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.declaration import ARRIVES, REJECTED, Phase, Spend, Tier, probe
+from wirecheck.experiment.outcome import (
     Outcome,
     accepted,
     altered,
@@ -16,10 +15,10 @@ from wirecheck.probes.outcome import (
     lacking,
     skipped,
 )
-from wirecheck.probes.prompts import LINES, LINES_TOKENS, WIDE_TEXT, to_copy
-from wirecheck.probes.schemawords import object_of
+from wirecheck.experiment.prompts import LINES, LINES_TOKENS, WIDE_TEXT, to_copy
+from wirecheck.experiment.trial import Trial
+from wirecheck.probes.errors import MISTAKES
 from wirecheck.probes.structured import PROSE
-from wirecheck.probes.trial import Trial
 from wirecheck.probes.witness.chance import shared_length
 from wirecheck.probes.witness.steadiness import Contrast, contrast
 from wirecheck.probes.witness.streaming import a_stream, any_stream, story
@@ -27,6 +26,7 @@ from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_list
 from wirecheck.wire.prompt import OutputFormat
 from wirecheck.wire.reader import Reason
+from wirecheck.wire.schemawords import object_of
 from wirecheck.wire.vocabulary import Verdict
 
 WITH_USAGE: dict[str, Any] = {"stream": True, "stream_options": {"include_usage": True}}

@@ -3,12 +3,12 @@
 from bisect import bisect_left
 from statistics import median
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import OBSERVES, Spend, probe
-from wirecheck.probes.outcome import Outcome, accepted, altered, honoured, ignored, inconclusive
-from wirecheck.probes.prompts import STORY
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import OBSERVES, Spend, probe
+from wirecheck.experiment.outcome import Outcome, accepted, altered, honoured, ignored, inconclusive
+from wirecheck.experiment.prompts import STORY
+from wirecheck.experiment.trial import Trial
 from wirecheck.probes.stream.content import choices_in
-from wirecheck.probes.trial import Trial
 from wirecheck.probes.witness.streaming import a_stream, any_stream
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_list, as_text

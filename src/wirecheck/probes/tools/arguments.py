@@ -4,11 +4,12 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Confirmation, Spend, feature, outcome_of
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Confirmation, Spend, feature, outcome_of
+from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, lacking
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use, each_tool, tools
 from wirecheck.probes.messages.intact import intact
-from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, lacking
-from wirecheck.probes.schemawords import object_of
 from wirecheck.probes.tools.kit import (
     CALL_TOKENS,
     OFFERED,
@@ -17,11 +18,10 @@ from wirecheck.probes.tools.kit import (
     why_not_called,
     without_tools,
 )
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Use, each_tool, tools
 from wirecheck.wire.jsontext import as_dict
 from wirecheck.wire.prompt import Tool
 from wirecheck.wire.schema import schema_errors
+from wirecheck.wire.schemawords import object_of
 from wirecheck.wire.vocabulary import Verdict
 
 _UNITS = object_of(city={"type": "string"}, unit={"type": "string", "enum": ["u9", "u7"]})

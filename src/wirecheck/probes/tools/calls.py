@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Confirmation, Spend, Tier, feature
-from wirecheck.probes.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Confirmation, Spend, Tier, feature
+from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use, after, form, special_value
 from wirecheck.probes.tools.kit import (
     INVITED,
     OFFERED,
@@ -18,8 +20,6 @@ from wirecheck.probes.tools.kit import (
     why_not_called,
     without_tools,
 )
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Use, after, form, special_value
 from wirecheck.wire.answer import Answer, Finish
 from wirecheck.wire.reading import Api
 
@@ -72,7 +72,8 @@ async def parallel(trial: Trial) -> Outcome:
 async def _as_unstreamed(trial: Trial, reply: Reply) -> Outcome:
     """A difference counts only if each side repeats itself."""
     if found := next((finding for finding in reply.findings if finding.id in _INDEX_RULES), None):
-        return broken("breaks_rule", reply, rule=found.id, finding=found.summary)
+        in_one_call_too = any(each.id == found.id for each in (await trial.needs(a_call)).reply.findings)
+        return broken("breaks_rule", reply, rule=found.id, finding=found.summary, cause=call.id * in_one_call_too)
     unstreamed = trial.in_mode(trial.mode.unstreamed)
     pairs: list[tuple[Reply, Reply]] = []
     for sample in range(3 if trial.mode.streamed else 0):

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.declaration import Confirmation, feature
-from wirecheck.probes.outcome import Concluded, Outcome, altered, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Confirmation, feature
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use, after, setting, special_value
 from wirecheck.probes.tools.kit import (
     CALL_TOKENS,
     INVITATIONS,
@@ -17,8 +19,6 @@ from wirecheck.probes.tools.kit import (
     accepts_tools,
     has_call_markup,
 )
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Use, after, setting, special_value
 
 _TOKENS_WITH_PREAMBLE = 160
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from wirecheck.probes.declaration import ACCEPTED, Confirmation, Spend, feature
-from wirecheck.probes.outcome import Outcome, honoured, skipped
-from wirecheck.probes.prompts import NOTE
-from wirecheck.probes.schemawords import Schema, has_keyword
+from wirecheck.experiment.declaration import ACCEPTED, Confirmation, Spend, feature
+from wirecheck.experiment.outcome import Outcome, honoured, skipped
+from wirecheck.experiment.prompts import NOTE
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Edit, Use, after, each_tool, form, tools
 from wirecheck.probes.tools.kit import (
     OFFERED,
     SMALL_TALK,
@@ -17,13 +18,12 @@ from wirecheck.probes.tools.kit import (
     why_not_called,
     without_tools,
 )
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import Edit, Use, after, each_tool, form, tools
 from wirecheck.probes.witness.counting import SLACK, gain
 from wirecheck.probes.witness.delivery import counted_delivery
 from wirecheck.probes.witness.forms import acceptance
 from wirecheck.wire.jsontext import as_dict
 from wirecheck.wire.prompt import Prompt, Tool
+from wirecheck.wire.schemawords import Schema, has_keyword
 from wirecheck.wire.vocabulary import Verdict
 
 _TOPICS = ("song", "map", "bus", "film", "book", "game", "recipe", "coin", "planet", "joke", "flag")

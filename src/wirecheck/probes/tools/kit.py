@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.outcome import Concluded, Outcome, broken, ignored, inconclusive
-from wirecheck.probes.prompts import user
-from wirecheck.probes.trial import Trial, prerequisite
-from wirecheck.probes.uses import Use, after, in_question
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Concluded, Outcome, broken, ignored, inconclusive
+from wirecheck.experiment.prompts import user
+from wirecheck.experiment.trial import Trial, prerequisite
+from wirecheck.experiment.uses import Use, after, in_question
 from wirecheck.probes.witness.counting import SLACK, gain, recalls
 from wirecheck.wire.answer import Finish
 from wirecheck.wire.prompt import Prompt, Tool

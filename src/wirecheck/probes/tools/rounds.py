@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 
-from wirecheck.probes.declaration import ACCEPTED, REJECTED, Case, Confirmation, Spend, feature, needs_honoured
+from wirecheck.experiment.declaration import ACCEPTED, REJECTED, Case, Confirmation, Spend, feature, outcome_of
+from wirecheck.experiment.outcome import Concluded, Outcome, accepted, lacking, skipped
+from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION
+from wirecheck.experiment.trial import Trial, prerequisite
+from wirecheck.experiment.uses import Edit, Use, after, each_message, form, messages
 from wirecheck.probes.messages.structure import in_parts
-from wirecheck.probes.outcome import Outcome, accepted, skipped
-from wirecheck.probes.prompts import FILLER, NOTE, QUESTION
 from wirecheck.probes.tools.kit import INVITATIONS, OFFERED, WEATHER, a_call, accepts_tools
-from wirecheck.probes.trial import Trial, prerequisite
-from wirecheck.probes.uses import Edit, Use, after, each_message, form, messages
 from wirecheck.probes.witness.counting import gain
 from wirecheck.probes.witness.delivery import counted_delivery, delivery
 from wirecheck.probes.witness.forms import acceptance
@@ -65,14 +65,21 @@ def _calling_turns(change: Callable[[Message], Message]) -> Edit:
 _ROUND = messages("a tool's result", _round(NOTE), _in_round)
 
 
+async def _own_turn(trial: Trial) -> Message:
+    """The model's own call as an SDK sends it back, without any words."""
+    known = await trial.has(a_call)
+    own = known.reply.to_send_back.turn if known else Message("assistant")
+    return replace(own, content="" if own.content == "" else None)
+
+
 @prerequisite("tools.round_trip")
 async def _working_form(trial: Trial) -> Edit:
     """Makes made-up turns like the model's own, in a form that this server accepts, so that one refused form does not
     spoil every probe."""
     await trial.needs(accepts_tools)
-    known = await trial.has(a_call)
-    own = known.reply.to_send_back.turn if known else Message("assistant")
-    forms = [Message("assistant", text, vendor=vendor) for vendor in (own.vendor, {}) for text in (None, "", _PREAMBLE)]
+    own = await _own_turn(trial)
+    contents = dict.fromkeys((own.content, None, "", _PREAMBLE))
+    forms = [Message("assistant", text, vendor=vendor) for text in contents for vendor in (own.vendor, {})]
     for like in forms:
         dress = _dressed_like(like, own.calls[0].id if own.calls else "")
         if not (reply := await trial.ask(dress(_ROUND.add(trial.prompt(_ASK))))).failure:
@@ -101,8 +108,14 @@ async def _second_turn(trial: Trial, base: Prompt | None = None) -> Prompt:
 )
 async def round_trip(trial: Trial) -> Outcome:
     """Send the model's own call back with a result, and test the result's delivery."""
-    dress = await trial.shared(_working_form.witness)
-    return await delivery(trial, dress(_ROUND.add(trial.prompt(_ASK))))
+    working = (await trial.shared(_working_form.witness))(_ROUND.add(trial.prompt(_ASK)))
+    content = (await _own_turn(trial)).content
+    if (as_it_came := _calling_turns(lambda turn: replace(turn, content=content))(working)) != working:
+        try:
+            await trial.treat(as_it_came, control=working)
+        except Concluded as refusal:
+            return replace(refusal.outcome, cause=empty_assistant.id)
+    return await delivery(trial, working)
 
 
 async def _arguments(trial: Trial) -> Outcome:
@@ -145,7 +158,8 @@ def _without_arguments(turn: Message) -> Message:
 async def several_rounds(trial: Trial) -> Outcome:
     """Test the delivery of the first of two rounds, of each of two results, of one in text parts, and of the
     arguments of an earlier call."""
-    await needs_honoured(round_trip, trial)
+    if (one := await outcome_of(round_trip, trial)).verdict is not Verdict.HONOURED and not one.cause:
+        raise lacking(round_trip.id, *one.deciding)
     return await delivery(trial, await _second_turn(trial))
 
 

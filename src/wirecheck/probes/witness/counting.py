@@ -1,8 +1,8 @@
 """Token counts as a witness, once they have been shown to follow the prompt."""
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.prompts import CANARY, FILLER, NOTE, NOTE_WEIGHT, QUESTION, assistant, user
-from wirecheck.probes.trial import Trial, together
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.prompts import CANARY, FILLER, NOTE, NOTE_WEIGHT, QUESTION, assistant, user
+from wirecheck.experiment.trial import Trial, together
 from wirecheck.wire.prompt import Prompt
 
 SLACK = 2

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.prompts import to_copy
-from wirecheck.probes.trial import Trial, together
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.prompts import to_copy
+from wirecheck.experiment.trial import Trial, together
 
 _WORDS = ("walnut", "harbour", "lantern", "pigeon", "marble", "tunnel", "violin", "canyon")
 

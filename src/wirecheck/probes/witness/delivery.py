@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from wirecheck.probes.outcome import Outcome, altered, honoured, ignored, inconclusive, skipped
-from wirecheck.probes.prompts import FILLER, NOTE, NOTE_WEIGHT, QUESTION
-from wirecheck.probes.trial import Trial
+from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.prompts import FILLER, NOTE, NOTE_WEIGHT, QUESTION
+from wirecheck.experiment.trial import Trial
 from wirecheck.probes.witness.counting import SLACK, gain, recalls, says_canary
 from wirecheck.probes.witness.fingerprint import compare_renderings
 from wirecheck.probes.witness.steadiness import gives_logprobs

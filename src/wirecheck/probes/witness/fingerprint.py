@@ -7,9 +7,9 @@ from math import sqrt
 from statistics import fmean, variance
 from typing import NamedTuple
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.prompts import OPEN_ENDED
-from wirecheck.probes.trial import Trial
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.prompts import OPEN_ENDED
+from wirecheck.experiment.trial import Trial
 from wirecheck.probes.witness.chance import opening_shared
 from wirecheck.probes.witness.counting import counts_are_real
 from wirecheck.probes.witness.sampling import takes_seed

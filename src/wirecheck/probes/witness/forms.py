@@ -1,8 +1,8 @@
 """Whether a server accepts, or refuses, a request that differs from a working one in its form alone."""
 
-from wirecheck.probes.outcome import Outcome, accepted
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import packed
+from wirecheck.experiment.outcome import Outcome, accepted
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import packed
 from wirecheck.wire.prompt import Prompt
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.outcome import Concluded, Outcome, honoured, ignored, inconclusive
-from wirecheck.probes.prompts import VARIED
-from wirecheck.probes.trial import SHORT, Trial, together
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Concluded, Outcome, honoured, ignored, inconclusive
+from wirecheck.experiment.prompts import VARIED
+from wirecheck.experiment.trial import SHORT, Trial, together
 from wirecheck.probes.witness.chance import SIGNIFICANT, agreement, chance_of_tighter
 from wirecheck.probes.witness.steadiness import is_noiseless
 from wirecheck.wire.prompt import Prompt

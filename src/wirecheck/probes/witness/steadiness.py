@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import product
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.trial import Request, Trial, together
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.trial import Request, Trial, together
 
 _SAMPLES_THROUGH_NOISE = 5
 """Two texts that alternate by chance fall five and five 1 time in 512 at most."""

@@ -1,9 +1,9 @@
 """The stream that the probes of chat streams read."""
 
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.outcome import Concluded, ignored
-from wirecheck.probes.prompts import STORY
-from wirecheck.probes.trial import SHORT, Trial, prerequisite
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.outcome import Concluded, ignored
+from wirecheck.experiment.prompts import STORY
+from wirecheck.experiment.trial import SHORT, Trial, prerequisite
 from wirecheck.wire.reader import Reason
 
 BOTH_WAYS = ("unstreamed", "streamed")

@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from wirecheck.probes.outcome import Outcome, altered, honoured, inconclusive
-from wirecheck.probes.prompts import FILLER, NOTE_WEIGHT, QUESTION, user
-from wirecheck.probes.trial import Trial
-from wirecheck.probes.uses import inserting
+from wirecheck.experiment.outcome import Outcome, altered, honoured, inconclusive
+from wirecheck.experiment.prompts import FILLER, NOTE_WEIGHT, QUESTION, user
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import inserting
 from wirecheck.probes.witness.counting import SLACK, gain, turn_overhead
 from wirecheck.probes.witness.fingerprint import compare_renderings
 from wirecheck.wire.prompt import Prompt

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.outcome import Concluded, inconclusive
-from wirecheck.probes.prompts import NOTE, QUESTION, padding
-from wirecheck.probes.trial import Trial, prerequisite
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Concluded, inconclusive
+from wirecheck.experiment.prompts import NOTE, QUESTION, padding
+from wirecheck.experiment.trial import Trial, prerequisite
 from wirecheck.probes.witness.counting import counts_are_real, recalls, says_canary
 from wirecheck.wire.prompt import Prompt
 

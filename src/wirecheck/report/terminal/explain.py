@@ -2,8 +2,8 @@
 
 from difflib import get_close_matches
 
+from wirecheck.experiment.declaration import Probe
 from wirecheck.probes.catalogue import PROBES, modes_of, probe_of, result_ids, targets_of
-from wirecheck.probes.declaration import Probe
 from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, in_modes, listed
 from wirecheck.report.evidence import DiffSide, EvidenceView, ExchangeViews, cited_by
 from wirecheck.report.folding import by_any_id, entries_of

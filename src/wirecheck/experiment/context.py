@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Protocol
 
-from wirecheck.probes.calls import Call, Reply
-from wirecheck.probes.outcome import Outcome
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.outcome import Outcome
 from wirecheck.wire.modes import Mode
 from wirecheck.wire.reading import Api
 

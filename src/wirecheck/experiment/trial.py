@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-from wirecheck.probes.calls import EMBEDDINGS, Call, Key, Reply
-from wirecheck.probes.context import Calibration, Rerun, RunContext
-from wirecheck.probes.outcome import Concluded, Outcome, failure_of, ignored, inconclusive, lacking, skipped
-from wirecheck.probes.prompts import FILLER, STORY, user
-from wirecheck.probes.uses import Use
+from wirecheck.experiment.calls import EMBEDDINGS, Call, Key, Reply
+from wirecheck.experiment.context import Calibration, Rerun, RunContext
+from wirecheck.experiment.outcome import Concluded, Outcome, failure_of, ignored, inconclusive, lacking, skipped
+from wirecheck.experiment.prompts import FILLER, STORY, user
+from wirecheck.experiment.uses import Use
 from wirecheck.wire.apis.dialect import Inexpressible
 from wirecheck.wire.modes import Mode
 from wirecheck.wire.prompt import Message, Prompt

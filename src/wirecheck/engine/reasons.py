@@ -8,7 +8,7 @@ from typing import Any
 
 from wirecheck.wire.text import counted, one_line, quoted
 
-_BY_TOPIC = tomllib.loads((files("wirecheck.probes") / "reasons.toml").read_text("utf-8"))
+_BY_TOPIC = tomllib.loads((files("wirecheck.engine") / "reasons.toml").read_text("utf-8"))
 TEMPLATES: dict[str, str] = {reason: words for topic in _BY_TOPIC.values() for reason, words in topic.items()}
 
 

@@ -1,11 +1,11 @@
-"""What a probe concludes, as data. `reasons.toml` has the words for each reason."""
+"""What a probe concludes, as data. `engine/reasons.toml` has the words for each reason."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from wirecheck.probes.calls import Call, Reply
+from wirecheck.experiment.calls import Call, Reply
 from wirecheck.wire.run import Rate
 from wirecheck.wire.vocabulary import Verdict, differs
 

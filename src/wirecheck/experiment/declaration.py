@@ -7,11 +7,11 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from wirecheck.probes.calls import Reply
-from wirecheck.probes.outcome import Outcome, lacking
-from wirecheck.probes.prompts import QUESTION, user
-from wirecheck.probes.trial import SHORT, Experiment, Prerequisite, Trial
-from wirecheck.probes.uses import Use
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Outcome, lacking
+from wirecheck.experiment.prompts import QUESTION, user
+from wirecheck.experiment.trial import SHORT, Experiment, Prerequisite, Trial
+from wirecheck.experiment.uses import Use
 from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES, RESPONSES, Mode
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api
@@ -184,8 +184,8 @@ def probe(identifier: str, title: str, parts: tuple[str, ...] = (), **terms: Any
 
 
 def wire_probe(identifier: str, run: Experiment, title: str, parts: tuple[str, ...] = (), **terms: Any) -> Probe:
-    about = _ABOUT_BY_LAYER.get(layer_of(identifier))
-    return Probe(identifier, dict.fromkeys(parts or [""], Case(None, run)), title, **{"runs_on": about} | terms)
+    terms.setdefault("runs_on", _ABOUT_BY_LAYER.get(layer_of(identifier)))
+    return Probe(identifier, dict.fromkeys(parts or [""], Case(None, run)), title, **terms)
 
 
 async def outcome_of(other: Probe, trial: Trial, part: str = "") -> Outcome:

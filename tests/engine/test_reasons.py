@@ -5,7 +5,7 @@ from pathlib import Path
 from string import Formatter
 
 import wirecheck
-from wirecheck.probes.reasons import TEMPLATES, in_words
+from wirecheck.engine.reasons import TEMPLATES, in_words
 from wirecheck.wire.vocabulary import Verdict
 
 TREES = [ast.parse(path.read_text("utf-8")) for path in Path(wirecheck.__file__).parent.rglob("*.py")]
