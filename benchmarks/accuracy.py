@@ -36,11 +36,11 @@ def subjects(runs, *, mixed=False):
             yield [faults[(6 * round_ + place - 4) % len(faults)], *Random(seed).sample(personalities, int(mixed))]
 
 
-def measure(subjects, tell=print):
+def measure(subjects, tell=print, *, timed=True):
     tally = Counter()
     for seed, names in enumerate(subjects):
         effects = [EXPECTED[name] for name in names]
-        run = check(names, *effects, seed=seed)
+        run = check(names, *effects, seed=seed, timed=timed)
         should_change = {probe_id for effect in effects for probe_id in effect.verdicts}
         untrue = wrong(run, *effects)
         # A personality can hide a fault: a model that refuses `stop` cannot be seen to ignore it.

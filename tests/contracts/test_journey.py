@@ -32,4 +32,6 @@ def test_the_contract_from_llama_server_holds_there_and_fails_on_ollama(lab, tmp
     judgement = judge(load_run((tmp_path / "ollama.json").read_bytes()), load_contract(path))
     reasons = {row.result.feature: row.outcome for row in judgement.rows if row.id in failed(judgement)}
     assert moved.exit_code == 1, moved.output
-    assert reasons == {name: truth("ollama")[name] for name in ("messages.developer", "params.max_completion_tokens")}
+    assert reasons == {
+        name: truth("ollama")[f"{name}@chat"] for name in ("messages.developer", "params.max_completion_tokens")
+    }

@@ -6,7 +6,7 @@ from tests.faults.truth import check, missed, wrong
 
 
 def test_the_first_seeds_meet_the_target():
-    tally = measure(subjects(10))
+    tally = measure(subjects(10), timed=False)
     assert tally["decided"] > 700
     assert tally["wrong"] < TARGET * tally["decided"]
     assert tally["crashes"] == 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.faults.expected import EXPECTED
+from tests.faults.expected import EXPECTED, FAILS_SOMETIMES
 from tests.faults.reported import REPORTED
 from tests.faults.truth import CLEAN, check, true_verdicts
 from wirecheck.engine.diagnosis import CannotCheck
@@ -31,7 +31,7 @@ def test_each_probe_has_a_fault():
 
 
 def test_each_rule_has_a_fault():
-    assert {rule for effect in EXPECTED.values() for rule in effect.rules} == set(RULES)
+    assert {rule for effect in EXPECTED.values() for rule in effect.rules} == {*RULES, FAILS_SOMETIMES}
 
 
 def test_the_table_names_real_probes():
@@ -46,6 +46,7 @@ def test_a_wrong_base_path_is_diagnosed():
 
 def test_cadence_sees_larger_chunks():
     usual, large = (
-        check(faults, only=("stream.cadence",)).result("stream.cadence") for faults in ([], ["legal-large-chunks"])
+        check(faults, only=("stream.cadence",), timed=True).result("stream.cadence")
+        for faults in ([], ["legal-large-chunks"])
     )
     assert large.facts["characters_per_chunk"] > 2 * usual.facts["characters_per_chunk"]

@@ -15,7 +15,7 @@ SEEDS = range(6)
 
 @cache
 def clean_run():
-    return check([])
+    return check([], timed=True)
 
 
 def together(seed):
@@ -29,7 +29,7 @@ def together(seed):
 
 def assert_harmless(names):
     effects = [EXPECTED[name] for name in names]
-    run = check(names, *effects)
+    run = check(names, *effects, timed=True)
     assert [finding for finding in run.findings if finding.severity == "error"] == []
     assert [(result.id, result.verdict, result.summary) for result in wrong(run, *effects)] == []
     assert {result.id for result in decided(clean_run())} - {result.id for result in decided(run)} == set()

@@ -108,13 +108,13 @@ def missed(run, effect):
     return verdicts + [rule for rule in effect.rules if rule not in found]
 
 
-def check(faults, *effects, seed=1, **options):
+def check(faults, *effects, seed=1, timed=False, **options):
     """A run against the mock over loopback, with the options that the effects call for."""
     timeouts = [effect.timeout for effect in effects if effect.timeout]
     needed = {"deep": any(effect.deep for effect in effects)} | ({"timeout": min(timeouts)} if timeouts else {})
     # A pause between events takes most of a run's time, and only the timing probes need one.
     is_timed = any(word in f"{effect.shows} {effect.may}" for effect in effects for word in _TIMED)
-    pace = {} if is_timed or not effects else {"token_delay": 0}
+    pace = {} if timed or is_timed else {"token_delay": 0}
     options["skip"] = (*options.get("skip", ()), *(_TIMED if pace else ()))
     with running(create_app(faults, api_key=KEY, seed=seed, **pace)) as url:
         return run_check(Target(url, "mock-1", KEY, use_proxy=False), Options(**needed | options))

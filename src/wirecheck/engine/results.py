@@ -113,8 +113,11 @@ def _bare(probe: Probe, results: Sequence[Result], aliased: Mapping[str, Result]
     """A feature's bare id is the worse of its two chat modes."""
     if not probe.uses:
         return [*results]
-    home = [result for result in results if result.mode in (mode.name for mode in probe.home)]
-    by_part = {part: {each.mode: each for each in home if each.part == part} for part in ("", *probe.parts)}
+    found = {(result.part, result.mode): result for result in results}
+    by_part = {
+        part: {mode.name: found[part, mode.name] for mode in probe.home_of(part) if (part, mode.name) in found}
+        for part in ("", *probe.parts)
+    }
     by_part[""] |= {part: each for part, each in aliased.items() if not each.alias_of[0].startswith(probe.id)}
     return [*(combined(ResultId(probe.id, part), modes) for part, modes in by_part.items() if modes), *aliased.values()]
 

@@ -150,8 +150,12 @@ class Probe:
 
     @property
     def home(self) -> list[Mode]:
-        """The modes that a feature's bare id is about: those of the first API that can express it."""
-        return [mode for mode in self.uses if mode.api is next(iter(self.uses)).api]
+        return self.home_of("")
+
+    def home_of(self, part: str) -> list[Mode]:
+        """The modes that an id without a mode is about: those of the first API that can express it."""
+        modes = [mode for mode, uses in self.uses.items() if not part or part in uses]
+        return [mode for mode in modes if mode.api is modes[0].api]
 
     def expects(self, mode: Mode | None) -> tuple[Verdict, ...]:
         return self.expected if mode is None or mode.api in (self.expected_in or (mode.api,)) else OBSERVES

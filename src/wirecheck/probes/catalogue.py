@@ -31,8 +31,7 @@ def result_ids() -> Iterator[str]:
     """Every id that a result can have."""
     yield from dict.fromkeys(name for alias in ALIASES for name in (ResultId.parse(alias).feature, alias))
     for probe in PROBES.values():
-        parts = {part for mode in probe.home for part in probe.uses[mode]} if probe.uses else probe.parts
-        yield from (str(ResultId(probe.id, part)) for part in ("", *probe.parts) if not part or part in parts)
+        yield from probe.ids
         for mode, uses in probe.uses.items():
             yield from (str(ResultId(probe.id, part, mode.name)) for part in dict.fromkeys(["", *uses]))
 
