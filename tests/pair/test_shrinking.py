@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.contracts import WEATHER, user
-from wirecheck.pair.shrinking import shrink
+from wirecheck.experiment.shrinking import shrink
 
 BASE = {"model": "m", "messages": [user("hi")]}
 FIELDS = [f"f{number}" for number in range(12)]

@@ -132,6 +132,8 @@ class _Runner:
 
     async def _perform(self, checks: list[Check]) -> None:
         """Wire probes go with the first mode."""
+        self._context.selected = {check.id for check in checks}
+        self._context.outcomes = {check.id: outcome for check, outcome in self._outcomes.items()}
         modes = [mode for mode in MODES.values() if any(check.mode is mode for check in checks)] or [CHAT]
         for mode in modes:
             self._mode = mode.name

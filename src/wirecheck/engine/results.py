@@ -64,10 +64,11 @@ def _result(check: Check, outcome: Outcome, part: str | None = None) -> Result:
         )
         if applies
     ]
+    words = "; ".join([in_words(outcome.reason, outcome.facts), *notes])
     return Result(
         str(identifier),
         outcome.verdict,
-        "; ".join([in_words(outcome.reason, outcome.facts), *notes]),
+        in_words("case", outcome.facts) + words if "case" in outcome.facts else words,
         check.probe.expects(check.mode),
         exchanges,
         tuple(position for position in exchanges if outcome.evidence[position]),

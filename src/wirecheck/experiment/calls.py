@@ -155,7 +155,7 @@ class Reply:
     @cached_property
     def ran_out(self) -> bool:
         """Whether it may be cut short, by its own word or by its count: some servers never admit to a limit."""
-        limit = (prompt_of(self.reading) or Prompt()).limit
+        limit = (prompt_of(self.reading, with_forms=False) or Prompt()).limit
         at_limit = limit is not None and self.usage.output_tokens in (limit, limit + 1)
         return at_limit or self.first.finish in (Finish.LIMIT, Finish.INCOMPLETE)
 
@@ -172,11 +172,11 @@ class Reply:
 
     @property
     def empty(self) -> bool:
-        """Usable in form, but with nothing in it and no limit to blame."""
+        """Usable in form, but with no answer in it and no limit to blame."""
         first = self.first
-        if self.failure or not self.answer.candidates or first.text or first.calls or first.reasoning or first.refusal:
+        if self.failure or not self.answer.candidates or first.text or first.calls or first.refusal:
             return False
-        return not (self.ran_out and (self.call is None or self.call.may_run_dry))
+        return not (self.ran_out and (first.reasoning or self.call is None or self.call.may_run_dry))
 
     @property
     def interrupted(self) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Protocol
@@ -10,6 +11,7 @@ from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.outcome import Outcome
 from wirecheck.wire.modes import Mode
 from wirecheck.wire.reading import Api
+from wirecheck.wire.run import ResultId
 
 Witnesses = dict[object, tuple["asyncio.Task[Any]", Any]]
 """By witness and mode: the task that works it out, and the trial that holds its evidence."""
@@ -51,6 +53,11 @@ class RunContext:
     calibrations: dict[Mode, Calibration] = field(default_factory=dict)
     unusable: dict[Mode, Outcome] = field(default_factory=dict)
     """What becomes of a feature in a mode whose plainest request failed."""
+    selected: Collection[ResultId] = ()
+    outcomes: dict[ResultId, Outcome] = field(default_factory=dict)
+    """Of the earlier phases."""
+    suspects: list[frozenset[str]] = field(default_factory=list)
+    """What made a generated request fail in one mode, and is tried first in the next."""
     witnesses: Witnesses = field(default_factory=dict)
     samples: "count[int]" = field(default_factory=lambda: count(1000))
     """Sample numbers that no call has had."""

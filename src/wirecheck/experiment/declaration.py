@@ -37,6 +37,8 @@ class Phase(Enum):
     FIRST = auto()
     """Every application needs it, so no budget may starve it."""
     MAIN = auto()
+    COMBINED = auto()
+    """It puts features together, and leaves out those that failed alone."""
     LAST = auto()
     """It reads what the others met, or would disturb them."""
 

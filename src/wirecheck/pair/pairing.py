@@ -18,8 +18,8 @@ from wirecheck.engine.target import Target
 from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.declaration import Spend
 from wirecheck.experiment.outcome import Concluded
+from wirecheck.experiment.shrinking import Body, shrink
 from wirecheck.pair.differences import Difference, DifferenceKind, did_not_arrive, differences
-from wirecheck.pair.shrinking import Body, shrink
 from wirecheck.probes.endpoint import LIST_MODELS
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.errors import ErrorKind

@@ -3,22 +3,26 @@
 import base64
 import math
 import struct
+from dataclasses import replace
 from typing import Any
 
 from wirecheck.experiment.calls import EMBEDDINGS, Call, Reply
-from wirecheck.experiment.declaration import Tier, probe
+from wirecheck.experiment.declaration import ACCEPTED, ARRIVES, Tier, probe
 from wirecheck.experiment.outcome import (
     Concluded,
     Outcome,
+    accepted,
     altered,
     broken,
     failure_of,
     honoured,
     ignored,
     inconclusive,
+    lacking,
     skipped,
 )
 from wirecheck.experiment.trial import Trial, prerequisite
+from wirecheck.probes.generated.values import VALUES
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.reading import Api
 
@@ -92,10 +96,11 @@ def _like(working: Reply, text: str) -> Call:
 async def basic(trial: Trial) -> Outcome:
     """Embed two unrelated texts, one in a list and one as a bare string: the vectors must differ."""
     first = await trial.shared(a_vector.witness)
-    second, vector = (
-        await trial.treat(_embed(trial, _TEXTS[1]), control=_like(first, _TEXTS[1])),
-        _floats(_first(first)),
-    )
+    try:
+        second = await trial.treat(_embed(trial, _TEXTS[1]), control=_like(first, _TEXTS[1]))
+    except Concluded as failed:
+        return replace(failed.outcome, facts=failed.outcome.facts | {"case": _FORMS["string"][0]}, cause=forms.id)
+    vector = _floats(_first(first))
     if vector == _floats(_first(second)) or not any(vector):
         return broken("vectors_equal", first, second)
     return honoured("vector", first, second, dimensions=len(vector), length=round(math.hypot(*vector), 2))
@@ -135,6 +140,56 @@ async def batch(trial: Trial) -> Outcome:
     if 0 < (tokens := reply.usage.input_tokens or 0) <= (first.usage.input_tokens or 0):
         return altered("batch_undercounted", reply, first, inputs=len(texts), tokens=tokens)
     return honoured("vectors_given", reply, inputs=len(texts), vectors=len(items), indexes=indexes[:8])
+
+
+@probe(
+    "embeddings.batch_equal",
+    "Is a vector made in a batch the same as the one made alone?",
+    impact="Documents are embedded in batches and queries alone, so search ranks worse without any error.",
+    remedy="Embed one text a request, or run the server with one slot.",
+)
+async def batch_equal(trial: Trial) -> Outcome:
+    """Compare the first, the second and the last vector of a batch with their single vectors. A single vector must
+    repeat itself."""
+    first = await trial.needs(a_vector)
+    whole = await Trial(trial.context, trial.mode, rerun=trial.rerun).conclude(batch.cases[""].experiment)
+    if whole.verdict not in ARRIVES:
+        raise lacking(batch.id)
+    reply = next(each for each in whole.deciding if not each.failure)
+    texts, items = reply.reading.request["input"], {as_int(item.get("index")): item for item in _items(reply)}
+    for index in (0, 1, len(texts) - 1):
+        single = await trial.control(_like(first, texts[index]))
+        alone = _floats(_first(single))
+        if (cosine := _cosine(alone, _floats(items[index].get("embedding")))) < _SAME_DIRECTION:
+            again = await trial.control(_like(first, texts[index]), 1, exclusive=True)
+            if _cosine(alone, _floats(_first(again))) < _SAME_DIRECTION:
+                return inconclusive("vectors_vary", single, again)
+            return altered("batch_vector_differs", reply, single, index=index, cosine=round(cosine, 3))
+    return honoured("batch_vectors_equal", reply)
+
+
+_FORMS: dict[str, tuple[str, dict[str, object]]] = {
+    "string": ("input as a bare string", {"input": _TEXTS[1]}),
+    "list": ("input as a list of one string", {"input": [_TEXTS[0]]}),
+    "user": ("the user field", {"user": "user-1"}),
+    "awkward": ("awkward text", {"input": ["".join(value.start + value.end for value in VALUES.values())]}),
+}
+
+
+@probe(
+    "embeddings.forms",
+    "Is a request for embeddings accepted in each form that OpenAI accepts?",
+    tuple(_FORMS),
+    impact="A client that writes its requests in this way fails: LangChain sends each query as a bare string.",
+    remedy="Write the request without the form that the result names.",
+    expected=ACCEPTED,
+)
+async def forms(trial: Trial) -> Outcome:
+    """Change one thing in a request that works."""
+    (what, fields), plain = _FORMS[trial.part], _like(await trial.needs(a_vector), _TEXTS[0])
+    if trial.part == "awkward":
+        fields = _like(await trial.needs(a_vector), as_list(fields["input"])[0]).fields
+    return accepted("answered", await trial.treat(plain.plus(**fields), control=plain), what=what)
 
 
 @probe(

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from wirecheck.proxy.client_request import Entry
 from wirecheck.rules.catalogue import check
+from wirecheck.rules.conversation import Conversations
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.text import counted, one_line
@@ -21,6 +22,7 @@ class Watch:
         self._show = show
         self._redact_content = redact_content
         self._exchanges = 0
+        self._conversations = Conversations()
         self._findings: Counter[str] = Counter()
         self._repairs: Counter[str] = Counter()
 
@@ -35,7 +37,7 @@ class Watch:
         lines += [f"  repaired    {', '.join(entry.repairs)}"] if entry.repairs else []
         lines += [f"  unrepaired  {problem}" for problem in entry.unrepaired]
         again = []
-        for finding in check(Reading(exchange), bugs):
+        for finding in check(Reading(exchange), bugs, self._conversations):
             self._findings[finding.id] += 1
             if finding.severity is not Severity.ERROR and self._findings[finding.id] > 1:
                 again.append(finding.id)

@@ -7,6 +7,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from wirecheck import rules
+from wirecheck.rules.conversation import Conversations
 from wirecheck.rules.rule import CHECKS, DECLARED, Rule, Scope
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.reading import Api, Reading
@@ -24,10 +25,11 @@ RULES: dict[str, Rule] = dict(sorted(DECLARED.items(), key=lambda item: (LAYERS.
 _LONGEST_SUMMARY = 300
 
 
-def check(reading: Reading, bugs: list[str] | None = None) -> list[Finding]:
+def check(reading: Reading, bugs: list[str] | None = None, earlier: Conversations | None = None) -> list[Finding]:
     """One finding for each rule that the exchange breaks, with no `exchanges`.
 
-    A check that crashes is described in `bugs`, and the others still run.
+    A check that crashes is described in `bugs`, and the others still run. `earlier` holds it against the exchanges that
+    it has seen, and remembers it.
     """
     found: dict[str, Finding] = {}
     redacted = reading.exchange.content_redacted
@@ -37,7 +39,7 @@ def check(reading: Reading, bugs: list[str] | None = None) -> list[Finding]:
         scopes = []
         _note_bug("reading an exchange", error, bugs)
     for scope in scopes:
-        for examine in CHECKS[scope]:
+        for examine in [*CHECKS[scope], earlier.examine] if earlier and scope is Scope.SUCCESS else CHECKS[scope]:
             try:
                 for rule, summary, place in examine(reading):
                     if rule.id not in found and not (redacted and rule.reads_content):
@@ -60,12 +62,13 @@ class Findings:
 
     def __init__(self) -> None:
         self.bugs: list[str] = []
+        self.conversations = Conversations()
         self._first: dict[str, tuple[int, Finding]] = {}
         self._positions: dict[str, array[int]] = {}
 
     def add(self, position: int, reading: Reading) -> list[Finding]:
         """Check the exchange at `position`, and return its own findings."""
-        found = check(reading, self.bugs)
+        found = check(reading, self.bugs, self.conversations)
         for finding in found:
             self._positions.setdefault(finding.id, array("q")).append(position)
             if finding.id not in self._first or position < self._first[finding.id][0]:

@@ -65,10 +65,11 @@ DELTA_MISSING = declare(
 )
 FINISH_KEY_ABSENT = declare(
     "stream.finish_key_absent",
-    NOTE,
+    WARNING,
     "Chunks leave out `finish_reason`",
     "OpenAI sends `finish_reason: null` until the choice ends. Code that indexes the raw JSON expects the key.",
-    "Read the key as optional.",
+    "Read the key as optional. On the server, send it as null.",
+    hurts=("tabby",),
 )
 EMPTY_CHUNK = declare(
     "stream.empty_chunk",

@@ -14,6 +14,8 @@ EXCEPTIONS = {
     "tools.call_as_text": "tools.call@chat-stream|tools.call@chat|tools.not_called",
     "tools.finish_without_calls": "tools.several_rounds.earlier|tools.not_called",
     "tools.forced_not_called": "tools.choice_required tools.choice_named",
+    "tools.call_in_reasoning": "tools.call",
+    "tools.empty_calls": "tools.not_called@chat-stream",
     "tools.id_repeated": "tools.parallel",
     "tools.index_reused": "tools.parallel@chat-stream",
     "tools.index_* tools.header_* tools.arguments_repeated": "tools.call@chat-stream",

@@ -9,7 +9,9 @@ from wirecheck.wire.reading import Reading
 from wirecheck.wire.sse import Event
 from wirecheck.wire.vocabulary import Severity, layer_of
 
-Client = Literal["openai-python", "openai-node", "vercel-ai", "codex", "langchain", "openai-agents"]
+Client = Literal[
+    "openai-python", "openai-node", "vercel-ai", "codex", "langchain", "openai-agents", "spring-ai", "tabby"
+]
 
 ERROR, WARNING, NOTE = Severity.ERROR, Severity.WARNING, Severity.NOTE
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from wirecheck.rules.asked import ran_to_its_end
-from wirecheck.rules.rule import ERROR, NOTE, Hit, Scope, declare, examines
+from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import Grades, misfits, shown
 from wirecheck.wire.jsontext import as_dict, as_list
 from wirecheck.wire.reading import Delta, Reading
@@ -109,6 +109,14 @@ INTERLEAVED = declare(
     "Join fragments by index, and parse at the end. On the server, finish one call before the next.",
     hurts=("openai-python",),
 )
+EMPTY_CALLS = declare(
+    "tools.empty_calls",
+    WARNING,
+    "Deltas without a call have an empty `tool_calls`",
+    "OpenAI leaves the key out. A client that tests for it takes the text for the start of a call, and holds it back.",
+    "Test the list for content, not for presence. On the server, leave the key out.",
+    hurts=("spring-ai",),
+)
 DIALECT = declare(
     "tools.dialect",
     NOTE,
@@ -171,7 +179,7 @@ def _fragments(deltas: list[Delta], joiner: CallJoiner, path: str) -> Iterator[H
             continue
         yield from misfits(delta, _HOLDER, event, path)
         if fragments == []:
-            yield DIALECT.hit("`tool_calls` is []", f"{path}.tool_calls", event)
+            yield from (rule.hit("`tool_calls` is []", f"{path}.tool_calls", event) for rule in (EMPTY_CALLS, DIALECT))
         for number, fragment in enumerate(as_list(fragments)):
             if not isinstance(fragment, dict):
                 continue

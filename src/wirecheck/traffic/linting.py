@@ -92,7 +92,10 @@ class Lint:
         if reading.api is None:
             self.passed_over += 1
             return
-        found = self._findings.add(len(self._exchanges) - 1, reading) if self._keep else check(reading, self.bugs)
+        if self._keep:
+            found = self._findings.add(len(self._exchanges) - 1, reading)
+        else:
+            found = check(reading, self.bugs, self._findings.conversations)
         reply = reading.chat or reading.response
         model = as_str(reading.request.get("model")) or (reply.model if reply else "")
         key = host_of(exchange.request.url)[:_LONGEST_NAME], model[:_LONGEST_NAME]

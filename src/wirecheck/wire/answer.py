@@ -41,3 +41,5 @@ class Answer:
     """The first candidate as an SDK puts it into the history."""
     forms: frozenset[str] = frozenset()
     """Ways of writing it that some clients notice, under the names that its dialect gives them."""
+    verbatim: Message | None = None
+    """Where SDKs send more back than `turn`: one that the dialect writes just as the server did."""

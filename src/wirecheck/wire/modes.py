@@ -54,9 +54,9 @@ def mode_of(reading: Reading) -> Mode | None:
     return mode.streaming if mode and reading.request.get("stream") else mode
 
 
-def prompt_of(reading: Reading) -> Prompt | None:
+def prompt_of(reading: Reading, *, with_forms: bool = True) -> Prompt | None:
     dialect = DIALECTS.get(reading.api)
-    return dialect.decode(reading.request) if dialect and reading.request else None
+    return dialect.decode(reading.request, with_forms=with_forms) if dialect and reading.request else None
 
 
 def answer_of(reading: Reading) -> Answer:

@@ -30,23 +30,23 @@ def object_of(**properties: Schema) -> Schema:
 
 
 def has_keyword(schema: object, keyword: str) -> bool:
-    return any(map(_KEYWORDS[keyword], _nodes(schema)))
+    return any(map(_KEYWORDS[keyword], nodes(schema)))
 
 
 def without_keyword(schema: Mapping[str, Any], keyword: str) -> Schema:
     """Each property that uses the keyword becomes any string."""
     found = {
-        holder: {name: {"type": "string"} if has_keyword(node, keyword) else node for name, node in nodes.items()}
+        holder: {name: {"type": "string"} if has_keyword(node, keyword) else node for name, node in named.items()}
         for holder in ("properties", "$defs", "definitions")
-        if (nodes := as_dict(schema.get(holder)))
+        if (named := as_dict(schema.get(holder)))
     }
     return {**schema, **found}
 
 
-def _nodes(schema: object) -> Iterator[Schema]:
+def nodes(schema: object) -> Iterator[Schema]:
     if isinstance(schema, dict):
         yield schema
         below = [child for key in ("properties", "$defs", "definitions") for child in as_dict(schema.get(key)).values()]
         below += [child for key in ("anyOf", "oneOf", "allOf", "prefixItems") for child in as_list(schema.get(key))]
         for child in (*below, schema.get("items"), schema.get("additionalProperties")):
-            yield from _nodes(child)
+            yield from nodes(child)

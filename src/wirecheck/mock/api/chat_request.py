@@ -7,6 +7,7 @@ from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
 from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, JobTool, JobToolCall, Turn
 from wirecheck.mock.model.tokenizer import HIGHEST_ID, known
+from wirecheck.wire.jsontext import as_str
 
 FIELDS = shared.COMMON_FIELDS | {
     *("messages", "max_tokens", "max_completion_tokens", "n", "stop", "seed", "logprobs", "logit_bias"),
@@ -71,6 +72,7 @@ def _turn(message: Fields) -> Turn:
     if "name" in message and not _SPEAKER.fullmatch(turn.name):
         raise message.invalid("name", f"it must match the pattern '^{_SPEAKER.pattern}$'")
     if turn.role == "assistant":
+        turn.reasoning = as_str(message.values.get("reasoning_content"))
         turn.calls = [_call(call) for call in message.objects("tool_calls", filled=True)]
         if "function_call" in message:
             function = message.inner("function_call").need("arguments")

@@ -114,6 +114,7 @@ def _output(call: MockCall, choice: JobChoice) -> list[Json]:
     for made in choice.calls:
         prefix, kind = ("ctc_", "custom_tool_call") if made.custom else ("fc_", "function_call")
         made_fields = {"call_id": made.id, "name": made.name, _payload(made): made.arguments}
+        made_fields |= {"namespace": made.namespace} if made.namespace else {}
         items.append({"id": call.hex_id(prefix), "type": kind, "status": "completed"} | made_fields)
     if items and choice.cut:
         items[-1]["status"] = "incomplete"

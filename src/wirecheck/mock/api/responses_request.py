@@ -1,20 +1,24 @@
 """A Responses request, validated and turned into a job."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from wirecheck.mock.api import shared
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
 from wirecheck.mock.call import Json
-from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, JobToolCall, Turn
+from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, JobTool, JobToolCall, Turn
 
 _FIELDS = shared.COMMON_FIELDS | {
     *("input", "instructions", "max_output_tokens", "previous_response_id", "text", "reasoning", "include"),
     *("truncation", "background", "max_tool_calls", "prompt", "conversation", "context_management"),
+    "client_metadata",
 }
 _HOSTED_TOOLS = (
     *("web_search", "web_search_preview", "file_search", "mcp", "code_interpreter", "image_generation"),
-    *("computer", "computer_use_preview", "shell", "local_shell", "apply_patch", "tool_search", "namespace"),
+    *("computer", "computer_use_preview", "shell", "local_shell", "apply_patch", "tool_search"),
 )
-_UNREAD_ITEMS = ("reasoning", "item_reference", "compaction", "additional_tools")
+_UNREAD_ITEMS = ("reasoning", "item_reference", "compaction")
 _UNREAD_ENDINGS = ("_call", "_output", "_tools", "_request", "_response")
 """The items of hosted tools, which the mock never runs."""
 
@@ -43,7 +47,9 @@ def read_responses(body: Fields, earlier: list[Json]) -> Job:
     top_logprobs = body.integer("top_logprobs", 0, 20)
     if "message.output_text.logprobs" in [expect(item, "include", str) for item in body.array("include")]:
         job.sampling.top_logprobs = top_logprobs or 0
-    _read_tools(job, body)
+    added = (Fields(item, "input") for item in items if item.get("type") == "additional_tools")
+    job.tools = [tool for holder in (body, *added) for tool in _tools(holder)]
+    _read_choice(job, body)
     text = body.inner("text")
     text.one_of("verbosity", shared.VERBOSITIES)
     if "format" in text:
@@ -101,16 +107,21 @@ def _check_tool_results(turns: list[Turn]) -> None:
         raise Refusal(f"The input has no output for the call with call_id {min(made - answered)!r}.", "input")
 
 
-def _read_tools(job: Job, body: Fields) -> None:
-    for tool in body.objects("tools", longest=shared.MOST_TOOLS):
-        kind = tool.need("type").one_of("type", ("function", "custom", *_HOSTED_TOOLS))
+def _tools(holder: Fields, others: tuple[str, ...] = ("namespace", *_HOSTED_TOOLS)) -> Iterator[JobTool]:
+    for tool in holder.objects("tools", longest=shared.MOST_TOOLS):
+        kind = tool.need("type").one_of("type", ("function", "custom", *others))
         if kind == "function":
-            job.tools.append(shared.read_function(tool, strict_if_possible=True))
+            yield shared.read_function(tool, strict_if_possible=True)
         elif kind == "custom":
-            job.tools.append(shared.read_custom_tool(tool))
+            yield shared.read_custom_tool(tool)
+        elif kind == "namespace":
+            yield from (replace(each, namespace=shared.read_name(tool)) for each in _tools(tool, ()))
+
+
+def _read_choice(job: Job, body: Fields) -> None:
     if not isinstance(body.typed("tool_choice", str, dict), dict):
         job.tool_choice = body.one_of("tool_choice", ("none", "auto", "required"), "auto")
-        if job.tool_choice == "required" and not body.array("tools"):
+        if job.tool_choice == "required" and not (job.tools or body.array("tools")):
             raise body.invalid("tool_choice", "'required' is allowed only when 'tools' are given", None)
         return
     choice = body.inner("tool_choice")

@@ -12,9 +12,9 @@ __all__ = ["FAULTS", "BadFaults", "Fault", "can_combine", "hooks_of"]
 
 # Within a stage, hooks run in this order: those that need a reply in good shape come before those that spoil it.
 _MODULES = (
-    *("personalities", "oddities", "params", "messages", "structured", "tools", "tool_calls", "usage", "chunks"),
-    *("stream", "responses", "embeddings", "endpoint", "intermittent", "shape", "framing", "errors"),
-    *("availability", "hostile"),
+    *("personalities", "oddities", "params", "messages", "structured", "tools", "forms", "reasoning", "tool_calls"),
+    *("usage", "chunks", "stream", "responses", "embeddings", "endpoint", "intermittent", "shape", "framing"),
+    *("errors", "availability", "hostile"),
 )
 for _module in _MODULES:
     import_module(f"{__name__}.{_module}")

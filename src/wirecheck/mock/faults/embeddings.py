@@ -85,3 +85,24 @@ def _(call: MockCall) -> None:
 def _(item: Json) -> None:
     if isinstance(item["embedding"], list):
         item["embedding"] = [value * 7 if isinstance(value, float) else value for value in item["embedding"]]
+
+
+fault(
+    "emb-string-input-rejected",
+    "Refuses input that is a bare string with a 422.",
+    fails(
+        lambda call: isinstance(call.body.get("input"), str),
+        "Input should be a list.",
+        422,
+        apis=EMBEDDINGS,
+        stage=Stage.REQUEST,
+    ),
+)
+
+
+@fault("emb-batch-vectors-corrupt", "The vectors of a batch are near those made alone, but not the same.")
+@at(Stage.REPLY, EMBEDDINGS)
+def _(call: MockCall) -> None:
+    for item in _items(call) if len(_items(call)) > 1 else ():
+        if isinstance(vector := item["embedding"], list):
+            item["embedding"] = [-value if position % 20 == 0 else value for position, value in enumerate(vector)]

@@ -130,3 +130,10 @@ def _(call: MockCall) -> None:
 def _(job: Job) -> None:
     for tool in job.tools:
         tool.description = ""
+
+
+fault(
+    "empty-tool-calls-on-text",
+    "Each streamed delta of text has an empty tool_calls list.",
+    streamed(each(parts.messages)(lambda delta: delta.get("content") and delta.setdefault("tool_calls", []))),
+)

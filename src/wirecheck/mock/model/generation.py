@@ -86,8 +86,9 @@ def _write_calls(choice: JobChoice, calls: list[tuple[JobTool, str]], limit: int
         opening, tokens = 1 + len(encode(tool.name)), encode(arguments)
         room = limit - choice.tokens - opening
         if room >= 0:
+            identifier = f"call_{random_id(random, 24)}"
             choice.calls.append(
-                JobToolCall(f"call_{random_id(random, 24)}", tool.name, fragments(tokens[:room]), tool.custom)
+                JobToolCall(identifier, tool.name, fragments(tokens[:room]), tool.custom, tool.namespace)
             )
         if room < len(tokens):
             choice.tokens, choice.cut = limit, True

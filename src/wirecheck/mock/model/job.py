@@ -19,6 +19,7 @@ class JobToolCall:
     name: str
     fragments: list[str]
     custom: bool = False
+    namespace: str = ""
 
     @property
     def arguments(self) -> str:
@@ -36,6 +37,7 @@ class Turn:
     """For a tool result, the id of its call."""
     parts: list[str] | None = None
     """The text parts, where the request gave the content as a list."""
+    reasoning: str = ""
 
     def set_parts(self, parts: list[str]) -> None:
         self.parts, self.text = parts, "\n".join(parts)
@@ -53,6 +55,7 @@ class JobTool:
     strict: bool = False
     custom: bool = False
     """Accepts free text in place of JSON arguments."""
+    namespace: str = ""
 
 
 @dataclass(slots=True)

@@ -23,6 +23,8 @@ def render(job: Job) -> list[int]:
 def render_turn(turn: Turn) -> list[int]:
     role = "system" if turn.instructs else turn.role
     tokens = [_START, *bounded_encode(f"{role} {turn.name}".strip()), _BODY, *bounded_encode(turn.text)]
+    if turn.calls:
+        tokens += bounded_encode(turn.reasoning)
     for media in turn.media:
         tokens += [_CALL - 1 - digest(media.data)] * _MEDIA_TOKENS[media.kind]
     for call in turn.calls:

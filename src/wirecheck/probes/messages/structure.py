@@ -16,7 +16,7 @@ from wirecheck.wire.prompt import INSTRUCTING, Media, Message
 
 _LONGEST_PLACEHOLDER = 32
 _LOOK = "First describe the attachment, and greet me by name. "
-_IMAGES = [Media("image", png_url(colour)) for colour in (b"\xff\0\0", b"\0\0\xff")]
+IMAGES = [Media("image", png_url(colour)) for colour in (b"\xff\0\0", b"\0\0\xff")]
 _SOUNDS = [Media("audio", wav_base64(pitch)) for pitch in (440, 1500)]
 _FILES = [Media("file", pdf_url(text)) for text in (NOTE, FILLER)]
 
@@ -94,7 +94,7 @@ def _attached(what: str, media: Media) -> Use:
 @feature(
     "messages.image",
     "Does an inline image reach the model?",
-    _attached("an image", _IMAGES[0]),
+    _attached("an image", IMAGES[0]),
     Confirmation.ARRIVAL.among("attachments"),
     impact="Where the image is stripped, the model answers confidently about a picture that it never saw.",
     remedy="Use a model that accepts images, and make sure that the gateway passes them on.",
@@ -103,7 +103,7 @@ def _attached(what: str, media: Media) -> Use:
 async def image(trial: Trial) -> Outcome:
     """Add a small PNG as a data URL, and compare token counts. A few tokens may be a placeholder: then red and blue
     must give different fingerprints."""
-    return await _arrives(trial, _IMAGES[1])
+    return await _arrives(trial, IMAGES[1])
 
 
 @feature(

@@ -23,7 +23,7 @@ from wirecheck.probes.tools.kit import (
 _TOKENS_WITH_PREAMBLE = 160
 
 
-def _choice(value: str) -> Use:
+def choosing(value: str) -> Use:
     return special_value(f"tool_choice: {value}", "tool_choice", value, None, lambda found: found == value)
 
 
@@ -40,7 +40,7 @@ async def _needs_calls_to_arrive(trial: Trial) -> None:
 @feature(
     "tools.choice_required",
     'Does tool_choice "required" force a call?',
-    after(OFFERED.add, _choice("required")),
+    after(OFFERED.add, choosing("required")),
     Confirmation.ANSWER,
     impact="An agent step that must end in a call gets prose, and reads tool_calls[0] of nothing.",
     remedy="Tell the model to call a tool and check the reply; `wirecheck proxy --repair` can do both.",
@@ -104,7 +104,7 @@ def _not_forced(reply: Reply) -> Outcome:
 @feature(
     "tools.choice_none",
     'Does tool_choice "none" prevent a call?',
-    after(INVITED.add, _choice("none")),
+    after(INVITED.add, choosing("none")),
     Confirmation.ANSWER,
     impact="The step that should give the final answer calls a tool again, or shows the user call markup.",
     remedy="Leave the tools out of that request.",

@@ -25,7 +25,7 @@ _UNKNOWN_ID = "nosuchid0"
 _CONTENT_FORMS = {name: f"call_content_{name}" for name in ("null", "empty", "absent")}
 
 
-def _round(*results: Content, city: str = "Paris") -> Edit:
+def with_round(*results: Content, city: str = "Paris") -> Edit:
     """Adds a made-up turn with a call for each result."""
 
     def add(prompt: Prompt) -> Prompt:
@@ -55,17 +55,17 @@ def _one_of_several(what: str, results: tuple[str, str]) -> Use:
         kept = (replace(m, calls=tuple(c for c in m.calls if c.id not in gone)) for m in prompt.messages)
         return prompt.but(messages=tuple(message for message in kept if message.call_id not in gone))
 
-    return Use(what, _round(*results), remove)
+    return Use(what, with_round(*results), remove)
 
 
 def _calling_turns(change: Callable[[Message], Message]) -> Edit:
     return each_message(lambda message: change(message) if message.calls else message)
 
 
-_ROUND = messages("a tool's result", _round(NOTE), _in_round)
+_ROUND = messages("a tool's result", with_round(NOTE), _in_round)
 
 
-async def _own_turn(trial: Trial) -> Message:
+async def own_turn(trial: Trial) -> Message:
     """The model's own call as an SDK sends it back, without any words."""
     known = await trial.has(a_call)
     own = known.reply.to_send_back.turn if known else Message("assistant")
@@ -73,11 +73,11 @@ async def _own_turn(trial: Trial) -> Message:
 
 
 @prerequisite("tools.round_trip")
-async def _working_form(trial: Trial) -> Edit:
+async def working_form(trial: Trial) -> Edit:
     """Makes made-up turns like the model's own, in a form that this server accepts, so that one refused form does not
     spoil every probe."""
     await trial.needs(accepts_tools)
-    own = await _own_turn(trial)
+    own = await own_turn(trial)
     contents = dict.fromkeys((own.content, None, "", _PREAMBLE))
     forms = [Message("assistant", text, vendor=vendor) for text in contents for vendor in (own.vendor, {})]
     for like in forms:
@@ -95,7 +95,7 @@ def _dressed_like(like: Message, own_id: str) -> Edit:
 
 
 async def _second_turn(trial: Trial, base: Prompt | None = None) -> Prompt:
-    return (await trial.needs(_working_form))(trial.use.add(base or trial.prompt(_ASK)))
+    return (await trial.needs(working_form))(trial.use.add(base or trial.prompt(_ASK)))
 
 
 @feature(
@@ -108,8 +108,8 @@ async def _second_turn(trial: Trial, base: Prompt | None = None) -> Prompt:
 )
 async def round_trip(trial: Trial) -> Outcome:
     """Send the model's own call back with a result, and test the result's delivery."""
-    working = (await trial.shared(_working_form.witness))(_ROUND.add(trial.prompt(_ASK)))
-    content = (await _own_turn(trial)).content
+    working = (await trial.shared(working_form.witness))(_ROUND.add(trial.prompt(_ASK)))
+    content = (await own_turn(trial)).content
     if (as_it_came := _calling_turns(lambda turn: replace(turn, content=content))(working)) != working:
         try:
             await trial.treat(as_it_came, control=working)
@@ -139,13 +139,13 @@ def _without_arguments(turn: Message) -> Message:
     "Do the results of earlier rounds, and of parallel calls, reach the model?",
     {
         "earlier": messages(
-            "the result of an earlier round", lambda p: _round(FILLER)(_round(NOTE)(p)), _in_earlier_round
+            "the result of an earlier round", lambda p: with_round(FILLER)(with_round(NOTE)(p)), _in_earlier_round
         ),
         "parallel": _one_of_several("the first of two results", (NOTE, FILLER)),
         "second": _one_of_several("the second of two results", (FILLER, NOTE)),
-        "text_parts": in_parts("a result in text parts", ("tool",), _round((f"{FILLER} ", NOTE))),
+        "text_parts": in_parts("a result in text parts", ("tool",), with_round((f"{FILLER} ", NOTE))),
         "arguments": Case(
-            Use("the arguments of an earlier call", _round(FILLER, city=NOTE), _calling_turns(_without_arguments)),
+            Use("the arguments of an earlier call", with_round(FILLER, city=NOTE), _calling_turns(_without_arguments)),
             _arguments,
             Confirmation.ARRIVAL.among("tools"),
         ),
@@ -172,7 +172,7 @@ def _with_right_ids(prompt: Prompt) -> Prompt:
     "tools.mismatched_id",
     "Is a result for a call that was never made refused?",
     after(
-        _round(NOTE),
+        with_round(NOTE),
         Use(
             "a result with an unknown id",
             each_message(lambda message: replace(message, call_id=message.call_id and _UNKNOWN_ID)),
@@ -190,7 +190,7 @@ async def mismatched_id(trial: Trial) -> Outcome:
 
 def _once(use: Use) -> Use:
     """In a round that it shares with the other forms."""
-    return after(lambda prompt: prompt if _ROUND.is_in(prompt) else _round(FILLER)(prompt), use)
+    return after(lambda prompt: prompt if _ROUND.is_in(prompt) else with_round(FILLER)(prompt), use)
 
 
 def _results_changed(old: str, new: str) -> Edit:
@@ -221,13 +221,13 @@ def _results_changed(old: str, new: str) -> Edit:
     impact="SDKs send null, an empty string or nothing there; where that form is refused, every second turn fails.",
     remedy="Send the form that this server accepts.",
     expected=ACCEPTED,
-    needs=(_working_form,),
+    needs=(working_form,),
 )
 async def empty_assistant(trial: Trial) -> Outcome:
     """Send a second turn with content null, empty and absent; with text, with an SDK's null fields, and with an empty
     result."""
-    dress = await trial.needs(_working_form)
-    return await acceptance(trial, dress(_round(FILLER)(await trial.cheap(_ASK))))
+    dress = await trial.needs(working_form)
+    return await acceptance(trial, dress(with_round(FILLER)(await trial.cheap(_ASK))))
 
 
 @feature(
@@ -235,7 +235,7 @@ async def empty_assistant(trial: Trial) -> Outcome:
     "Does the second turn work with OpenAI's fields alone?",
     Use(
         "calls sent back without the vendor's fields",
-        _round(NOTE),
+        with_round(NOTE),
         lambda prompt: prompt if any(each.vendor for each in prompt.messages) else _ROUND.remove(prompt),
     ),
     impact="Frameworks keep only the standard fields of a message, so every tool loop fails on its second request.",

@@ -1,5 +1,6 @@
 """Requests that are in flight together, and can be told apart by their replies."""
 
+from itertools import permutations
 from typing import NamedTuple
 
 from wirecheck.experiment.calls import Reply
@@ -7,6 +8,8 @@ from wirecheck.experiment.prompts import to_copy
 from wirecheck.experiment.trial import Trial, together
 
 _WORDS = ("walnut", "harbour", "lantern", "pigeon", "marble", "tunnel", "violin", "canyon")
+# No name is part of another.
+_NAMES = (*_WORDS, *(f"{first[:3]}{second[-3:]}o" for first, second in permutations(_WORDS, 2)))
 
 
 class Crowd(NamedTuple):
@@ -17,7 +20,7 @@ class Crowd(NamedTuple):
 
 
 async def crowd(trial: Trial, sample: int) -> Crowd:
-    words = _WORDS[: trial.context.concurrency]
+    words = _NAMES[: trial.context.concurrency]
     prompts = [trial.prompt(to_copy(f"{word} {word}")) for word in words]
     found = Crowd(await together(trial.ask(prompt, sample) for prompt in prompts), [], [])
     for word, reply in zip(words, found.replies, strict=True):

@@ -1,56 +1,18 @@
 """What each API must supply, so that a feature can be tested in it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
 
 from wirecheck.wire.answer import Answer
+from wirecheck.wire.apis.forms import Body, Form
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api, Reading
 
-Body = dict[str, Any]
+__all__ = ["Body", "Dialect", "Inexpressible", "present"]
 
 
 class Inexpressible(Exception):
     """The API has no way to ask for this; the message names it."""
-
-
-@dataclass(frozen=True)
-class Form:
-    """One of the legal ways to write the same thing."""
-
-    write: Callable[[Body], Body]
-    is_in: Callable[[Body], object]
-    streamed: bool | None = None
-    """Set where it exists only in streamed requests, or only in others."""
-
-
-def spelled_out(name: str, value: object, *, streamed: bool | None = None) -> Form:
-    """A field with the value that it has anyway."""
-    return Form(lambda body: {name: value} | body, lambda body: _is(body.get(name), value), streamed)
-
-
-def labelled(name: str, value: object) -> Form:
-    """A field that changes nothing in the reply, whatever its value."""
-    return Form(lambda body: body | {name: value}, lambda body: body.get(name) is not None)
-
-
-def null_for(*names: str) -> Form:
-    return Form(lambda body: body | {name: body.get(name) for name in names}, lambda body: None in body.values())
-
-
-def _is(found: object, value: object) -> bool:
-    return found == value and type(found) is type(value)
-
-
-COMMON_FORMS = {
-    "stream_false": spelled_out("stream", False, streamed=False),
-    "service_tier": labelled("service_tier", "auto"),
-    "prompt_cache_key": labelled("prompt_cache_key", "wirecheck"),
-    "safety_identifier": labelled("safety_identifier", "user-1"),
-    "unknown_field": labelled("no_such_field", True),
-}
 
 
 class Dialect(ABC):
@@ -84,13 +46,13 @@ class Dialect(ABC):
             body = self.forms[name].write(body)
         return body
 
-    def decode(self, body: Body) -> Prompt:
+    def decode(self, body: Body, *, with_forms: bool = True) -> Prompt:
         """What a recorded request asks for. It leaves out what it does not know, so never send the result instead."""
         settings = {name: body[name] for name, kind in self.same_names.items() if isinstance(body.get(name), kind)}
         for name in self.limit_fields:
             if type(body.get(name)) is int:
                 settings |= {"limit": body[name], "limit_field": "" if name == self.limit_fields[0] else name}
-        forms = tuple(name for name, form in self.forms.items() if form.is_in(body))
+        forms = tuple(name for name, form in self.forms.items() if with_forms and form.is_in(body))
         return self._read(body).but(**settings, forms=forms)
 
     @abstractmethod

@@ -1,10 +1,56 @@
 """What Chat Completions and Responses write alike."""
 
+from collections.abc import Callable
+from typing import Any
+
 from wirecheck.wire.apis.dialect import Body, present
+from wirecheck.wire.apis.forms import Form, Place, in_layer, objects_at, spelled_out, valued
 from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.prompt import OutputFormat, Tool
 
 NUMBER = (int, float)
+VERBOSITIES = ("low", "medium", "high")
+NO_PARAMETERS = {"type": "object", "properties": {}}
+ANY_TEXT = {"syntax": "lark", "definition": "start: /[a-z ]+/"}
+"""A grammar for a custom tool."""
+
+COMMON_FORMS = {
+    "stream_false": spelled_out("stream", False, streamed=False),
+    "service_tier": valued("service_tier", "auto", exact=False),
+    "prompt_cache_key": valued("prompt_cache_key", "wirecheck", exact=False),
+    "safety_identifier": valued("safety_identifier", "user-1", exact=False),
+    "unknown_field": valued("no_such_field", True, exact=False),
+} | in_layer(
+    "params",
+    service_tier_default=valued("service_tier", "default"),
+    store_true=valued("store", True, bare=True),
+    no_obfuscation=valued("stream_options.include_obfuscation", False, streamed=True),
+)
+
+
+def schema_holder_forms(holder: Place) -> dict[str, Form]:
+    return in_layer(
+        "structured",
+        "json_schema",
+        description=valued("description", "A reply.", holder, exact=False, what="a description of the output format"),
+        empty_description=valued("description", "", holder, what="an empty description of the output format"),
+        longest_name=valued("name", "A-b_" * 16, holder, what="an output format with a name of 64 characters"),
+    )
+
+
+def further_tool(what: str, make: Callable[[str], Body], is_it: Callable[[Body], object], **terms: Any) -> Form:
+    """`make` gets the first tool's description, so that the arrival of the new tool can be counted in the same way."""
+    return Form(
+        lambda body: body | {"tools": [*body.get("tools", ()), make(first_description(body))]},
+        lambda body: any(map(is_it, objects_at(body, ("tools",)))),
+        what=what,
+        **terms,
+    )
+
+
+def first_description(body: Body) -> str:
+    tool = next(objects_at(body, ("tools",)), {})
+    return as_str((as_dict(tool.get("function")) or tool).get("description"))
 
 
 def write_function(tool: Tool) -> Body:

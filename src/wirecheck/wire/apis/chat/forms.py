@@ -1,26 +1,48 @@
 """The ways in which clients write one and the same chat request."""
 
 from collections.abc import Callable
+from typing import Any
 
-from wirecheck.wire.apis.dialect import COMMON_FORMS, Body, Form, null_for, spelled_out
-from wirecheck.wire.jsontext import as_dict, as_list
+from wirecheck.wire.apis.forms import (
+    Body,
+    Form,
+    at,
+    each_null,
+    each_value,
+    in_layer,
+    left_out,
+    null_for,
+    objects_at,
+    spelled_out,
+    valued,
+)
+from wirecheck.wire.apis.openai_parts import (
+    ANY_TEXT,
+    COMMON_FORMS,
+    NO_PARAMETERS,
+    VERBOSITIES,
+    first_description,
+    further_tool,
+    schema_holder_forms,
+)
+from wirecheck.wire.jsontext import as_dict
 
 # What model_dump() makes of a message in openai-python.
 _NULL_FIELDS: Body = {"refusal": None, "annotations": [], "audio": None, "function_call": None}
+_IMAGES = ("messages", "content", "image_url")
+_CALLS = ("messages", "tool_calls")
+_FUNCTIONS = ("tools", "function")
 
 
-def _stream_usage(wanted: bool) -> Form:
-    return Form(
-        lambda body: body | {"stream_options": {"include_usage": wanted}},
-        lambda body: as_dict(body.get("stream_options")).get("include_usage") is wanted,
-        streamed=True,
-    )
+def _messages(role: str) -> tuple[str, Body]:
+    return "messages", {"role": role}
 
 
 def _in_calling_turns(write: Callable[[Body], Body], is_in: Callable[[Body], bool]) -> Form:
-    return Form(
-        lambda body: body | {"messages": [write(each) if "tool_calls" in each else each for each in body["messages"]]},
-        lambda body: any(is_in(each) for each in map(as_dict, as_list(body.get("messages"))) if each.get("tool_calls")),
+    return at(
+        ("messages",),
+        lambda turn: write(turn) if "tool_calls" in turn else turn,
+        lambda turn: turn.get("tool_calls") and is_in(turn),
     )
 
 
@@ -36,17 +58,42 @@ def _as_functions(body: Body) -> Body:
     }
 
 
-def _not_strict(body: Body) -> Body:
-    return (
-        body | {"tools": [tool | {"function": {"strict": False} | tool["function"]} for tool in body["tools"]]}
-        if "tools" in body
-        else body
+def _function_with(what: str, name: str, field: str, value: object) -> Form:
+    function = {
+        "name": name,
+        "description": "Test",
+        "parameters": NO_PARAMETERS | {"properties": {"v": {"type": "string"}}},
+    }
+    return further_tool(
+        what,
+        lambda _: {"type": "function", "function": function | {field: value}},
+        lambda tool: as_dict(tool.get("function")).get(field, 0) == value,
     )
 
 
-FORMS = COMMON_FORMS | {
-    "include_usage": _stream_usage(True),
-    "no_stream_usage": _stream_usage(False),
+def _custom_tool(what: str, name: str, **more: Any) -> Form:
+    return further_tool(
+        what,
+        lambda description: {"type": "custom", "custom": {"name": name, "description": description, **more}},
+        lambda tool: "custom" in tool and ("format" in as_dict(tool["custom"])) == bool(more),
+    )
+
+
+def _with_custom_round(body: Body) -> Body:
+    call = {"id": "custom001", "type": "custom", "custom": {"name": "shell_a", "input": "ls"}}
+    result = {"role": "tool", "tool_call_id": call["id"], "content": first_description(body)}
+    return body | {"messages": [*body["messages"], {"role": "assistant", "tool_calls": [call]}, result]}
+
+
+def _allowing_all(body: Body) -> Body:
+    names = [{"type": "function", "function": {"name": each["name"]}} for each in objects_at(body, _FUNCTIONS)]
+    return body | {"tool_choice": {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": names}}}
+
+
+FORMS = {
+    **COMMON_FORMS,
+    "include_usage": valued("stream_options.include_usage", True, streamed=True),
+    "no_stream_usage": valued("stream_options.include_usage", False, streamed=True),
     "logprobs_false": spelled_out("logprobs", False),
     "n_one": spelled_out("n", 1),
     "text_format": spelled_out("response_format", {"type": "text"}),
@@ -59,10 +106,61 @@ FORMS = COMMON_FORMS | {
     ),
     "null_fields": _in_calling_turns(lambda turn: turn | _NULL_FIELDS, lambda turn: turn.get("refusal", 0) is None),
     "legacy_functions": Form(_as_functions, lambda body: body.get("functions")),
-    "strict_false": Form(
-        _not_strict,
-        lambda body: any(
-            as_dict(as_dict(tool).get("function")).get("strict") is False for tool in as_list(body.get("tools"))
+    "strict_false": at(_FUNCTIONS, lambda function: {"strict": False} | function, lambda f: f.get("strict") is False),
+    **in_layer(
+        "params",
+        **each_value("verbosity", "verbosity", VERBOSITIES),
+        **each_null("n", "logprobs", "frequency_penalty", "reasoning_effort", "max_completion_tokens"),
+        **each_null("stream_options", streamed=False),
+        empty_logit_bias=spelled_out("logit_bias", {}, what="an empty logit_bias"),
+        stored_metadata=valued("metadata", {"purpose": "test"}, exact=False, needs=("store_true",), bare=True),
+    ),
+    **in_layer(
+        "messages",
+        **each_value("image_detail", "detail", ("auto", "high"), _IMAGES, needs=("image",)),
+        no_image_detail=left_out("detail", _IMAGES, what="an image without detail", needs=("image",)),
+        named_system=valued(
+            "name", "guide", _messages("system"), exact=False, what="a system message with a name", needs=("system",)
+        ),
+        named_assistant=valued(
+            "name", "bot", _messages("assistant"), exact=False, what="an assistant's name", needs=("history",)
+        ),
+        dumped_reply=at(
+            _messages("assistant"),
+            lambda turn: turn if "tool_calls" in turn else turn | _NULL_FIELDS | {"tool_calls": None},
+            lambda turn: turn.get("tool_calls", 0) is None,
+            what="a reply sent back with an SDK's null fields",
+            needs=("history",),
         ),
     ),
+    **in_layer(
+        "tools",
+        "tools",
+        null_description=_function_with("a tool whose description is null", "f_a", "description", None),
+        blank_description=_function_with("a tool whose description is empty", "f_b", "description", ""),
+        null_strict=_function_with("a tool whose strict is null", "f_c", "strict", None),
+        empty_parameters=_function_with("a tool whose parameters are {}", "f_d", "parameters", {}),
+        custom_tool=_custom_tool("a custom tool", "shell_a"),
+        grammar_tool=_custom_tool(
+            "a custom tool with a grammar", "shell_b", format={"type": "grammar", "grammar": ANY_TEXT}
+        ),
+        custom_round=Form(
+            _with_custom_round,
+            lambda body: any(objects_at(body, (*_CALLS, {"type": "custom"}))),
+            what="a custom tool's call and result",
+            needs=("custom_tool",),
+            takes=("ending",),
+        ),
+        allowed_tools=Form(
+            _allowing_all,
+            lambda body: as_dict(body.get("tool_choice")).get("type") == "allowed_tools",
+            what="tool_choice with allowed_tools",
+            takes=("choice",),
+        ),
+        call_index=valued("index", 0, _CALLS, exact=False, what="a call sent back with its index", needs=("round",)),
+        named_result=valued(
+            "name", "get_weather", _messages("tool"), exact=False, what="a result with a name", needs=("round",)
+        ),
+    ),
+    **schema_holder_forms(("response_format", "json_schema")),
 }

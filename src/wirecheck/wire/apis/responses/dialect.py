@@ -48,7 +48,8 @@ class ResponsesDialect(Dialect):
         vendor = {"reasoning": thoughts, "item_id": called.get("id")} if thoughts else {}
         turn = Message("assistant", reply.text or None, calls=tuple(reply.tool_calls), vendor=vendor)
         parsed = any(isinstance(item.get("arguments"), dict) for item in reply.output)
-        return Answer(reply.id, reply.model, [candidate], turn, frozenset(["parsed_arguments"] * parsed))
+        verbatim = replace(turn, vendor={"items": reply.output})
+        return Answer(reply.id, reply.model, [candidate], turn, frozenset(["parsed_arguments"] * parsed), verbatim)
 
     def is_own(self, reading: Reading) -> bool:
         return reading.streamed or reading.is_response_object or "output" in as_dict(reading.json)
@@ -95,6 +96,9 @@ def _write_items(messages: tuple[Message, ...]) -> Iterator[Body]:
     for message in messages:
         if message.name:
             raise Inexpressible("name")
+        if "items" in message.vendor:
+            yield from message.vendor["items"]
+            continue
         content = _write_content(message)
         # An item's id may stand in the input only once.
         vendor = {} if message.vendor in sent_back else message.vendor

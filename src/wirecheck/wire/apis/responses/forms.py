@@ -1,36 +1,235 @@
 """The ways in which clients write one and the same Responses request."""
 
-from wirecheck.wire.apis.dialect import COMMON_FORMS, Body, Form, labelled, null_for, spelled_out
+from collections.abc import Callable
+from typing import Any
+
+from wirecheck.wire.apis.forms import (
+    Body,
+    Form,
+    at,
+    each_null,
+    each_value,
+    in_layer,
+    null_for,
+    objects_at,
+    spelled_out,
+    valued,
+)
+from wirecheck.wire.apis.openai_parts import (
+    ANY_TEXT,
+    COMMON_FORMS,
+    NO_PARAMETERS,
+    VERBOSITIES,
+    first_description,
+    further_tool,
+    schema_holder_forms,
+)
 from wirecheck.wire.jsontext import as_dict, as_list
 
+_IMAGES = ("input", "content", {"type": "input_image"})
+_REPLIES = ("input", {"role": "assistant"})
+_ENCRYPTED = "reasoning.encrypted_content"
+_CITATION = {
+    "type": "url_citation",
+    "url": "https://example.com/",
+    "title": "Example",
+    "start_index": 0,
+    "end_index": 4,
+}
 
-def _replayed(body: Body) -> Body:
-    """An earlier output item goes back whole, as the Agents SDK sends it."""
 
-    def whole(number: int, item: Body) -> Body:
-        content = item["content"]
-        parts = content if isinstance(content, list) else [{"type": "output_text", "text": content}]
-        return item | {
-            "type": "message",
-            "id": f"msg_{number:04}",
-            "status": "completed",
-            "content": [part | {"annotations": []} for part in parts],
+def _with_ids(
+    is_kind: Callable[[Body], object], prefix: str, whole: Callable[[Body], Body] = dict, **terms: Any
+) -> Form:
+    def write(body: Body) -> Body:
+        items = enumerate(body["input"])
+        return body | {
+            "input": [{"id": f"{prefix}_{n:04}"} | whole(each) if is_kind(each) else each for n, each in items]
         }
 
-    items = enumerate(body["input"])
-    return body | {"input": [whole(at, item) if item.get("role") == "assistant" else item for at, item in items]}
+    return Form(write, lambda body: any(is_kind(i) and i.get("id") for i in objects_at(body, ("input",))), **terms)
 
 
-FORMS = COMMON_FORMS | {
+def _in_parts(item: Body) -> Body:
+    kind = "output_text" if item["role"] == "assistant" else "input_text"
+    content = item["content"]
+    return item | {
+        "type": "message",
+        "content": content if isinstance(content, list) else [{"type": kind, "text": content}],
+    }
+
+
+def _as_output(item: Body) -> Body:
+    """An earlier output item goes back whole, as the Agents SDK sends it."""
+    parts = [{"annotations": []} | part for part in _in_parts(item)["content"]]
+    return _in_parts(item) | {"status": "completed", "content": parts}
+
+
+def _is_instruction_or_question(item: Body) -> bool:
+    return item.get("role") in ("user", "system", "developer") and "content" in item
+
+
+def _function(name: str, description: str | None = "Test") -> Body:
+    parameters = NO_PARAMETERS | {"properties": {"v": {"type": "string"}}}
+    return {"type": "function", "name": name, "description": description, "parameters": parameters, "strict": False}
+
+
+def _function_with(what: str, name: str, field: str, value: object) -> Form:
+    return further_tool(
+        what,
+        lambda _: _function(name) | {field: value},
+        lambda tool: tool.get("type") == "function" and field in tool and tool[field] == value,
+    )
+
+
+def _of_kind(what: str, kind: str, make: Callable[[str], Body]) -> Form:
+    return further_tool(what, lambda description: {"type": kind} | make(description), lambda t: t.get("type") == kind)
+
+
+def _namespace(name: str, description: str) -> Body:
+    return {"type": "namespace", "name": name, "description": "Test", "tools": [_function(f"{name}_f", description)]}
+
+
+def _custom_tool(what: str, name: str, **more: Any) -> Form:
+    return further_tool(
+        what,
+        lambda description: {"type": "custom", "name": name, "description": description, **more},
+        lambda tool: tool.get("type") == "custom" and ("format" in tool) == bool(more),
+    )
+
+
+def _with_items(what: str, kind: str, add: Callable[[list[Body], str], list[Body]], **terms: Any) -> Form:
+    return Form(
+        lambda body: body | {"input": add(body["input"], first_description(body))},
+        lambda body: any(objects_at(body, ("input", {"type": kind}))),
+        what=what,
+        **terms,
+    )
+
+
+def _custom_round(items: list[Body], text: str) -> list[Body]:
+    call = {"type": "custom_tool_call", "id": "ctc_0001", "status": "completed", "name": "shell_a", "input": "ls"}
+    result = {"type": "custom_tool_call_output", "id": "ctco_0001", "output": [{"type": "input_text", "text": text}]}
+    return [*items, *(each | {"call_id": "custom001"} for each in (call, result))]
+
+
+def _tools_as_an_item(items: list[Body], text: str) -> list[Body]:
+    tools = [_function("late_f", text), _namespace("late", text)]
+    return [{"type": "additional_tools", "id": "at_0001", "role": "developer", "tools": tools}, *items]
+
+
+def _allowing_all(body: Body) -> Body:
+    names = [{"type": "function", "name": each["name"]} for each in objects_at(body, ("tools", {"type": "function"}))]
+    return body | {"tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": names}}
+
+
+def _as_string(body: Body) -> Body:
+    return body | {"input": body["input"][-1]["content"]}
+
+
+FORMS = {
+    **COMMON_FORMS,
     "text_format": spelled_out("text", {"format": {"type": "text"}}),
     "include": spelled_out("include", []),
     "truncation": spelled_out("truncation", "disabled"),
-    "metadata": labelled("metadata", {"purpose": "test"}),
+    "metadata": valued("metadata", {"purpose": "test"}, exact=False),
     "nulls": null_for("previous_response_id", "instructions"),
-    "replayed_item": Form(
-        _replayed,
-        lambda body: any(
-            item.get("role") == "assistant" and item.get("id") for item in map(as_dict, as_list(body.get("input")))
+    "replayed_item": _with_ids(lambda item: item.get("role") == "assistant", "msg", _as_output),
+    **in_layer(
+        "params",
+        **each_value("verbosity", "text.verbosity", VERBOSITIES),
+        **each_value("reasoning_summary", "reasoning.summary", ("auto", "detailed")),
+        **each_null("top_p", "metadata", "parallel_tool_calls"),
+        **each_null("reasoning", "include", "truncation", bare=True),
+        reasoning_context=valued("reasoning.context", "all_turns", exact=False),
+        encrypted_reasoning=at(
+            (),
+            lambda body: body | {"include": [*as_list(body.get("include")), _ENCRYPTED], "store": False},
+            lambda body: _ENCRYPTED in as_list(body.get("include")),
+            what=f"include: {_ENCRYPTED}",
+        ),
+        client_metadata=valued("client_metadata", {"turn_id": "1"}, exact=False),
+        truncation_auto=valued("truncation", "auto"),
+        background_false=valued("background", False),
+        empty_instructions=spelled_out("instructions", "", what="empty instructions"),
+        empty_tools=spelled_out("tools", [], what="an empty list of tools", bare=True),
+    ),
+    **in_layer(
+        "messages",
+        **each_value("image_detail", "detail", ("auto", "high"), _IMAGES, needs=("image",)),
+        string_input=Form(_as_string, lambda b: isinstance(b.get("input"), str), what="input as a string", bare=True),
+        typed_string=at(
+            ("input",),
+            lambda item: item | {"type": "message"} if "content" in item and "role" in item else item,
+            lambda item: item.get("type") == "message" and isinstance(item.get("content"), str),
+            what="a message with a type and a plain string",
+            takes=("items",),
+        ),
+        untyped_parts=at(
+            ("input", {"role": "user"}),
+            lambda item: {"role": "user", "content": _in_parts(item)["content"]},
+            lambda item: "type" not in item and isinstance(item.get("content"), list),
+            what="a message with parts and no type",
+            takes=("items",),
+        ),
+        message_ids=_with_ids(
+            _is_instruction_or_question, "msg", _in_parts, what="messages with ids", takes=("items",)
+        ),
+        cited_reply=at(
+            (*_REPLIES, "content"),
+            lambda part: part | {"annotations": [_CITATION], "logprobs": []},
+            lambda part: part.get("annotations"),
+            what="a reply sent back with a citation",
+            needs=("replayed",),
+        ),
+        phase=valued("phase", "final_answer", _REPLIES, exact=False, what="a reply's phase", needs=("replayed",)),
+    ),
+    **in_layer(
+        "tools",
+        "tools",
+        null_description=_function_with("a tool whose description is null", "f_a", "description", None),
+        blank_description=_function_with("a tool whose description is empty", "f_b", "description", ""),
+        null_strict=_function_with("a tool whose strict is null", "f_c", "strict", None),
+        empty_parameters=_function_with("a tool whose parameters are {}", "f_d", "parameters", {}),
+        null_parameters=_function_with("a tool whose parameters are null", "f_e", "parameters", None),
+        no_strict=further_tool(
+            "a tool without strict",
+            lambda _: {name: value for name, value in _function("f_f").items() if name != "strict"},
+            lambda tool: tool.get("type") == "function" and "strict" not in tool,
+        ),
+        custom_tool=_custom_tool("a custom tool", "shell_a"),
+        grammar_tool=_custom_tool("a custom tool with a grammar", "shell_b", format={"type": "grammar"} | ANY_TEXT),
+        namespace=_of_kind("a namespace of tools", "namespace", lambda text: _namespace("group", text)),
+        web_search=_of_kind("the web_search tool", "web_search", lambda _: {"external_web_access": False}),
+        tool_search=_of_kind(
+            "the tool_search tool",
+            "tool_search",
+            lambda _: {"execution": "client", "description": "Test", "parameters": _function("")["parameters"]},
+        ),
+        custom_round=_with_items(
+            "a custom tool's call and result",
+            "custom_tool_call",
+            _custom_round,
+            needs=("custom_tool",),
+            takes=("ending",),
+        ),
+        additional_tools=_with_items("an additional_tools item", "additional_tools", _tools_as_an_item),
+        allowed_tools=Form(
+            _allowing_all,
+            lambda body: as_dict(body.get("tool_choice")).get("type") == "allowed_tools",
+            what="tool_choice with allowed_tools",
+            takes=("choice",),
+        ),
+        call_ids=_with_ids(
+            lambda item: item.get("type") == "function_call",
+            "fc",
+            lambda item: item | {"status": "completed"},
+            what="calls sent back with an item's id and status",
+            needs=("round",),
+        ),
+        result_ids=_with_ids(
+            lambda item: item.get("type") == "function_call_output", "fco", what="results with ids", needs=("round",)
         ),
     ),
+    **schema_holder_forms(("text", "format", {"type": "json_schema"})),
 }

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from wirecheck.pair.validity import repaired
+from wirecheck.experiment.validity import repaired
 from wirecheck.wire.jsontext import as_dict, to_json_text
 
 Body = dict[str, Any]

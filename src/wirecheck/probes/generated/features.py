@@ -1,0 +1,162 @@
+"""Each generated case as a part of a feature, in the layer of what it varies."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from wirecheck.experiment.declaration import ACCEPTED, HONOURED, Phase, Probe, Spend, feature, needs_honoured
+from wirecheck.experiment.outcome import Concluded, Outcome, accepted, inconclusive, lacking, skipped
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use
+from wirecheck.probes import structured
+from wirecheck.probes.generated.inspection import LOST, flaw, prompt_for
+from wirecheck.probes.generated.rows import INGREDIENTS, Row, composed, leading, pairs_of, row_of
+from wirecheck.probes.generated.shapes import PAIRED
+from wirecheck.probes.generated.survey import Survey
+from wirecheck.probes.generated.values import SENT
+from wirecheck.probes.messages.intact import intact
+from wirecheck.wire.errors import ErrorKind
+from wirecheck.wire.prompt import Prompt
+from wirecheck.wire.run import ResultId
+
+_MOST_TO_BLAME = 3
+"""A failure that takes more things than this is more likely one of size."""
+
+_SINGLES = {
+    ResultId(f"{each.layer}.{'values' if name in SENT else 'forms'}", name): row_of(name)
+    for name, each in INGREDIENTS.items()
+    if each.owner is None
+}
+_PAIRS = {
+    ResultId(f"{PAIRED[second].layer}.pairs", f"{second}_with_{first}"): row_of(first, second)
+    for first, second in pairs_of(PAIRED)
+}
+_CASES = _SINGLES | _PAIRS
+_BY_PART = {case.part: row for case, row in _CASES.items()}
+_TESTED_BY_HAND = {
+    row_of("system", "tools"): (intact.id, "with_tools"),
+    row_of("tools", "json_schema"): (structured.with_tools.id, ""),
+}
+
+
+def _selected(trial: Trial, cases: Mapping[ResultId, Row]) -> dict[ResultId, Row]:
+    return {case: row for case, row in cases.items() if case._replace(mode=trial.mode.name) in trial.context.selected}
+
+
+async def _survey(trial: Trial) -> Survey:
+    survey = Survey(trial)
+    await survey.cover([[*_selected(trial, cases).values()] for cases in (_SINGLES, _PAIRS)])
+    return survey
+
+
+def _described(row: Row) -> str:
+    return " beside ".join(INGREDIENTS[name].use.what for name in reversed(leading(row))) or "a plain request"
+
+
+@cache
+def _blamed(cause: Row) -> ResultId | None:
+    """The case that reports a cause: itself if it is one, or else the largest and latest case within it."""
+    within = [case for case, row in reversed(_CASES.items()) if row <= cause and set(leading(row)) & {*leading(cause)}]
+    return max(within, key=lambda case: len(_CASES[case]), default=None)
+
+
+async def _outcome(trial: Trial) -> Outcome:
+    survey, row = await trial.fact(_survey), _BY_PART[trial.part]
+    for cause in survey.causes:
+        if (case := _blamed(cause)) and case.part == trial.part and (found := await _accusation(trial, cause)):
+            return replace(found, cause=found.cause or _cause_of(trial, case, cause))
+    if reply := survey.reply_for(row):
+        return accepted("answered_in_bundle", reply)
+    if (within := survey.cause_in(row)) is None:
+        return survey.ended
+    if (case := _blamed(within)) and case.part == trial.part:
+        return accepted("answered", await trial.ask(await prompt_for(trial, within)), what=_described(within))
+    owner = next((INGREDIENTS[name].owner for name in leading(within)), None)
+    raise lacking(str(case) if case else owner[0].id if owner else "endpoint.chat")
+
+
+async def _accusation(trial: Trial, cause: Row) -> Outcome | None:
+    """None if it works now."""
+    names, what = leading(cause), _described(cause)
+    prompt, control = await prompt_for(trial, cause), await prompt_for(trial, cause - {names[-1]})
+    if (found := await flaw(trial, cause, reply := await trial.ask(prompt))) is None:
+        return None
+    if reply.reading.error and reply.reading.error.kind is ErrorKind.CONTEXT_LENGTH:
+        return skipped("needs_room", reply, words=len(str(prompt).split()), failure=reply.failure)
+    if len(names) > _MOST_TO_BLAME or (len(names) > 1 and any("long" in INGREDIENTS[name].takes for name in names)):
+        return inconclusive("fails_in_company", reply, what=what)
+    if reply.failure:
+        try:
+            await trial.treat(prompt, control=control)
+        except Concluded as failed:
+            found = failed.outcome
+        else:
+            return None
+    else:
+        found = replace(found, deciding=(*found.deciding, await trial.control(control)))
+    # What the model happens to do alone is no proof that the server made it.
+    if found.reason == LOST and (owner := INGREDIENTS[found.facts["ingredient"]].owner):
+        await needs_honoured(owner[0], trial, owner[1])
+    return replace(found, facts=found.facts | {"case": what})
+
+
+def _cause_of(trial: Trial, case: ResultId, cause: Row) -> str:
+    other, part = _TESTED_BY_HAND.get(cause, ("", ""))
+    outcome = trial.context.outcomes.get(ResultId(other, part, trial.mode.name))
+    return other if outcome and outcome.differs(HONOURED) else str(case)
+
+
+def _use(row: Row) -> Use:
+    uses = [INGREDIENTS[name].use for name in leading(row)]
+
+    def remove(prompt: Prompt) -> Prompt:
+        return uses[-1].remove(prompt) if all(use.is_in(prompt) for use in uses[:-1]) else prompt
+
+    return Use(_described(row), partial(composed, row), remove)
+
+
+def _declared(identifier: str, title: str, method: str, **terms: Any) -> Probe:
+    uses = {case.part: _use(row) for case, row in _CASES.items() if case.feature == identifier}
+    declare = feature(
+        identifier, title, uses, expected=ACCEPTED, phase=Phase.COMBINED, share=Spend(24, 20_000, 700), **terms
+    )
+    return replace(declare(_outcome), method=method)
+
+
+_HOW = (
+    "many to a request. Each request must be answered, and the token count must show that each text in it arrived. One "
+    "that fails is shrunk to its cause."
+)
+_forms = partial(
+    _declared,
+    method=f"Send each form, {_HOW}",
+    impact="A client that writes its requests in this way fails, or loses that content, though others work.",
+    remedy="Write the request without the form that the result names. The server should accept it, as OpenAI does.",
+)
+_values = partial(
+    _declared,
+    method=f"Send each value in each place, {_HOW}",
+    impact="A document or a file that happens to hold such text fails the request, or reaches the model cut.",
+    remedy="Escape or shorten the text that the result names. The server should treat all content as plain text.",
+    livable=(),
+)
+_pairs = partial(
+    _declared,
+    method=f"Send each pair of features that work alone, {_HOW} Forced calls, output formats, stop, n and logprobs "
+    "must also keep their effect.",
+    impact="Each of the two passes its own test, and an application that uses both fails.",
+    remedy="Use the two in separate requests.",
+    livable=(),
+)
+
+params_forms = _forms("params.forms", "Are settings accepted in each form that OpenAI accepts?")
+messages_forms = _forms("messages.forms", "Do messages arrive in each form that OpenAI accepts?")
+structured_forms = _forms("structured.forms", "Is an output schema accepted in each form that OpenAI accepts?")
+tools_forms = _forms("tools.forms", "Do tools and their rounds arrive in each form that OpenAI accepts?")
+messages_values = _values("messages.values", "Does awkward text in a message reach the model?")
+tools_values = _values("tools.values", "Does awkward text in a tool round reach the model?")
+params_pairs = _pairs("params.pairs", "Does each setting work beside each other feature?")
+messages_pairs = _pairs("messages.pairs", "Does each shape of a conversation work beside each other one?")
+structured_pairs = _pairs("structured.pairs", "Does an output format work beside each shape of history, and tools?")
+tools_pairs = _pairs("tools.pairs", "Does each use of tools work beside each other one, and each shape of history?")

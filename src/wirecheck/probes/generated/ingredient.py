@@ -1,0 +1,39 @@
+"""What generated requests are put together from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Probe
+from wirecheck.experiment.prompts import FILLER, user
+from wirecheck.experiment.uses import Edit, Use
+from wirecheck.wire.prompt import Prompt
+
+
+@dataclass(frozen=True, eq=False)
+class Ingredient:
+    """Wherever it puts the note, the note must reach the model."""
+
+    use: Use
+    layer: str
+    needs: tuple[str, ...] = ()
+    takes: tuple[str, ...] = ()
+    """Two that take the same thing cannot be in one request."""
+    bare: bool = False
+    """It shares a request only with others that are."""
+    owner: tuple[Probe, str] | None = None
+    """The feature, and its part, that tests it alone. Without one, it is a part of `LAYER.forms` or `LAYER.values`."""
+    is_lost: Callable[[Reply], object] = lambda _: False
+    """Whether a reply shows that it had no effect."""
+
+
+def owned(probe: Probe, part: str = "", *, use: Use | None = None, **terms: Any) -> Ingredient:
+    found = use or probe.cases[part].use
+    assert found
+    return Ingredient(found, probe.layer, owner=(probe, part), **terms)
+
+
+def recognised(what: str, add: Edit, is_in: Callable[[Prompt], object]) -> Use:
+    """For an ingredient, whose control is put together without it and not made by taking it out."""
+    return Use(what, add, lambda prompt: Prompt((user(FILLER),)) if is_in(prompt) else prompt)

@@ -1,0 +1,70 @@
+"""Sends one row, and says what is wrong with the reply."""
+
+from dataclasses import replace
+
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Concluded, Outcome, broken, failure_of, ignored
+from wirecheck.experiment.prompts import FILLER, NOTE
+from wirecheck.experiment.trial import SHORT, Trial
+from wirecheck.experiment.uses import Edit, each_tool
+from wirecheck.probes.generated.rows import INGREDIENTS, Row, composed, in_order
+from wirecheck.probes.generated.shapes import ASK, uninviting
+from wirecheck.probes.tools.definitions import descriptions
+from wirecheck.probes.tools.rounds import working_form
+from wirecheck.probes.witness.counting import gain, note_tokens
+from wirecheck.wire.prompt import Prompt
+from wirecheck.wire.run import ResultId
+from wirecheck.wire.vocabulary import Verdict
+
+_CALL_TOKENS = 40
+LOST = "combined_lost"
+
+
+async def prompt_for(trial: Trial, row: Row) -> Prompt:
+    prompt = composed(row, trial.prompt(ASK))
+    if any(message.calls for message in prompt.messages) and (dress := await trial.fact(_dress)):
+        prompt = dress(prompt)
+    described = trial.context.outcomes.get(ResultId(descriptions.id, "tool", trial.mode.name))
+    # A server may leave out tools that cannot be called.
+    if prompt.tool_choice == "none" or (described and described.verdict is Verdict.IGNORED):
+        prompt = each_tool(lambda tool: replace(tool, description=tool.description.replace(NOTE, FILLER)))(prompt)
+    may_call = prompt.tools and prompt.tool_choice != "none" and prompt.messages[-1].role == "user"
+    return prompt.but(limit=(prompt.limit or 0) + _CALL_TOKENS - SHORT) if may_call else prompt
+
+
+async def _dress(trial: Trial) -> Edit | None:
+    return await trial.has(working_form)
+
+
+async def flaw(trial: Trial, row: Row, reply: Reply) -> Outcome | None:
+    if reply.throttled:
+        raise Concluded(failure_of(reply))
+    if reply.failure:
+        return failure_of(reply)
+    if trial.mode.streamed and not reply.reading.streamed:
+        return ignored("not_streamed", reply)
+    if nameless := next((call for call in reply.calls if not ((call.id and call.name) or reply.ran_out)), None):
+        return broken("call_lacks", reply, what="name" if nameless.id else "id")
+    if lost := next((name for name in in_order(row) if INGREDIENTS[name].is_lost(reply)), None):
+        return ignored(LOST, reply, lost=INGREDIENTS[lost].use.what, ingredient=lost)
+    return await _notes_lost(trial, row, reply)
+
+
+async def _notes_lost(trial: Trial, row: Row, reply: Reply) -> Outcome | None:
+    """Counted first against a request that many rows share, and only on suspicion against the row's own twin."""
+    prompt, unstreamed = reply.prompt, trial.in_mode(trial.mode.unstreamed)
+    notes = str(trial.call(prompt).body).count(NOTE)
+    if not (notes and reply.usage.input_tokens and (each := await unstreamed.fact(note_tokens))):
+        return None
+    forms = trial.mode.dialect.forms
+    blank = (await prompt_for(unstreamed, row)).reworded(NOTE, FILLER)
+    shared = (await unstreamed.cheap(uninviting(blank).messages)).but(
+        tools=blank.tools, forms=tuple(name for name in blank.forms if forms[name].layer != "params")
+    )
+    rough = await unstreamed.ask(shared, control=True)
+    if not rough.failure and reply.usage.input_tokens - (rough.usage.input_tokens or 0) > (notes - 0.5) * each:
+        return None
+    extra, plain = await gain(trial, reply, prompt.reworded(NOTE, FILLER))
+    if extra is None or extra > (notes - 0.5) * (each := await trial.fact(note_tokens) or each):
+        return None
+    return ignored("notes_dropped", reply, plain, notes=notes, arrived=max(0, round(extra / each)))

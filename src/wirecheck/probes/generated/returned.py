@@ -1,0 +1,154 @@
+"""The awkward values on their way out: in text, in a call's arguments, and in structured output."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from string import ascii_lowercase
+from typing import Any, NamedTuple
+
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Probe, Spend, feature, outcome_of
+from wirecheck.experiment.outcome import Outcome, altered, honoured, skipped
+from wirecheck.experiment.prompts import to_copy, user
+from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.uses import Use
+from wirecheck.probes import structured
+from wirecheck.probes.generated.values import VALUES
+from wirecheck.probes.tools.arguments import strict
+from wirecheck.probes.tools.kit import a_call
+from wirecheck.wire.answer import Answer
+from wirecheck.wire.jsontext import as_dict, parse_json
+from wirecheck.wire.prompt import OutputFormat, Prompt, Tool
+from wirecheck.wire.schemawords import Schema, object_of
+from wirecheck.wire.vocabulary import Verdict
+
+_KEYS = dict(zip(VALUES, ascii_lowercase, strict=False))
+_TEXTS = {_KEYS[name]: value.start + value.end for name, value in VALUES.items()}
+_IN_ENUM = {value.start + value.end for value in VALUES.values() if value.in_enum}
+_PLAIN = "k"
+_TOKENS_EACH, _TOKENS_BESIDE = 16, 32
+
+
+class _Channel(NamedTuple):
+    lead: str
+    """The start of the message that dictates the values."""
+    shape: Callable[[Prompt, Schema], Prompt]
+    read: Callable[[Answer], Mapping[str, Any]]
+    bound_by: Probe | None = None
+    """Where this feature is honoured, the server and not the model makes a value match its enum."""
+
+    def write(self, prompt: Prompt, texts: Mapping[str, str]) -> Prompt:
+        fields = {
+            key: {"type": "string"} | ({"enum": [text]} if text in _IN_ENUM else {}) for key, text in texts.items()
+        }
+        dictated = " ".join(f'{key}="{text}"' for key, text in texts.items())
+        return self.shape(prompt.but(messages=(user(self.lead + dictated),)), object_of(**fields))
+
+    def use(self, name: str) -> Use:
+        key = _KEYS[name]
+
+        def remove(prompt: Prompt) -> Prompt:
+            asked = prompt.messages[-1].text if prompt.messages else ""
+            is_in = asked.startswith(self.lead) and f'{key}="{_TEXTS[key]}"' in asked
+            return self.write(prompt, _in_text(asked) | {key: _PLAIN}) if is_in else prompt
+
+        return Use(
+            VALUES[name].what,
+            lambda prompt: self.write(prompt, {key: _TEXTS[key]}),
+            remove,
+            lambda answer: self.read(answer).get(key) == _TEXTS[key],
+        )
+
+
+def _in_text(text: str) -> dict[str, str]:
+    return dict(re.findall(r'\b(\w)="(.*?)"', text, re.DOTALL))
+
+
+def _in_json(answer: Answer) -> Mapping[str, Any]:
+    with suppress(ValueError):
+        return as_dict(parse_json(answer.turn.text))
+    return {}
+
+
+_TEXT = _Channel(to_copy(""), lambda prompt, _: prompt, lambda answer: _in_text(answer.turn.text))
+_ARGUMENTS = _Channel(
+    "Call save_values with ",
+    lambda prompt, schema: prompt.but(tools=(Tool("save_values", "Save", schema, strict=True),)),
+    lambda answer: next((call.parsed or {} for call in answer.turn.calls), {}),
+    strict,
+)
+_OUTPUT = _Channel(
+    "Give an object with ",
+    lambda prompt, schema: prompt.but(output=OutputFormat(schema, strict=True)),
+    _in_json,
+    structured.json_schema,
+)
+
+
+async def _returned(channel: _Channel, trial: Trial) -> Outcome:
+    key = _KEYS[trial.part]
+    text, what = _TEXTS[key], trial.use.what
+
+    async def dictating(texts: Mapping[str, str]) -> Prompt:
+        prompt = channel.write(trial.prompt("", _TOKENS_BESIDE + _TOKENS_EACH * len(texts)), texts)
+        return prompt.but(tool_choice="required") if prompt.tools and (await trial.needs(a_call)).forced else prompt
+
+    def got(reply: Reply) -> object:
+        return None if reply.failure else channel.read(reply.answer).get(key)
+
+    if got(bundle := await trial.ask(await dictating(_TEXTS))) == text:
+        return honoured("text_survives", bundle, text=text)
+    trial.evidence.clear()
+    plain = await trial.control(await dictating({"a": _PLAIN}))
+    if channel.read(plain.answer).get("a") != _PLAIN:
+        return skipped("needs_copying", plain)
+    reply = await trial.treat(await dictating({key: text}), control=await dictating({key: _PLAIN}))
+    if (arrived := got(reply)) == text:
+        return honoured("text_survives", reply, text=text)
+    if reply.ran_out or (channel is _ARGUMENTS and not reply.calls and not reply.prompt.tool_choice):
+        return skipped("needs_copying", reply)
+    changed = partial(altered, "value_changed", what=what, text=text, got=repr(arrived))
+    if (
+        channel.bound_by
+        and text in _IN_ENUM
+        and (await outcome_of(channel.bound_by, trial)).verdict is Verdict.HONOURED
+    ):
+        return changed(reply, plain)
+    if isinstance(arrived, str) and not trial.calibration.headroom:
+        # If the very same reply takes fewer tokens when that is what was asked for, the model wrote more than came.
+        twin = await trial.control(await dictating({key: arrived}))
+        if _written(twin) == _written(reply) and 0 < (twin.usage.output_tokens or 0) < (reply.usage.output_tokens or 0):
+            return changed(reply, twin)
+    return skipped("needs_copying", reply)
+
+
+def _written(reply: Reply) -> object:
+    return reply.first.text, [call.arguments for call in reply.calls]
+
+
+def _declared(identifier: str, where: str, channel: _Channel, impact: str) -> Probe:
+    declare = feature(
+        identifier,
+        f"Do awkward values come back unchanged in {where}?",
+        {name: channel.use(name) for name in VALUES},
+        impact=impact,
+        remedy="Have the model encode such values, as with base64. The server should pass its output on unchanged.",
+        livable=(),
+        share=Spend(32, 6_000, 1_600),
+    )
+    method = (
+        "Dictate the values, and where it is allowed fix each with an enum. A change is the server's only if it "
+        "enforces the enum, or if the token count shows that the model wrote more than came."
+    )
+    return replace(declare(partial(_returned, channel)), method=method)
+
+
+in_text = _declared("messages.values_returned", "text", _TEXT, "Code and markup in an answer reach the user changed.")
+in_arguments = _declared(
+    "tools.values_returned", "arguments", _ARGUMENTS, "An agent writes files and runs commands with changed content."
+)
+in_output = _declared(
+    "structured.values_returned", "structured output", _OUTPUT, "Extracted fields differ from what the model wrote."
+)

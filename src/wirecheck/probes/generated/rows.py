@@ -1,0 +1,61 @@
+"""Sets of ingredients: which can share a request, and how to cover many with few requests."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from itertools import combinations
+
+from wirecheck.probes.generated.forms import FORMS
+from wirecheck.probes.generated.shapes import SHAPES
+from wirecheck.probes.generated.values import SENT
+from wirecheck.wire.prompt import Prompt
+
+Row = frozenset[str]
+"""The names of ingredients, with all that they need."""
+
+INGREDIENTS = SHAPES | SENT | FORMS
+_RANK = {name: rank for rank, name in enumerate(INGREDIENTS)}
+_MOST_BESIDE_LONG = 16
+"""Keeps a request within a window of 2,048 tokens."""
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=_RANK.__getitem__)
+
+
+def row_of(*names: str) -> Row:
+    return frozenset(names).union(*(row_of(*INGREDIENTS[name].needs) for name in names))
+
+
+def leading(row: Row) -> list[str]:
+    """Those that no other needs."""
+    return in_order(row - {needed for name in row for needed in INGREDIENTS[name].needs})
+
+
+def composed(row: Row, base: Prompt) -> Prompt:
+    for name in in_order(row):
+        base = INGREDIENTS[name].use.add(base)
+    return base
+
+
+@lru_cache(maxsize=4096)
+def is_possible(row: Row) -> bool:
+    taken = [thing for name in row for thing in set(INGREDIENTS[name].takes)]
+    fits = "long" not in taken or len(row) <= _MOST_BESIDE_LONG
+    return fits and len(taken) == len(set(taken)) and len({INGREDIENTS[name].bare for name in row}) < 2
+
+
+def pairs_of(names: Iterable[str]) -> list[tuple[str, str]]:
+    pairs = combinations(in_order(names), 2)
+    return [pair for pair in pairs if is_possible(row_of(*pair)) and len(leading(row_of(*pair))) == 2]
+
+
+def next_row(wanted: Sequence[Row], failing: Collection[Row]) -> Row:
+    """One row of a covering array, made greedily: as many wanted sets as can go together, and no failing one.
+
+    The libraries for this make the whole array at once, and cannot avoid what turns out to fail.
+    """
+    row = wanted[0]
+    for more in wanted[1:]:
+        if not more <= row and is_possible(joined := row | more) and not any(cause <= joined for cause in failing):
+            row = joined
+    return row

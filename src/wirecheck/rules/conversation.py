@@ -1,0 +1,76 @@
+"""Rules over a conversation: what a reply or a count owes to the earlier turns."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+
+from wirecheck.rules.asked import answers, has_hidden_context, is_verbatim
+from wirecheck.rules.rule import WARNING, Hit, Scope, declare, examines
+from wirecheck.wire.modes import prompt_of
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.text import quoted
+
+ID_RECURS = declare(
+    "tools.id_recurs",
+    WARNING,
+    "A call has the id of an earlier call in the conversation",
+    "Agents key calls and results by id, so they skip the new call, or answer it with the old result.",
+    "Give the calls ids of your own. On the server, make ids at random, not from a name or a position.",
+)
+HISTORY_LOST = declare(
+    "tools.history_lost",
+    WARNING,
+    "The input count does not grow with the results that were sent back",
+    "The request is an earlier one plus a tool round, yet it counts hardly more tokens. The results did not reach the "
+    "model, the window is full and was cut in silence, or the count is wrong.",
+    "Keep the conversation shorter, or pass results on in a user message. The server should refuse what does not fit.",
+    reads_content=True,
+)
+
+_FEWEST_WORDS = 12
+_MOST_REMEMBERED = 10_000
+_SHAPING = ("model", "tool_choice", "response_format", "text", "reasoning", "reasoning_effort", "stream")
+
+
+@examines(Scope.CHAT, Scope.RESPONSES)
+def recurring_ids(reading: Reading) -> Iterator[Hit]:
+    made = {call.id: path for path, choice in answers(reading) for call in choice.tool_calls if call.id}
+    # A recorder may have put one placeholder in the place of every id.
+    if made and is_verbatim(reading) and (prompt := prompt_of(reading, with_forms=False)):
+        for call in (call for message in prompt.messages for call in message.calls if call.id in made):
+            yield ID_RECURS.hit(f"{quoted(call.id)} is already in the history", made[call.id])
+
+
+class Conversations:
+    """Remembers the input count of recent requests with tools, by a hash, and nothing of their content."""
+
+    def __init__(self) -> None:
+        self._counts: OrderedDict[int, int] = OrderedDict()
+
+    def examine(self, reading: Reading) -> Iterator[Hit]:
+        request = reading.request
+        if not (request.get("tools") and reading.usage and (tokens := reading.usage.input_tokens)):
+            return
+        if (
+            has_hidden_context(request)
+            or not is_verbatim(reading)
+            or not (prompt := prompt_of(reading, with_forms=False))
+        ):
+            return
+        # A server may render less for another choice of tool or format.
+        key = hash(
+            repr((reading.exchange.request.url, prompt.instructions, request["tools"], [*map(request.get, _SHAPING)]))
+        )
+        before, words = None, 0
+        for message in prompt.messages:
+            key = hash((key, message.role, message.content, message.call_id))
+            words += len(message.text.split()) if message.role == "tool" else 0
+            if key in self._counts or message.role not in ("assistant", "tool"):
+                # After a user's turn, templates rightly drop the earlier reasoning.
+                before, words = self._counts.get(key), 0
+        self._counts[key] = tokens
+        if len(self._counts) > _MOST_REMEMBERED:
+            self._counts.popitem(last=False)
+        if before and words >= _FEWEST_WORDS and tokens - before < words:
+            yield HISTORY_LOST.hit(
+                f"results of {words:,} words took the count from {before:,} to {tokens:,}", "$.usage"
+            )
