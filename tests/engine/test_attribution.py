@@ -45,6 +45,7 @@ def test_empty_replies_that_strike_any_request_belong_to_the_endpoint(seed):
         run = served.check(only=("structured", "messages.history", "tools.call", "params.stop"))
     (rate,) = run.rates
     assert accused(run) == set()
+    assert [finding.id for finding in run.findings if finding.layer in ("structured", "tools")] == []
     assert rate.id == "failed"
     assert 0 < rate.low < 1 / 11 < rate.high < 0.3
 

@@ -1,5 +1,7 @@
 """What each fault of the mock should cause. Each entry follows from what the fault does, not from a run."""
 
+from dataclasses import replace
+
 from tests.faults.truth import Effect
 
 
@@ -581,10 +583,66 @@ ODDITIES = {
     },
 }
 
+GENERATED = {
+    "verbosity-rejected": Effect("params.forms=rejected params.forms.verbosity_low=rejected"),
+    "logprobs-with-tools-rejected": Effect("params.pairs=rejected params.pairs.logprobs_with_tools=rejected"),
+    "assistant-first-rejected": Effect("messages.forms=rejected messages.forms.assistant_first=rejected"),
+    "think-tags-stripped-from-answer": Effect(
+        "messages.values_returned=altered messages.values_returned.think_tags=altered"
+    ),
+    "think-tags-stripped-from-system": Effect("messages.values=ignored messages.values.think_tags_in_system=ignored"),
+    "system-dropped-beside-image": Effect("messages.pairs=ignored messages.pairs.image_with_system=ignored"),
+    "format-description-rejected": Effect("structured.forms=rejected structured.forms.description=rejected"),
+    "output-digits-become-numbers": Effect(
+        "structured.values_returned=altered structured.values_returned.digits=altered"
+    ),
+    "format-ignored-after-results": Effect(
+        "structured.pairs=ignored structured.pairs.json_schema_with_results=ignored", may="tools.forms=ignored"
+    ),
+    "tool-description-null-500": Effect("tools.forms=broken tools.forms.null_description=broken"),
+    "nested-tool-properties-stripped": Effect("tools.forms=ignored tools.forms.tool_nested_object=ignored"),
+    "string-argument-trimmed": Effect(
+        all_of("tools.values_returned tools.values_returned.spaces tools.values_returned.line_breaks", "altered")
+    ),
+    "tool-ids-repeat-across-turns": Effect("tools.conversation=altered tools.id_recurs", may="tools.*parallel=altered"),
+    "long-tool-result-cut": Effect("tools.values=ignored tools.values.long_in_result=ignored"),
+    "tool-choice-ignored-after-results": Effect("tools.pairs=ignored tools.pairs.required_with_results=ignored"),
+    "only-two-rounds-kept": Effect("tools.conversation=ignored tools.history_lost", may="tools.forms*=ignored"),
+    "resp-non-function-tool-refused": Effect(
+        all_of("tools.forms@responses tools.forms.web_search@responses tools.forms.namespace@responses", "rejected"),
+        may=in_responses("tools.forms", "rejected"),
+    ),
+    "resp-parallel-history-refused": Effect(
+        "tools.several_rounds.parallel@responses=rejected", may=in_responses("tools.several_rounds", "rejected")
+    ),
+    "tool-call-left-in-reasoning": Effect(THINKS + "tools.call_in_reasoning"),
+    "reasoning-sent-back-is-dropped": Effect(THINKS + "tools.reasoning_sent_back=ignored"),
+    "answer-stuck-in-reasoning": Effect(THINKS + "endpoint.answer_in_reasoning"),
+    "role-null-in-deltas": Effect("stream.role_null"),
+    "empty-tool-calls-on-text": Effect("tools.empty_calls tools.not_called=altered"),
+    "emb-string-input-rejected": Effect(
+        "embeddings.forms=rejected embeddings.forms.string=rejected embeddings.basic=rejected"
+    ),
+    "emb-batch-vectors-corrupt": Effect("embeddings.batch_equal=altered"),
+}
+
 EXPECTED = {
     **PERSONALITIES, **ENDPOINT, **PARAMS, **MESSAGES, **STRUCTURED, **TOOLS, **STREAM, **ERRORS, **USAGE,
-    **RESPONSES, **EMBEDDINGS, **ODDITIES,
+    **RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES,
 }  # fmt: skip
+
+# The generated requests that a fault strikes in a way that no other probe shows, or shows as well.
+for _name, _may in {
+    "history-dropped": "messages.forms=ignored tools.conversation=ignored",
+    "history-trimmed": "tools.forms=ignored tools.pairs=ignored",
+    "second-round-rejected": "tools.conversation=broken",
+    "standard-params-rejected": "params.forms=rejected",
+    "tool-args-double-escaped": "tools.values_returned=altered",
+    "tool-id-duplicated": "tools.conversation=altered",
+    "tool-without-parameters-rejected": "tools.forms=rejected",
+    "user-parts-dropped": "messages.forms=ignored",
+}.items():
+    EXPECTED[_name] = replace(EXPECTED[_name], may=f"{EXPECTED[_name].may} {_may}")
 
 NO_RUN = {"served-without-v1"}
 """These end a check before its first probe, with a diagnosis."""

@@ -23,6 +23,8 @@ _REFUSED = """
 _WITHOUT_EFFECT = """
     params.user params.store params.defaults params.edges messages.empty_content tools.schema_keywords
     tools.empty_assistant tools.standard_fields_only stream.cadence responses.defaults params.limit_of_one
+    params.forms messages.forms structured.forms tools.forms embeddings.forms messages.values tools.values
+    params.pairs messages.pairs structured.pairs tools.pairs
 """
 CLEAN = dict.fromkeys(_REFUSED.split(), "rejected") | dict.fromkeys(_WITHOUT_EFFECT.split(), "accepted")
 """The verdicts of the clean mock. It honours whatever is not listed."""

@@ -33,9 +33,15 @@ def test_buffering_is_reported_through_nginx(lab):
 
 def test_embeddings_on_llama_server(lab):
     run = checked(lab, "embed", "embeddings")
-    assert {result.id.partition(".")[2]: result.verdict for result in run.results if result.layer == "embeddings"} == {
+    assert {
+        result.id.partition(".")[2]: result.verdict
+        for result in run.results
+        if result.layer == "embeddings" and not result.is_part
+    } == {
         "basic": "honoured",
         "batch": "honoured",
+        "batch_equal": "honoured",
+        "forms": "accepted",
         "base64": "honoured",
         "dimensions": "ignored",
         "token_input": "honoured",

@@ -24,11 +24,14 @@ from wirecheck.experiment.context import Calibration, Rerun, RunContext
 from wirecheck.experiment.declaration import Phase, Probe
 from wirecheck.experiment.outcome import Concluded, Outcome, broken, inconclusive, lacking, skipped
 from wirecheck.experiment.trial import Trial
+from wirecheck.probes.catalogue import FEATURES
 from wirecheck.probes.endpoint import LIST_MODELS, isolation
 from wirecheck.rules.catalogue import Findings
 from wirecheck.wire.modes import CHAT, MODES
 from wirecheck.wire.run import Cost, Run, RunTarget, Stop
 from wirecheck.wire.vocabulary import Verdict
+
+_OF_FEATURES = {rule for feature in FEATURES.values() for rule in feature.rules}
 
 
 class Progress(NamedTuple):
@@ -134,6 +137,11 @@ class _Runner:
         """Wire probes go with the first mode."""
         self._context.selected = {check.id for check in checks}
         self._context.outcomes = {check.id: outcome for check, outcome in self._outcomes.items()}
+        self._context.differences = {
+            check.id: check.case.use
+            for check, outcome in self._outcomes.items()
+            if check.case.use and outcome.differs(check.probe.expects(check.mode))
+        }
         modes = [mode for mode in MODES.values() if any(check.mode is mode for check in checks)] or [CHAT]
         for mode in modes:
             self._mode = mode.name
@@ -190,8 +198,11 @@ class _Runner:
         options, ledger, replies = self._options, self._ledger, self._dispatcher.replies
         stopped = self._dispatcher.stopped if self._finished else Stop.INTERRUPTED
         findings = Findings()
+        answered = {reply.call.request for reply in replies if reply.call and not (reply.failure or reply.empty)}
         for reply in replies:
-            findings.add(reply.position, reply.reading)
+            # An empty reply to a request that is answered at other times says nothing about what was asked for.
+            by_chance = reply.empty and reply.call and reply.call.request in answered
+            findings.add(reply.position, reply.reading, _OF_FEATURES if by_chance else ())
         outcomes = dict.fromkeys(self._checks, skipped(stopped or Stop.INTERRUPTED)) | self._outcomes
         for check, outcome in outcomes.items():
             if not self._finished and check not in self._rechecked and outcome.differs(check.probe.expects(check.mode)):

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.outcome import Outcome
+from wirecheck.experiment.uses import Use
 from wirecheck.wire.modes import Mode
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import ResultId
@@ -56,6 +57,8 @@ class RunContext:
     selected: Collection[ResultId] = ()
     outcomes: dict[ResultId, Outcome] = field(default_factory=dict)
     """Of the earlier phases."""
+    differences: dict[ResultId, Use] = field(default_factory=dict)
+    """The features among them that failed."""
     suspects: list[frozenset[str]] = field(default_factory=list)
     """What made a generated request fail in one mode, and is tried first in the next."""
     witnesses: Witnesses = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """Rules on each chunk of a chat stream, and on what must stay the same from chunk to chunk."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from wirecheck.rules.endpoint import CONTENT_NOT_TEXT, SERVICE_TIERS
@@ -71,6 +72,14 @@ FINISH_KEY_ABSENT = declare(
     "Read the key as optional. On the server, send it as null.",
     hurts=("tabby",),
 )
+ROLE_NULL = declare(
+    "stream.role_null",
+    WARNING,
+    "Deltas have `role: null`",
+    "OpenAI leaves the key out after the first delta. Typed clients that allow only its absence, as earlier versions "
+    "of the Vercel AI SDK did, refuse the chunk.",
+    "Read the role as optional. On the server, leave null fields out of a delta.",
+)
 EMPTY_CHUNK = declare(
     "stream.empty_chunk",
     NOTE,
@@ -133,6 +142,15 @@ def each_chunk(reading: Reading) -> Iterator[Hit]:
             yield EMPTY_CHUNK.hit("`choices` is empty, and there is no usage", "$.choices", event)
         else:
             yield from misfits(chunk, _CHUNK, event)
+
+
+@examines(Scope.CHAT_STREAM)
+def null_roles(reading: Reading) -> Iterator[Hit]:
+    for index, deltas in reading.deltas.items():
+        nulls = (event for event, _, delta in deltas if delta.get("role", "") is None)
+        yield from (
+            ROLE_NULL.hit("`role` is null", f"$.choices[{index}].delta.role", event) for event in islice(nulls, 1)
+        )
 
 
 @examines(Scope.CHAT_STREAM)

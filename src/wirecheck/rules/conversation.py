@@ -62,7 +62,7 @@ class Conversations:
         )
         before, words = None, 0
         for message in prompt.messages:
-            key = hash((key, message.role, message.content, message.call_id))
+            key = hash((key, repr(message)))
             words += len(message.text.split()) if message.role == "tool" else 0
             if key in self._counts or message.role not in ("assistant", "tool"):
                 # After a user's turn, templates rightly drop the earlier reasoning.

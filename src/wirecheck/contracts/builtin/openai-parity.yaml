@@ -8,6 +8,7 @@ rows:
       - params.reasoning_effort
       - structured.unsatisfiable
       - errors.rate_limit
+      - tools.reasoning_sent_back
       - usage.reasoning_tokens
       - usage.inclusion
     undecided: pass

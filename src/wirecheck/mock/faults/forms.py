@@ -9,7 +9,7 @@ from typing import Any
 from wirecheck.mock.call import Hook, Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
-from wirecheck.mock.faults.hooks import GENERATING, RESPONSES, at, fails, on_job, refuses
+from wirecheck.mock.faults.hooks import GENERATING, RESPONSES, at, each, fails, on_job, refuses, streamed
 from wirecheck.mock.model.job import Job, TextPiece
 from wirecheck.wire.jsontext import as_dict, parse_json, to_json_text
 
@@ -136,7 +136,7 @@ def _(call: MockCall) -> None:
 @fault("tool-ids-repeat-across-turns", "A call's id is its tool's name and its position, so it recurs in later turns.")
 @at(Stage.OUTCOME)
 def _(call: MockCall) -> None:
-    for position, made in (each for choice in call.outcome.choices for each in enumerate(choice.calls)):
+    for position, made in (pair for choice in call.outcome.choices for pair in enumerate(choice.calls)):
         made.id = f"{made.name[:30]}:{position}"
 
 
@@ -181,4 +181,11 @@ fault(
         "A message with tool calls must be followed by their results.",
         apis=RESPONSES,
     ),
+)
+
+
+declaring("stream")(
+    "role-null-in-deltas",
+    "Each delta after the first has role: null.",
+    streamed(each(parts.messages)(lambda delta: delta.setdefault("role", None))),
 )

@@ -5,20 +5,19 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from wirecheck.experiment.declaration import ACCEPTED, HONOURED, Phase, Probe, Spend, feature, needs_honoured
+from wirecheck.experiment.declaration import ACCEPTED, Phase, Probe, Spend, feature, outcome_of
 from wirecheck.experiment.outcome import Concluded, Outcome, accepted, inconclusive, lacking, skipped
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use
-from wirecheck.probes import structured
-from wirecheck.probes.generated.inspection import LOST, flaw, prompt_for
-from wirecheck.probes.generated.rows import INGREDIENTS, Row, composed, leading, pairs_of, row_of
+from wirecheck.probes.generated.inspection import LOST, flaw, known_faults, prompt_for
+from wirecheck.probes.generated.rows import INGREDIENTS, Row, composed, in_order, leading, pairs_of, row_of
 from wirecheck.probes.generated.shapes import PAIRED
 from wirecheck.probes.generated.survey import Survey
 from wirecheck.probes.generated.values import SENT
-from wirecheck.probes.messages.intact import intact
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.run import ResultId
+from wirecheck.wire.vocabulary import Verdict
 
 _MOST_TO_BLAME = 3
 """A failure that takes more things than this is more likely one of size."""
@@ -34,10 +33,6 @@ _PAIRS = {
 }
 _CASES = _SINGLES | _PAIRS
 _BY_PART = {case.part: row for case, row in _CASES.items()}
-_TESTED_BY_HAND = {
-    row_of("system", "tools"): (intact.id, "with_tools"),
-    row_of("tools", "json_schema"): (structured.with_tools.id, ""),
-}
 
 
 def _selected(trial: Trial, cases: Mapping[ResultId, Row]) -> dict[ResultId, Row]:
@@ -64,47 +59,56 @@ def _blamed(cause: Row) -> ResultId | None:
 async def _outcome(trial: Trial) -> Outcome:
     survey, row = await trial.fact(_survey), _BY_PART[trial.part]
     for cause in survey.causes:
-        if (case := _blamed(cause)) and case.part == trial.part and (found := await _accusation(trial, cause)):
-            return replace(found, cause=found.cause or _cause_of(trial, case, cause))
-    if reply := survey.reply_for(row):
-        return accepted("answered_in_bundle", reply)
+        if (case := _blamed(cause)) and case.part == trial.part:
+            found = await _accusation(trial, cause)
+            if cause == row or found.differs(ACCEPTED):
+                return replace(found, cause=found.cause or str(case))
+    trial.evidence.clear()
     if (within := survey.cause_in(row)) is None:
-        return survey.ended
-    if (case := _blamed(within)) and case.part == trial.part:
-        return accepted("answered", await trial.ask(await prompt_for(trial, within)), what=_described(within))
+        return accepted("answered_in_bundle", reply) if (reply := survey.reply_for(row)) else survey.ended
     owner = next((INGREDIENTS[name].owner for name in leading(within)), None)
-    raise lacking(str(case) if case else owner[0].id if owner else "endpoint.chat")
+    raise lacking(str(_blamed(within) or (owner[0].id if owner else "endpoint.chat")))
 
 
-async def _accusation(trial: Trial, cause: Row) -> Outcome | None:
-    """None if it works now."""
+async def _accusation(trial: Trial, cause: Row) -> Outcome:
     names, what = leading(cause), _described(cause)
     prompt, control = await prompt_for(trial, cause), await prompt_for(trial, cause - {names[-1]})
     if (found := await flaw(trial, cause, reply := await trial.ask(prompt))) is None:
-        return None
+        return accepted("answered", reply, what=what)
     if reply.reading.error and reply.reading.error.kind is ErrorKind.CONTEXT_LENGTH:
         return skipped("needs_room", reply, words=len(str(prompt).split()), failure=reply.failure)
     if len(names) > _MOST_TO_BLAME or (len(names) > 1 and any("long" in INGREDIENTS[name].takes for name in names)):
         return inconclusive("fails_in_company", reply, what=what)
-    if reply.failure:
-        try:
-            await trial.treat(prompt, control=control)
-        except Concluded as failed:
-            found = failed.outcome
-        else:
-            return None
-    else:
+    try:
+        if reply.failure:
+            return accepted("answered", await trial.treat(prompt, control=control), what=what)
         found = replace(found, deciding=(*found.deciding, await trial.control(control)))
-    # What the model happens to do alone is no proof that the server made it.
-    if found.reason == LOST and (owner := INGREDIENTS[found.facts["ingredient"]].owner):
-        await needs_honoured(owner[0], trial, owner[1])
-    return replace(found, facts=found.facts | {"case": what})
+    except Concluded as failed:
+        found = failed.outcome
+    if other := await _standing_on(trial, cause, found, prompt, control):
+        return lacking(other, reply).outcome
+    return replace(found, facts=found.facts | {"case": what}) if found.verdict.decided else found
 
 
-def _cause_of(trial: Trial, case: ResultId, cause: Row) -> str:
-    other, part = _TESTED_BY_HAND.get(cause, ("", ""))
-    outcome = trial.context.outcomes.get(ResultId(other, part, trial.mode.name))
-    return other if outcome and outcome.differs(HONOURED) else str(case)
+async def _standing_on(trial: Trial, cause: Row, found: Outcome, prompt: Prompt, control: Prompt) -> str | None:
+    """The feature whose fault this is, where one that the request uses fails in this way by itself."""
+    if found.reason == LOST:
+        # What the model happens to do alone is no proof that the server made it.
+        for name in in_order(cause):
+            if owner := INGREDIENTS[name].owner:
+                alone = await outcome_of(owner[0], trial, owner[1])
+                is_doubtful = name == found.facts["ingredient"] or (alone.verdict.decided and owner[0].layer == "tools")
+                if is_doubtful and alone.verdict is not Verdict.HONOURED:
+                    return owner[0].id
+        return None
+    status = found.facts.get("status")
+    harmless = {} if status else known_faults(trial, control)
+    alike = (
+        name.feature
+        for name, known in known_faults(trial, prompt).items()
+        if (known.verdict, known.facts.get("status")) == (found.verdict, status) and name not in harmless
+    )
+    return next(alike, None)
 
 
 def _use(row: Row) -> Use:

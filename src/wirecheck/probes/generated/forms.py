@@ -10,7 +10,7 @@ from wirecheck.probes.generated.ingredient import Ingredient, recognised
 from wirecheck.probes.generated.shapes import answered_round, before_question, has_in_a_row
 from wirecheck.probes.messages.structure import IMAGES
 from wirecheck.probes.tools.rounds import with_round
-from wirecheck.wire.jsontext import as_dict
+from wirecheck.wire.jsontext import as_dict, as_int
 from wirecheck.wire.modes import DIALECTS
 from wirecheck.wire.prompt import Media, Message, OutputFormat, Prompt, Tool
 from wirecheck.wire.schemawords import Schema, nodes, object_of
@@ -166,6 +166,11 @@ _ROUNDS = {
         lambda call: tool_call(call.id, call.name, "{}"),
         _any_call(lambda call: call.parsed == {}),
     ),
+    "malformed_arguments": _round_where(
+        "an earlier call whose arguments are not JSON",
+        lambda call: tool_call(call.id, call.name, '{"city":"Par'),
+        _any_call(lambda call: call.parsed is None and call.type == "function"),
+    ),
     "nested_arguments": _round_where(
         "an earlier call with a list, an object and null among its arguments",
         lambda call: tool_call(call.id, call.name, f'{{"a":[1.5,true,""],"b":null,"c":{{"d":"{NOTE}"}}}}'),
@@ -211,6 +216,22 @@ _OF_TOOLS: dict[str, _Kind] = _OF_ANY_SCHEMA | {
         "the fields of an array's items",
         {"type": "array", "items": object_of(w=_NOTED), "minItems": 1},
         lambda node: "properties" in as_dict(node.get("items")),
+    ),
+    "own_keyword": (
+        "keywords that are not JSON Schema's",
+        _TEXT | {"encrypted": False, "strict": True},
+        lambda node: {"encrypted", "strict"} & node.keys(),
+    ),
+    # Servers that compile a grammar refuse far smaller bounds than those that would exhaust them.
+    "large_length": (
+        "a large maxLength",
+        _TEXT | {"maxLength": 4096},
+        lambda n: (as_int(n.get("maxLength")) or 0) > 2000,
+    ),
+    "safe_integer": (
+        "the bounds of a safe integer",
+        {"type": "integer", "minimum": 1 - 2**53, "maximum": 2**53 - 1},
+        lambda node: (as_int(node.get("maximum")) or 0) > 2**32,
     ),
     "one_of": ("oneOf", {"oneOf": [_TEXT, {"type": "boolean"}]}, lambda node: "oneOf" in node),
     "all_of": ("allOf", {"allOf": [_TEXT]}, lambda node: "allOf" in node),

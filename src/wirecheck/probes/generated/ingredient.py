@@ -28,10 +28,10 @@ class Ingredient:
     """Whether a reply shows that it had no effect."""
 
 
-def owned(probe: Probe, part: str = "", *, use: Use | None = None, **terms: Any) -> Ingredient:
+def owned(probe: Probe, part: str = "", *, use: Use | None = None, layer: str = "", **terms: Any) -> Ingredient:
     found = use or probe.cases[part].use
     assert found
-    return Ingredient(found, probe.layer, owner=(probe, part), **terms)
+    return Ingredient(found, layer or probe.layer, owner=(probe, part), **terms)
 
 
 def recognised(what: str, add: Edit, is_in: Callable[[Prompt], object]) -> Use:

@@ -9,9 +9,10 @@ from wirecheck.experiment.trial import SHORT, Trial
 from wirecheck.experiment.uses import Edit, each_tool
 from wirecheck.probes.generated.rows import INGREDIENTS, Row, composed, in_order
 from wirecheck.probes.generated.shapes import ASK, uninviting
+from wirecheck.probes.tools.choice import TOKENS_WITH_PREAMBLE
 from wirecheck.probes.tools.definitions import descriptions
 from wirecheck.probes.tools.rounds import working_form
-from wirecheck.probes.witness.counting import gain, note_tokens
+from wirecheck.probes.witness.counting import asked_plainly, gain, note_tokens
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
@@ -24,12 +25,29 @@ async def prompt_for(trial: Trial, row: Row) -> Prompt:
     prompt = composed(row, trial.prompt(ASK))
     if any(message.calls for message in prompt.messages) and (dress := await trial.fact(_dress)):
         prompt = dress(prompt)
+    if prompt.previous_id:
+        prompt = prompt.but(previous_id=(await asked_plainly(trial, FILLER)).to_send_back.id)
     described = trial.context.outcomes.get(ResultId(descriptions.id, "tool", trial.mode.name))
     # A server may leave out tools that cannot be called.
     if prompt.tool_choice == "none" or (described and described.verdict is Verdict.IGNORED):
         prompt = each_tool(lambda tool: replace(tool, description=tool.description.replace(NOTE, FILLER)))(prompt)
-    may_call = prompt.tools and prompt.tool_choice != "none" and prompt.messages[-1].role == "user"
+    may_call = (
+        prompt.tools and prompt.tool_choice != "none" and (_is_forced(prompt) or prompt.messages[-1].role == "user")
+    )
     return prompt.but(limit=(prompt.limit or 0) + _CALL_TOKENS - SHORT) if may_call else prompt
+
+
+def _is_forced(prompt: Prompt) -> bool:
+    return bool(prompt.forced_tool) or prompt.tool_choice == "required"
+
+
+def known_faults(trial: Trial, prompt: Prompt) -> dict[ResultId, Outcome]:
+    """Of the features that a request uses, those that have failed their own test in this mode."""
+    mode, context = trial.mode, trial.context
+    if not (failed := {name: use for name, use in context.differences.items() if name.mode == mode.name}):
+        return {}
+    received = mode.dialect.decode(trial.call(prompt).fields)
+    return {name: context.outcomes[name] for name, use in failed.items() if use.is_in(received)}
 
 
 async def _dress(trial: Trial) -> Edit | None:
@@ -45,6 +63,9 @@ async def flaw(trial: Trial, row: Row, reply: Reply) -> Outcome | None:
         return ignored("not_streamed", reply)
     if nameless := next((call for call in reply.calls if not ((call.id and call.name) or reply.ran_out)), None):
         return broken("call_lacks", reply, what="name" if nameless.id else "id")
+    if reply.ran_out and reply.text and not reply.calls and _is_forced(reply.prompt):
+        roomier = await trial.ask(reply.prompt.but(limit=(reply.prompt.limit or 0) + TOKENS_WITH_PREAMBLE))
+        reply = reply if roomier.failure else roomier
     if lost := next((name for name in in_order(row) if INGREDIENTS[name].is_lost(reply)), None):
         return ignored(LOST, reply, lost=INGREDIENTS[lost].use.what, ingredient=lost)
     return await _notes_lost(trial, row, reply)
@@ -59,7 +80,10 @@ async def _notes_lost(trial: Trial, row: Row, reply: Reply) -> Outcome | None:
     forms = trial.mode.dialect.forms
     blank = (await prompt_for(unstreamed, row)).reworded(NOTE, FILLER)
     shared = (await unstreamed.cheap(uninviting(blank).messages)).but(
-        tools=blank.tools, forms=tuple(name for name in blank.forms if forms[name].layer != "params")
+        tools=blank.tools,
+        instructions=blank.instructions,
+        previous_id=blank.previous_id,
+        forms=tuple(name for name in blank.forms if forms[name].layer != "params"),
     )
     rough = await unstreamed.ask(shared, control=True)
     if not rough.failure and reply.usage.input_tokens - (rough.usage.input_tokens or 0) > (notes - 0.5) * each:

@@ -24,9 +24,12 @@ from wirecheck.wire.prompt import OutputFormat, Prompt, Tool
 from wirecheck.wire.schemawords import Schema, object_of
 from wirecheck.wire.vocabulary import Verdict
 
-_KEYS = dict(zip(VALUES, ascii_lowercase, strict=False))
-_TEXTS = {_KEYS[name]: value.start + value.end for name, value in VALUES.items()}
-_IN_ENUM = {value.start + value.end for value in VALUES.values() if value.in_enum}
+_NUMBER = 7
+"""Beside the strings, since some servers turn every value into one."""
+_WHAT = {"number": "a number"} | {name: value.what for name, value in VALUES.items()}
+_KEYS = dict(zip(_WHAT, ascii_lowercase, strict=False))
+_TEXTS: dict[str, object] = {_KEYS["number"]: _NUMBER} | {_KEYS[n]: each.start + each.end for n, each in VALUES.items()}
+_IN_ENUM = {_NUMBER, *(value.start + value.end for value in VALUES.values() if value.in_enum)}
 _PLAIN = "k"
 _TOKENS_EACH, _TOKENS_BESIDE = 16, 32
 
@@ -39,11 +42,12 @@ class _Channel(NamedTuple):
     bound_by: Probe | None = None
     """Where this feature is honoured, the server and not the model makes a value match its enum."""
 
-    def write(self, prompt: Prompt, texts: Mapping[str, str]) -> Prompt:
+    def write(self, prompt: Prompt, texts: Mapping[str, object]) -> Prompt:
         fields = {
-            key: {"type": "string"} | ({"enum": [text]} if text in _IN_ENUM else {}) for key, text in texts.items()
+            key: {"type": "integer" if text == _NUMBER else "string"} | ({"enum": [text]} if text in _IN_ENUM else {})
+            for key, text in texts.items()
         }
-        dictated = " ".join(f'{key}="{text}"' for key, text in texts.items())
+        dictated = " ".join(map(_dictated, texts.items()))
         return self.shape(prompt.but(messages=(user(self.lead + dictated),)), object_of(**fields))
 
     def use(self, name: str) -> Use:
@@ -51,19 +55,24 @@ class _Channel(NamedTuple):
 
         def remove(prompt: Prompt) -> Prompt:
             asked = prompt.messages[-1].text if prompt.messages else ""
-            is_in = asked.startswith(self.lead) and f'{key}="{_TEXTS[key]}"' in asked
+            is_in = asked.startswith(self.lead) and _dictated((key, _TEXTS[key])) in asked
             return self.write(prompt, _in_text(asked) | {key: _PLAIN}) if is_in else prompt
 
         return Use(
-            VALUES[name].what,
+            _WHAT[name],
             lambda prompt: self.write(prompt, {key: _TEXTS[key]}),
             remove,
             lambda answer: self.read(answer).get(key) == _TEXTS[key],
         )
 
 
-def _in_text(text: str) -> dict[str, str]:
-    return dict(re.findall(r'\b(\w)="(.*?)"', text, re.DOTALL))
+def _dictated(field: tuple[str, object]) -> str:
+    return "{}={}".format(*field) if field[1] == _NUMBER else '{}="{}"'.format(*field)
+
+
+def _in_text(text: str) -> dict[str, object]:
+    found = re.finditer(r'\b(\w)=(?:"(.*?)"|(\d)\b)', text, re.DOTALL)
+    return {each[1]: int(each[3]) if each[3] else each[2] for each in found}
 
 
 def _in_json(answer: Answer) -> Mapping[str, Any]:
@@ -91,7 +100,7 @@ async def _returned(channel: _Channel, trial: Trial) -> Outcome:
     key = _KEYS[trial.part]
     text, what = _TEXTS[key], trial.use.what
 
-    async def dictating(texts: Mapping[str, str]) -> Prompt:
+    async def dictating(texts: Mapping[str, object]) -> Prompt:
         prompt = channel.write(trial.prompt("", _TOKENS_BESIDE + _TOKENS_EACH * len(texts)), texts)
         return prompt.but(tool_choice="required") if prompt.tools and (await trial.needs(a_call)).forced else prompt
 
@@ -99,24 +108,24 @@ async def _returned(channel: _Channel, trial: Trial) -> Outcome:
         return None if reply.failure else channel.read(reply.answer).get(key)
 
     if got(bundle := await trial.ask(await dictating(_TEXTS))) == text:
-        return honoured("text_survives", bundle, text=text)
+        return honoured("text_survives", bundle, text=str(text))
     trial.evidence.clear()
     plain = await trial.control(await dictating({"a": _PLAIN}))
     if channel.read(plain.answer).get("a") != _PLAIN:
         return skipped("needs_copying", plain)
     reply = await trial.treat(await dictating({key: text}), control=await dictating({key: _PLAIN}))
     if (arrived := got(reply)) == text:
-        return honoured("text_survives", reply, text=text)
+        return honoured("text_survives", reply, text=str(text))
     if reply.ran_out or (channel is _ARGUMENTS and not reply.calls and not reply.prompt.tool_choice):
         return skipped("needs_copying", reply)
-    changed = partial(altered, "value_changed", what=what, text=text, got=repr(arrived))
+    changed = partial(altered, "value_changed", what=what, text=str(text), got=repr(arrived))
     if (
         channel.bound_by
         and text in _IN_ENUM
         and (await outcome_of(channel.bound_by, trial)).verdict is Verdict.HONOURED
     ):
         return changed(reply, plain)
-    if isinstance(arrived, str) and not trial.calibration.headroom:
+    if isinstance(arrived, str) and isinstance(text, str) and not trial.calibration.headroom:
         # If the very same reply takes fewer tokens when that is what was asked for, the model wrote more than came.
         twin = await trial.control(await dictating({key: arrived}))
         if _written(twin) == _written(reply) and 0 < (twin.usage.output_tokens or 0) < (reply.usage.output_tokens or 0):
@@ -132,7 +141,7 @@ def _declared(identifier: str, where: str, channel: _Channel, impact: str) -> Pr
     declare = feature(
         identifier,
         f"Do awkward values come back unchanged in {where}?",
-        {name: channel.use(name) for name in VALUES},
+        {name: channel.use(name) for name in _WHAT},
         impact=impact,
         remedy="Have the model encode such values, as with base64. The server should pass its output on unchanged.",
         livable=(),

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from itertools import combinations
 
+from wirecheck.experiment.declaration import EXAMPLE
 from wirecheck.probes.generated.forms import FORMS
 from wirecheck.probes.generated.shapes import SHAPES
 from wirecheck.probes.generated.values import SENT
+from wirecheck.wire.modes import MODES
 from wirecheck.wire.prompt import Prompt
 
 Row = frozenset[str]
@@ -45,8 +47,13 @@ def is_possible(row: Row) -> bool:
 
 
 def pairs_of(names: Iterable[str]) -> list[tuple[str, str]]:
-    pairs = combinations(in_order(names), 2)
-    return [pair for pair in pairs if is_possible(row_of(*pair)) and len(leading(row_of(*pair))) == 2]
+    rows = {pair: row_of(*pair) for pair in combinations(in_order(names), 2)}
+    return [pair for pair, row in rows.items() if is_possible(row) and len(leading(row)) == 2 and _is_expressible(row)]
+
+
+def _is_expressible(row: Row) -> bool:
+    prompt = composed(row, EXAMPLE)
+    return any(mode.expresses(prompt) for mode in MODES.values())
 
 
 def next_row(wanted: Sequence[Row], failing: Collection[Row]) -> Row:

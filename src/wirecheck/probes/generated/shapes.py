@@ -7,7 +7,7 @@ from itertools import pairwise
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Probe
 from wirecheck.experiment.prompts import FILLER, NOTE, assistant, to_copy, user
-from wirecheck.experiment.uses import Edit, Use, after, form, question, setting, tools
+from wirecheck.experiment.uses import Edit, Use, after, form, in_question, question, setting, tools
 from wirecheck.probes import structured
 from wirecheck.probes.generated.ingredient import Ingredient, owned, recognised
 from wirecheck.probes.messages import roles, sequences, structure
@@ -21,6 +21,7 @@ _COPY = to_copy("fig plum")
 # JSON mode needs the word, and only a constraint gives JSON after this.
 ASK = f"Do not use JSON. {_COPY}"
 _STRICT = Tool("save_word", "Save", object_of(word={"type": "string"}), strict=True)
+_IN_PARTS = in_question(lambda asked: user((f"{FILLER} ", f"{NOTE} {asked.text}")))
 _NOTED = replace(WEATHER, description=f"{WEATHER.description}. {NOTE}")
 
 
@@ -71,6 +72,10 @@ def _is_not_json(reply: Reply) -> bool:
     return reply.empty or not (reply.calls or reply.first.refusal or reply.text.strip()[:1] in "{")
 
 
+def _has_text_parts(prompt: Prompt) -> bool:
+    return any(sum(isinstance(part, str) for part in each.parts) > 1 for each in prompt.messages if each.role == "user")
+
+
 def _two_choices(prompt: Prompt) -> Prompt:
     # Some servers refuse several choices at temperature 0.
     return prompt.but(n=2, temperature=0.1 if prompt.temperature == 0 else prompt.temperature)
@@ -79,7 +84,7 @@ def _two_choices(prompt: Prompt) -> Prompt:
 PAIRED: dict[str, Ingredient] = {
     "system": owned(roles.system_role, takes=("system",)),
     "history": owned(sequences.history, "user"),
-    "parts": owned(structure.text_parts, "user"),
+    "parts": owned(structure.text_parts, "user", use=recognised("text parts", _IN_PARTS, _has_text_parts)),
     "image": owned(structure.image),
     "tools": owned(
         calls.call, use=replace(OFFERED, add=lambda prompt: inviting(prompt).but(tools=(_NOTED,))), takes=("tools",)
@@ -127,6 +132,8 @@ PAIRED: dict[str, Ingredient] = {
         is_lost=_breaks("params.choice_count"),
     ),
     "logprobs": owned(logits.logprobs, is_lost=_breaks("params.logprobs_absent")),
+    "instructions": owned(roles.instructions, layer="params"),
+    "previous": owned(sequences.previous_response_id, layer="params"),
     "top_p": owned(sampling.top_p),
     "seed": owned(sampling.seed),
     "penalty": owned(logits.frequency_penalty, use=setting("frequency_penalty", idle=0, frequency_penalty=0.1)),
@@ -134,10 +141,11 @@ PAIRED: dict[str, Ingredient] = {
 """In the order in which they are added to a prompt."""
 
 SHAPES = PAIRED | {
+    "developer": owned(roles.developer_role, takes=("system",)),
     "replayed": owned(
         fields.defaults,
         "replayed_item",
         use=form("an output item sent back whole", "replayed_item"),
         needs=("history",),
-    )
+    ),
 }

@@ -7,8 +7,8 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, inconclusive
 from wirecheck.experiment.shrinking import Body, shrink
 from wirecheck.experiment.trial import Trial
-from wirecheck.probes.generated.inspection import flaw, prompt_for
-from wirecheck.probes.generated.rows import INGREDIENTS, Row, leading, next_row, row_of
+from wirecheck.probes.generated.inspection import flaw, known_faults, prompt_for
+from wirecheck.probes.generated.rows import INGREDIENTS, Row, composed, in_order, leading, next_row, row_of
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
 
@@ -33,13 +33,23 @@ class Survey:
     async def cover(self, groups: Sequence[Sequence[Row]]) -> None:
         """The cases of two groups do not share a request."""
         self.causes = [row_of(name) for name in INGREDIENTS if self._failed_alone(name)]
-        most = len(self.causes) + _MOST_CAUSES
         try:
+            await self._try_suspicious({name for cases in groups for case in cases for name in case})
+            most = len(self.causes) + _MOST_CAUSES
             for cases in groups:
                 while (cases := self._open(cases)) and len(self.causes) < most:
                     await self._try(next_row(cases, self.causes))
         except Concluded as early:
             self.ended = early.outcome
+
+    async def _try_suspicious(self, names: set[str]) -> None:
+        """Alone, each that brings in a feature that is known to fail: that is cheaper than a search."""
+        trial = self.trial
+        for name in in_order(names) if trial.context.differences else ():
+            if not self.cause_in(row := row_of(name)):
+                new, old = (known_faults(trial, composed(each, trial.baseline)) for each in (row, row - {name}))
+                if new.keys() - old.keys():
+                    await self._try(row)
 
     def _open(self, cases: Sequence[Row]) -> list[Row]:
         return [case for case in cases if not (self.cause_in(case) or self.reply_for(case))]
@@ -63,8 +73,6 @@ class Survey:
         suspects += [cause] * (cause not in suspects)
 
     async def _fails(self, row: Row, *, again: bool = False) -> bool:
-        if not again and self.reply_for(row):
-            return False
         reply = await self.trial.ask(await prompt_for(self.trial, row), int(again))
         if await flaw(self.trial, row, reply):
             return True

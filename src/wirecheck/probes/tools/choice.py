@@ -20,7 +20,7 @@ from wirecheck.probes.tools.kit import (
     has_call_markup,
 )
 
-_TOKENS_WITH_PREAMBLE = 160
+TOKENS_WITH_PREAMBLE = 160
 
 
 def choosing(value: str) -> Use:
@@ -86,7 +86,7 @@ async def choice_named(trial: Trial) -> Outcome:
 
 async def _forced(trial: Trial, ask: str) -> Reply:
     """A model may write a few words before a forced call, so a reply cut by the limit gets more room."""
-    for limit in (CALL_TOKENS, _TOKENS_WITH_PREAMBLE):
+    for limit in (CALL_TOKENS, TOKENS_WITH_PREAMBLE):
         reply = await trial.treat(trial.use.add(trial.prompt(ask, limit)))
         if reply.calls or not reply.ran_out:
             break

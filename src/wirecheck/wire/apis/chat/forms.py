@@ -80,9 +80,12 @@ def _custom_tool(what: str, name: str, **more: Any) -> Form:
 
 
 def _with_custom_round(body: Body) -> Body:
-    call = {"id": "custom001", "type": "custom", "custom": {"name": "shell_a", "input": "ls"}}
+    """Its turn has the vendor's fields of the round before it."""
+    turn = next((each for each in body["messages"] if each.get("tool_calls")), {"role": "assistant"})
+    call = {name: value for each in turn.get("tool_calls", ()) for name, value in each.items() if name != "function"}
+    call |= {"id": "custom001", "type": "custom", "custom": {"name": "shell_a", "input": "ls"}}
     result = {"role": "tool", "tool_call_id": call["id"], "content": first_description(body)}
-    return body | {"messages": [*body["messages"], {"role": "assistant", "tool_calls": [call]}, result]}
+    return body | {"messages": [*body["messages"], turn | {"tool_calls": [call]}, result]}
 
 
 def _allowing_all(body: Body) -> Body:
@@ -112,7 +115,6 @@ FORMS = {
         **each_value("verbosity", "verbosity", VERBOSITIES),
         **each_null("n", "logprobs", "frequency_penalty", "reasoning_effort", "max_completion_tokens"),
         **each_null("stream_options", streamed=False),
-        empty_logit_bias=spelled_out("logit_bias", {}, what="an empty logit_bias"),
         stored_metadata=valued("metadata", {"purpose": "test"}, exact=False, needs=("store_true",), bare=True),
     ),
     **in_layer(
@@ -148,7 +150,7 @@ FORMS = {
             _with_custom_round,
             lambda body: any(objects_at(body, (*_CALLS, {"type": "custom"}))),
             what="a custom tool's call and result",
-            needs=("custom_tool",),
+            needs=("custom_tool", "round"),
             takes=("ending",),
         ),
         allowed_tools=Form(

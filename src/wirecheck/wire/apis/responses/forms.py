@@ -25,10 +25,10 @@ from wirecheck.wire.apis.openai_parts import (
     schema_holder_forms,
 )
 from wirecheck.wire.jsontext import as_dict, as_list
+from wirecheck.wire.schemawords import object_of
 
 _IMAGES = ("input", "content", {"type": "input_image"})
 _REPLIES = ("input", {"role": "assistant"})
-_ENCRYPTED = "reasoning.encrypted_content"
 _CITATION = {
     "type": "url_citation",
     "url": "https://example.com/",
@@ -65,7 +65,7 @@ def _as_output(item: Body) -> Body:
     return _in_parts(item) | {"status": "completed", "content": parts}
 
 
-def _is_instruction_or_question(item: Body) -> bool:
+def _is_given(item: Body) -> bool:
     return item.get("role") in ("user", "system", "developer") and "content" in item
 
 
@@ -86,8 +86,9 @@ def _of_kind(what: str, kind: str, make: Callable[[str], Body]) -> Form:
     return further_tool(what, lambda description: {"type": kind} | make(description), lambda t: t.get("type") == kind)
 
 
-def _namespace(name: str, description: str) -> Body:
-    return {"type": "namespace", "name": name, "description": "Test", "tools": [_function(f"{name}_f", description)]}
+def _namespace(name: str, description: str, *more: Body) -> Body:
+    tools = [_function(f"{name}_g", description), *more]
+    return {"type": "namespace", "name": name, "description": "Test", "tools": tools}
 
 
 def _custom_tool(what: str, name: str, **more: Any) -> Form:
@@ -114,13 +115,25 @@ def _custom_round(items: list[Body], text: str) -> list[Body]:
 
 
 def _tools_as_an_item(items: list[Body], text: str) -> list[Body]:
-    tools = [_function("late_f", text), _namespace("late", text)]
+    closed = _function("late_f", text) | {"strict": True, "parameters": object_of(v={"type": "string"})}
+    custom = {"type": "custom", "name": "late_c", "description": text, "format": {"type": "grammar"} | ANY_TEXT}
+    tools = [closed, _namespace("late", text, custom) | {"description": ""}, _namespace("later", text)]
     return [{"type": "additional_tools", "id": "at_0001", "role": "developer", "tools": tools}, *items]
 
 
 def _allowing_all(body: Body) -> Body:
     names = [{"type": "function", "name": each["name"]} for each in objects_at(body, ("tools", {"type": "function"}))]
     return body | {"tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": names}}
+
+
+def _including(name: str, **terms: Any) -> Form:
+    """With store: false, as clients send it."""
+    return Form(
+        lambda body: body | {"include": [*as_list(body.get("include")), name], "store": False},
+        lambda body: name in as_list(body.get("include")),
+        what=f"include: {name}",
+        **terms,
+    )
 
 
 def _as_string(body: Body) -> Body:
@@ -142,12 +155,7 @@ FORMS = {
         **each_null("top_p", "metadata", "parallel_tool_calls"),
         **each_null("reasoning", "include", "truncation", bare=True),
         reasoning_context=valued("reasoning.context", "all_turns", exact=False),
-        encrypted_reasoning=at(
-            (),
-            lambda body: body | {"include": [*as_list(body.get("include")), _ENCRYPTED], "store": False},
-            lambda body: _ENCRYPTED in as_list(body.get("include")),
-            what=f"include: {_ENCRYPTED}",
-        ),
+        encrypted_reasoning=_including("reasoning.encrypted_content"),
         client_metadata=valued("client_metadata", {"turn_id": "1"}, exact=False),
         truncation_auto=valued("truncation", "auto"),
         background_false=valued("background", False),
@@ -166,14 +174,15 @@ FORMS = {
             takes=("items",),
         ),
         untyped_parts=at(
-            ("input", {"role": "user"}),
-            lambda item: {"role": "user", "content": _in_parts(item)["content"]},
+            ("input",),
+            lambda item: {"role": item["role"], "content": _in_parts(item)["content"]} if _is_given(item) else item,
             lambda item: "type" not in item and isinstance(item.get("content"), list),
             what="a message with parts and no type",
+            needs=("system",),
             takes=("items",),
         ),
         message_ids=_with_ids(
-            _is_instruction_or_question, "msg", _in_parts, what="messages with ids", takes=("items",)
+            _is_given, "msg", _in_parts, what="messages with ids", needs=("developer",), takes=("items",)
         ),
         cited_reply=at(
             (*_REPLIES, "content"),
@@ -206,6 +215,7 @@ FORMS = {
             "tool_search",
             lambda _: {"execution": "client", "description": "Test", "parameters": _function("")["parameters"]},
         ),
+        search_sources=_including("web_search_call.action.sources", needs=("web_search",)),
         custom_round=_with_items(
             "a custom tool's call and result",
             "custom_tool_call",

@@ -1,0 +1,117 @@
+"""The generated requests: that they hold what they claim to, and that a failure is named for its smallest cause."""
+
+import json
+from itertools import combinations
+
+import pytest
+
+from benchmarks import coverage
+from tests.support.endpoints import endpoint, error
+from wirecheck.experiment.declaration import EXAMPLE
+from wirecheck.probes.catalogue import FEATURES
+from wirecheck.probes.generated.rows import INGREDIENTS, composed, is_possible, next_row, pairs_of, row_of
+from wirecheck.probes.generated.shapes import PAIRED
+from wirecheck.wire.modes import MODES
+
+GENERATED = ("*.forms", "*.values", "*.pairs")
+
+
+def rows_for(cases):
+    while cases:
+        yield (row := next_row(cases, ()))
+        cases = [case for case in cases if not case <= row]
+
+
+def cases_in(mode):
+    fits = [name for name in INGREDIENTS if mode.expresses(composed(row_of(name), EXAMPLE))]
+    singles = [row_of(name) for name in fits if not INGREDIENTS[name].owner]
+    return singles, [row_of(*pair) for pair in pairs_of(set(PAIRED) & set(fits))]
+
+
+@pytest.mark.parametrize("mode", MODES.values(), ids=list(MODES))
+def test_no_ingredient_is_undone_by_another_in_its_request(mode):
+    for row in (row for cases in cases_in(mode) for row in rows_for(cases)):
+        received = mode.dialect.decode(mode.dialect.encode(composed(row, EXAMPLE), "m", streamed=mode.streamed))
+        assert [name for name in row if not INGREDIENTS[name].use.is_in(received)] == []
+
+
+def test_a_few_rows_cover_every_pair_that_can_be_sent():
+    rows = list(rows_for(cases_in(MODES["chat"])[1]))
+    possible = [
+        pair for pair in combinations(PAIRED.keys() - {"instructions", "previous"}, 2) if is_possible(row_of(*pair))
+    ]
+    assert len(rows) <= 10 < 180 <= len(possible)
+    assert all(any(set(pair) <= row for row in rows) for pair in possible)
+
+
+def run_refusing(is_refused, only=GENERATED):
+    with endpoint(front=lambda seen: is_refused(seen.fields) and error(400), token_delay=0) as served:
+        return served.check(only=only, modes=("chat",))
+
+
+def accused(run):
+    return {result.id: result for result in run.results if result.differs and result.part and result.mode}
+
+
+def test_a_refused_pair_is_shrunk_to_its_two_members_and_blamed_once():
+    run = run_refusing(lambda body: body.get("seed") and body.get("tools"))
+    (result,) = accused(run).values()
+    treatment, control = (json.loads(run.exchanges[at].request.body) for at in result.deciding)
+    assert result.id == "params.pairs.seed_with_tools@chat"
+    assert result.summary.startswith("with a seed beside tools: refused with HTTP 400")
+    assert set(treatment) == {"model", "messages", "max_tokens", "temperature", "tools", "seed"}
+    assert (len(treatment["messages"]), set(treatment) - set(control)) == (1, {"seed"})
+    assert run.result("params.pairs.seed_with_required@chat").summary == "needs params.pairs.seed_with_tools"
+    assert run.result("params.pairs.seed_with_stop@chat").verdict == "accepted"
+
+
+def test_a_feature_that_fails_alone_is_no_fault_of_its_pairs():
+    run = run_refusing(lambda body: body.get("seed"))
+    assert accused(run) == {}
+    assert run.result("params.pairs.seed_with_tools@chat").summary == "needs params.seed"
+
+
+def test_two_refused_forms_are_both_named():
+    run = run_refusing(lambda body: body.get("verbosity") == "high" or body.get("store"))
+    assert set(accused(run)) == {"params.forms.verbosity_high@chat", "params.forms.store_true@chat"}
+
+
+def test_a_failure_that_takes_three_things_names_them_all():
+    run = run_refusing(lambda body: body.get("seed") and body.get("stop") and body.get("logprobs"))
+    (result,) = accused(run).values()
+    assert result.facts["case"] == "a seed beside logprobs beside a stop string"
+
+
+def test_a_small_window_is_no_fault_of_a_form():
+    too_long = error(400, "maximum context length", code="context_length_exceeded")
+    with endpoint(front=lambda seen: len(seen.body) > 2_500 and too_long, token_delay=0) as served:
+        assert accused(served.check(only=GENERATED, modes=("chat",))) == {}
+
+
+def test_two_runs_send_the_same_cases():
+    def bodies():
+        with endpoint(token_delay=0) as served:
+            served.check(only=("params.forms", "messages.values"), modes=("responses",))
+            return sorted(seen.body for seen in served.seen if b"call_" not in seen.body)
+
+    assert bodies() == bodies()
+
+
+def test_one_selected_case_is_sent_alone():
+    with endpoint(token_delay=0) as served:
+        run = served.check(only=("params.forms.verbosity_low@chat",))
+    assert (run.result("params.forms.verbosity_low@chat").verdict, run.cost.requests) == ("accepted", 2)
+
+
+def test_each_form_of_a_dialect_that_has_a_layer_is_a_part_in_its_modes():
+    for mode in MODES.values():
+        for name, form in mode.dialect.forms.items():
+            if form.layer and form.streamed in (None, mode.streamed):
+                assert name in FEATURES[f"{form.layer}.forms"].uses[mode]
+
+
+@pytest.mark.skipif(not coverage.SHARED.is_dir(), reason="the recorded traffic is not here")
+def test_the_default_run_sends_what_real_clients_send():
+    _, used, missing = coverage.measure(*coverage.default_runs())
+    assert len(used) > 200
+    assert sum(used[form] for form in missing) < (1 - coverage.TARGET) * used.total()
