@@ -53,7 +53,7 @@ def traffic(tmp_path_factory):
         (chat(n=2, stream=True), "params.n stream.basic stream.finish_reason"),
         (chat(said("developer"), user("a"), said("system"), user("b")), "messages.developer messages.late_system"),
         (chat(user([{"type": "image_url"}, {"type": "text", "text": "a"}])), "messages.image"),
-        (chat(user([{"type": "text", "text": "a"}])), "messages.text_parts.user"),
+        (chat(user([{"type": "text", "text": "a"}])), "messages.text_parts.user messages.forms.one_part"),
         (
             chat(response_format={"type": "json_schema", "json_schema": {"schema": SCHEMA, "strict": True}}),
             "structured.json_schema structured.keywords.enum structured.keywords.ref",

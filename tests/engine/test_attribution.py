@@ -143,7 +143,10 @@ def test_a_server_with_responses_alone_is_checked_on_that():
         run, quick = served.check(), served.check(quick=True)
     assert set(run.absent) == {"chat", "embeddings"}
     assert accused(run) == set()
-    assert {verdicts(run)[name] for name in ("params.top_p@responses-stream", "endpoint.request_id")} == {"honoured"}
+    assert {verdicts(run)[name] for name in ("params.top_p@responses-stream", "endpoint.request_id")} == {
+        "honoured",
+        "accepted",
+    }
     assert verdicts(run)["endpoint.bad_key"] == "rejected"
     assert run.result("endpoint.chat").reason == "api_absent"
     assert quick.cost.requests <= 15
@@ -155,12 +158,12 @@ def test_a_server_with_embeddings_alone_is_checked_on_that():
         run = served.check()
     assert set(run.absent) == {"chat", "responses"}
     assert accused(run) == set()
-    assert {result.verdict for result in run.results if result.layer == "embeddings"} == {"honoured"}
+    assert {result.verdict for result in run.results if result.layer == "embeddings"} == {"honoured", "accepted"}
     assert verdicts(run)["endpoint.bad_key"] == "rejected"
 
 
-@pytest.mark.parametrize(("path", "opener"), [("/responses", "responses"), ("/embeddings", "embeddings")])
-def test_a_422_does_not_mean_that_an_api_is_absent(path, opener):
+@pytest.mark.parametrize(("path", "cause"), [("/responses", "responses.basic"), ("/embeddings", "embeddings.forms")])
+def test_a_422_does_not_mean_that_an_api_is_absent(path, cause):
     def wants_a_list(seen):
         return seen.path.endswith(path) and isinstance(seen.fields.get("input"), str) and error(422)
 
@@ -169,5 +172,5 @@ def test_a_422_does_not_mean_that_an_api_is_absent(path, opener):
             Target(served.url, "mock-1", KEY), Options(only=("responses.basic", "responses.tools", "embeddings"))
         )
     assert run.absent == ()
-    assert accused(run) == {f"{opener}.basic"}
+    assert accused(run) == {cause}
     assert verdicts(run)["responses.tools"] == verdicts(run)["embeddings.batch"] == "honoured"

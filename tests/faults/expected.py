@@ -633,6 +633,10 @@ EXPECTED = {
 
 # The generated requests that a fault strikes in a way that no other probe shows, or shows as well.
 for _name, _may in {
+    "body-in-latin-1": "*.values_returned=altered|broken",
+    "multibyte-becomes-fffd": "*.values_returned=altered",
+    "text-mojibake": "*.values_returned=altered",
+    "reasoning-markup-in-content": "structured.pairs=ignored",
     "history-dropped": "messages.forms=ignored tools.conversation=ignored",
     "history-trimmed": "tools.forms=ignored tools.pairs=ignored",
     "second-round-rejected": "tools.conversation=broken",

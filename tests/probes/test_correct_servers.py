@@ -3,7 +3,12 @@ import pytest
 from tests.support.endpoints import endpoint, verdicts
 from wirecheck.probes.catalogue import PROBES, result_ids
 
-NOT_APPLICABLE = {"errors.rate_limit", "usage.reasoning_tokens", "usage.inclusion.reasoning"}
+NOT_APPLICABLE = {
+    "errors.rate_limit",
+    "usage.reasoning_tokens",
+    "usage.inclusion.reasoning",
+    "tools.reasoning_sent_back",
+}
 DEEP = {"params.context_overflow", "errors.context_length"}
 
 
@@ -14,8 +19,10 @@ def test_the_clean_mock_gets_every_expected_verdict_and_no_complaint(seed):
     assert [result for result in run.results if result.differs] == []
     undecided = {result.id for result in run.results if not result.verdict.decided}
     assert undecided == NOT_APPLICABLE | (DEEP if seed else set())
-    assert seed == 0 or run.cost.requests == len(served.seen) <= 350
-    assert seed == 0 or (run.cost.input_tokens <= 30_000 and run.cost.output_tokens <= 5_000)
+    assert seed == 0 or run.cost.requests == len(served.seen) <= 450
+    assert seed == 0 or (run.cost.input_tokens <= 80_000 and run.cost.output_tokens <= 6_000)
+    chat_alone = [seen for seen in served.seen if not seen.path.endswith(("/responses", "/embeddings"))]
+    assert seed == 0 or len(chat_alone) <= 330
     assert [finding for finding in run.findings if finding.severity != "note"] == []
     assert run.bugs == ()
     if seed == 0:
@@ -81,3 +88,20 @@ def test_a_model_deaf_to_its_instructions_does_not_overrule_the_count():
 
     with endpoint(front=answers_alike) as served:
         assert verdicts(served.check(only=("messages.system@chat",)))["messages.system"] == "honoured"
+
+
+@pytest.mark.parametrize(("text", "tokens"), [('{"kx": "zq7"}', 36), ("{}", 24)])
+def test_a_schema_that_is_emulated_with_a_tool_gets_no_credit_from_an_obedient_model(text, tokens):
+    def unwraps_a_call(seen):
+        usage = {"prompt_tokens": 251, "completion_tokens": tokens, "total_tokens": 251 + tokens}
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        reply = {"id": "c", "object": "chat.completion", "created": 1, "model": "mock-1", "choices": [choice]}
+        return "response_format" in seen.fields and (
+            200,
+            {"content-type": "application/json"},
+            reply | {"usage": usage},
+        )
+
+    with endpoint(front=unwraps_a_call) as served:
+        run = served.check(only=("structured.json_schema", "structured.non_strict"), modes=("chat",))
+    assert [verdicts(run)[f"structured.{name}"] for name in ("json_schema", "non_strict")] == ["altered"] * 2

@@ -67,6 +67,10 @@ def called(*made, finish=None, **request):
     return chat(completion(calls=made or [call()], finish=finish), **({"tools": [TOOL]} | request))
 
 
+def thought(reasoning, **request):
+    return body(f"{CHOICE}.message.content", "", f"{CHOICE}.message.reasoning_content", reasoning, **request)
+
+
 def events(*changes):
     return responded(changed(EVENTS, *changes))
 
@@ -148,6 +152,11 @@ EXAMPLES = {
     "tools.unknown_name": called(call(name="functions.weather")),
     "tools.finish_not_tool_calls": called(finish="stop"),
     "tools.finish_without_calls": chat(completion(finish="tool_calls"), tools=[TOOL]),
+    "tools.call_in_reasoning": thought("<tool_call>{}</tool_call>", tools=[TOOL]),
+    "endpoint.answer_in_reasoning": thought("It is sunny."),
+    "tools.id_recurs": called(messages=[{"role": "assistant", "tool_calls": [call()]}]),
+    "tools.empty_calls": text("1.choices.0.delta.tool_calls", []),
+    "stream.role_null": text("1.choices.0.delta.role", None),
     "tools.call_as_text": stream(text_chunks(["<tool_", "call>{}"]), tools=[TOOL]),
     "tools.forced_not_called": chat(tools=[TOOL], tool_choice={"type": "function", "function": {"name": "weather"}}),
     "tools.called_unasked": called(tool_choice="none"),
@@ -264,7 +273,7 @@ ALSO = {
 
 
 def test_every_rule_has_an_example():
-    assert EXAMPLES.keys() == RULES.keys()
+    assert EXAMPLES.keys() == RULES.keys() - {"tools.history_lost"}  # It takes two: see test_conversation.py.
 
 
 @pytest.mark.parametrize("rule", EXAMPLES)

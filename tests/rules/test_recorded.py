@@ -60,6 +60,8 @@ def test_openai_is_faulted_for_its_real_slips_and_nothing_else(by_provider):
         (290, "stream.role_repeated"),
         (507, "responses.item_not_done"),  # Several MCP servers.
         (291, "errors.stream_failed"),  # The rest are warnings.
+        (290, "stream.finish_key_absent"),
+        (291, "stream.finish_key_absent"),
         (323, "errors.content_type"),
         (470, "responses.sequence_numbers"),
         (511, "responses.sequence_numbers"),

@@ -52,10 +52,10 @@ def _fits(reply: Reply) -> bool:
         return False
 
 
-def _is_json_object(reply: Reply) -> bool:
+def _is_json_object(reply: Reply, *, cut: bool = True) -> bool:
     """Whole, or a true beginning of one where the limit cut it."""
     try:
-        return isinstance(from_json(reply.text.encode(errors="replace"), allow_partial=reply.ran_out), dict)
+        return isinstance(from_json(reply.text.encode(errors="replace"), allow_partial=cut and reply.ran_out), dict)
     except ValueError:
         return False
 
@@ -117,12 +117,24 @@ async def _obeys(trial: Trial, ask: str = PROSE) -> Outcome:
     for limit in _LIMITS:
         reply = await trial.treat(trial.use.add(trial.prompt(ask, limit)))
         if _fits(reply):
-            return honoured("prose_became_json", reply, text=reply.text.strip())
-        if not (reply.ran_out and (_is_json_object(reply) or not reply.text.strip())):
+            return await _unless_wrapped(trial, reply)
+        # A limit leaves an object open. One that is closed and does not fit was made by no constraint.
+        is_open = _is_json_object(reply) and not _is_json_object(reply, cut=False)
+        if not (reply.ran_out and (is_open or not reply.text.strip())):
             return await _not_enforced(trial, reply)
     if len("".join(reply.text.split())) > _LONGEST_FIT:
         return await _not_enforced(trial, reply)
     return inconclusive("json_unfinished", reply, limit=_LIMITS[-1], text=reply.text)
+
+
+async def _unless_wrapped(trial: Trial, reply: Reply) -> Outcome:
+    """Far more tokens than characters mean that the model wrote a tool call, which the server then unwrapped."""
+    thinks = trial.calibration.headroom or reply.thought or reply.usage.reasoning_tokens
+    if not thinks and (reply.usage.output_tokens or 0) > len(reply.first.text) + _EMULATED:
+        extra, plain = await gain(trial, reply, reply.prompt.but(output=None))
+        if extra is not None and extra > _EMULATED:
+            return altered("format_emulated", reply, plain, tokens=extra, text=reply.text)
+    return honoured("prose_became_json", reply, text=reply.text.strip())
 
 
 async def _not_enforced(trial: Trial, reply: Reply) -> Outcome:

@@ -15,7 +15,7 @@ EXCEPTIONS = {
     "tools.finish_without_calls": "tools.several_rounds.earlier|tools.not_called",
     "tools.forced_not_called": "tools.choice_required tools.choice_named",
     "tools.call_in_reasoning": "tools.call",
-    "tools.empty_calls": "tools.not_called@chat-stream",
+    "tools.empty_calls": "stream.basic",
     "tools.id_repeated": "tools.parallel",
     "tools.index_reused": "tools.parallel@chat-stream",
     "tools.index_* tools.header_* tools.arguments_repeated": "tools.call@chat-stream",

@@ -34,7 +34,7 @@ _PLAIN = "k"
 _TOKENS_EACH, _TOKENS_BESIDE = 16, 32
 
 
-class _Channel(NamedTuple):
+class _Outlet(NamedTuple):
     lead: str
     """The start of the message that dictates the values."""
     shape: Callable[[Prompt, Schema], Prompt]
@@ -81,14 +81,14 @@ def _in_json(answer: Answer) -> Mapping[str, Any]:
     return {}
 
 
-_TEXT = _Channel(to_copy(""), lambda prompt, _: prompt, lambda answer: _in_text(answer.turn.text))
-_ARGUMENTS = _Channel(
+_TEXT = _Outlet(to_copy(""), lambda prompt, _: prompt, lambda answer: _in_text(answer.turn.text))
+_ARGUMENTS = _Outlet(
     "Call save_values with ",
     lambda prompt, schema: prompt.but(tools=(Tool("save_values", "Save", schema, strict=True),)),
     lambda answer: next((call.parsed or {} for call in answer.turn.calls), {}),
     strict,
 )
-_OUTPUT = _Channel(
+_OUTPUT = _Outlet(
     "Give an object with ",
     lambda prompt, schema: prompt.but(output=OutputFormat(schema, strict=True)),
     _in_json,
@@ -96,7 +96,7 @@ _OUTPUT = _Channel(
 )
 
 
-async def _returned(channel: _Channel, trial: Trial) -> Outcome:
+async def _returned(channel: _Outlet, trial: Trial) -> Outcome:
     key = _KEYS[trial.part]
     text, what = _TEXTS[key], trial.use.what
 
@@ -137,7 +137,7 @@ def _written(reply: Reply) -> object:
     return reply.first.text, [call.arguments for call in reply.calls]
 
 
-def _declared(identifier: str, where: str, channel: _Channel, impact: str) -> Probe:
+def _declared(identifier: str, where: str, channel: _Outlet, impact: str) -> Probe:
     declare = feature(
         identifier,
         f"Do awkward values come back unchanged in {where}?",
