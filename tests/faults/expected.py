@@ -641,7 +641,6 @@ for _name, _may in {
     "history-trimmed": "tools.forms=ignored tools.pairs=ignored",
     "second-round-rejected": "tools.conversation=broken",
     "standard-params-rejected": "params.forms=rejected",
-    "tool-args-double-escaped": "tools.values_returned=altered",
     "tool-id-duplicated": "tools.conversation=altered",
     "tool-without-parameters-rejected": "tools.forms=rejected",
     "user-parts-dropped": "messages.forms=ignored",

@@ -5,9 +5,9 @@ from functools import cache
 import pytest
 
 from tests.support.endpoints import endpoint
-from tests.support.losses import is_named, others_accused, run_losing
+from tests.support.losses import is_named, others_accused, overlap, run_losing
 from wirecheck.engine.selection import Check, checks_of
-from wirecheck.experiment.declaration import EXAMPLE, Confirmation
+from wirecheck.experiment.declaration import EXAMPLE, Confirmation, Phase
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.catalogue import FEATURES, features_in
 from wirecheck.wire.answer import Answer
@@ -40,6 +40,10 @@ def used_by():
 
 def can_share_a_run(one, other):
     """Neither may hide the other: by standing on it, or by spoiling a request that would confirm it."""
+    if Phase.COMBINED in (one.probe.phase, other.probe.phase):
+        # These stand on every other feature, and each mode gets the whole experiment.
+        apart = one.mode is not other.mode or not overlap(one.case.use, other.case.use)
+        return one.probe.phase is other.probe.phase and apart
     if one.probe is other.probe or (one.mode is FIRST_MODE) != (other.mode is FIRST_MODE):
         return False
     related = one.probe.id in used_by()[other.probe] or other.probe.id in used_by()[one.probe]
@@ -67,7 +71,7 @@ def groups():
 def test_a_feature_that_is_lost_in_one_mode_is_named_and_no_other_is_accused(shard):
     for lost in groups()[shard::SHARDS]:
         # A loss in the first mode can only reach another by way of a precedent, and one mode shows that.
-        run = run_losing(lost, modes=MODE_NAMES[:2] if lost[0].mode is FIRST_MODE else ())
+        run = run_losing(lost, modes=MODE_NAMES[:2] if all(check.mode is FIRST_MODE for check in lost) else ())
         assert [str(check.id) for check in lost if not is_named(check, run)] == []
         assert [(result.id, result.summary) for result in others_accused(lost, run)] == []
         assert run.bugs == ()

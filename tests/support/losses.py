@@ -30,6 +30,8 @@ def without(check, body):
     """Changes only the fields that the feature is written in."""
     mode = check.mode
     prompt = mode.dialect.decode(body)
+    if any(mode.dialect.forms[name].layer == "tools" for name in prompt.forms):
+        return body  # Such a form adds a tool or a turn of its own, which would be written twice.
     with suppress(Inexpressible):
         old, new = (
             mode.dialect.encode(each, "", streamed=mode.streamed) for each in (prompt, check.case.use.remove(prompt))

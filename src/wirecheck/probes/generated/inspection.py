@@ -12,7 +12,7 @@ from wirecheck.probes.generated.shapes import ASK, uninviting
 from wirecheck.probes.tools.choice import TOKENS_WITH_PREAMBLE
 from wirecheck.probes.tools.definitions import descriptions
 from wirecheck.probes.tools.rounds import working_form
-from wirecheck.probes.witness.counting import asked_plainly, gain, note_tokens
+from wirecheck.probes.witness.counting import gain, note_tokens
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
@@ -26,7 +26,7 @@ async def prompt_for(trial: Trial, row: Row) -> Prompt:
     if any(message.calls for message in prompt.messages) and (dress := await trial.fact(_dress)):
         prompt = dress(prompt)
     if prompt.previous_id:
-        prompt = prompt.but(previous_id=(await asked_plainly(trial, FILLER)).to_send_back.id)
+        prompt = prompt.but(previous_id=await trial.fact(_earlier_id))
     described = trial.context.outcomes.get(ResultId(descriptions.id, "tool", trial.mode.name))
     # A server may leave out tools that cannot be called.
     if prompt.tool_choice == "none" or (described and described.verdict is Verdict.IGNORED):
@@ -48,6 +48,11 @@ def known_faults(trial: Trial, prompt: Prompt) -> dict[ResultId, Outcome]:
         return {}
     received = mode.dialect.decode(trial.call(prompt).fields)
     return {name: context.outcomes[name] for name, use in failed.items() if use.is_in(received)}
+
+
+async def _earlier_id(trial: Trial) -> str:
+    """Of a reply made just now, since a server may keep only its latest."""
+    return (await trial.control(trial.prompt(ASK))).to_send_back.id
 
 
 async def _dress(trial: Trial) -> Edit | None:

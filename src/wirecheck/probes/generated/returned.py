@@ -1,5 +1,6 @@
 """The awkward values on their way out: in text, in a call's arguments, and in structured output."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -10,13 +11,13 @@ from typing import Any, NamedTuple
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Probe, Spend, feature, outcome_of
-from wirecheck.experiment.outcome import Outcome, altered, honoured, skipped
+from wirecheck.experiment.outcome import Outcome, altered, honoured, lacking, skipped
 from wirecheck.experiment.prompts import to_copy, user
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use
 from wirecheck.probes import structured
 from wirecheck.probes.generated.values import VALUES
-from wirecheck.probes.tools.arguments import strict
+from wirecheck.probes.tools.arguments import escaping, strict
 from wirecheck.probes.tools.kit import a_call
 from wirecheck.wire.answer import Answer
 from wirecheck.wire.jsontext import as_dict, parse_json
@@ -113,6 +114,9 @@ async def _returned(channel: _Outlet, trial: Trial) -> Outcome:
     plain = await trial.control(await dictating({"a": _PLAIN}))
     if channel.read(plain.answer).get("a") != _PLAIN:
         return skipped("needs_copying", plain)
+    is_escaped = channel is _ARGUMENTS and "\\" in json.dumps(text)
+    if is_escaped and (await outcome_of(escaping, trial)).differs(escaping.expected):
+        raise lacking(escaping.id)
     reply = await trial.treat(await dictating({key: text}), control=await dictating({key: _PLAIN}))
     if (arrived := got(reply)) == text:
         return honoured("text_survives", reply, text=str(text))
