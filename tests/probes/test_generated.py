@@ -88,6 +88,18 @@ def test_a_small_window_is_no_fault_of_a_form():
         assert accused(served.check(only=GENERATED, modes=("chat",))) == {}
 
 
+def test_several_lasting_errors_are_found_in_one_pass():
+    def crashes(seen):
+        return any(mark in seen.body for mark in (b'"custom"', b'"description":null', b'Par"')) and error(500)
+
+    with endpoint(front=crashes, token_delay=0) as served:
+        run = served.check(only=("tools.forms",), modes=("chat",))
+    assert {result.part for result in accused(run).values()} == {
+        *("custom_tool", "grammar_tool", "null_description", "malformed_arguments")
+    }
+    assert run.cost.requests < 130
+
+
 def test_two_runs_send_the_same_cases():
     def bodies():
         with endpoint(token_delay=0) as served:

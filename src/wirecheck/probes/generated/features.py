@@ -35,13 +35,13 @@ _CASES = _SINGLES | _PAIRS
 _BY_PART = {case.part: row for case, row in _CASES.items()}
 
 
-def _selected(trial: Trial, cases: Mapping[ResultId, Row]) -> dict[ResultId, Row]:
-    return {case: row for case, row in cases.items() if case._replace(mode=trial.mode.name) in trial.context.selected}
+def _selected(trial: Trial, cases: Mapping[ResultId, Row]) -> list[Row]:
+    return [row for case, row in cases.items() if case._replace(mode=trial.mode.name) in trial.context.selected]
 
 
 async def _survey(trial: Trial) -> Survey:
     survey = Survey(trial)
-    await survey.cover([[*_selected(trial, cases).values()] for cases in (_SINGLES, _PAIRS)])
+    await survey.cover(_selected(trial, _SINGLES), _selected(trial, _PAIRS))
     return survey
 
 

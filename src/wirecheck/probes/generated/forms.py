@@ -289,6 +289,7 @@ def _in_output(what: str, change: Callable[[Schema], Schema], is_it: Callable[[S
         lambda p: p.but(output=OutputFormat(change(as_dict(p.output and p.output.schema)), strict=True)),
         lambda prompt: prompt.output and any(map(is_it, nodes(prompt.output.schema))),
         needs=("json_schema",),
+        bare=True,  # An output format would keep some servers from calling the tools in the same request.
     )
 
 

@@ -20,8 +20,8 @@ class Ingredient:
     needs: tuple[str, ...] = ()
     takes: tuple[str, ...] = ()
     """Two that take the same thing cannot be in one request."""
-    bare: bool = False
-    """It shares a request only with others that are."""
+    bare: bool | None = False
+    """It shares a request only with others that are. None goes with both."""
     owner: tuple[Probe, str] | None = None
     """The feature, and its part, that tests it alone. Without one, it is a part of `LAYER.forms` or `LAYER.values`."""
     is_lost: Callable[[Reply], object] = lambda _: False

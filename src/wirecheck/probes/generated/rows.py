@@ -43,7 +43,7 @@ def composed(row: Row, base: Prompt) -> Prompt:
 def is_possible(row: Row) -> bool:
     taken = [thing for name in row for thing in set(INGREDIENTS[name].takes)]
     fits = "long" not in taken or len(row) <= _MOST_BESIDE_LONG
-    return fits and len(taken) == len(set(taken)) and len({INGREDIENTS[name].bare for name in row}) < 2
+    return fits and len(taken) == len(set(taken)) and not {INGREDIENTS[name].bare for name in row} >= {True, False}
 
 
 def pairs_of(names: Iterable[str]) -> list[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """Sends every selected case in few requests, and reduces each failure to its smallest cause."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, inconclusive
@@ -23,6 +23,8 @@ class Survey:
     """Sets that fail, though they work without any one of their members."""
     ended: Outcome = field(default_factory=lambda: inconclusive("too_many_causes"))
     """For what neither passed nor holds a cause."""
+    _most_causes: int = 0
+    _lasting: set[str] = field(default_factory=set)
 
     def reply_for(self, case: Row) -> Reply | None:
         return next((reply for row, reply in self.passed.items() if case <= row), None)
@@ -30,17 +32,31 @@ class Survey:
     def cause_in(self, row: Row) -> Row | None:
         return next((cause for cause in self.causes if cause <= row), None)
 
-    async def cover(self, groups: Sequence[Sequence[Row]]) -> None:
-        """The cases of two groups do not share a request."""
+    async def cover(self, singles: Sequence[Row], pairs: Sequence[Row]) -> None:
         self.causes = [row_of(name) for name in INGREDIENTS if self._failed_alone(name)]
+        self._most_causes = len(self.causes) + _MOST_CAUSES
         try:
-            await self._try_suspicious({name for cases in groups for case in cases for name in case})
-            most = len(self.causes) + _MOST_CAUSES
-            for cases in groups:
-                while (cases := self._open(cases)) and len(self.causes) < most:
-                    await self._try(next_row(cases, self.causes))
+            await self._try_suspicious({name for case in (*singles, *pairs) for name in case})
+            await self._cover(singles, split=True)
+            await self._cover(pairs, split=False)
         except Concluded as early:
             self.ended = early.outcome
+
+    async def _cover(self, cases: Sequence[Row], *, split: bool) -> None:
+        """Splitting finds several causes in one pass. It is no use for pairs, whose halves hold the same things."""
+        while (cases := self._open(cases)) and len(self.causes) < self._most_causes:
+            row, known = next_row(cases, self.causes), len(self.causes)
+            if not await self._fails(row):
+                continue
+            for suspect in [each for each in self.trial.context.suspects if each <= row]:
+                if not self.cause_in(suspect) and await self._fails(suspect):
+                    await self._record(suspect)
+            members = [case for case in cases if case <= row]
+            if split and len(self.causes) == known and (half := len(members) // 2):
+                await self._cover(members[:half], split=True)
+                await self._cover(members[half:], split=True)
+            if len(self.causes) == known:
+                await self._record(row)
 
     async def _try_suspicious(self, names: set[str]) -> None:
         """Alone, each that brings in a feature that is known to fail: that is cheaper than a search."""
@@ -48,8 +64,8 @@ class Survey:
         for name in in_order(names) if trial.context.differences else ():
             if not self.cause_in(row := row_of(name)):
                 new, old = (known_faults(trial, composed(each, trial.baseline)) for each in (row, row - {name}))
-                if new.keys() - old.keys():
-                    await self._try(row)
+                if new.keys() - old.keys() and await self._fails(row):
+                    await self._record(row)
 
     def _open(self, cases: Sequence[Row]) -> list[Row]:
         return [case for case in cases if not (self.cause_in(case) or self.reply_for(case))]
@@ -60,20 +76,21 @@ class Survey:
         outcome = self.trial.context.outcomes.get(ResultId(owner[0].id, owner[1], self.trial.mode.name))
         return outcome is not None and outcome.verdict in (Verdict.REJECTED, Verdict.IGNORED)
 
-    async def _try(self, row: Row) -> None:
-        # A failure that does not come again has no cause to look for.
-        if not (await self._fails(row) and await self._fails(row, again=True)):
-            return
-        suspects = self.trial.context.suspects
-        for suspect in suspects:
-            if suspect <= row and await self._fails(suspect):
-                row = suspect
-                break
-        self.causes.append(cause := await self._reduced(row))
-        suspects += [cause] * (cause not in suspects)
+    async def _record(self, row: Row) -> None:
+        """A failure that does not come again has no cause to look for."""
+        if await self._fails(row, again=True):
+            cause, suspects = await self._reduced(row), self.trial.context.suspects
+            self.causes.append(cause if cause == row or await self._fails(cause, again=True) else row)
+            suspects += [cause] * (cause not in suspects)
 
     async def _fails(self, row: Row, *, again: bool = False) -> bool:
-        reply = await self.trial.ask(await prompt_for(self.trial, row), int(again))
+        """An error that has outlasted its retries once is not retried in each step of the search."""
+        call = self.trial.call(await prompt_for(self.trial, row))
+        reply = await self.trial.ask(replace(call, retried=again or not self._lasting), int(again))
+        if reply.spoiled and reply.failure not in self._lasting:
+            reply = await self.trial.ask(call, int(again))
+        if reply.failure and reply.retryable:
+            self._lasting.add(reply.failure)
         if await flaw(self.trial, row, reply):
             return True
         self.passed[row] = reply

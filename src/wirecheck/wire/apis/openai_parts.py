@@ -32,9 +32,12 @@ def schema_holder_forms(holder: Place) -> dict[str, Form]:
     return in_layer(
         "structured",
         "json_schema",
-        description=valued("description", "A reply.", holder, exact=False, what="a description of the output format"),
-        empty_description=valued("description", "", holder, what="an empty description of the output format"),
-        longest_name=valued("name", "A-b_" * 16, holder, what="an output format with a name of 64 characters"),
+        description=valued(
+            "description", "A reply.", holder, exact=False, what="a description of the output format", bare=True
+        ),
+        longest_name=valued(
+            "name", "A-b_" * 16, holder, what="an output format with a name of 64 characters", bare=True
+        ),
     )
 
 

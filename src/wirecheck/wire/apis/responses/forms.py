@@ -82,8 +82,10 @@ def _function_with(what: str, name: str, field: str, value: object) -> Form:
     )
 
 
-def _of_kind(what: str, kind: str, make: Callable[[str], Body]) -> Form:
-    return further_tool(what, lambda description: {"type": kind} | make(description), lambda t: t.get("type") == kind)
+def _of_kind(what: str, kind: str, make: Callable[[str], Body], **terms: Any) -> Form:
+    return further_tool(
+        what, lambda description: {"type": kind} | make(description), lambda t: t.get("type") == kind, **terms
+    )
 
 
 def _namespace(name: str, description: str, *more: Body) -> Body:
@@ -209,7 +211,10 @@ FORMS = {
         custom_tool=_custom_tool("a custom tool", "shell_a"),
         grammar_tool=_custom_tool("a custom tool with a grammar", "shell_b", format={"type": "grammar"} | ANY_TEXT),
         namespace=_of_kind("a namespace of tools", "namespace", lambda text: _namespace("group", text)),
-        web_search=_of_kind("the web_search tool", "web_search", lambda _: {"external_web_access": False}),
+        # The request ends in the user's question, so that a call is made beside it.
+        web_search=_of_kind(
+            "the web_search tool", "web_search", lambda _: {"external_web_access": False}, takes=("ending",)
+        ),
         tool_search=_of_kind(
             "the tool_search tool",
             "tool_search",
