@@ -105,3 +105,11 @@ def test_a_schema_that_is_emulated_with_a_tool_gets_no_credit_from_an_obedient_m
     with endpoint(front=unwraps_a_call) as served:
         run = served.check(only=("structured.json_schema", "structured.non_strict"), modes=("chat",))
     assert [verdicts(run)[f"structured.{name}"] for name in ("json_schema", "non_strict")] == ["altered"] * 2
+
+
+def test_a_witness_does_without_logprobs_that_are_refused_beside_tools():
+    def forgets(seen):
+        seen.body = seen.body.replace(b"zeppelin", b"dirigible")
+
+    with endpoint("logprobs-with-tools-rejected", front=forgets, token_delay=0) as served:
+        assert verdicts(served.check(only=("tools.round_trip",), modes=("chat",)))["tools.round_trip"] == "honoured"

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from wirecheck.probes.catalogue import FEATURES
+from wirecheck.wire.run import ResultId
 
 PORTS = {"llama": 18080, "ollama": 18081, "litellm": 18082, "embed": 18083, "nginx": 18084}
 TRUTH = Path(__file__).parents[2] / "lab" / "truth.tsv"
@@ -36,7 +37,7 @@ def truth(server):
     """Result id -> verdict, or "!verdict" for any decided verdict but that one. A wire probe has no mode."""
     with TRUTH.open(encoding="utf-8") as file:
         return {
-            row["probe"] + column.removeprefix(server) * (row["probe"] in FEATURES): verdict
+            row["probe"] + column.removeprefix(server) * (ResultId.parse(row["probe"]).feature in FEATURES): verdict
             for row in csv.DictReader(file, delimiter="\t")
             for column, verdict in row.items()
             if column.startswith(f"{server}@") and verdict != "-"

@@ -30,7 +30,7 @@ def without(check, body):
     """Changes only the fields that the feature is written in."""
     mode = check.mode
     prompt = mode.dialect.decode(body)
-    if any(mode.dialect.forms[name].layer == "tools" for name in prompt.forms):
+    if any(form.layer == "tools" and form.write(body) != body for form in map(mode.dialect.forms.get, prompt.forms)):
         return body  # Such a form adds a tool or a turn of its own, which would be written twice.
     with suppress(Inexpressible):
         old, new = (

@@ -58,6 +58,13 @@ async def compare_renderings(
     """Compare token counts, logprobs and greedy text. Without logprobs, several long replies must all agree."""
     scored = await trial.fact(gives_logprobs)
     seed = 1 if await trial.fact(takes_seed) else None  # For a server that samples whatever the temperature.
+    # A server may give logprobs, but not beside tools.
+    if scored and (first := treatment(OPEN_ENDED[0])).tools:
+        scored = not (
+            await trial.ask(first.but(limit=trial.baseline.limit, logprobs=True, seed=seed), control=True)
+        ).failure
+    if scored_only and not scored:
+        return Renderings(None)
     by_count = by_count and await counts_are_real(trial)
     longer = _TOKENS_WITHOUT_LOGPROBS + trial.calibration.headroom
     limit, words_agreed = trial.baseline.limit if scored else longer, 0
