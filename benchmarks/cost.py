@@ -4,6 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.outside import WIRECHECK, counted, mock, timed
+from tests.support.endpoints import endpoint, error
 from wirecheck.wire.runfile import load_run
 
 TEN_ROWS = """endpoint.chat params.max_tokens params.stop params.temperature messages.system structured.json_schema
@@ -31,6 +32,8 @@ def main():
                 print(
                     f"{label:9} {decided:3} probes decided: {spent}; its own count, with streams estimated: {reported}"
                 )
+        with endpoint(front=lambda seen: seen.path.endswith(("/responses", "/embeddings")) and error(404)) as served:
+            print(f"with chat alone: {served.check().cost}")
         with mock("--latency", 0.2) as url:
             seconds, results = {}, {}
             for concurrency in (1, 8):

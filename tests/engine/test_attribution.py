@@ -143,10 +143,7 @@ def test_a_server_with_responses_alone_is_checked_on_that():
         run, quick = served.check(), served.check(quick=True)
     assert set(run.absent) == {"chat", "embeddings"}
     assert accused(run) == set()
-    assert {verdicts(run)[name] for name in ("params.top_p@responses-stream", "endpoint.request_id")} == {
-        "honoured",
-        "accepted",
-    }
+    assert {verdicts(run)[name] for name in ("params.top_p@responses-stream", "endpoint.request_id")} == {"honoured"}
     assert verdicts(run)["endpoint.bad_key"] == "rejected"
     assert run.result("endpoint.chat").reason == "api_absent"
     assert quick.cost.requests <= 15

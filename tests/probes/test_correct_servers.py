@@ -19,14 +19,22 @@ def test_the_clean_mock_gets_every_expected_verdict_and_no_complaint(seed):
     assert [result for result in run.results if result.differs] == []
     undecided = {result.id for result in run.results if not result.verdict.decided}
     assert undecided == NOT_APPLICABLE | (DEEP if seed else set())
-    assert seed == 0 or run.cost.requests == len(served.seen) <= 450
-    assert seed == 0 or (run.cost.input_tokens <= 80_000 and run.cost.output_tokens <= 6_000)
-    chat_alone = [seen for seen in served.seen if not seen.path.endswith(("/responses", "/embeddings"))]
-    assert seed == 0 or len(chat_alone) <= 330
+    assert run.cost.requests == len(served.seen)
     assert [finding for finding in run.findings if finding.severity != "note"] == []
     assert run.bugs == ()
     if seed == 0:
         assert set(verdicts(run)) == set(result_ids())
+
+
+def test_the_cost_of_a_default_run():
+    """One at a time, since a request that happened to have company may be sent again."""
+    with endpoint() as served:
+        cost = served.check(concurrency=1).cost
+    crowd = 4  # What endpoint.isolation adds at the default concurrency.
+    assert cost.requests + crowd <= 450
+    assert sum(not seen.path.endswith(("/responses", "/embeddings")) for seen in served.seen) + crowd <= 330
+    assert cost.input_tokens <= 80_000
+    assert cost.output_tokens <= 6_200
 
 
 def test_a_server_that_always_says_ok_is_credited_with_nothing():

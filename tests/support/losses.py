@@ -67,7 +67,9 @@ def losing(checks):
 def run_losing(checks, only=("*",), **options):
     only = (*only, *(check.probe.id for check in checks))  # A deep probe runs when it is named.
     with running(losing(checks)) as url:
-        return run_check(Target(url, "mock-1", KEY, use_proxy=False), Options(only, ("stream.buffering",), **options))
+        # One request at a time, so that the mock's seed gives each sample the same chance in every run.
+        chosen = Options(only, ("stream.buffering",), concurrency=1, **options)
+        return run_check(Target(url, "mock-1", KEY, use_proxy=False), chosen)
 
 
 def overlap(first, second):
