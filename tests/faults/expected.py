@@ -639,6 +639,7 @@ for _name, _may in {
     "reasoning-markup-in-content": "structured.pairs=ignored",
     "history-dropped": "messages.forms=ignored tools.conversation=ignored",
     "history-trimmed": "tools.forms=ignored tools.pairs=ignored",
+    "resp-input-string-422": "messages.forms@responses*=rejected",
     "second-round-rejected": "tools.conversation=broken",
     "standard-params-rejected": "params.forms=rejected",
     "tool-id-duplicated": "tools.conversation=altered",
