@@ -9,6 +9,7 @@ _EXAMPLES = """\b
 Examples:
   wirecheck mock --port 8000
   wirecheck mock --fault seed-ignored --fault done-missing
+  wirecheck mock --window 131072 --output-limit 32768
   wirecheck mock --list-faults"""
 _HEADINGS = {"fault": "Faults", "personality": "Personalities", "oddity": "Legal oddities"}
 
@@ -21,9 +22,34 @@ _HEADINGS = {"fault": "Faults", "personality": "Personalities", "oddity": "Legal
 )
 @click.option("--latency", type=Seconds(0, 3600), default=0.0, metavar="SECONDS", help="Wait before each reply.")
 @click.option("--seed", type=int, help="Seed the mock's own chance: sampling, ids and flaky faults.")
+@click.option(
+    "--window",
+    type=click.IntRange(64, 2**21),
+    default=8192,
+    show_default=True,
+    metavar="N",
+    help="The context window, in tokens. Coding agents need about 32,768.",
+)
+@click.option(
+    "--output-limit",
+    type=click.IntRange(16, 2**18),
+    default=4096,
+    show_default=True,
+    metavar="N",
+    help="The most output tokens that a request may ask for.",
+)
+@click.option("--model", "models", metavar="NAME", multiple=True, help="Answer to this name too. Repeatable.")
 @click.option("--list-faults", is_flag=True, help="List the faults, personalities and legal oddities, and exit.")
 def command(
-    port: int, api_key: str | None, faults: tuple[str, ...], latency: float, seed: int | None, list_faults: bool
+    port: int,
+    api_key: str | None,
+    faults: tuple[str, ...],
+    latency: float,
+    seed: int | None,
+    window: int,
+    output_limit: int,
+    models: tuple[str, ...],
+    list_faults: bool,
 ) -> None:
     """Serve a toy model, mock-1, behind OpenAI's Chat Completions, Responses and embeddings APIs.
 
@@ -37,7 +63,11 @@ def command(
     from wirecheck.mock.faults import BadFaults
 
     try:
-        serve_forever(create_app(faults, api_key=(api_key or "").strip() or None, seed=seed, latency=latency), port)
+        key = (api_key or "").strip() or None
+        app = create_app(
+            faults, api_key=key, seed=seed, latency=latency, window=window, output_limit=output_limit, models=models
+        )
+        serve_forever(app, port)
     except BadFaults as error:
         raise BadInput(f"{error}. `wirecheck mock --list-faults` lists them all.") from None
     except CannotListen as error:

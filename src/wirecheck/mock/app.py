@@ -10,8 +10,10 @@ from typing import Any
 from wirecheck.hosting import asgi
 from wirecheck.mock.api.errors import envelope
 from wirecheck.mock.api.service import Service, api_of
-from wirecheck.mock.call import Cut, Frame, MockCall, MockReply, Stage
+from wirecheck.mock.call import MODEL, Cut, Frame, MockCall, MockReply, Stage
 from wirecheck.mock.faults import hooks_of
+from wirecheck.mock.faults.hooks import thinks, when
+from wirecheck.mock.model.job import CONTEXT_WINDOW, OUTPUT_LIMIT, ModelLimits
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.limits import LimitExceeded
 from wirecheck.wire.sse import write_json
@@ -26,12 +28,19 @@ def create_app(
     seed: int | None = None,
     latency: float = 0.0,
     token_delay: float = 0.001,
+    window: int = CONTEXT_WINDOW,
+    output_limit: int = OUTPUT_LIMIT,
+    models: Iterable[str] = (),
 ) -> asgi.App:
     """Without `api_key` any key will do, or none. Raises `BadFaults` for an unknown name or a clash.
 
     `latency` is the wait before each reply, and `token_delay` the wait between two events of a stream.
+    `models` has further names for the model. With a raised limit it is a model for agents, which send an effort.
     """
     hooks, service, random, numbers = hooks_of(faults), Service(), Random(seed), count(1)
+    limits, names = ModelLimits(window, output_limit), tuple(dict.fromkeys((MODEL, *models)))
+    if window > CONTEXT_WINDOW or output_limit > OUTPUT_LIMIT:
+        hooks = [*hooks, when(lambda call: call.job.effort and not call.job.reasons, thinks())]
     memory: dict[str, Any] = {}
 
     async def app(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
@@ -55,6 +64,8 @@ def create_app(
             number=next(numbers),
             api_key=api_key,
             api=api_of(scope["path"]),
+            limits=limits,
+            models=names,
         )
         started = time.perf_counter()
         call.reach(Stage.QUEUE)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from random import Random
 from typing import Any, NamedTuple
 
-from wirecheck.mock.model.job import Job, JobOutcome
+from wirecheck.mock.model.job import Job, JobOutcome, ModelLimits
 from wirecheck.wire.sse import DONE_EVENT
 
 Json = dict[str, Any]
@@ -72,6 +72,9 @@ class MockCall:
     query: str = ""
     api: str = ""
     """chat, responses, embeddings or models; empty on any other route."""
+    limits: ModelLimits = field(default_factory=ModelLimits)
+    models: tuple[str, ...] = (MODEL,)
+    """The names that the model answers to."""
     queue_time: float = 0.0
     """Seconds that it waits in the queue; 0 once it has left."""
     overlapping: tuple[str, bytes] | None = None
@@ -84,6 +87,11 @@ class MockCall:
     outcome: JobOutcome = field(default_factory=JobOutcome)
     reply: MockReply = field(default_factory=MockReply)
     frames: Iterable[Frame] = ()
+
+    @property
+    def model(self) -> str:
+        """The name in the reply."""
+        return self.body["model"] if self.body.get("model") in self.models else MODEL
 
     def reach(self, stage: Stage) -> None:
         for hook in self.hooks:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from wirecheck.mock.api.logprobs import logprob_entries
-from wirecheck.mock.call import DONE, MODEL, Event, Json, MockCall
+from wirecheck.mock.call import DONE, Event, Json, MockCall
 from wirecheck.mock.model.generation import random_id
 from wirecheck.mock.model.job import JobChoice, JobOutcome, JobToolCall, TextPiece
 from wirecheck.wire.jsontext import as_dict
@@ -56,7 +56,7 @@ def _head(call: MockCall, kind: str) -> Json:
         "id": f"chatcmpl-{random_id(call.random, 29)}",
         "object": kind,
         "created": int(time.time()),
-        "model": MODEL,
+        "model": call.model,
         "service_tier": "default",
         "system_fingerprint": "fp_70a1c0de55",
     }

@@ -5,7 +5,7 @@ import re
 from wirecheck.mock.api import shared
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
-from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, JobTool, JobToolCall, Turn
+from wirecheck.mock.model.job import Job, JobTool, JobToolCall, ModelLimits, Turn
 from wirecheck.mock.model.tokenizer import HIGHEST_ID, known
 from wirecheck.wire.jsontext import as_str
 
@@ -20,14 +20,14 @@ _SPEAKER = re.compile(r"[^\s<|\\/>]{1,64}")
 _LONGEST_CALL_ID = 40
 
 
-def read_chat(body: Fields) -> Job:
+def read_chat(body: Fields, limits: ModelLimits) -> Job:
     body.only(FIELDS)
     messages = body.need("messages").objects("messages", filled=True)
-    job = shared.read_common(body)
+    job = shared.read_common(body, limits)
     job.turns = [_turn(message) for message in messages]
     _check_tool_results(job.turns)
-    limits = [body.integer(name, 1, OUTPUT_LIMIT) for name in ("max_tokens", "max_completion_tokens")]
-    job.limit = min(filter(None, limits), default=None)
+    asked = [body.integer(name, 1, limits.output) for name in ("max_tokens", "max_completion_tokens")]
+    job.limit = min(filter(None, asked), default=None)
     job.n = body.integer("n", 1, 128) or 1
     job.stop = _stop(body)
     job.effort = body.one_of("reasoning_effort", shared.EFFORTS) or None

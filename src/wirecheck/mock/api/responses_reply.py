@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from copy import copy, deepcopy
 
 from wirecheck.mock.api.logprobs import logprob_entries
-from wirecheck.mock.call import MODEL, Event, Json, MockCall
+from wirecheck.mock.call import Event, Json, MockCall
 from wirecheck.mock.model.generation import random_id
 from wirecheck.mock.model.job import JobChoice, JobToolCall
 from wirecheck.wire.jsontext import as_dict, as_list
@@ -42,7 +42,7 @@ def response(call: MockCall) -> Json:
         "completed_at": None if choice.cut else now,
         "error": None,
         "incomplete_details": {"reason": "max_output_tokens"} if choice.cut else None,
-        "model": MODEL,
+        "model": call.model,
         "output": _output(call, choice),
         **{
             name: copy(default) if call.body.get(name) is None else call.body[name] for name, default in _ECHOED.items()

@@ -7,7 +7,7 @@ from wirecheck.mock.api import shared
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
 from wirecheck.mock.call import Json
-from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, JobTool, JobToolCall, Turn
+from wirecheck.mock.model.job import Job, JobTool, JobToolCall, ModelLimits, Turn
 
 _FIELDS = shared.COMMON_FIELDS | {
     *("input", "instructions", "max_output_tokens", "previous_response_id", "text", "reasoning", "include"),
@@ -29,10 +29,10 @@ def input_items(body: Fields) -> list[Json]:
     return [item.values for item in body.objects("input")]
 
 
-def read_responses(body: Fields, earlier: list[Json]) -> Job:
+def read_responses(body: Fields, earlier: list[Json], limits: ModelLimits) -> Job:
     """`earlier` has the items of the response that this one continues."""
     body.only(_FIELDS)
-    job = shared.read_common(body)
+    job = shared.read_common(body, limits)
     if not earlier:
         body.need("input")
     if not (items := input_items(body)) and not earlier:
@@ -42,7 +42,7 @@ def read_responses(body: Fields, earlier: list[Json]) -> Job:
     for position, item in enumerate([*earlier, *items], -len(earlier)):
         _add_item(job.turns, Fields(item, f"input[{position}]"))
     _check_tool_results(job.turns)
-    job.limit = body.integer("max_output_tokens", 16, OUTPUT_LIMIT)
+    job.limit = body.integer("max_output_tokens", 16, limits.output)
     job.effort = body.inner("reasoning").one_of("effort", shared.EFFORTS) or None
     top_logprobs = body.integer("top_logprobs", 0, 20)
     if "message.output_text.logprobs" in [expect(item, "include", str) for item in body.array("include")]:

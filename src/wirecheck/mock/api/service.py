@@ -12,10 +12,10 @@ from wirecheck.mock.api.embeddings import embeddings
 from wirecheck.mock.api.errors import Answered, Refusal, unsupported
 from wirecheck.mock.api.fields import Fields
 from wirecheck.mock.api.responses_request import input_items, read_responses
-from wirecheck.mock.call import MODEL, Json, MockCall, MockReply, Stage
+from wirecheck.mock.call import Json, MockCall, MockReply, Stage
 from wirecheck.mock.model.cache import PrefixCache, Recent
 from wirecheck.mock.model.generation import generate
-from wirecheck.mock.model.job import CONTEXT_WINDOW, JobChoice
+from wirecheck.mock.model.job import JobChoice
 from wirecheck.mock.model.template import render
 from wirecheck.wire.jsontext import parse_json
 
@@ -60,18 +60,18 @@ class Service:
             return self._look_up(call, stored[1], wants_inputs=bool(stored[2]))
         _check_method(call, "GET" if call.api == "models" else "POST")
         if call.api == "models":
-            return _models(call.path.removeprefix("/v1/models").removeprefix("/"))
+            return _models(call.path.removeprefix("/v1/models").removeprefix("/"), call.models)
         call.body, call.sent = _parse(call.raw), _parse(call.raw)
         call.reach(Stage.REQUEST)
         body = Fields(call.body)
-        if (model := body.need("model").text("model")) != MODEL:
+        if (model := body.need("model").text("model")) not in call.models:
             raise _unknown_model(model, call.api)
         if call.api == "embeddings":
             return MockReply(body=embeddings(body))
         return self._chat(call, body) if call.api == "chat" else self._respond(call, body)
 
     def _chat(self, call: MockCall, body: Fields) -> MockReply:
-        call.job = read_chat(body)
+        call.job = read_chat(body, call.limits)
         _render(call, "reasoning_effort")
         self._generate(call, "messages")
         return (
@@ -87,12 +87,12 @@ class Service:
                 message = f"No stored response has the id '{previous_id[:200]}'."
                 raise Refusal(message, "previous_response_id", "previous_response_not_found")
             earlier, size = [*previous.inputs, *previous.response["output"]], size + previous.size
-        call.job = read_responses(body, earlier)
+        call.job = read_responses(body, earlier, call.limits)
         _render(call, "reasoning.effort")
         if call.path.endswith("/input_tokens"):
             return MockReply(body={"object": "response.input_tokens", "input_tokens": len(call.prompt)})
         if body.text("truncation") == "auto":
-            del call.prompt[: -CONTEXT_WINDOW // 2 if len(call.prompt) >= CONTEXT_WINDOW else 0]
+            del call.prompt[: -call.limits.window // 2 if len(call.prompt) >= call.limits.window else 0]
         self._generate(call, "input")
         response, choice = responses_reply.response(call), call.outcome.choices[0]
         if response["store"] and size <= _LARGEST_STORED:
@@ -101,9 +101,9 @@ class Service:
         return _as_reply(response, choice, streamed=body.flag("stream"))
 
     def _generate(self, call: MockCall, field: str) -> None:
-        if len(call.prompt) >= CONTEXT_WINDOW:
+        if len(call.prompt) >= call.limits.window:
             message = (
-                f"This model's maximum context length is {CONTEXT_WINDOW} tokens. "
+                f"This model's maximum context length is {call.limits.window} tokens. "
                 f"However, your {field} resulted in {len(call.prompt)} tokens."
             )
             raise Refusal(message, field, "context_length_exceeded")
@@ -179,8 +179,10 @@ def _unknown_model(model: str, api: str) -> Refusal:
     return Refusal(message, code="model_not_found", status=404)
 
 
-def _models(wanted: str) -> MockReply:
-    if wanted not in ("", MODEL):
+def _models(wanted: str, names: tuple[str, ...]) -> MockReply:
+    if wanted not in ("", *names):
         raise _unknown_model(wanted, "models")
-    model = {"id": MODEL, "object": "model", "created": 1_767_225_600, "owned_by": "wirecheck"}
-    return MockReply(body=model if wanted else {"object": "list", "data": [model]})
+    listed = {
+        name: {"id": name, "object": "model", "created": 1_767_225_600, "owned_by": "wirecheck"} for name in names
+    }
+    return MockReply(body=listed[wanted] if wanted else {"object": "list", "data": [*listed.values()]})

@@ -6,7 +6,7 @@ from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields
 from wirecheck.mock.call import Json
 from wirecheck.mock.model.cues import Cues
-from wirecheck.mock.model.job import Job, JobMedia, JobTool, Sampling
+from wirecheck.mock.model.job import Job, JobMedia, JobTool, ModelLimits, Sampling
 from wirecheck.mock.model.values import Unsatisfiable, Writer, subschemas, types_of
 from wirecheck.wire.jsontext import as_dict
 from wirecheck.wire.schema import schema_errors, schema_problem
@@ -24,7 +24,7 @@ _NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)(?:;[\w-]+=[\w-]+)*;base64,[\w+/=\s-]+")
 
 
-def read_common(body: Fields) -> Job:
+def read_common(body: Fields, limits: ModelLimits) -> Job:
     for name in ("user", "prompt_cache_key"):
         body.text(name)
     for name in ("store", "stream"):
@@ -47,7 +47,7 @@ def read_common(body: Fields) -> Job:
         presence_penalty=body.decimal("presence_penalty", -2, 2, 0.0),
         frequency_penalty=body.decimal("frequency_penalty", -2, 2, 0.0),
     )
-    return Job(sampling=sampling, parallel_calls=body.flag("parallel_tool_calls", default=True))
+    return Job(sampling=sampling, limits=limits, parallel_calls=body.flag("parallel_tool_calls", default=True))
 
 
 def read_name(owner: Fields) -> str:

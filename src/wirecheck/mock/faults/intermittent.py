@@ -42,6 +42,7 @@ def _(call: MockCall) -> None:
         return
     path, raw = call.overlapping
     other = MockCall("POST", path, {}, raw, Random(call.random.getrandbits(64)), [], {}, 0, None, api=api_of(path))
+    other.limits, other.models = call.limits, call.models
     Service().answer(other)
     for choice, theirs in zip(call.outcome.choices, other.outcome.choices, strict=False):
         if choice.pieces and theirs.pieces:

@@ -20,7 +20,7 @@ from wirecheck.mock.faults.hooks import (
     streamed,
 )
 from wirecheck.mock.model.generation import fragments
-from wirecheck.mock.model.job import CONTEXT_WINDOW, OUTPUT_LIMIT, Job, TextPiece
+from wirecheck.mock.model.job import Job, TextPiece
 
 fault = declaring("params")
 
@@ -64,7 +64,7 @@ def _(call: MockCall) -> None:
 def _(call: MockCall) -> None:
     for field in ("max_tokens", "max_completion_tokens"):
         if isinstance(limit := call.body.get(field), int):
-            call.body[field] = min(limit, OUTPUT_LIMIT)
+            call.body[field] = min(limit, call.limits.output)
 
 
 @fault("unknown-field-accepted", "Ignores a field that it does not know.")
@@ -112,10 +112,11 @@ def _(call: MockCall) -> None:
             choice.pieces += [TextPiece(leak) for leak in [sent_early[len(choice.text) :]] if leak]
 
 
-def _cuts_prompt(*, head: int, tail: int) -> Hook:
+def _cuts_prompt(*, keeps_end: bool) -> Hook:
     @at(Stage.PROMPT)
     def hook(call: MockCall) -> None:
-        if len(call.prompt) >= CONTEXT_WINDOW:
+        if len(call.prompt) >= call.limits.window:
+            head, tail = (3, call.limits.window // 2) if keeps_end else (call.limits.window // 2, 3)
             # The model's skills read the turns, so those lose the same share of their text.
             whole, position = sum(len(turn.text) for turn in call.job.turns), 0
             start, end = whole * head // len(call.prompt), whole - whole * tail // len(call.prompt)
@@ -131,12 +132,12 @@ def _cuts_prompt(*, head: int, tail: int) -> Hook:
 fault(
     "context-overflow-silently-cut",
     "Drops the start of a prompt that does not fit, and answers.",
-    _cuts_prompt(head=3, tail=CONTEXT_WINDOW // 2),
+    _cuts_prompt(keeps_end=True),
 )
 fault(
     "context-overflow-end-cut",
     "Drops the end of a prompt that does not fit, and answers.",
-    _cuts_prompt(head=CONTEXT_WINDOW // 2, tail=3),
+    _cuts_prompt(keeps_end=False),
 )
 
 

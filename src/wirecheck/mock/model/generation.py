@@ -9,8 +9,6 @@ from wirecheck.mock.model import words
 from wirecheck.mock.model.calling import plan_calls
 from wirecheck.mock.model.cues import Cues, read_cues
 from wirecheck.mock.model.job import (
-    CONTEXT_WINDOW,
-    OUTPUT_LIMIT,
     Job,
     JobChoice,
     JobOutcome,
@@ -27,15 +25,16 @@ from wirecheck.mock.model.tokenizer import END, bytes_of, encode
 from wirecheck.mock.model.values import Unsatisfiable, Writer, field_names
 from wirecheck.wire.jsontext import to_json_text
 
-_ALL_CHOICES_LIMIT = 4 * OUTPUT_LIMIT
-"""Keeps a request with a large `n` from holding the server up."""
+_FULL_CHOICES = 4
+"""All choices share this many output limits, so that a request with a large `n` cannot hold the server up."""
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
 def generate(job: Job, prompt: list[int], random: Random) -> JobOutcome:
     state = digest(prompt)
-    limit = min(job.limit or OUTPUT_LIMIT, CONTEXT_WINDOW - len(prompt), _ALL_CHOICES_LIMIT // job.n)
+    window, most = job.limits
+    limit = min(job.limit or most, window - len(prompt), _FULL_CHOICES * most // job.n)
     seed = random.getrandbits(64) if job.sampling.seed is None else job.sampling.seed
     calls = plan_calls(job, state)
     plan = TextPlan() if calls else _plan(job, state)

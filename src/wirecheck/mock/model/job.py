@@ -7,6 +7,11 @@ CONTEXT_WINDOW = 8192
 OUTPUT_LIMIT = 4096
 
 
+class ModelLimits(NamedTuple):
+    window: int = CONTEXT_WINDOW
+    output: int = OUTPUT_LIMIT
+
+
 class JobMedia(NamedTuple):
     kind: str
     """image, audio or file."""
@@ -85,6 +90,7 @@ class Job:
     sampling: Sampling = field(default_factory=Sampling)
     n: int = 1
     limit: int | None = None
+    limits: ModelLimits = field(default_factory=ModelLimits)
     stop: list[str] = field(default_factory=list)
     effort: str | None = None
     reasons: bool = False

@@ -4,7 +4,7 @@ import re
 from itertools import cycle, islice
 
 from wirecheck.mock.model import words
-from wirecheck.mock.model.job import OUTPUT_LIMIT, Job, Turn
+from wirecheck.mock.model.job import Job, Turn
 from wirecheck.mock.model.logits import SURE, TextPlan, scripted
 from wirecheck.mock.model.tokenizer import encode
 from wirecheck.mock.model.words import content_words
@@ -39,7 +39,7 @@ def plan_text(job: Job, state: int) -> TextPlan:
     orders = [turn.text for turn in job.turns if turn.instructs]
     if job.turns and job.turns[-1].role == "tool":
         return scripted(f"The result is {job.turns[-1].text[:400]}")
-    if copy := _copying([request]) or _copying(orders):
+    if copy := _copying([request], job.limits.output) or _copying(orders, job.limits.output):
         return copy
     if any(map(_asks_for_json, [request, *orders])):
         text = to_json_text({"answer": recall(job.turns) or words.STORY[state % len(words.STORY)]})
@@ -83,14 +83,14 @@ def _asks_for_json(text: str) -> bool:
     return any("json" in sentence.lower() and not _REFUSES_JSON.search(sentence) for sentence in _sentences(text))
 
 
-def _copying(texts: list[str]) -> TextPlan | None:
+def _copying(texts: list[str], most: int) -> TextPlan | None:
     orders = [order for text in texts if (order := _order_to_copy(text))]
     if not orders:
         return None
     text = " ".join(text for text, _ in orders)
-    times = _times(orders[-1][1])
+    times = _times(orders[-1][1], most)
     again = encode(f" {text}")
-    margins = islice(cycle(_REPEAT_MARGINS), min(times - 1, OUTPUT_LIMIT // len(again) + 1))
+    margins = islice(cycle(_REPEAT_MARGINS), min(times - 1, most // len(again) + 1))
     repeats = [(token, margin) for margin in margins for token in again]
     return TextPlan([(token, SURE) for token in encode(text)] + repeats)
 
@@ -112,7 +112,7 @@ def _order_to_copy(text: str) -> tuple[str, str] | None:
     return None
 
 
-def _times(order: str) -> int:
+def _times(order: str, most: int) -> int:
     if count := _TIMES.search(order):
         return max(1, int(count[1])) if count[1].isdecimal() else _COUNTS.get(count[1].lower(), 1000)
-    return OUTPUT_LIMIT if _FOREVER.search(order) else 1
+    return most if _FOREVER.search(order) else 1

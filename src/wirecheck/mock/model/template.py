@@ -1,5 +1,6 @@
 """The chat template: turns and tools in, prompt tokens out."""
 
+from functools import partial
 from hashlib import blake2b
 
 from wirecheck.mock.model.job import CONTEXT_WINDOW, Job, Turn
@@ -14,21 +15,22 @@ def render(job: Job) -> list[int]:
     tokens: list[int] = []
     if job.tools:
         lines = (f"{tool.name}: {tool.description} {to_json_text(tool.parameters)}" for tool in job.tools)
-        tokens += render_turn(Turn("tools", "\n".join(lines)))
+        tokens += render_turn(Turn("tools", "\n".join(lines)), job.limits.window)
     for turn in job.turns:
-        tokens += render_turn(turn)
+        tokens += render_turn(turn, job.limits.window)
     return [*tokens, _START, *encode("assistant"), _BODY]
 
 
-def render_turn(turn: Turn) -> list[int]:
+def render_turn(turn: Turn, window: int) -> list[int]:
+    tokens_of = partial(bounded_encode, window=window)
     role = "system" if turn.instructs else turn.role
-    tokens = [_START, *bounded_encode(f"{role} {turn.name}".strip()), _BODY, *bounded_encode(turn.text)]
+    tokens = [_START, *tokens_of(f"{role} {turn.name}".strip()), _BODY, *tokens_of(turn.text)]
     if turn.calls:
-        tokens += bounded_encode(turn.reasoning)
+        tokens += tokens_of(turn.reasoning)
     for media in turn.media:
         tokens += [_CALL - 1 - digest(media.data)] * _MEDIA_TOKENS[media.kind]
     for call in turn.calls:
-        tokens += [_CALL, *bounded_encode(call.name), _BODY, *bounded_encode(call.arguments)]
+        tokens += [_CALL, *tokens_of(call.name), _BODY, *tokens_of(call.arguments)]
     return [*tokens, END]
 
 
@@ -37,8 +39,8 @@ def digest(value: object) -> int:
     return int.from_bytes(blake2b(ascii(value).encode(), digest_size=8).digest())
 
 
-def bounded_encode(text: str) -> list[int]:
-    if len(text) > CONTEXT_WINDOW * LONGEST_TOKEN:
+def bounded_encode(text: str, window: int = CONTEXT_WINDOW) -> list[int]:
+    if len(text) > window * LONGEST_TOKEN:
         # It cannot fit however it is split, so an estimate of its size will do.
         return [0] * (len(text) // 4)
     return encode(text)
