@@ -7,7 +7,14 @@ import click
 
 from wirecheck.cli.exits import BadInput, CouldNotTell
 from wirecheck.cli.files import INPUT, OUTPUT, read_run, refuse_overwriting, write_file
-from wirecheck.cli.options import SECONDS, endpoint_options, refuse_empty_selection, refuse_unknown_globs, target_from
+from wirecheck.cli.options import (
+    SECONDS,
+    endpoint_options,
+    price_option,
+    refuse_empty_selection,
+    refuse_unknown_globs,
+    target_from,
+)
 from wirecheck.cli.outputs import output_options, write_reports
 from wirecheck.wire.vocabulary import MODE_NAMES
 
@@ -19,6 +26,7 @@ Examples:
 
 _MOST_CONCURRENCY = 256
 _LONGEST_BURST = 2_000
+_MOST_REPEATS = 1_000
 
 
 @click.command(epilog=_EXAMPLES)
@@ -42,6 +50,15 @@ _LONGEST_BURST = 2_000
 @output_options
 @click.option("--plan", is_flag=True, help="Show what the run would spend, and send nothing to the endpoint.")
 @click.option("--budget", type=click.IntRange(min=1), metavar="TOKENS", help="Stop after this many, in and out.")
+@price_option
+@click.option("--rpm", type=click.IntRange(min=1), metavar="N", help="Send at most N requests a minute.")
+@click.option(
+    "--repeat",
+    type=click.IntRange(1, _MOST_REPEATS),
+    default=1,
+    metavar="N",
+    help="Run each chosen probe N times, and give how often it fails.",
+)
 @click.option(
     "--concurrency",
     type=click.IntRange(1, _MOST_CONCURRENCY),
@@ -92,8 +109,9 @@ def command(
     URL is the base URL that you would give an SDK; without it, OPENAI_BASE_URL is used. The key comes from
     WIRECHECK_API_KEY. Ctrl-C stops the run and keeps its results.
     """
-    from wirecheck.cli.contract import read_contract, read_replay
+    from wirecheck.cli.contract import read_contract
     from wirecheck.cli.diff import against_baseline
+    from wirecheck.cli.replay import read_replay
     from wirecheck.contracts.judging import judge
     from wirecheck.contracts.running import needs_of, run_contract
     from wirecheck.contracts.subjects import is_selected
@@ -108,7 +126,8 @@ def command(
     refuse_overwriting({"--json": saved, **reports}, contract, *replay)
     # --json may name the baseline, to renew it.
     refuse_overwriting(reports, baseline)
-    selection = ("only", "skip", "modes", "quick", "deep", "budget", "concurrency", "timeout", "burst")
+    selection: tuple[str, ...] = ("only", "skip", "modes", "quick", "deep", "budget", "concurrency", "timeout", "burst")
+    selection += ("repeat", "rpm", "price")
     options = Options(**{name: given.pop(name) for name in selection})
     target = target_from(url, **given)
     terms, replayed = None if contract is None else read_contract(contract), read_replay(replay, options.modes)

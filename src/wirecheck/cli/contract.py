@@ -11,7 +11,6 @@ from wirecheck.wire.text import counted, inert
 
 if TYPE_CHECKING:
     from wirecheck.contracts.contract import Contract
-    from wirecheck.experiment.declaration import Probe
     from wirecheck.wire.exchange import Exchange
 
 _EXAMPLES = """\b
@@ -37,7 +36,7 @@ def init(first: tuple[Path, ...], more: tuple[Path, ...]) -> None:
     if more and not first:
         raise click.UsageError(f"traffic comes after --from. To save the contract, use > {inert(str(more[0]))}")
     try:
-        click.echo(derive(_exchanges((*first, *more))) if first else STARTER.read_text(encoding="utf-8"), nl=False)
+        click.echo(derive(read_exchanges((*first, *more))) if first else STARTER.read_text(encoding="utf-8"), nl=False)
     except NothingToDerive as error:
         raise BadInput(f"{', '.join(map(str, (*first, *more)))}: {error}") from None
 
@@ -70,30 +69,7 @@ def read_contract(name_or_path: str) -> "Contract":
         raise BadInput(str(error)) from None
 
 
-def read_replay(paths: Sequence[Path], modes: Sequence[str] = ()) -> list["Probe"]:
-    """The recorded requests as probes."""
-    from wirecheck.contracts.replay import MOST_REPLAYED, replay_of
-
-    if not paths:
-        return []
-    replay = replay_of(_exchanges(paths), modes)
-    if not replay.probes:
-        raise BadInput(
-            f"{', '.join(map(str, paths))}: nothing to replay. That needs a chat, Responses or embeddings request "
-            "that succeeded, and that leans on nothing stored at the server"
-            + ", in an API that --mode leaves in"
-            * bool(modes)
-        )
-    if replay.left_out:
-        click.echo(
-            f"Replaying the {MOST_REPLAYED} most varied requests, and leaving out {replay.left_out:,}.", err=True
-        )
-    if replay.masked:
-        click.echo(f"Sending {counted(replay.masked, 'request')} with the masks that the recording has.", err=True)
-    return replay.probes
-
-
-def _exchanges(paths: Sequence[Path]) -> Iterator["Exchange"]:
+def read_exchanges(paths: Sequence[Path]) -> Iterator["Exchange"]:
     """Damage is passed over with a warning, unless nothing else is there."""
     from wirecheck.traffic import Damage, read_traffic
 

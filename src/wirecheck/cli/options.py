@@ -31,6 +31,20 @@ class Seconds(click.FloatRange):
 SECONDS = Seconds(0, 86_400, min_open=True)
 
 
+def _price(_context: click.Context, _option: click.Parameter, text: str | None) -> object:
+    from wirecheck.wire.price import Price
+
+    try:
+        return None if text is None else Price.parse(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+price_option = click.option(
+    "--price", callback=_price, metavar="IN,OUT", help="Money for a million input and output tokens, to show the cost."
+)
+
+
 def endpoint_options(command: Command) -> Command:
     """Adds `headers`, `api_key_env` and `auth_header`, which `target_from` takes."""
     for option in (

@@ -237,6 +237,7 @@ class _Runner:
             tuple(dict.fromkeys(map(str, absent))),
             rates_of(self._dispatcher.settled),
             coverage(),
+            options.price,
         )
 
     def _calibration(self) -> dict[str, Any]:

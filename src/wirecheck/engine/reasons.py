@@ -8,8 +8,8 @@ from typing import Any
 
 from wirecheck.wire.text import counted, one_line, quoted
 
-_BY_TOPIC = tomllib.loads((files("wirecheck.engine") / "reasons.toml").read_text("utf-8"))
-TEMPLATES: dict[str, str] = {reason: words for topic in _BY_TOPIC.values() for reason, words in topic.items()}
+_FILES = (tomllib.loads(each.read_text("utf-8")) for each in (files("wirecheck.engine") / "words").iterdir())
+TEMPLATES: dict[str, str] = {name: words for file in _FILES for topic in file.values() for name, words in topic.items()}
 
 
 class _Wording(Formatter):

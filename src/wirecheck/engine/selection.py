@@ -12,6 +12,7 @@ from wirecheck.experiment.declaration import Case, Probe, Spend, Tier
 from wirecheck.probes.aliases import ALIASES
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.wire.modes import Mode
+from wirecheck.wire.price import Price
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import ResultId
 
@@ -72,6 +73,13 @@ class Options:
     """Empty takes all."""
     needed_instead: Mapping[Api, Collection[str]] = field(default_factory=dict)
     """What is needed too where the first API that a server has is this one."""
+    repeat: int = 1
+    """How many times each check is made. Above 1, its result has a rate."""
+    rpm: float | None = None
+    """The most requests in a minute."""
+    price: Price | None = None
+    first: Collection[str] = ()
+    """The ids that a budget is spent on before any other."""
 
 
 @lru_cache(maxsize=512)

@@ -1,4 +1,4 @@
-"""What a probe concludes, as data. `engine/reasons.toml` has the words for each reason."""
+"""What a probe concludes, as data. `engine/words/` has the words for each reason."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
 from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.price import Price
 from wirecheck.wire.vocabulary import Severity, Verdict, differs, layer_of
 
 
@@ -147,6 +148,8 @@ class Stop(StrEnum):
     BUDGET = "budget"
     INTERRUPTED = "interrupted"
     SERVER_GONE = "server_gone"
+    ACCESS_LOST = "access_lost"
+    """A request that worked is now refused: the credit is spent, or the key revoked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +175,7 @@ class Run:
     rates: tuple[RunRate, ...] = ()
     covered: Coverage | None = None
     """None in a run from before there were modes."""
+    price: Price | None = None
 
     @property
     def originals(self) -> list[Result]:

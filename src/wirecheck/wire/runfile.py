@@ -11,6 +11,7 @@ from pydantic import Base64Bytes, BaseModel, ValidationError
 
 from wirecheck.wire.exchange import Ending, Exchange, FailureKind, Read, Request, Response
 from wirecheck.wire.migration import migrated
+from wirecheck.wire.price import Price
 from wirecheck.wire.redaction import Redactor
 from wirecheck.wire.run import Cost, Coverage, Finding, Result, Run, RunRate, RunTarget, Stop
 from wirecheck.wire.text import one_line
@@ -88,6 +89,7 @@ class RunFile(BaseModel):
     absent: tuple[str, ...] = ()
     rates: tuple[RunRate, ...] = ()
     covered: Coverage | None = None
+    price: Price | None = None
 
 
 def exchange_to_json(exchange: Exchange) -> dict[str, Any]:
@@ -130,6 +132,7 @@ def dump_run(run: Run) -> str:
         "absent": run.absent,
         "rates": [asdict(rate) for rate in run.rates],
         "covered": run.covered and asdict(run.covered),
+        "price": run.price and asdict(run.price),
     }
     return json.dumps(document) + "\n"
 
@@ -174,6 +177,7 @@ def load_run(data: bytes) -> Run:
         absent=stored.absent,
         rates=stored.rates,
         covered=stored.covered,
+        price=stored.price,
     )
     return run if run.covered else migrated(run)
 
