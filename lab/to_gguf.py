@@ -1,6 +1,6 @@
-"""Converts SmolLM2 (llama architecture, bf16 safetensors) to a Q8_0 GGUF file. Needs only gguf and numpy.
+"""Converts SmolLM2 or SmolLM3 (bf16 safetensors) to a GGUF file. Needs only gguf and numpy.
 
-Usage: to_gguf.py MODEL_FOLDER OUTPUT_FILE
+Usage: to_gguf.py MODEL_FOLDER OUTPUT_FILE [Q4_0]
 """
 
 import json
@@ -11,7 +11,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 
-Q8_0 = gguf.GGMLQuantizationType.Q8_0
+PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
 
 
 def write_shape(writer, config):
@@ -26,28 +26,31 @@ def write_shape(writer, config):
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_vocab_size(config["vocab_size"])
     writer.add_rope_dimension_count(config["hidden_size"] // heads)
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(2)
 
 
 def write_tokenizer(writer, config, folder):
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
-    special = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
+    vocabulary |= {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(PRE_TOKENIZERS[config["model_type"]])
     writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
     kinds = gguf.TokenType
-    writer.add_token_types([kinds.CONTROL if token in special else kinds.NORMAL for token in range(len(vocabulary))])
+    added = {
+        token["id"]: kinds.CONTROL if token["special"] else kinds.USER_DEFINED for token in tokenizer["added_tokens"]
+    }
+    writer.add_token_types([added.get(token, kinds.NORMAL) for token in range(len(vocabulary))])
     writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(json.loads((folder / "tokenizer_config.json").read_bytes())["chat_template"])
+    template = json.loads((folder / "tokenizer_config.json").read_bytes()).get("chat_template")
+    writer.add_chat_template(template or (folder / "chat_template.jinja").read_text("utf-8"))
 
 
-def write_tensors(writer, config, folder):
-    raw = np.memmap(folder / "model.safetensors", dtype=np.uint8, mode="r")
+def write_tensors(writer, config, file, kind):
+    raw = np.memmap(file, dtype=np.uint8, mode="r")
     data_start = 8 + struct.unpack("<Q", raw[:8])[0]
     entries = json.loads(bytes(raw[8:data_start]))
     entries.pop("__metadata__", None)
@@ -63,18 +66,20 @@ def write_tensors(writer, config, folder):
             values = values.reshape(heads, 2, len(values) // heads // 2, -1).swapaxes(1, 2).reshape(values.shape)
         name = names.get_name(source_name, try_suffixes=(".weight",))
         if values.ndim == 2:
-            writer.add_tensor(name, gguf.quantize(values, Q8_0), raw_dtype=Q8_0)
+            writer.add_tensor(name, gguf.quantize(values, kind), raw_dtype=kind)
         else:
             writer.add_tensor(name, values)
 
 
-def main(folder, output):
+def main(folder, output, kind="Q8_0"):
     config = json.loads((folder / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, config["model_type"])
     writer.add_name(folder.name)
     write_shape(writer, config)
     write_tokenizer(writer, config, folder)
-    write_tensors(writer, config, folder)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{kind}"])
+    for file in sorted(folder.glob("*.safetensors")):
+        write_tensors(writer, config, file, gguf.GGMLQuantizationType[kind])
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -82,4 +87,4 @@ def main(folder, output):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    main(Path(sys.argv[1]), *sys.argv[2:])
