@@ -14,16 +14,12 @@ CONTRACTS = {name: load_contract(name) for name in CLIENTS}
 NEVER_ENDING = ("endless-stream", "endless-line", "gzip-bomb", "keepalive-drip")
 # No verdict on the server, a wrong URL, and streams in which no feature can be judged: each gives exit status 3.
 CANNOT_TELL = ("stall", "served-without-v1", "stream-loses-last-token")
-# A reply that is empty now and then shows in the run's rates, and in no row of these contracts.
-ONLY_A_RATE = ("flaky-empty", "tool-call-left-in-reasoning", "answer-stuck-in-reasoning")
 # These cost a client time and nothing else. Personalities are left out too: they differ in the model.
 ONLY_SLOW = ("flaky-429-bare", "flaky-503", "flaky-reset", "flaky-stall", "retry-after-unreadable", "stream-stays-open")
 ON_CHAT = [
     name
     for name, fault in FAULTS.items()
-    if fault.kind != "personality"
-    and fault.layer not in ("responses", "embeddings")
-    and name not in (*ONLY_SLOW, *ONLY_A_RATE)
+    if fault.kind != "personality" and fault.layer not in ("responses", "embeddings") and name not in ONLY_SLOW
 ]
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from wirecheck.contracts.format import CustomRow, ProbeRow, RowPolicy, RuleRow, Waiver
 from wirecheck.contracts.names import (
     CUSTOM,
+    FAILURE_RATE,
     PROBE_OF,
     WINDOW,
     WINDOW_PROBE,
@@ -35,6 +36,10 @@ class WindowRow(RowPolicy):
     tokens: int
 
 
+class RateRow(RowPolicy):
+    limit: float
+
+
 class ModesFrom(Enum):
     DEFAULT = auto()
     BUILT_IN = auto()
@@ -46,7 +51,7 @@ class ModesFrom(Enum):
 @dataclass(frozen=True)
 class Row:
     id: str
-    terms: ProbeRow | RuleRow | CustomRow | WindowRow
+    terms: ProbeRow | RuleRow | CustomRow | WindowRow | RateRow
     by_glob: bool = False
     modes: tuple[str, ...] = (CHAT.name,)
     modes_from: ModesFrom = ModesFrom.DEFAULT
@@ -63,6 +68,8 @@ class Row:
             return tuple(self.terms.accept or PROBE_OF[self.name].expected or ANYTHING_USABLE)
         if isinstance(self.terms, WindowRow):
             return (f"{self.terms.tokens:,} tokens",)
+        if isinstance(self.terms, RateRow):
+            return (f"at most {self.terms.limit * 100:g}%",)
         return tuple(self.terms.accept) if isinstance(self.terms, RuleRow) else (Verdict.HONOURED,)
 
     @cached_property
@@ -83,6 +90,8 @@ class Row:
         """The modes in which it is tested. Some rows, such as those on embeddings, have none."""
         if isinstance(self.terms, CustomRow):
             found = {mode_name(Api(self.terms.api), streamed) for streamed in self.terms.ways}
+        elif isinstance(self.terms, RateRow):
+            found = set(self.modes)
         else:
             found = {mode for check in self.checks for mode in modes_of(check)}
         return [mode for mode in MODES if mode in found]
@@ -92,7 +101,7 @@ class Row:
         """Whether its modes leave nothing to test."""
         if isinstance(self.terms, CustomRow):
             return bool(self._is_stated and self.about and not set(self.about) & set(self.modes))
-        return not self.checks
+        return not (self.checks or isinstance(self.terms, RateRow))
 
     @property
     def only_if_deep(self) -> bool:
@@ -150,7 +159,19 @@ def with_default_modes(rows: tuple[Row, ...]) -> tuple[Row, ...]:
     """Rows that were given no modes are about chat-stream too, if any row is about streams."""
     streams = any(_is_about_streams(row) for row in rows)
     modes = (CHAT.name, CHAT_STREAM.name) if streams else (CHAT.name,)
-    return tuple(replace(row, modes=modes) if row.modes_from is ModesFrom.DEFAULT else row for row in rows)
+    rows = tuple(replace(row, modes=modes) if row.modes_from is ModesFrom.DEFAULT else row for row in rows)
+    used = _modes_used(rows)
+    return tuple(replace(row, modes=used or row.modes) if isinstance(row.terms, RateRow) else row for row in rows)
+
+
+def _modes_used(rows: tuple[Row, ...]) -> tuple[str, ...]:
+    """Those of the rows that ask for something. Embeddings have no mode, and stand here under their own name."""
+    asking = [row for row in rows if isinstance(row.terms, ProbeRow | CustomRow)]
+    # A probe of a whole API looks at streams too, which does not show that the application streams.
+    used = {name for row in asking for name in row.about if name in row.modes or name != CHAT_STREAM.name}
+    apis = {check.api for row in asking for check in row.checks}
+    apis |= {Api(row.terms.api) for row in asking if isinstance(row.terms, CustomRow)}
+    return (*(name for name in MODES if name in used), *[str(Api.EMBEDDINGS)] * (Api.EMBEDDINGS in apis))
 
 
 def _is_about_streams(row: Row) -> bool:
@@ -161,6 +182,11 @@ def _is_about_streams(row: Row) -> bool:
 
 def window_row(tokens: int) -> Row:
     return Row(WINDOW, WindowRow(tokens=tokens, why=f"prompts of up to {tokens:,} tokens must arrive whole"))
+
+
+def rate_row(limit: float) -> Row:
+    why = "each reply that cannot be used costs a retry, or ends the task"
+    return Row(FAILURE_RATE, RateRow(limit=limit, why=why, fallback="retry each request that fails or is cut short"))
 
 
 def rows_of(written: ProbeRow | RuleRow | CustomRow) -> Iterator[Row]:

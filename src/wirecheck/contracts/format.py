@@ -63,6 +63,13 @@ def _usable_name(name: str) -> str:
     return name
 
 
+def _usable_share(value: object) -> object:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise ValueError("max_failure_rate is a share from 0 to 1, such as 0.05 for 5%")
+    return value
+
+
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_usable_share)]
 Word = Annotated[T, BeforeValidator(_folded)]
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed), _OrJustOne()]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -121,6 +128,8 @@ class RowPolicy(Written):
     """What an inconclusive or skipped result counts as. `undecided` gives exit status 3."""
     modes: Several[Word[ModeName]] | None = None
     """The modes that this row is about. By default, the contract's."""
+    max_failure_rate: Share | None = None
+    """The share of tries in which this row may fail. The run repeats its probes often enough to show that."""
 
 
 class ProbeRow(RowPolicy):
@@ -212,5 +221,7 @@ class ContractFile(Written):
     """The modes that the application uses. By default chat, and chat-stream too if a row is about streams."""
     context_window: Annotated[StrictInt, Field(gt=0, le=LARGEST_WINDOW)] | None = None
     """The fewest prompt tokens that must arrive whole."""
+    max_failure_rate: Share | None = None
+    """The share of valid requests whose first reply may be one that an application cannot use."""
     rows: list[WrittenRow] | None = None
     waivers: list[Waiver] | None = None

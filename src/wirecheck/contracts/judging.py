@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from wirecheck.contracts.contract import Contract, ModesFrom, Row
+from wirecheck.contracts.contract import Contract, ModesFrom, RateRow, Row
 from wirecheck.contracts.evidence import Evidence
 from wirecheck.contracts.format import ProbeRow, RowPolicy, Waiver
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, StaleWaiver, State
@@ -88,7 +88,7 @@ def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> _Seen:
     subjects = subjects_of(row) if run.covered else subjects_without_modes(row)
     named = [subject for subject in subjects if subject.is_named(options)]
     seen: _Seen = dict.fromkeys(subjects)
-    if not any(subject.is_in_mode(options) for subject in named):
+    if not any(subject.is_in_mode(options) for subject in named) or (isinstance(row.terms, RateRow) and not run.rates):
         return seen
     for subject, each in observe(row, named, evidence).items():
         if each.state is RowState.UNDECIDED and row.only_if_deep and not each.exchanges:

@@ -8,7 +8,16 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from wirecheck.contracts.contract import Contract, ModesFrom, Row, has_own_mode, rows_of, window_row, with_default_modes
+from wirecheck.contracts.contract import (
+    Contract,
+    ModesFrom,
+    Row,
+    has_own_mode,
+    rate_row,
+    rows_of,
+    window_row,
+    with_default_modes,
+)
 from wirecheck.contracts.format import FORMAT, ContractFile, WrittenRow
 from wirecheck.contracts.mistakes import ContractError, Mistake, explained
 from wirecheck.contracts.names import nearest
@@ -79,13 +88,14 @@ class _Loader:
             written = ContractFile()
             document.mistakes += [(document.line_of(place), text) for place, text in map(explained, error.errors())]
         parents = self._parents(path, document, chain)
-        window = [window_row(written.context_window)] if written.context_window else []
+        limits = [window_row(written.context_window)] if written.context_window else []
+        limits += [rate_row(written.max_failure_rate)] if written.max_failure_rate is not None else []
         modes = tuple(written.modes or ())
         source = ModesFrom.BUILT_IN if path.parent == _FOLDER else ModesFrom.CONTRACT
-        taken = [*(row for parent in parents for row in parent.rows), *window]
+        taken = [*(row for parent in parents for row in parent.rows), *limits]
         if modes:
             taken = [row for row in (row.in_modes(modes, source) for row in taken) if not row.is_empty]
-        own_from = len(taken) - len(window)
+        own_from = len(taken) - len(limits)
         rows = [*taken[:own_from], *_own_rows(document, modes, source), *taken[own_from:]]
         waivers = [*(written.waivers or ()), *(waiver for parent in parents for waiver in parent.waivers)]
         self.mistakes += [Mistake(str(path), line, message) for line, message in document.mistakes]

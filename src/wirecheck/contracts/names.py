@@ -16,6 +16,7 @@ from wirecheck.wire.text import quoted
 
 CUSTOM = "custom"
 REPLAY = "replay"
+FAILURE_RATE = "endpoint.failure_rate"
 WINDOW = "context_window"
 WINDOW_PROBE = "params.context_overflow"
 
@@ -89,6 +90,8 @@ def known_probe(name: str) -> str:
         raise ValueError(f"no mode is named {quoted(mode)}. The modes are {', '.join(MODES)}")
     if at and probes_named(bare):
         raise ValueError(f"{quoted(bare)} names no feature that is tested in {mode}")
+    if bare == FAILURE_RATE:
+        raise ValueError(f"{bare} has no row of its own: give the contract a `max_failure_rate`")
     if bare in RULES:
         raise ValueError(f"{bare} is a rule, not a probe: write `rule: {bare}`")
     raise ValueError(f"no probe is named {quoted(name)}{nearest(name, _BARE)}")
@@ -103,12 +106,12 @@ def known_rule(name: str) -> str:
 
 
 def known_to_waive(name: str) -> str:
-    known = [*PROBE_OF, *RULES, WINDOW]
+    known = [*PROBE_OF, *RULES, WINDOW, FAILURE_RATE]
     if name in known or is_glob(name) or name.startswith((f"{CUSTOM}.", f"{REPLAY}.")):
         return name
     if "@" in name:
         return known_probe(name)
-    hint = nearest(name, [*_BARE, *RULES, WINDOW]) or f". A custom row is waived as {CUSTOM}.NAME"
+    hint = nearest(name, [*_BARE, *RULES, WINDOW, FAILURE_RATE]) or f". A custom row is waived as {CUSTOM}.NAME"
     raise ValueError(f"no probe or rule is named {quoted(name)}{hint}")
 
 

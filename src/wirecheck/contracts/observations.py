@@ -3,23 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wirecheck.contracts.contract import ModesFrom, Row, WindowRow
+from wirecheck.contracts.contract import ModesFrom, RateRow, Row, WindowRow
 from wirecheck.contracts.custom import judged_again
 from wirecheck.contracts.evidence import MISSING_API, Evidence
 from wirecheck.contracts.format import CustomRow, RuleRow
 from wirecheck.contracts.judgement import JudgedRow, RowState
 from wirecheck.contracts.names import WINDOW, modes_named, probes_named
+from wirecheck.contracts.sampling import rate_in_words, worst_above
 from wirecheck.contracts.subjects import Subject
+from wirecheck.engine.rates import FAILED, failure_rate, is_below, pooled, rate
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED, Options
 from wirecheck.wire.jsontext import as_int
-from wirecheck.wire.run import Result, ResultId
-from wirecheck.wire.vocabulary import Verdict
+from wirecheck.wire.modes import MODES, mode_of
+from wirecheck.wire.run import Finding, Result, ResultId, RunRate
+from wirecheck.wire.vocabulary import Severity, Verdict
 
 _NOT_TRIED = ("not_in_run", "mode_not_run", "another_request", "deep_only", *UNASKED)
 
 
 def observe(row: Row, subjects: Sequence[Subject], evidence: Evidence) -> dict[Subject, JudgedRow]:
+    if isinstance(row.terms, RateRow):
+        return dict.fromkeys(subjects, _failure_rate(row, row.terms.limit, evidence))
     if isinstance(row.terms, RuleRow):
         return dict.fromkeys(subjects, _rule(row, row.terms, evidence))
     results = {subject: _result(subject, evidence) for subject in subjects}
@@ -32,7 +37,8 @@ def observe(row: Row, subjects: Sequence[Subject], evidence: Evidence) -> dict[S
             subject: each if each.outcome == MISSING_API else _window(tokens, results[subject])
             for subject, each in seen.items()
         }
-    return seen
+    limit = row.terms.max_failure_rate
+    return seen if limit is None or not evidence.run.rates else _within_its_rate(seen, limit)
 
 
 def verdicts(identifier: str, results: dict[Subject, Result], evidence: Evidence) -> dict[Subject, JudgedRow]:
@@ -75,6 +81,8 @@ def _result(subject: Subject, evidence: Evidence) -> Result:
 
 def _rule(row: Row, terms: RuleRow, evidence: Evidence) -> JudgedRow:
     within, accepts = _exchanges_for(row, terms, evidence), row.accepts
+    if terms.max_failure_rate is not None and evidence.run.rates and "present" not in accepts:
+        return _rule_rate(row, terms.max_failure_rate, within, evidence)
     if finding := evidence.finding(row.id, within):
         state = RowState.PASSED if "present" in accepts else RowState.FAILED
         return JudgedRow(row.id, state, "present", finding.summary, accepts, finding=finding)
@@ -112,3 +120,57 @@ def _window(tokens: int, result: Result) -> JudgedRow:
         outcome = Verdict.SKIPPED if result.verdict is Verdict.SKIPPED else Verdict.INCONCLUSIVE
         state, summary = RowState.UNDECIDED, result.summary
     return JudgedRow(WINDOW, state, outcome, summary, (f"{tokens:,} tokens",), result)
+
+
+def _state_of(seen: RunRate, limit: float) -> RowState:
+    if worst_above(seen, limit):
+        return RowState.FAILED
+    return RowState.PASSED if is_below(seen, limit) else RowState.UNDECIDED
+
+
+def _failure_rate(row: Row, limit: float, evidence: Evidence) -> JudgedRow:
+    run = evidence.run
+    seen = failure_rate(run.rates, row.modes) or rate(FAILED, 0, 0)
+    state, summary, above = _state_of(seen, limit), rate_in_words(seen, limit), worst_above(seen, limit)
+    if state is RowState.PASSED and (left_out := [name for name in row.about if name not in (run.modes or MODES)]):
+        state, summary = RowState.UNDECIDED, f"{left_out[0]}: {in_words('mode_not_run')}"
+    outcome = {RowState.FAILED: "too high", RowState.PASSED: "low enough"}.get(state, "inconclusive")
+    failures = (above or seen).exchanges
+    finding = Finding(row.id, Severity.ERROR, summary, exchanges=failures) if failures else None
+    return JudgedRow(row.id, state, outcome, summary, row.accepts, finding=finding)
+
+
+def _within_its_rate(seen: dict[Subject, JudgedRow], limit: float) -> dict[Subject, JudgedRow]:
+    """A result without a rate passed its one try, or failed each of its tries."""
+    counts: dict[Subject, RunRate] = {}
+    for subject, row in seen.items():
+        result = row.result
+        if result and result.verdict.decided and (result.rate or row.state is RowState.PASSED):
+            failed, of = (result.rate.failed, result.rate.of) if result.rate else (0, 1)
+            counts[subject] = rate(subject.mode, failed * (row.state is RowState.FAILED), of)
+    whole, judged = pooled(FAILED, counts.values()), dict(seen)
+    for subject, own in counts.items():
+        shown = own if worst_above(own, limit) else replace(whole, modes=())
+        state, row = _state_of(shown, limit), seen[subject]
+        summary = rate_in_words(replace(shown, id=FAILED), limit, "tries failed") + f": {row.summary}" * bool(
+            own.failed
+        )
+        outcome = Verdict.INCONCLUSIVE if state is RowState.UNDECIDED else row.outcome
+        judged[subject] = replace(row, state=state, outcome=outcome, summary=summary)
+    return judged
+
+
+def _rule_rate(row: Row, limit: float, within: set[int], evidence: Evidence) -> JudgedRow:
+    """Of the replies in which the rule had a chance, those that a retry mended included."""
+    finding = next((each for each in evidence.run.findings if each.id == row.id), None)
+    hits = set(finding.exchanges if finding else ()) & within
+    by_mode: dict[str, list[bool]] = {}
+    for reply in (evidence.replies[at] for at in sorted(within)):
+        if reply.position in hits or any(needed.is_met_by(reply) for needed in row.preconditions):
+            mode = mode_of(reply.reading)
+            by_mode.setdefault(mode.name if mode else "", []).append(reply.position in hits)
+    seen = pooled(FAILED, (rate(name, sum(found), len(found)) for name, found in by_mode.items()))
+    state = _state_of(seen, limit)
+    outcome = "unseen" if state is RowState.UNDECIDED else "present" if hits else "absent"
+    shown = replace(finding, exchanges=tuple(sorted(hits))) if finding and hits else None
+    return JudgedRow(row.id, state, outcome, rate_in_words(seen, limit, "replies broke it"), row.accepts, finding=shown)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from wirecheck.contracts.contract import Contract, Row, WindowRow
+from wirecheck.contracts.contract import Contract, RateRow, Row, WindowRow
 from wirecheck.contracts.custom import custom_probe
 from wirecheck.contracts.format import CustomRow
+from wirecheck.contracts.sampling import rate_probe
 from wirecheck.contracts.subjects import is_selected, subjects_of
 from wirecheck.engine.check import Progress, run_check
 from wirecheck.engine.selection import Options
@@ -18,7 +19,7 @@ from wirecheck.wire.run import Run
 class Needs(NamedTuple):
     options: Options
     extra: list[Probe]
-    """Custom rows and replayed requests, which run beside the probes that the options select."""
+    """Custom rows, replayed requests and samples for the failure rate: they run beside the selected probes."""
 
 
 def needs_of(options: Options, contract: Contract | None, replay: Sequence[Probe] = ()) -> Needs:
@@ -30,7 +31,12 @@ def needs_of(options: Options, contract: Contract | None, replay: Sequence[Probe
     window = max((row.terms.tokens for row in rows if isinstance(row.terms, WindowRow)), default=options.window)
     custom = [custom_probe(row.id, row.terms, _parts(row, options)) for row in rows if isinstance(row.terms, CustomRow)]
     needs = replace(options, needed=_needed(rows, options), needed_instead=instead, window=window)
-    return Needs(needs, [*custom, *replay])
+    sampling = [
+        rate_probe(row.terms.limit, [name for name in row.modes if name in (options.modes or row.modes)])
+        for row in rows
+        if isinstance(row.terms, RateRow) and not options.quick
+    ]
+    return Needs(needs, [*custom, *replay, *sampling])
 
 
 def _needed(rows: Iterable[Row], options: Options) -> frozenset[str]:

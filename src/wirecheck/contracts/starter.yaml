@@ -15,6 +15,9 @@ extends: basic
 # The fewest prompt tokens that must arrive whole. Testing it costs about as many.
 # context_window: 16000
 
+# The share of valid requests whose first reply may be unusable. Showing 0.05 takes about 75 small requests.
+# max_failure_rate: 0.05
+
 rows:
   # A probe is an experiment. Its verdict is honoured, accepted, altered, ignored, rejected or broken.
   - probe: params.stop

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from wirecheck.contracts.contract import ANYTHING_USABLE, ModesFrom, Row, modes_of
+from wirecheck.contracts.contract import ANYTHING_USABLE, ModesFrom, RateRow, Row, modes_of
 from wirecheck.contracts.format import CustomRow, ProbeRow, RuleRow, Waiver
 from wirecheck.contracts.names import WINDOW, WINDOW_PROBE, released_parts
 from wirecheck.contracts.own_requests import mode_name
@@ -60,6 +60,9 @@ def subjects_of(row: Row) -> list[Subject]:
     if isinstance(terms, RuleRow):
         in_no_mode = [""] * any(check.api is Api.EMBEDDINGS for check in row.checks)
         return [Subject(row.id, (row.id,), row.accepts, modes=(*row.about, *in_no_mode))]
+    if isinstance(terms, RateRow):
+        modes = tuple(name if name in row.about else "" for name in row.modes)
+        return [Subject(row.id, (row.id,), row.accepts, modes=modes)]
     if isinstance(terms, CustomRow):
         return list(_ways(row, terms))
     return [_of_check(row, check) for check in row.checks]
@@ -67,7 +70,7 @@ def subjects_of(row: Row) -> list[Subject]:
 
 def subjects_without_modes(row: Row) -> list[Subject]:
     """Under the ids that they have in a run from before there were modes."""
-    if isinstance(row.terms, RuleRow | CustomRow):
+    if isinstance(row.terms, RuleRow | CustomRow | RateRow):
         return subjects_of(row)
     if row.modes_from in (ModesFrom.CONTRACT, ModesFrom.ROW):
         return [replace(each, id=_older_id(each), check=None) for each in subjects_of(row)]

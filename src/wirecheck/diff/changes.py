@@ -27,7 +27,7 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    kind: Literal["verdict", "finding", "shape", "row"]
+    kind: Literal["verdict", "finding", "shape", "row", "rate"]
     layer: str
     id: str
     """Of a probe, rule or row; for a shape, the kind of reply and the path in it."""

@@ -47,7 +47,7 @@ def by_contract(changes: list[Change], old: Side, new: Side, contract: Contract)
         elif bearing or overlooked:
             newly_failing.append(row.id)
             # What is as expected, or has not changed, gets no line of its own.
-            if seen or not any(change.kind == "finding" or new.results[change.id].differs for change in bearing):
+            if seen or not any(change.kind != "verdict" or new.results[change.id].differs for change in bearing):
                 effects[replace(_change(None, row), before=UNSEEN)] = Effect.NEWLY_FOUND
         else:
             effects[_change(before, row)] = Effect.REGRESSION

@@ -1,8 +1,9 @@
-"""Compares two runs: their verdicts, their findings and the shapes of their replies."""
+"""Compares two runs: their verdicts, their findings, their failure rates and the shapes of their replies."""
 
 from wirecheck.contracts.contract import Contract
 from wirecheck.diff.changes import Diff, Effect
 from wirecheck.diff.findings import changes_of_finding
+from wirecheck.diff.rates import changes_of_rate
 from wirecheck.diff.rows import Weighed, by_contract
 from wirecheck.diff.run_shapes import changes_of_shape
 from wirecheck.diff.side import Side
@@ -16,6 +17,7 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     old, new = Side(before), Side(after)
     changes = [*changes_of_verdict(old, new), *changes_of_finding(old, new)]
     changes += changes_of_shape(old, new, changes)
+    changes += changes_of_rate(before, after)
     weighed = by_contract(changes, old, new, contract) if contract else Weighed(changes)
     changes = across_modes(worth_showing(weighed.changes, new))
     changes.sort(key=lambda change: (list(Effect).index(change.effect), layer_rank(change.layer)))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from wirecheck.contracts.evidence import Evidence
+from wirecheck.contracts.names import FAILURE_RATE
 from wirecheck.diff import first_release
 from wirecheck.rules.catalogue import Findings
 from wirecheck.wire.run import Run
@@ -20,7 +21,8 @@ class Side:
         self.results = {
             result.id: result
             for result in given
-            if not (result.alias_of or result.id in summaries) and (result.mode or result.feature not in in_modes)
+            if not (result.alias_of or result.id in summaries or result.id == FAILURE_RATE)
+            and (result.mode or result.feature not in in_modes)
         }
         """Without those that only repeat others: bare ids, older ids, and the whole of a probe that has parts."""
 

@@ -117,6 +117,10 @@ class RunRate:
     of: int
     low: float
     high: float
+    modes: tuple["RunRate", ...] = ()
+    """The same in each mode, under the mode's name."""
+    exchanges: tuple[int, ...] = ()
+    """In a mode of the failure rate, the positions of the replies that failed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 format: 1
 description: An agent that calls tools over several rounds, streamed too.
 extends: basic
+max_failure_rate: 0.05
 rows:
   - probe: messages.system
     accept: [honoured, altered]

@@ -1,6 +1,7 @@
 format: 1
 description: A text batch job, unstreamed, that counts its cost and retries by status.
 modes: [chat]
+max_failure_rate: 0.05
 rows:
   - probe: endpoint.chat
     accept: [honoured, altered]

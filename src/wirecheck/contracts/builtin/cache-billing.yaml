@@ -1,5 +1,6 @@
 format: 1
 description: Billing from usage, with cached input at its own price.
+max_failure_rate: 0.05
 rows:
   - probe: usage.totals
     why: each request is billed by its counts

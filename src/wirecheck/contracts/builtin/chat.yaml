@@ -1,6 +1,7 @@
 format: 1
 description: A streaming chat interface, with history, that shows text as it comes.
 extends: basic
+max_failure_rate: 0.05
 rows:
   - probe: messages.system
     accept: [honoured, altered]

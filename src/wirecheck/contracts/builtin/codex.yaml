@@ -1,5 +1,6 @@
 format: 1
 description: Codex CLI, which speaks only Responses.
+max_failure_rate: 0.05
 rows:
   - probe: [responses.basic, responses.stream]
     accept: [honoured, altered]

@@ -1,5 +1,6 @@
 format: 1
 description: LangChain's ChatOpenAI, with tools and structured output.
+max_failure_rate: 0.05
 rows:
   - probe: [endpoint.chat, stream.basic]
     accept: [honoured, altered]

@@ -1,5 +1,6 @@
 format: 1
 description: The OpenAI Agents SDK as it comes, on Responses.
+max_failure_rate: 0.05
 rows:
   - probe: [responses.basic, responses.stream]
     accept: [honoured, altered]

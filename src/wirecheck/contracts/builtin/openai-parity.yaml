@@ -1,6 +1,7 @@
 format: 1
 description: Everything as OpenAI does it, in all three APIs.
 modes: [chat, chat-stream, responses, responses-stream]
+max_failure_rate: 0.05
 rows:
   - probe: "*"
     why: OpenAI does this

@@ -1,5 +1,6 @@
 format: 1
 description: The official Python SDK with its stream and parse helpers, on Chat Completions.
+max_failure_rate: 0.05
 rows:
   - probe: [endpoint.chat, stream.basic]
     accept: [honoured, altered]

@@ -1,5 +1,6 @@
 format: 1
 description: The Vercel AI SDK, through its openai-compatible provider.
+max_failure_rate: 0.05
 rows:
   - probe: [endpoint.chat, stream.basic]
     accept: [honoured, altered]

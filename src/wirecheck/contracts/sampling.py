@@ -1,0 +1,125 @@
+"""The small requests that are added where a run's own are too few to judge its failure rate."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count, cycle, islice
+from typing import Any
+
+from wirecheck.contracts.names import FAILURE_RATE
+from wirecheck.engine.rates import (
+    ADDED,
+    FAILED,
+    enough_to_show,
+    failure_rate,
+    is_above,
+    is_below,
+    rate,
+    rates_of,
+    share,
+)
+from wirecheck.engine.reasons import in_words
+from wirecheck.experiment.calls import EMBEDDINGS, Call
+from wirecheck.experiment.declaration import Phase, Probe, Spend, wire_probe
+from wirecheck.experiment.outcome import Concluded, Outcome, broken, honoured, inconclusive
+from wirecheck.experiment.prompts import STORY
+from wirecheck.experiment.trial import SHORT, Trial, together
+from wirecheck.wire.modes import MODES
+from wirecheck.wire.run import RunRate
+
+LARGEST_FIRST_SAMPLE = 4_000
+"""Enough to show one in a thousand."""
+SECOND_SAMPLE = 4
+"""Times the first."""
+_UNUSABLE = "first replies could not be used"
+_WHEN_NONE_IS_ALLOWED = 0.05
+_REQUEST = Spend(1, 80, SHORT)
+# The ceiling doubles a share, which leaves room here for three retries in ten.
+_RESERVED = 0.65
+
+
+def sample_size(limit: float) -> int:
+    """No sample shows a rate of 0, so that limit gets one that may show the opposite."""
+    return min(enough_to_show(limit or _WHEN_NONE_IS_ALLOWED), LARGEST_FIRST_SAMPLE)
+
+
+def worst_above(seen: RunRate, limit: float) -> RunRate | None:
+    """The mode in which the rate is shown to be above the limit, or else the whole if that is."""
+    above = [each for each in seen.modes if is_above(each, limit)]
+    return max(above, key=lambda each: each.low) if above else seen if is_above(seen, limit) else None
+
+
+def rate_probe(limit: float, modes: Sequence[str]) -> Probe:
+    """`modes` may also name an API that has none, such as embeddings."""
+    size = sample_size(limit)
+
+    async def sample(trial: Trial) -> Outcome:
+        context, numbers = trial.context, count(ADDED)
+
+        def so_far() -> RunRate:
+            return failure_rate(rates_of(context.transport.replies), modes) or rate(FAILED, 0, 0)
+
+        async def send(names: Sequence[str], how_many: int) -> None:
+            calls = [await _small_call(trial, name, next(numbers)) for name in islice(cycle(names), max(0, how_many))]
+            await together(map(context.transport.ask, calls))
+
+        usable = [name for name in modes if MODES.get(name) in set(context.calibrations) - set(context.unusable)]
+        usable = usable or [each.id for each in so_far().modes if each.id not in MODES]
+        with suppress(Concluded):
+            if not worst_above(seen := so_far(), limit):
+                await send(
+                    [name for name in usable if name in MODES and MODES[name].streamed] or usable, size - seen.of
+                )
+            seen = so_far()
+            # Where the failures were, or clean replies in another mode would water them down.
+            doubtful = [each.id for each in seen.modes if each.failed and not is_below(seen, limit)]
+            doubtful = [each.id for each in seen.modes if share(each) > limit] or doubtful
+            if not worst_above(seen, limit):
+                await send([name for name in doubtful if name in usable], SECOND_SAMPLE * size)
+        return _outcome(trial, so_far(), limit, next(numbers) - ADDED)
+
+    most = round((1 + SECOND_SAMPLE) * size * _RESERVED) + 1
+    return wire_probe(
+        FAILURE_RATE,
+        sample,
+        "How often does a valid request get a first reply that an application cannot use?",
+        share=Spend(*(most * amount for amount in _REQUEST)),
+        runs_on=next((MODES[name] for name in reversed(modes) if name in MODES), None),
+        phase=Phase.LAST,
+        under_load=True,
+    )
+
+
+async def _small_call(trial: Trial, name: str, number: int) -> Call:
+    """Each is another request, so that no cache can answer it."""
+    label = f"{trial.context.nonce}-{number - ADDED}"
+    if name not in MODES:
+        model = trial.context.embedding_model or trial.context.model
+        return Call(EMBEDDINGS, {"model": model, "input": [label]}, sample=number)
+    trial = trial.in_mode(MODES[name])
+    prompt = await trial.cheap(f"Request {label}. {STORY}")
+    return replace(trial.call(prompt.but(limit=max(SHORT, prompt.limit or 0))), sample=number)
+
+
+def _outcome(trial: Trial, seen: RunRate, limit: float, added: int) -> Outcome:
+    above, replies = worst_above(seen, limit), trial.context.transport.replies
+    failures = [replies[at] for at in (above or seen).exchanges]
+    # A retry that worked shows that the request was valid.
+    trial.cite({reply.position: True for reply in replies if failures and reply.first_attempt is failures[0]})
+    verdict = broken if above else honoured if is_below(seen, limit) else inconclusive
+    reason, facts = _reason(seen, limit)
+    return verdict(reason, *failures, **facts, added=added)
+
+
+def _reason(seen: RunRate, limit: float, what: str = _UNUSABLE) -> tuple[str, dict[str, Any]]:
+    shown = worst_above(seen, limit) or seen
+    facts = {"failed": shown.failed, "of": shown.of, "low": shown.low, "high": shown.high, "limit": limit, "what": what}
+    if is_above(shown, limit):
+        return "rate_above", facts | {"where": f"in {shown.id}, " if shown.id in MODES else ""}
+    if is_below(seen, limit):
+        return "rate_within", facts
+    return "rate_unseen" if not seen.of else "rate_open" if limit else "rate_never_zero", facts
+
+
+def rate_in_words(seen: RunRate, limit: float, what: str = _UNUSABLE) -> str:
+    return in_words(*_reason(seen, limit, what))
