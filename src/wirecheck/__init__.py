@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from wirecheck.library import (
+        AnthropicReply,
+        AnthropicStream,
         ApiError,
         ChatReply,
         ChatStream,
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
         StreamMalformed,
         ToolCall,
         Usage,
+        assemble_anthropic,
+        assemble_anthropic_async,
         assemble_chat,
         assemble_chat_async,
         assemble_response,
@@ -32,6 +36,8 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "AnthropicReply",
+    "AnthropicStream",
     "ApiError",
     "ChatReply",
     "ChatStream",
@@ -46,6 +52,8 @@ __all__ = [
     "StreamMalformed",
     "ToolCall",
     "Usage",
+    "assemble_anthropic",
+    "assemble_anthropic_async",
     "assemble_chat",
     "assemble_chat_async",
     "assemble_response",

@@ -3,20 +3,26 @@
 from wirecheck.library.failures import StreamCut, StreamError, StreamFailed, StreamMalformed
 from wirecheck.library.sdk import normalize_usage
 from wirecheck.library.streams import (
+    AnthropicStream,
     ChatStream,
     ResponsesStream,
+    assemble_anthropic,
+    assemble_anthropic_async,
     assemble_chat,
     assemble_chat_async,
     assemble_response,
     assemble_response_async,
 )
 from wirecheck.library.tools import InvalidToolCall, validate_arguments, validate_tool_call
+from wirecheck.wire.apis.anthropic.assembler import AnthropicReply
 from wirecheck.wire.apis.chat.assembler import ChatReply, Choice, ToolCall
 from wirecheck.wire.apis.responses.assembler import ResponsesReply
 from wirecheck.wire.errors import ApiError, ErrorKind, classify_error
 from wirecheck.wire.usage import Usage
 
 __all__ = [
+    "AnthropicReply",
+    "AnthropicStream",
     "ApiError",
     "ChatReply",
     "ChatStream",
@@ -31,6 +37,8 @@ __all__ = [
     "StreamMalformed",
     "ToolCall",
     "Usage",
+    "assemble_anthropic",
+    "assemble_anthropic_async",
     "assemble_chat",
     "assemble_chat_async",
     "assemble_response",

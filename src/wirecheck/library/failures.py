@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wirecheck.wire.apis.anthropic.assembler import AnthropicReply
 from wirecheck.wire.apis.chat.assembler import ChatReply
 from wirecheck.wire.apis.responses.assembler import ResponsesReply
 from wirecheck.wire.errors import ApiError
@@ -11,7 +12,7 @@ from wirecheck.wire.text import one_line
 class StreamError(Exception):
     """The reply is not whole. `partial` holds what arrived."""
 
-    def __init__(self, message: str, partial: ChatReply | ResponsesReply) -> None:
+    def __init__(self, message: str, partial: ChatReply | ResponsesReply | AnthropicReply) -> None:
         super().__init__(message)
         self.partial = partial
 
@@ -31,7 +32,7 @@ class StreamMalformed(StreamError):
 class StreamFailed(StreamError):
     """The server reported a failure after its 200. `error` describes it."""
 
-    def __init__(self, error: ApiError, partial: ChatReply | ResponsesReply) -> None:
+    def __init__(self, error: ApiError, partial: ChatReply | ResponsesReply | AnthropicReply) -> None:
         super().__init__(f"the server reported an error ({error.kind}): {one_line(error.message, 300)}", partial)
         self.error = error
 

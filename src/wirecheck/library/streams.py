@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from wirecheck.library.failures import StreamCut, StreamError, StreamFailed, StreamMalformed
 from wirecheck.library.sdk import Model, plain
+from wirecheck.wire.apis.anthropic.assembler import AnthropicAssembler, AnthropicReply
 from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply, ToolCall
 from wirecheck.wire.apis.responses.assembler import ResponsesAssembler, ResponsesReply
 from wirecheck.wire.errors import classify_error
@@ -18,12 +19,12 @@ from wirecheck.wire.reader import EndKind, Reader, Reason
 Piece = bytes | bytearray | memoryview | Mapping[str, Any] | Model
 """Bytes of the body, split anywhere; or one chunk or event, as a dict or as the SDK's object."""
 
-_Reply = TypeVar("_Reply", ChatReply, ResponsesReply)
+_Reply = TypeVar("_Reply", ChatReply, ResponsesReply, AnthropicReply)
 _NOT_LINES = "give the body's bytes, as from iter_bytes() or iter_content(), and not its lines or its text"
 
 
 class _Stream(ABC, Generic[_Reply]):
-    _assembler: ChatAssembler | ResponsesAssembler
+    _assembler: ChatAssembler | ResponsesAssembler | AnthropicAssembler
 
     def __init__(self) -> None:
         self._reader = Reader(self._assembler, lenient=True)
@@ -88,7 +89,9 @@ class _Stream(ABC, Generic[_Reply]):
     def _broken_by(self, cause: Exception) -> StreamError:
         """What to raise when the source itself has raised."""
         # The official SDK raises on an error event, with the event's `error` as the exception's `body`.
+        # Anthropic's has the whole event there.
         if body := getattr(cause, "body", None):
+            body = body.get("error", body) if isinstance(body, dict) and body.get("type") == "error" else body
             error = classify_error(200, {"error": body} if isinstance(body, dict | str) else {})
             return StreamFailed(error, replace(self.partial, error=error))
         kind = StreamMalformed if isinstance(cause, ValueError) else StreamCut
@@ -136,6 +139,28 @@ class ResponsesStream(_Stream[ResponsesReply]):
     def partial(self) -> ResponsesReply:
         reply = self._assembler.reply()
         return replace(reply, tool_calls=self._usable(reply.tool_calls, reply.status != "completed"))
+
+
+class AnthropicStream(_Stream[AnthropicReply]):
+    """A stream of Anthropic's Messages API that you feed yourself, to use its pieces as they come."""
+
+    _assembler: AnthropicAssembler
+
+    def __init__(self) -> None:
+        self._assembler = AnthropicAssembler()
+        super().__init__()
+
+    @property
+    def partial(self) -> AnthropicReply:
+        reply = self._assembler.reply()
+        calls = self._usable(reply.tool_calls, cut=False)
+        ids = (call.id for call in calls)
+        content = [block | {"id": next(ids)} if block.get("type") == "tool_use" else block for block in reply.content]
+        cut = reply.stop_reason in (None, "max_tokens") and [each.get("type") for each in content[-1:]] == ["tool_use"]
+        if cut and calls[-1].parsed == {}:
+            # A call opens with an empty input, which must not pass for its arguments.
+            calls[-1] = replace(calls[-1], arguments="", parsed=None)
+        return replace(reply, tool_calls=calls, content=content)
 
 
 def _assemble(stream: _Stream[_Reply], source: Piece | str | Iterable[Piece]) -> _Reply:
@@ -186,3 +211,13 @@ def assemble_response(source: Piece | str | Iterable[Piece]) -> ResponsesReply:
 async def assemble_response_async(source: AsyncIterable[Piece]) -> ResponsesReply:
     """As `assemble_response`."""
     return await _assemble_async(ResponsesStream(), source)
+
+
+def assemble_anthropic(source: Piece | str | Iterable[Piece]) -> AnthropicReply:
+    """The whole reply in a stream of Anthropic's Messages API. Raises a StreamError, with the partial reply, if none."""
+    return _assemble(AnthropicStream(), source)
+
+
+async def assemble_anthropic_async(source: AsyncIterable[Piece]) -> AnthropicReply:
+    """As `assemble_anthropic`."""
+    return await _assemble_async(AnthropicStream(), source)

@@ -49,7 +49,7 @@ def validate_tool_call(
     else:
         fields = plain(call)
         function = as_dict(fields.get("function")) or fields
-        name, arguments = as_str(function.get("name")), as_text(function.get("arguments"))
+        name, arguments = as_str(function.get("name")), as_text(function.get("arguments", function.get("input")))
     functions = declared_functions([dict(tool) for tool in tools])
     if name not in functions:
         raise InvalidToolCall([f"there is no tool {name!r}; the tools are {', '.join(functions) or 'none'}"])

@@ -1,4 +1,4 @@
-"""What a request asked for and what came back, in one form for Chat Completions and Responses."""
+"""What a request asked for and what came back, in one form for every API."""
 
 import re
 from collections.abc import Iterator
@@ -12,10 +12,13 @@ from wirecheck.wire.toolcalls import declared_functions
 from wirecheck.wire.usage import reported_usage
 
 _PLACEHOLDER = re.compile(rb"<[A-Z][A-Z_]{3,}>")
+# Any other of Anthropic's stop reasons says that something but the model or the limit ended the turn.
+_FINISHES = {"end_turn": "stop", "stop_sequence": "stop", "tool_use": "tool_calls", "max_tokens": "length"}
+_ANTHROPIC_CHOICES = {"auto": "auto", "none": "none", "any": "required"}
 
 
 def answers(reading: Reading) -> Iterator[tuple[str, Choice]]:
-    """Each choice with its JSON path. A Responses reply counts as one choice."""
+    """Each choice with its JSON path. A reply of another API counts as one choice."""
     if reading.chat:
         for choice in reading.chat.choices:
             yield f"$.choices[{choice.index}]", choice
@@ -24,6 +27,9 @@ def answers(reading: Reading) -> Iterator[tuple[str, Choice]]:
         waits = bool(reply.output) and reply.output[-1].get("type") not in ("message", "reasoning")
         finish = {"completed": "tool_calls" if waits else "stop", "incomplete": "length"}.get(reply.status or "")
         yield "$.output", Choice(0, None, reply.text, "", reply.refusal, finish, reply.tool_calls)
+    elif message := reading.anthropic:
+        finish = message.stop_reason and _FINISHES.get(message.stop_reason, "content_filter")
+        yield "$.content", Choice(0, None, message.text, message.thinking, None, finish, message.tool_calls)
 
 
 def finished_answers(reading: Reading) -> Iterator[tuple[str, Choice]]:
@@ -44,7 +50,7 @@ def ran_to_its_end(reading: Reading) -> bool:
 
 def token_limit(reading: Reading) -> int | None:
     """The output limit. Of two that disagree, either may be obeyed, so this is the larger."""
-    names = ("max_tokens", "max_completion_tokens") if reading.chat else ("max_output_tokens",)
+    names = ("max_tokens", "max_completion_tokens") if reading.response is None else ("max_output_tokens",)
     return max((limit for name in names if (limit := as_int(reading.request.get(name))) and limit > 0), default=None)
 
 
@@ -55,11 +61,15 @@ def output_tokens(reading: Reading) -> int | None:
 
 def generated(reading: Reading, choice: Choice) -> str:
     """A choice's text without the prefill, which some servers repeat when the request ends in an assistant message."""
-    last = as_dict(next(reversed(as_list(reading.request.get("messages") or reading.request.get("input"))), None))
+    return choice.text.removeprefix(prefill(reading.request))
+
+
+def prefill(request: dict[str, Any]) -> str:
+    last = as_dict(next(reversed(as_list(request.get("messages") or request.get("input"))), None))
     if last.get("role") != "assistant":
-        return choice.text
+        return ""
     parts = (as_str(as_dict(part).get("text")) for part in as_list(last.get("content")))
-    return choice.text.removeprefix((as_str(last.get("content")) + "".join(parts)).rstrip())
+    return (as_str(last.get("content")) + "".join(parts)).rstrip()
 
 
 def word_count(text: str) -> int:
@@ -68,7 +78,7 @@ def word_count(text: str) -> int:
 
 
 def stop_strings(request: dict[str, Any]) -> list[str]:
-    stop = request.get("stop")
+    stop = request.get("stop") or request.get("stop_sequences")
     return [text for text in (stop if isinstance(stop, list) else [stop]) if text and isinstance(text, str)]
 
 
@@ -82,16 +92,33 @@ def tool_choice(request: dict[str, Any]) -> tuple[str, list[str]]:
     choice = request.get("tool_choice") or request.get("function_call") or "auto"
     if not isinstance(choice, dict):
         return ("required" if choice == "any" else as_str(choice)), []
+    if mode := _ANTHROPIC_CHOICES.get(as_str(choice.get("type"))):
+        return mode, []
     if choice.get("type") == "allowed_tools":
         allowed = as_dict(choice.get("allowed_tools")) or choice
         return as_str(allowed.get("mode")), list(offered_functions(allowed))
     return "required", list(declared_functions([choice]))
 
 
+def forbids_parallel_calls(request: dict[str, Any]) -> bool:
+    serial = as_dict(request.get("tool_choice")).get("disable_parallel_tool_use")
+    return request.get("parallel_tool_calls") is False or serial is True
+
+
 def has_hidden_context(request: dict[str, Any]) -> bool:
     """Whether the server is meant to add to the prompt, or to take several turns of its own."""
-    stored = ("previous_response_id", "conversation", "prompt", "web_search_options", "search_parameters", "plugins")
-    hosted = (as_dict(tool).get("type") not in ("function", "custom") for tool in as_list(request.get("tools")))
+    stored = (
+        "previous_response_id",
+        "conversation",
+        "prompt",
+        "web_search_options",
+        "search_parameters",
+        "plugins",
+        "mcp_servers",
+        "container",
+    )
+    tools = map(as_dict, as_list(request.get("tools")))
+    hosted = (tool.get("type") not in ("function", "custom") and "input_schema" not in tool for tool in tools)
     loaded = ("tools" in as_dict(item) for item in as_list(request.get("input")))
     return any(request.get(name) is not None for name in stored) or any(hosted) or any(loaded)
 

@@ -98,6 +98,8 @@ def _scopes(reading: Reading) -> Iterator[Scope]:
         return
     if reading.status >= 400:
         yield Scope.FAILURE
+        if reading.api in (Api.ANTHROPIC, Api.TOKEN_COUNT):
+            yield Scope.ANTHROPIC_FAILURE
     elif reading.ok:
         yield Scope.SUCCESS
         if reading.streamed:
@@ -109,12 +111,15 @@ def _scopes(reading: Reading) -> Iterator[Scope]:
 
 
 _STREAM_SCOPES = {
-    Api.CHAT: (Scope.STREAM, Scope.CHAT_STREAM, Scope.CHAT),
-    Api.RESPONSES: (Scope.STREAM, Scope.RESPONSES_STREAM, Scope.RESPONSES),
+    Api.CHAT: (Scope.STREAM, Scope.CHAT_STREAM, Scope.CHAT, Scope.ANSWER),
+    Api.RESPONSES: (Scope.STREAM, Scope.RESPONSES_STREAM, Scope.RESPONSES, Scope.ANSWER),
+    Api.ANTHROPIC: (Scope.STREAM, Scope.ANTHROPIC_STREAM, Scope.ANTHROPIC, Scope.ANSWER),
 }
 _BODY_SCOPES = {
-    Api.CHAT: (Scope.CHAT_BODY, Scope.CHAT),
-    Api.RESPONSES: (Scope.RESPONSES_BODY, Scope.RESPONSES),
+    Api.CHAT: (Scope.CHAT_BODY, Scope.CHAT, Scope.ANSWER),
+    Api.RESPONSES: (Scope.RESPONSES_BODY, Scope.RESPONSES, Scope.ANSWER),
+    Api.ANTHROPIC: (Scope.ANTHROPIC, Scope.ANSWER),
+    Api.TOKEN_COUNT: (),
     Api.EMBEDDINGS: (Scope.EMBEDDINGS,),
     Api.MODELS: (Scope.MODELS,),
 }

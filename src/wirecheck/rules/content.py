@@ -66,7 +66,7 @@ _GARBLED = re.compile("[\ufffd\ud800-\udfff]|Ã[\x80-\xbf]|â[€\x80]|ð[Ÿ\x9f
 _INVISIBLE_TOKENS = 6
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def stray_text(reading: Reading) -> Iterator[Hit]:
     for path, choice in answers(reading):
         text = choice.text
@@ -85,7 +85,7 @@ def _unprovoked(reading: Reading, text: str) -> bool:
     return not invites_noise(reading.request) and not mentions(reading.request, text)
 
 
-@examines(Scope.CHAT)
+@examines(Scope.CHAT, Scope.ANTHROPIC)
 def empty_answer(reading: Reading) -> Iterator[Hit]:
     usage, request = reading.usage, reading.request
     for path, choice in finished_answers(reading):

@@ -31,7 +31,7 @@ _MOST_REMEMBERED = 10_000
 _SHAPING = ("model", "tool_choice", "response_format", "text", "reasoning", "reasoning_effort", "stream")
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def recurring_ids(reading: Reading) -> Iterator[Hit]:
     made = {call.id: path for path, choice in answers(reading) for call in choice.tool_calls if call.id}
     # A recorder may have put one placeholder in the place of every id.

@@ -184,9 +184,9 @@ def creation_time(reading: Reading) -> Iterator[Hit]:
             return
 
 
-@examines(Scope.CHAT, Scope.RESPONSES, Scope.EMBEDDINGS)
+@examines(Scope.ANSWER, Scope.EMBEDDINGS)
 def model(reading: Reading) -> Iterator[Hit]:
-    reply = reading.chat or reading.response
+    reply = reading.assembled
     asked, named = as_str(reading.request.get("model")), reply.model if reply else as_str(reading.json.get("model"))
     # In Azure's URLs the deployment chooses the model, whatever the request says.
     if asked and named and asked != named and "/deployments/" not in reading.exchange.request.url:

@@ -15,7 +15,7 @@ from wirecheck.wire.errors import (
     open_envelope,
     retry_after,
 )
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.sse import Event
 from wirecheck.wire.text import quoted
 
@@ -145,6 +145,8 @@ def error_body(reading: Reading) -> Iterator[Hit]:
         return
     if problem := mislabelled(reading):
         yield CONTENT_TYPE.hit(problem, "header content-type")
+    if reading.api in (Api.ANTHROPIC, Api.TOKEN_COUNT):
+        return  # Their envelope has rules of its own.
     envelope, fields = open_envelope(reading.json)
     if envelope is Envelope.OPENAI and isinstance(reading.json, dict):
         yield from misfits(fields, _ERROR, path="$.error")
@@ -180,7 +182,7 @@ def error_in_success(reading: Reading) -> Iterator[Hit]:
         yield IN_SUCCESS.hit(f"status {reading.status} comes with the error {quoted(reading.error.message)}", "$.error")
 
 
-@examines(Scope.CHAT_STREAM, Scope.RESPONSES_STREAM)
+@examines(Scope.STREAM)
 def error_in_stream(reading: Reading) -> Iterator[Hit]:
     if (error := reading.error) is None:
         return
@@ -192,19 +194,24 @@ def error_in_stream(reading: Reading) -> Iterator[Hit]:
     for event, chunk in reading.chunks:
         if isinstance(chunk, dict) and carries_error(chunk):
             where = where or event
+            if reading.anthropic:
+                continue
             envelope, fields = open_envelope(chunk)
             # The Responses API's own `error` event is flat.
             if envelope is Envelope.OPENAI or (reading.response and chunk.get("type") == "error"):
                 yield from misfits(fields, _MESSAGE, event, "$.error")
             else:
                 yield ENVELOPE.hit(_FORMS[envelope], "$", event)
-    begun = reading.response.output if reading.response else _chat_has_begun(reading)
-    if not begun and (error.kind in _REQUESTS_FAULT or error.kind is ErrorKind.UNSUPPORTED):
+    if not _has_begun(reading) and (error.kind in _REQUESTS_FAULT or error.kind is ErrorKind.UNSUPPORTED):
         yield REFUSED_IN_STREAM.hit(f"the stream holds only the error {quoted(error.message)}", event=where)
     else:
         yield STREAM_FAILED.hit(f"the stream reports {quoted(error.message)}", event=where)
 
 
-def _chat_has_begun(reading: Reading) -> bool:
+def _has_begun(reading: Reading) -> bool:
+    if reading.response:
+        return bool(reading.response.output)
+    if reading.anthropic:
+        return bool(reading.anthropic.content)
     deltas = (delta for choice in reading.deltas.values() for _, _, delta in choice)
     return any(has_payload(delta) or delta.get("role") for delta in deltas)

@@ -90,7 +90,7 @@ COMMENT_AFTER_ID = declare(
 _FEWEST_EVENTS_TO_TIME = 8
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def as_asked(reading: Reading) -> Iterator[Hit]:
     asked = reading.request.get("stream")
     if asked is True and not reading.streamed:

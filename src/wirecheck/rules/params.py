@@ -110,7 +110,7 @@ _END_TOKENS = 1
 _SHORTEST_TELLING_PREFIX = 3
 _ENDS_A_SENTENCE = re.compile(r"[.!?。！？…}\])\"'`*”]\s*$|[^\x00-\u2fff]\s*$")
 _NOT_TEXT = re.compile(
-    rb'"(?:image_url|input_image|input_audio|input_file|file|document_url|video_url|item_reference|audio)"'
+    rb'"(?:image_url|input_image|input_audio|input_file|file|document_url|video_url|item_reference|audio|image|document)"'
 )
 
 
@@ -123,13 +123,15 @@ def choice_count(reading: Reading) -> Iterator[Hit]:
         )
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def limit(reading: Reading) -> Iterator[Hit]:
     allowed, used = token_limit(reading), output_tokens(reading)
-    if not allowed or (reading.response and has_hidden_context({"tools": reading.request.get("tools")})):
+    if not allowed or (not reading.chat and has_hidden_context({"tools": reading.request.get("tools")})):
         return
     choices = list(answers(reading))
-    overrun, hidden = (LIMIT_OVERRUN, TRUNCATION_HIDDEN) if reading.chat else (RESPONSES_OVERRUN, RESPONSES_TRUNCATION)
+    overrun, hidden = (
+        (RESPONSES_OVERRUN, RESPONSES_TRUNCATION) if reading.response else (LIMIT_OVERRUN, TRUNCATION_HIDDEN)
+    )
     samples = max(len(choices), as_int(reading.request.get("n")) or 1)
     if used and used > (allowed + _END_TOKENS) * samples and not reading.request.get("prediction"):
         yield overrun.hit(f"{counted(used, 'output token')} for a limit of {allowed:,}", "$.usage")
@@ -158,7 +160,7 @@ def _is_far_from_limits(reading: Reading, allowed: int) -> bool:
     return usage.output_tokens + 4 < 0.75 * lowest and (usage.total_tokens or _SMALLEST_WINDOW) < _SMALLEST_WINDOW
 
 
-@examines(Scope.CHAT)
+@examines(Scope.CHAT, Scope.ANTHROPIC)
 def stop(reading: Reading) -> Iterator[Hit]:
     # OpenAI takes four; the bound keeps the work linear.
     for text in stop_strings(reading.request)[:64]:
@@ -172,7 +174,7 @@ def stop(reading: Reading) -> Iterator[Hit]:
                     yield STOP_PREFIX.hit(f"the text ends {quoted(leaked)}, the start of {quoted(text)}", path)
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def prompt_size(reading: Reading) -> Iterator[Hit]:
     request, body = reading.request, reading.exchange.request.body
     tokens = reading.usage.input_tokens if reading.usage else None

@@ -52,12 +52,17 @@ class Scope(Enum):
     SUCCESS = auto()
     """A success status from one of the APIs that the rules know."""
     STREAM = auto()
+    ANSWER = auto()
+    """Of any API that generates."""
     CHAT = auto()
     CHAT_BODY = auto()
     CHAT_STREAM = auto()
     RESPONSES = auto()
     RESPONSES_BODY = auto()
     RESPONSES_STREAM = auto()
+    ANTHROPIC = auto()
+    ANTHROPIC_STREAM = auto()
+    ANTHROPIC_FAILURE = auto()
     EMBEDDINGS = auto()
     MODELS = auto()
 

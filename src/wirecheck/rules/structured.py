@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from wirecheck.rules.asked import answers, finished_answers, stop_strings
+from wirecheck.rules.asked import answers, finished_answers, has_hidden_context, stop_strings
 from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
+from wirecheck.wire.apis.anthropic.dialect import output_format
 from wirecheck.wire.apis.responses.assembler import item_text
-from wirecheck.wire.jsontext import as_dict, parse_json
+from wirecheck.wire.jsontext import as_dict, as_str, parse_json
 from wirecheck.wire.limits import LimitExceeded
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.schema import contradicts_itself, schema_errors
@@ -61,10 +62,12 @@ SCHEMA_IMPOSSIBLE = declare(
 _PROSE = re.compile(r'\s*+[^-{\["0-9tfn<]')
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def format_kept(reading: Reading) -> Iterator[Hit]:
     request = reading.request
     demanded = as_dict(request.get("response_format") if reading.chat else as_dict(request.get("text")).get("format"))
+    if reading.anthropic:
+        demanded = output_format(request) | {"strict": True}
     if demanded.get("type") not in ("json_object", "json_schema") or stop_strings(request):
         return
     spec = as_dict(demanded.get("json_schema")) or demanded
@@ -88,6 +91,8 @@ def _departures(reading: Reading, kind: str, spec: dict[str, Any]) -> Iterator[H
             continue
         # Earlier messages of a response are commentary on the way to the answer.
         text = item_text(reading.response.output[-1]) if reading.response and reading.response.output else choice.text
+        if reading.anthropic and has_hidden_context(reading.request) and reading.anthropic.content:
+            text = as_str(reading.anthropic.content[-1].get("text"))
         try:
             value = parse_json(text)
         except LimitExceeded:

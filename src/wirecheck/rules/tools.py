@@ -1,4 +1,4 @@
-"""Rules that hold finished tool calls, of either API, against the request and the finish reason."""
+"""Rules that hold finished tool calls, of any API, against the request and the finish reason."""
 
 import re
 from collections import Counter
@@ -9,6 +9,7 @@ from typing import Any
 from wirecheck.rules.asked import (
     answers,
     finished_answers,
+    forbids_parallel_calls,
     has_hidden_context,
     offered_functions,
     output_tokens,
@@ -158,7 +159,7 @@ def _calls(choice: Choice) -> list[ToolCall]:
     return [*choice.tool_calls, choice.function_call] if choice.function_call else choice.tool_calls
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def ids(reading: Reading) -> Iterator[Hit]:
     for path, choice in answers(reading):
         if len(choice.tool_calls) > 1:
@@ -167,7 +168,7 @@ def ids(reading: Reading) -> Iterator[Hit]:
                 yield ID_REPEATED.hit(f"{times} calls have the id {quoted(identifier)}", path)
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def arguments(reading: Reading) -> Iterator[Hit]:
     for path, choice in finished_answers(reading):
         if not (calls := _calls(choice)):
@@ -210,7 +211,7 @@ def _was_cut(reading: Reading, call: ToolCall) -> bool:
     return text.startswith("{") and not text.endswith("}") and allowed <= len(text) + 40
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def left_in_reasoning(reading: Reading) -> Iterator[Hit]:
     request = reading.request
     for path, choice in finished_answers(reading):
@@ -240,7 +241,7 @@ def finish_reason(reading: Reading) -> Iterator[Hit]:
             yield FINISH_WRONG.hit(summary, f"{path}.finish_reason")
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def choice_obeyed(reading: Reading) -> Iterator[Hit]:
     request = reading.request
     mode, names = tool_choice(request)
@@ -251,7 +252,7 @@ def choice_obeyed(reading: Reading) -> Iterator[Hit]:
             yield CALLED_UNASKED.hit(f'`tool_choice` is "none", and {quoted(calls[0].name)} is called', path)
         elif not (request.get("tools") or request.get("functions") or _knows_tools(reading)):
             yield CALLED_UNASKED.hit(f"the request has no tools, and {quoted(calls[0].name)} is called", path)
-        if len(calls) > 1 and request.get("parallel_tool_calls") is False:
+        if len(calls) > 1 and forbids_parallel_calls(request):
             yield PARALLEL_UNASKED.hit(f"the reply has {len(calls):,} calls", path)
     if mode == "required" and offered_functions(request):
         for path, choice in finished_answers(reading):
@@ -266,10 +267,15 @@ def choice_obeyed(reading: Reading) -> Iterator[Hit]:
 def _knows_tools(reading: Reading) -> bool:
     """A model that sees calls in its history may imitate them."""
     body = reading.exchange.request.body
-    return b'"tool_calls"' in body or b'"function_call"' in body or has_hidden_context(reading.request)
+    return (
+        b'"tool_calls"' in body
+        or b'"function_call"' in body
+        or b'"tool_use"' in body
+        or has_hidden_context(reading.request)
+    )
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def calls_in_text(reading: Reading) -> Iterator[Hit]:
     if not (reading.request.get("tools") or reading.request.get("functions")):
         return

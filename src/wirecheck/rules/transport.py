@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
 from wirecheck.wire.exchange import Ending
-from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.reading import ASSEMBLERS, Api, Reading
 from wirecheck.wire.text import counted, quoted
 
 OVER_LIMIT = declare(
@@ -132,7 +132,7 @@ def body(reading: Reading) -> Iterator[Hit]:
     exchange, content = reading.exchange, reading.exchange.response.body
     if reading.status != 200:
         yield STATUS.hit(f"the status is {reading.status}")
-    if reading.streamed and reading.api in (Api.CHAT, Api.RESPONSES):
+    if reading.streamed and reading.api in ASSEMBLERS:
         if damaged := next((event for event in reading.events if event.bad_utf8 and event.terminated), None):
             yield BAD_UTF8.hit("an event holds bytes that are not UTF-8", event=damaged)
         return

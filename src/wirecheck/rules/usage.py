@@ -182,7 +182,7 @@ def sums(reading: Reading) -> Iterator[Hit]:
                     yield TOTAL_MISMATCH.hit(f"`{name}` is {part:,} of {whole:,}", f"$.usage.{holder}.{name}")
 
 
-@examines(Scope.CHAT, Scope.RESPONSES, Scope.EMBEDDINGS)
+@examines(Scope.ANSWER, Scope.EMBEDDINGS)
 def plausibility(reading: Reading) -> Iterator[Hit]:
     if reading.usage is None or reading.error:
         return

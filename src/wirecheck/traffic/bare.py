@@ -5,18 +5,20 @@ from typing import Any
 
 from wirecheck.traffic.damage import UnknownFormat
 from wirecheck.traffic.entries import with_response
-from wirecheck.wire.errors import Envelope, ErrorKind, classify_error
+from wirecheck.wire.errors import ANTHROPIC_ERROR_TYPES, Envelope, ErrorKind, carries_error, classify_error
 from wirecheck.wire.exchange import Exchange, Request
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, parse_json
 from wirecheck.wire.sse import looks_like_sse
 
 _CHAT, _RESPONSES = Request("POST", "/chat/completions"), Request("POST", "/responses")
 _EMBEDDINGS, _MODELS, _OTHER = Request("POST", "/embeddings"), Request("GET", "/models"), Request("POST", "/")
+_ANTHROPIC = Request("POST", "/v1/messages")
 _STATUS_LINE = re.compile(rb"HTTP/[0-9.]+ ([1-5][0-9][0-9])\b")
 _END_OF_HEADERS = re.compile(rb"\r?\n\r?\n")
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])(?:data|error): ?[{\[:]")
 _RESPONSES_EVENT = re.compile(rb'"type"\s*:\s*"response\.')
-_OTHER_EVENT = re.compile(rb'"type"\s*:\s*"message_start"|"candidates"\s*:|"object"\s*:\s*"text_completion"|"jsonrpc"')
+_ANTHROPIC_EVENT = re.compile(rb'"type"\s*:\s*"(?:message_start|content_block_\w+)"|"type"\s*:\s*"error"\s*,\s*"error"')
+_OTHER_EVENT = re.compile(rb'"candidates"\s*:|"object"\s*:\s*"text_completion"|"jsonrpc"')
 # An error that was saved without its status gets the one that fits it, so that no rule faults the status.
 _STATUS_OF = {
     ErrorKind.AUTHENTICATION: 401,
@@ -42,9 +44,9 @@ def read_bare(data: bytes, source: str) -> Exchange:
         fields = (text.partition(":") for text in head[:100_000].decode("latin-1").split("\n")[1:])
         status, headers = int(line[1]), {name.strip().lower(): value.strip() for name, _, value in fields}
     if looks_like_sse(data):
-        request = (
-            _RESPONSES if _RESPONSES_EVENT.search(data) else _OTHER if _OTHER_EVENT.search(data, 0, 2000) else _CHAT
-        )
+        known = ((_ANTHROPIC_EVENT, _ANTHROPIC), (_OTHER_EVENT, _OTHER))
+        request = next((asked for event, asked in known if event.search(data, 0, 2000)), _CHAT)
+        request = _RESPONSES if _RESPONSES_EVENT.search(data) else request
         # In a saved file, CRLF is more likely the editor's than the server's.
         return with_response(request, status, headers, data.replace(b"\r\n", b"\n"), source)
     try:
@@ -55,9 +57,11 @@ def read_bare(data: bytes, source: str) -> Exchange:
 
 
 def bare_reply(data: bytes, document: Any, source: str) -> Exchange:
-    if request := _request_for(document):
-        return with_response(request, 200, {}, data, source)
     error = classify_error(200, document)
+    if request := _request_for(document):
+        statuses = (status for status, kind in ANTHROPIC_ERROR_TYPES.items() if kind == error.type)
+        failed = request is _ANTHROPIC and carries_error(document)
+        return with_response(request, next(statuses, 400) if failed else 200, {}, data, source)
     first = as_dict(document[0] if isinstance(document, list) and document else document)
     if (
         error.envelope in (Envelope.OPENAI, Envelope.STRING, Envelope.DETAIL)
@@ -79,6 +83,10 @@ def _request_for(document: Any) -> Request | None:
         return _CHAT
     if kind == "response" or (isinstance(fields.get("output"), list) and fields.keys() & {"id", "status", "model"}):
         return _RESPONSES
+    if (fields.get("type") == "message" and "usage" in fields) or fields.keys() >= {"content", "stop_reason"}:
+        return _ANTHROPIC
+    if fields.get("type") == "error" and as_dict(fields.get("error")).keys() >= {"type", "message"}:
+        return _ANTHROPIC
     if "embedding" in first:
         return _EMBEDDINGS
     if first.get("object") == "model" or (kind == "list" and "id" in first and "object" not in first):

@@ -96,7 +96,7 @@ class Lint:
             found = self._findings.add(len(self._exchanges) - 1, reading)
         else:
             found = check(reading, self.bugs, self._findings.conversations)
-        reply = reading.chat or reading.response
+        reply = reading.assembled
         model = as_str(reading.request.get("model")) or (reply.model if reply else "")
         key = host_of(exchange.request.url)[:_LONGEST_NAME], model[:_LONGEST_NAME]
         group = self.groups.get(key) or self.groups.setdefault(key, Group())
@@ -106,7 +106,7 @@ class Lint:
 
 
 def _base_url(url: str) -> str:
-    for route in ("/chat/completions", "/responses", "/embeddings", "/models"):
+    for route in ("/chat/completions", "/responses", "/messages", "/embeddings", "/models"):
         if route in url:
             return url.rpartition(route)[0]
     return url

@@ -108,6 +108,22 @@ _BY_STATUS = {
     504: ErrorKind.TIMEOUT,
     529: ErrorKind.OVERLOADED,
 }
+ANTHROPIC_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    500: "api_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+_OPENINGS = {
+    ("invalid_request_error", ErrorKind.INVALID_REQUEST): ("prompt is too long", ErrorKind.CONTEXT_LENGTH),
+    ("not_found_error", ErrorKind.NOT_FOUND): ("model: ", ErrorKind.MODEL_NOT_FOUND),
+}
 _PASSING = {ErrorKind.RATE_LIMIT, ErrorKind.CONFLICT, ErrorKind.TIMEOUT, ErrorKind.OVERLOADED, ErrorKind.SERVER}
 _REQUEST_ID = re.compile(r"(?:request|correlation|call|trace|generation)-?id$")
 _DURATION_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h)")
@@ -125,6 +141,10 @@ def classify_error(status: int, body: object = b"", headers: Mapping[str, str] |
     kind = _kind(status if status >= 400 else _status_within(fields), labels)
     if kind is ErrorKind.NOT_FOUND and param == "model":
         kind = ErrorKind.MODEL_NOT_FOUND
+    # Anthropic's errors have no code, and a fixed opening stands in for one.
+    if "code" not in fields and (error_type, kind) in _OPENINGS:
+        opening, meant = _OPENINGS[error_type, kind]
+        kind = meant if as_text(fields.get("message")).startswith(opening) else kind
     id_header, wait = request_id_header(headers), retry_after(headers)
     return ApiError(
         status=status,

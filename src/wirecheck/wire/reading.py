@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from wirecheck.wire.apis.anthropic.assembler import AnthropicAssembler, AnthropicReply
 from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply
 from wirecheck.wire.apis.responses.assembler import ResponsesAssembler, ResponsesReply
 from wirecheck.wire.errors import ApiError, classify_error, is_error_body, request_id_header
@@ -21,6 +22,9 @@ from wirecheck.wire.usage import Usage, normalize_usage
 class Api(StrEnum):
     CHAT = "chat"
     RESPONSES = "responses"
+    ANTHROPIC = "anthropic"
+    TOKEN_COUNT = "count_tokens"
+    """Anthropic's, beside its Messages API."""
     EMBEDDINGS = "embeddings"
     MODELS = "models"
 
@@ -31,8 +35,18 @@ _ROUTES = (
     ("POST", re.compile(r"/embeddings/?$"), Api.EMBEDDINGS),
     ("GET", re.compile(r"/models/?$"), Api.MODELS),
     ("GET", re.compile(r"/responses/resp_[^/]*$"), Api.RESPONSES),
+    # Anthropic's SDKs add the /v1 themselves. Many unrelated APIs have a /messages.
+    ("POST", re.compile(r"/v1/messages/?$"), Api.ANTHROPIC),
+    ("POST", re.compile(r"/v1/messages/count_tokens/?$"), Api.TOKEN_COUNT),
+    # Vertex and Bedrock take the same bodies, with the model in the path.
+    ("POST", re.compile(r"/publishers/anthropic/models/(?!count-tokens)[^/]+:(?:streamR|r)awPredict$"), Api.ANTHROPIC),
+    ("POST", re.compile(r"/model/(?=[^/]*anthropic\.)[^/]+/invoke$"), Api.ANTHROPIC),
 )
-ASSEMBLERS: dict[Api | None, Callable[[], Assembler]] = {Api.CHAT: ChatAssembler, Api.RESPONSES: ResponsesAssembler}
+ASSEMBLERS: dict[Api | None, Callable[[], Assembler]] = {
+    Api.CHAT: ChatAssembler,
+    Api.RESPONSES: ResponsesAssembler,
+    Api.ANTHROPIC: AnthropicAssembler,
+}
 _JSON_OR_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{<]")
 _SLICE = 64 * 1024
 # Of a stream that broke a limit, the start is enough to tell what it was.
@@ -170,8 +184,18 @@ class Reading:
         return assembler.reply() if isinstance(assembler, ResponsesAssembler) else None
 
     @cached_property
+    def anthropic(self) -> AnthropicReply | None:
+        """None unless this is a success of Anthropic's Messages API whose body is a stream or a JSON object."""
+        assembler = self._reader and self._reader.assembler
+        return assembler.reply() if isinstance(assembler, AnthropicAssembler) else None
+
+    @property
+    def assembled(self) -> ChatReply | ResponsesReply | AnthropicReply | None:
+        return self.chat or self.response or self.anthropic
+
+    @cached_property
     def usage(self) -> Usage | None:
-        if reply := self.chat or self.response:
+        if reply := self.assembled:
             return reply.usage
         raw = as_dict(as_dict(self.json).get("usage")) if self.ok else {}
         return normalize_usage(raw) if raw else None

@@ -23,7 +23,10 @@ _QUERY_PAIR = re.compile(r"([?&])([^=&#]*)=([^&#]*)")
 _USERINFO = re.compile(r"(?<=://)[^/?#]*@")
 _DELTA_FIELDS = [
     re.compile(rb'"%s": ?"((?:[^"\\]++|\\.)*+)"' % name)
-    for name in (b"content", b"arguments", b"delta", b"reasoning(?:_content)?", b"refusal", b"token")
+    for name in (
+        *(b"content", b"arguments", b"delta", b"reasoning(?:_content)?", b"refusal", b"token"),
+        *(b"text", b"thinking", b"partial_json"),
+    )
 ]
 # A placeholder key such as "x" or "none" also occurs as an ordinary word; masking that would destroy the evidence.
 _DISTINCTIVE_LENGTH = 8

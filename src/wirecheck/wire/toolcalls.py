@@ -30,9 +30,13 @@ def tool_call(identifier: str, name: str, arguments: str, kind: str = "function"
 
 
 def declared_functions(tools: list[Any]) -> dict[str, dict[str, Any]]:
-    """Each tool's declaration by its name, from a request's `tools` in either API or its legacy `functions`."""
+    """Each tool's declaration by its name, from a request's `tools` in any API or its legacy `functions`."""
     declared = (as_dict(tool.get("function") or tool.get("custom")) or tool for tool in map(as_dict, tools))
-    return {name: function for function in declared if (name := as_str(function.get("name")))}
+    return {
+        name: function | {"parameters": function["input_schema"]} if "input_schema" in function else function
+        for function in declared
+        if (name := as_str(function.get("name")))
+    }
 
 
 @dataclass(slots=True, eq=False)

@@ -42,7 +42,7 @@ def reported_usage(raw: dict[str, Any]) -> Usage:
             "cached_content_token_count",
         ),
         _count(inputs, "cache_write_tokens", "cache_creation_input_tokens", "cache_creation_tokens"),
-        _count(outputs, "reasoning_tokens", "thoughtsTokenCount", "thoughts_token_count"),
+        _count(outputs, "reasoning_tokens", "thinking_tokens", "thoughtsTokenCount", "thoughts_token_count"),
         raw,
     )
 

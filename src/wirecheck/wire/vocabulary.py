@@ -13,6 +13,7 @@ LAYERS = (
     "errors",
     "usage",
     "responses",
+    "anthropic",
     "embeddings",
 )
 MODE_NAMES = ("chat", "chat-stream", "responses", "responses-stream")

@@ -7,6 +7,7 @@ from wirecheck.wire.answer import Answer
 from wirecheck.wire.apis.forms import Body, Form
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.vocabulary import Verdict
 
 __all__ = ["Body", "Dialect", "Inexpressible", "present"]
 
@@ -18,6 +19,7 @@ class Inexpressible(Exception):
 class Dialect(ABC):
     api: Api
     title: str
+    maker: str = "OpenAI"
     path: str
     limit_fields: tuple[str, ...]
     least_limit: int
@@ -29,6 +31,12 @@ class Dialect(ABC):
     lacks: frozenset[str]
     """The settings that it cannot express."""
     forms: Mapping[str, Form]
+    departures: Mapping[str, tuple[Verdict, ...]] = {}
+    """By feature: what the API's own maker does, where that is not what OpenAI does."""
+
+    def headers(self, body: Body) -> dict[str, str]:
+        """Those that a request with this body needs, beside the key."""
+        return {}
 
     def encode(self, prompt: Prompt, model: str, *, streamed: bool = False) -> Body:
         """Raises Inexpressible."""

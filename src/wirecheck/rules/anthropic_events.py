@@ -1,0 +1,141 @@
+"""Rules on the order of the events in a stream of Anthropic's API, and on the blocks that they build."""
+
+import re
+from collections.abc import Iterator
+
+from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
+from wirecheck.rules.shapes import shown
+from wirecheck.wire.apis.anthropic.assembler import DELTAS, block_kind
+from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str
+from wirecheck.wire.reader import Reason
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.text import counted, quoted
+
+START_MISSING = declare(
+    "anthropic.start_missing",
+    ERROR,
+    "The stream does not begin with `message_start`",
+    "SDKs build the message from that event, and raise on a block before it.",
+    "Send `message_start` first, with `content: []` and the input count.",
+)
+END_MISSING = declare(
+    "anthropic.end_missing",
+    ERROR,
+    "The stream ends without a stop reason",
+    "The official SDK returns what came so far, with no error, so a cut answer passes for a whole one.",
+    "Count a message without `stop_reason` as failed. On the server, end with `message_delta` and `message_stop`, or "
+    "with an `error` event.",
+)
+STOP_MISSING = declare(
+    "anthropic.stop_missing",
+    WARNING,
+    "A block or the message never gets its stop event",
+    "Clients run a call at its `content_block_stop`, keep one open block at a time, and finish at `message_stop`.",
+    "Stop each block before the next starts, and send `message_stop` last.",
+)
+OUT_OF_ORDER = declare(
+    "anthropic.out_of_order",
+    WARNING,
+    "An event comes twice, or after the one that closes its subject",
+    "The message and each block start once and stop once. The official SDK puts up with more, but other clients begin "
+    "a second message, or lose what comes late.",
+    "Send each start and stop once, with the deltas between them.",
+)
+EVENT_NAME = declare(
+    "anthropic.event_name",
+    ERROR,
+    "An event's `event:` line is absent or differs from its `type`",
+    "The official SDKs dispatch on that line, and drop such an event in silence, even an error.",
+    "Assemble the bytes with wirecheck's library. On the server, send the type as the event's name too.",
+)
+BLOCK_INDEX = declare(
+    "anthropic.block_index",
+    ERROR,
+    "Blocks are not numbered from 0 without gaps, or an event is about a block that never started",
+    "`index` is a position in a list. The official SDK raises past its end, and loses a call whose index is used again.",
+    "Number the blocks 0, 1, 2 as they start, and start each before its deltas.",
+)
+DELTA_KIND = declare(
+    "anthropic.delta_kind",
+    ERROR,
+    "A delta does not fit its block",
+    "The official SDK drops such a delta in silence, and other clients abort.",
+    "Stop the block, and start one of the right type, whenever the model goes from thinking to text or to a call.",
+)
+CALLS_MERGED = declare(
+    "anthropic.calls_merged",
+    ERROR,
+    "One call's fragments hold several JSON objects",
+    "The official SDK keeps the first, so the other calls are lost. After a leading `{}`, all the arguments are.",
+    "Give each call a block of its own, with its own index and id.",
+    reads_content=True,
+)
+
+_OF_BLOCKS = ("content_block_start", "content_block_delta", "content_block_stop")
+_KNOWN = ("message_start", *_OF_BLOCKS, "message_delta", "message_stop")
+_JOINT = re.compile(r'\}\s*\{\s*["}]')
+
+
+@examines(Scope.ANTHROPIC_STREAM)
+def course(reading: Reading) -> Iterator[Hit]:
+    seen: set[str] = set()
+    for event, chunk in reading.chunks:
+        kind = as_str(as_dict(chunk).get("type"))
+        if kind in (*_KNOWN, "error") and event.name != kind:
+            named = f"is named {shown(event.name)}" if event.name else "has no `event:` line"
+            yield EVENT_NAME.hit(f"{kind} {named}", event=event)
+        if kind not in _KNOWN:
+            continue
+        if not seen and kind != "message_start":
+            yield START_MISSING.hit(f"the first event is {kind}", "$.type", event)
+        if "message_stop" in seen or (kind in _OF_BLOCKS and "message_delta" in seen):
+            last = "message_stop" if "message_stop" in seen else "message_delta"
+            yield OUT_OF_ORDER.hit(f"{kind} follows {last}", "$.type", event)
+        elif kind == "message_start" and kind in seen:
+            yield OUT_OF_ORDER.hit("message_start comes again", "$.type", event)
+        seen.add(kind)
+    if (
+        reading.error
+        or not (reading.events or reading.exchange.faithful)
+        or reading.progress.reason == Reason.TIMED_OUT
+    ):
+        return
+    if not (reading.anthropic and reading.anthropic.stop_reason):
+        yield END_MISSING.hit(f"no stop reason came in {counted(len(reading.events), 'event')}")
+    elif "message_stop" not in seen:
+        yield STOP_MISSING.hit("no message_stop came")
+
+
+@examines(Scope.ANTHROPIC_STREAM)
+def block_events(reading: Reading) -> Iterator[Hit]:
+    kinds: dict[int, str] = {}
+    unstopped: set[int] = set()
+    started = 0
+    for event, chunk in reading.chunks:
+        step, index = as_dict(chunk).get("type"), as_int(as_dict(chunk).get("index"))
+        if step == "message_start" and not started:
+            started = len(as_list(as_dict(chunk.get("message")).get("content")))
+        if step in ("content_block_start", "message_delta") and unstopped:
+            yield STOP_MISSING.hit(f"{step} comes while block {min(unstopped)} is open", event=event)
+        if step not in _OF_BLOCKS or index is None:
+            continue
+        if step == "content_block_start":
+            if index != started:
+                yield BLOCK_INDEX.hit(f"block {started} has the index {shown(index)}", "$.index", event)
+            kinds[index], started = block_kind(as_dict(chunk.get("content_block"))), started + 1
+            unstopped.add(index)
+        elif index not in kinds:
+            yield BLOCK_INDEX.hit(f"{step} comes for block {shown(index)}, which never started", "$.index", event)
+        elif index not in unstopped:
+            yield OUT_OF_ORDER.hit(f"{step} follows the stop of block {shown(index)}", "$.type", event)
+        elif step == "content_block_stop":
+            unstopped.remove(index)
+        elif (kind := as_str(as_dict(chunk.get("delta")).get("type"))) in DELTAS and DELTAS[kind][0] != kinds[index]:
+            yield DELTA_KIND.hit(f"{kind} comes for a block of the type {shown(kinds[index])}", "$.delta.type", event)
+
+
+@examines(Scope.ANTHROPIC_STREAM)
+def merged_calls(reading: Reading) -> Iterator[Hit]:
+    for call in reading.anthropic.tool_calls if reading.anthropic else ():
+        if call.parsed is None and call.arguments.rstrip().endswith("}") and _JOINT.search(call.arguments):
+            yield CALLS_MERGED.hit(f"the fragments of {quoted(call.name)} join to {quoted(call.arguments)}")
