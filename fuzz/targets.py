@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.support import replies
-from wirecheck import StreamError, assemble_chat, assemble_response
+from wirecheck import StreamError, assemble_anthropic, assemble_chat, assemble_response
 from wirecheck.rules.catalogue import check
 from wirecheck.traffic.linting import Lint
 from wirecheck.wire.reading import Reading
@@ -37,7 +37,7 @@ def assemblers(data: bytes) -> None:
             reply, failure = error.partial, type(error)
         return failure, reply.text, [call.arguments for call in reply.tool_calls]
 
-    for assemble in (assemble_chat, assemble_response):
+    for assemble in (assemble_chat, assemble_response, assemble_anthropic):
         assert outcome(assemble, [data]) == outcome(assemble, in_pieces(data))
 
 
@@ -47,7 +47,7 @@ def rules(data: bytes) -> None:
     asked = None
     with suppress(ValueError, RecursionError):
         asked = json.loads(request)
-    route = ROUTES[len(kind) % 4]
+    route = "messages" if kind.startswith(b"m") else ROUTES[len(kind) % 4]
     exchange = replies.exchange(
         route, None if route == "models" else asked or {"": 0}, body, 400 if len(kind) > 3 else 200
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.rules.anthropic_examples import ANTHROPIC_EXAMPLES
 from tests.support.replies import (
     ASK,
     DONE,
@@ -263,9 +264,11 @@ EXAMPLES = {
     "embeddings.dimensions_ignored": embedded(dimensions=128),
     "embeddings.not_normalised": embedded(embeddings([3, 4], [1, 0])),
     "embeddings.identical": embedded(embeddings([1, 0], [1, 0])),
+    **ANTHROPIC_EXAMPLES,
 }
 # Where one fault is rightly seen in two ways.
 ALSO = {
+    "anthropic.calls_merged": {"tools.arguments_not_json"},
     "endpoint.bad_utf8": {"endpoint.text_garbled"},
     "tools.arguments_repeated": {"tools.arguments_not_json"},
     "errors.outside_data": {"errors.refused_in_stream"},

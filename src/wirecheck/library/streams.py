@@ -214,7 +214,7 @@ async def assemble_response_async(source: AsyncIterable[Piece]) -> ResponsesRepl
 
 
 def assemble_anthropic(source: Piece | str | Iterable[Piece]) -> AnthropicReply:
-    """The whole reply in a stream of Anthropic's Messages API. Raises a StreamError, with the partial reply, if none."""
+    """The whole reply in a stream of Anthropic's Messages API. Raises a StreamError if it has none."""
     return _assemble(AnthropicStream(), source)
 
 

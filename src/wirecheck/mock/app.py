@@ -8,6 +8,7 @@ from random import Random
 from typing import Any
 
 from wirecheck.hosting import asgi
+from wirecheck.mock.api.anthropic_reply import rate_headers
 from wirecheck.mock.api.errors import envelope
 from wirecheck.mock.api.service import Service, api_of
 from wirecheck.mock.call import MODEL, Cut, Frame, MockCall, MockReply, Stage
@@ -88,6 +89,10 @@ def _headers(call: MockCall, seconds: float) -> dict[str, str]:
         "content-type": "application/json" if call.reply.events is None else "text/event-stream; charset=utf-8",
         "x-request-id": call.hex_id("req_", 32),
     }
+    if call.api == "anthropic":
+        headers["request-id"] = headers.pop("x-request-id")
+        tokens = call.outcome.prompt_tokens + call.outcome.completion_tokens
+        return headers | rate_headers(requests=(_REQUESTS_A_MINUTE, 1), tokens=(_TOKENS_A_MINUTE, tokens))
     if call.reply.status == 200:
         headers |= {"openai-processing-ms": str(round(seconds * 1000)), "openai-version": "2020-10-01"}
     if call.reply.status == 200 and call.method == "POST":

@@ -71,7 +71,7 @@ class MockCall:
     """The key that this request must have."""
     query: str = ""
     api: str = ""
-    """chat, responses, embeddings or models; empty on any other route."""
+    """chat, responses, anthropic, embeddings or models; empty on any other route."""
     limits: ModelLimits = field(default_factory=ModelLimits)
     models: tuple[str, ...] = (MODEL,)
     """The names that the model answers to."""

@@ -52,7 +52,7 @@ BLOCK_INDEX = declare(
     "anthropic.block_index",
     ERROR,
     "Blocks are not numbered from 0 without gaps, or an event is about a block that never started",
-    "`index` is a position in a list. The official SDK raises past its end, and loses a call whose index is used again.",
+    "`index` is a position in a list. The official SDK raises past its end, and loses a call at a reused index.",
     "Number the blocks 0, 1, 2 as they start, and start each before its deltas.",
 )
 DELTA_KIND = declare(

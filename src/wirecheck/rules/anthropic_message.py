@@ -22,7 +22,7 @@ FIELD_MISSING = declare(
     WARNING,
     "A message, block or event lacks a field that Anthropic always sends",
     "Typed clients fail to parse a reply without it.",
-    "Read the field as optional. On the server, send it: `stop_sequence` may be null, and a call opens with `input: {}`.",
+    "Read the field as optional. On the server, send it. `stop_sequence` may be null; a call opens with `input: {}`.",
 )
 FIELD_TYPE = declare(
     "anthropic.field_type",
@@ -198,8 +198,8 @@ def start_count(reading: Reading) -> Iterator[Hit]:
     # The server's own tools take further turns, whose input is added at the end.
     if any(block.get("type") not in ("text", "tool_use", *THINKING_BLOCKS) for block in reply.content):
         return
-    event, start = next(((e, c) for e, c in reading.chunks if as_dict(c).get("type") == "message_start"), (None, {}))
-    usage = as_dict(as_dict(start.get("message")).get("usage"))
+    event, start = next(((e, c) for e, c in reading.chunks if as_dict(c).get("type") == "message_start"), (None, None))
+    usage = as_dict(as_dict(as_dict(start).get("message")).get("usage"))
     if usage and (first := input_total(usage)) != (last := input_total(reply.usage.raw)):
         yield START_COUNT.hit(
             f"the start counts {first:,} input tokens, and the end {last:,}", "$.message.usage", event

@@ -64,6 +64,7 @@ _MARKUP = re.compile(
 _GARBLED = re.compile("[\ufffd\ud800-\udfff]|Ã[\x80-\xbf]|â[€\x80]|ð[Ÿ\x9f]|[ä-é][\x80-\xbf]{2}")
 # An end-of-turn token, and the few that open and close an empty channel, are counted but never shown.
 _INVISIBLE_TOKENS = 6
+_INVISIBLE_AT_ANTHROPIC = 16
 
 
 @examines(Scope.ANSWER)
@@ -88,13 +89,16 @@ def _unprovoked(reading: Reading, text: str) -> bool:
 @examines(Scope.CHAT, Scope.ANTHROPIC)
 def empty_answer(reading: Reading) -> Iterator[Hit]:
     usage, request = reading.usage, reading.request
+    invisible = _INVISIBLE_AT_ANTHROPIC if reading.anthropic else _INVISIBLE_TOKENS
+    if reading.anthropic and any(block.get("type") != "text" for block in reading.anthropic.content):
+        return
     for path, choice in finished_answers(reading):
         if choice.text or choice.reasoning or choice.tool_calls or choice.function_call or usage is None:
             continue
         # Audio and images are answers too; a stop string or a forced token can leave nothing to show.
         if request.get("modalities") or request.get("n", 1) != 1 or stop_strings(request) or invites_noise(request):
             continue
-        if (visible := (usage.output_tokens or 0) - (usage.reasoning_tokens or 0)) > _INVISIBLE_TOKENS:
+        if (visible := (usage.output_tokens or 0) - (usage.reasoning_tokens or 0)) > invisible:
             yield TEXT_LOST.hit(f"{visible:,} output tokens were counted, and nothing came of them", path)
 
 

@@ -204,7 +204,7 @@ def _is_one_word(words: set[str]) -> bool:
 def _name_words(name: str) -> set[str]:
     """The words of a model's name that an alias and its snapshot share."""
     words = re.findall(r"[a-z]+|\d+", name[:200].lower().rpartition("/")[2].partition(":")[0])
-    return set(words) - {"latest", "preview", "turbo", "auto", "default"}
+    return set(words) - {"0", "latest", "preview", "turbo", "auto", "default"}
 
 
 @examines(Scope.SUCCESS)

@@ -6,7 +6,8 @@ from hmac import compare_digest
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
-from wirecheck.mock.api import chat_reply, responses_reply
+from wirecheck.mock.api import anthropic_reply, chat_reply, responses_reply
+from wirecheck.mock.api.anthropic import AnthropicService
 from wirecheck.mock.api.chat_request import read_chat
 from wirecheck.mock.api.embeddings import embeddings
 from wirecheck.mock.api.errors import Answered, Refusal, unsupported
@@ -23,6 +24,8 @@ _APIS = {
     "/v1/chat/completions": "chat",
     "/v1/responses": "responses",
     "/v1/responses/input_tokens": "responses",
+    "/v1/messages": "anthropic",
+    "/v1/messages/count_tokens": "anthropic",
     "/v1/embeddings": "embeddings",
 }
 _MODELS = re.compile(r"/v1/models(?:/(.+))?")
@@ -41,7 +44,7 @@ class _Stored(NamedTuple):
 
 class Service:
     def __init__(self) -> None:
-        self._prefixes = PrefixCache()
+        self._prefixes, self._anthropic = PrefixCache(), AnthropicService()
         self._stored: Recent[str, _Stored | None] = Recent(_MOST_STORED)
 
     def answer(self, call: MockCall) -> None:
@@ -50,6 +53,11 @@ class Service:
             call.reply = self._route(call)
         except Answered as answered:
             call.reply = answered.reply
+            if call.api == "anthropic" and isinstance(answered, Refusal):
+                request_id = call.reply.headers["request-id"] = call.hex_id("req_", 24)
+                call.reply.body = anthropic_reply.error(
+                    call.reply.status, call.reply.body["error"]["message"], request_id
+                )
 
     def _route(self, call: MockCall) -> MockReply:
         stored = None if call.api else _STORED.fullmatch(call.path)
@@ -68,6 +76,8 @@ class Service:
             raise _unknown_model(model, call.api)
         if call.api == "embeddings":
             return MockReply(body=embeddings(body))
+        if call.api == "anthropic":
+            return self._anthropic.answer(call, body)
         return self._chat(call, body) if call.api == "chat" else self._respond(call, body)
 
     def _chat(self, call: MockCall, body: Fields) -> MockReply:
@@ -151,6 +161,8 @@ def _check_key(call: MockCall) -> None:
     if call.api_key is None:
         return
     scheme, _, key = call.headers.get("authorization", "").partition(" ")
+    if call.api in ("anthropic", "models") and "x-api-key" in call.headers:
+        scheme, key = "bearer", call.headers["x-api-key"]
     if scheme.lower() != "bearer" or not key:
         raise Refusal("The request has no API key. Send it as 'Authorization: Bearer KEY'.", status=401)
     if not compare_digest(key.encode("latin-1"), call.api_key.encode()):
@@ -174,6 +186,8 @@ def _parse(raw: bytes) -> Json:
 
 def _unknown_model(model: str, api: str) -> Refusal:
     message = f"The model `{model[:200]}` does not exist."
+    if api == "anthropic":
+        return Refusal(f"model: {model[:200]}", status=404)
     if api == "responses":
         return Refusal(message, "model", "model_not_found")
     return Refusal(message, code="model_not_found", status=404)

@@ -29,6 +29,11 @@ class Recent(Generic[Key, Value]):
             self._entries.popitem(last=False)
 
 
+def cacheable(prompt: list[int]) -> int:
+    """How many of its tokens a visit remembers."""
+    return max(range(_SHORTEST_PREFIX, len(prompt) + 1, _STEP), default=0)
+
+
 class PrefixCache:
     def __init__(self) -> None:
         self._prefixes: Recent[int, bool] = Recent(20_000)

@@ -40,6 +40,7 @@ _LAYER_TOPICS = {
     "errors": "status and envelope",
     "usage": "token counts",
     "responses": "the Responses API",
+    "anthropic": "Anthropic's Messages API",
     "embeddings": "vectors",
 }
 

@@ -137,7 +137,9 @@ def _beyond_the_api(prompt: Prompt) -> Iterator[str]:
         "a named system message": roles[:1] == ["system"] and prompt.messages[0].name,
         "a format that is not a strict schema": output and not (output.schema and output.strict),
         "a tool without a schema": any(not tool.parameters for tool in prompt.tools),
-        "bounds or recursion in a strict schema": any(map(_is_unenforced, [*strict, output and output.schema])),
+        "bounds or recursion in a strict schema": any(
+            map(_is_unenforced, [*strict, output.schema if output else None])
+        ),
     }
     return (what for what, applies in tests.items() if applies)
 

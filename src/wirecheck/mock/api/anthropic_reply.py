@@ -1,0 +1,85 @@
+"""An outcome as a message of Anthropic's API, the events that build it, and its errors and headers."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import deepcopy
+from datetime import UTC, datetime
+
+from wirecheck.mock.api.anthropic_turns import signature_of
+from wirecheck.mock.call import Event, Json, MockCall
+from wirecheck.mock.model.job import JobChoice, JobToolCall
+from wirecheck.wire.errors import ANTHROPIC_ERROR_TYPES
+from wirecheck.wire.jsontext import as_dict, parse_json
+
+
+def message(call: MockCall, cache_writes: int) -> Json:
+    choice, outcome = call.outcome.choices[0], call.outcome
+    ended = "tool_use" if choice.calls else "stop_sequence" if choice.stopped_by else "end_turn"
+    return {
+        "id": call.hex_id("msg_", 24),
+        "type": "message",
+        "role": "assistant",
+        "model": call.model,
+        "content": [block for block, _, _ in _blocks(choice)],
+        "stop_reason": "max_tokens" if choice.cut else ended,
+        "stop_sequence": choice.stopped_by,
+        "usage": {
+            "input_tokens": outcome.prompt_tokens - outcome.cached_tokens - cache_writes,
+            "cache_creation_input_tokens": cache_writes,
+            "cache_read_input_tokens": outcome.cached_tokens,
+            "output_tokens": outcome.completion_tokens,
+            "output_tokens_details": {"thinking_tokens": outcome.reasoning_tokens},
+            "service_tier": "standard",
+        },
+    }
+
+
+def events(final: Json, choice: JobChoice) -> list[Event]:
+    usage, ending = final["usage"], {name: final[name] for name in ("stop_reason", "stop_sequence")}
+    begun = {name: count for name, count in usage.items() if name != "output_tokens_details"} | {"output_tokens": 1}
+    steps: list[Event] = [
+        {"type": "message_start", "message": final | dict.fromkeys(ending) | {"content": [], "usage": begun}}
+    ]
+    for index, (block, empty, deltas) in enumerate(_blocks(choice)):
+        steps.append({"type": "content_block_start", "index": index, "content_block": block | empty})
+        steps += [] if index else [{"type": "ping"}]
+        steps += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        steps.append({"type": "content_block_stop", "index": index})
+    return [*steps, {"type": "message_delta", "delta": ending, "usage": deepcopy(usage)}, {"type": "message_stop"}]
+
+
+def error(status: int, text: str, request_id: str | None = None) -> Json:
+    usual = "invalid_request_error" if status < 500 else "api_error"
+    inner = {"type": ANTHROPIC_ERROR_TYPES.get(status, usual), "message": text}
+    return {"type": "error", "error": inner, "request_id": request_id}
+
+
+def rate_headers(**limits: tuple[int, int]) -> dict[str, str]:
+    """For each unit, its limit and what was used of it."""
+    reset = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return {
+        f"anthropic-ratelimit-{unit}-{name}": str(value)
+        for unit, (limit, used) in limits.items()
+        for name, value in (("limit", limit), ("remaining", limit - used), ("reset", reset))
+    }
+
+
+def _blocks(choice: JobChoice) -> Iterator[tuple[Json, Json, list[Json]]]:
+    """Each block, the fields that are empty at its start, and its deltas."""
+    if thinking := "".join(choice.reasoning):
+        signed = {"signature": signature_of(thinking)}
+        deltas = [{"type": "thinking_delta", "thinking": piece} for piece in choice.reasoning]
+        block = {"type": "thinking", "thinking": thinking} | signed
+        yield block, {"thinking": "", "signature": ""}, [*deltas, {"type": "signature_delta"} | signed]
+    if choice.text:
+        deltas = [{"type": "text_delta", "text": piece.text} for piece in choice.pieces]
+        yield {"type": "text", "text": choice.text}, {"text": ""}, deltas
+    for made in choice.calls:
+        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in ("", *made.fragments)]
+        yield {"type": "tool_use", "id": made.id, "name": made.name, "input": _input(made)}, {"input": {}}, deltas
+
+
+def _input(made: JobToolCall) -> Json:
+    with suppress(ValueError):
+        return as_dict(parse_json(made.arguments))
+    return {}
