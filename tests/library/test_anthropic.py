@@ -38,10 +38,11 @@ def without_nulls(value):
 def test_it_agrees_with_the_sdk_on_each_recorded_stream():
     sdk = Replaying()
     assert len(recorded_streams()) == 126
-    for sdk.body in recorded_streams():
+    for body in recorded_streams():
+        sdk.body = body.replace(b"event: data\ndata: [DONE]", b"")  # OpenRouter's, on which the SDK raises.
         with sdk.client.beta.messages.stream(**ASK) as stream:
             theirs = stream.get_final_message().to_dict(warnings=False)
-        ours = wirecheck.assemble_anthropic(sdk.body)
+        ours = wirecheck.assemble_anthropic(body)
         assert without_nulls(ours.content) == without_nulls(theirs["content"])
         assert (ours.id, ours.stop_reason) == (theirs["id"], theirs["stop_reason"])
         assert ours.stop_sequence == theirs.get("stop_sequence")

@@ -24,6 +24,7 @@ ANTHROPIC_EXAMPLES = {
     "anthropic.stop_missing": messaged(EVENTS[:-1]),
     "anthropic.out_of_order": messaged([EVENTS[0], *EVENTS]),
     "anthropic.event_name": messaged(re.sub(rb"event: .*\n", b"", sse(EVENTS)), streamed=True),
+    "anthropic.done_event": messaged(sse(EVENTS) + b"event: data\ndata: [DONE]\n\n", streamed=True),
     "anthropic.block_index": messaged([each | {"index": 1} if "index" in each else each for each in EVENTS]),
     "anthropic.delta_kind": messaged(changed(EVENTS, "2.delta", {"type": "signature_delta", "signature": "a"})),
     "anthropic.calls_merged": messaged(changed(events(CALL), "2.delta.partial_json", '{}{"ci')),

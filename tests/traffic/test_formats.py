@@ -130,7 +130,7 @@ def test_a_real_sample_of_each_layout():
         (json.dumps(embeddings()), "embeddings"),
         (json.dumps(models()), "models"),
         (json.dumps(ERROR), "chat"),
-        ('event: message_start\ndata: {"type":"message_start"}\n\n', None),
+        ('data: {"candidates":[]}\n\n', None),
     ],
 )
 def test_a_bare_reply_is_known_by_its_content(read, content, api):

@@ -70,6 +70,14 @@ CALLS_MERGED = declare(
     "Give each call a block of its own, with its own index and id.",
     reads_content=True,
 )
+DONE_EVENT = declare(
+    "anthropic.done_event",
+    ERROR,
+    "OpenAI's `[DONE]` comes as a named event",
+    "This API has no `[DONE]`. The official Python SDK skips one that has no name, but parses a named one as JSON, and "
+    "raises after the whole answer has come.",
+    "Stop reading at `message_stop`. On the server, leave `[DONE]` out.",
+)
 
 _OF_BLOCKS = ("content_block_start", "content_block_delta", "content_block_stop")
 _KNOWN = ("message_start", *_OF_BLOCKS, "message_delta", "message_stop")
@@ -78,6 +86,8 @@ _JOINT = re.compile(r'\}\s*\{\s*["}]')
 
 @examines(Scope.ANTHROPIC_STREAM)
 def course(reading: Reading) -> Iterator[Hit]:
+    for event in (each for each in reading.events if each.name and each.is_done):
+        yield DONE_EVENT.hit(f"[DONE] is named {shown(event.name)}", event=event)
     seen: set[str] = set()
     for event, chunk in reading.chunks:
         kind = as_str(as_dict(chunk).get("type"))

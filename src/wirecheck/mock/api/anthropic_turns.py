@@ -57,7 +57,8 @@ class Conversation:
         while role == "user" and results < len(blocks) and blocks[results].text("type") == "tool_result":
             self._add_result(blocks[results])
             results += 1
-        if self._waiting:
+        # Neighbours of one role are one turn.
+        if self._waiting and not (role == "assistant" == self.turns[-1].role):
             raise self._unanswered()
         if not results or blocks[results:]:
             self._thought &= role != "user"
