@@ -64,9 +64,9 @@ def test_a_failure_that_leaves_it_open_brings_one_larger_sample_in_its_own_mode(
 
 
 def test_a_429_and_a_feature_that_always_fails_are_not_the_endpoints_rate(tmp_path):
-    contract = contract_of(tmp_path, "max_failure_rate: 0.2\nrows: [{probe: params.limit_of_one, on_failure: warn}]")
-    judgement = judged(contract, "flaky-429", "max-tokens-one-500")
-    assert states(judgement) == {"params.limit_of_one": "warned", FAILURE_RATE: "passed"}
+    contract = contract_of(tmp_path, "max_failure_rate: 0.2\nrows: [{probe: tools.call, on_failure: warn}]")
+    judgement = judged(contract, "flaky-429", "tools-rejected")
+    assert states(judgement) == {"tools.call": "warned", FAILURE_RATE: "passed"}
     assert row_of(judgement).summary.startswith("0 of ")
 
 

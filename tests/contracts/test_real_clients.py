@@ -14,12 +14,18 @@ CONTRACTS = {name: load_contract(name) for name in CLIENTS}
 NEVER_ENDING = ("endless-stream", "endless-line", "gzip-bomb", "keepalive-drip")
 # No verdict on the server, a wrong URL, and streams in which no feature can be judged: each gives exit status 3.
 CANNOT_TELL = ("stall", "served-without-v1", "stream-loses-last-token")
+# It strikes only unstreamed calls, of which a check makes too few. `soak --mode chat` finds it.
+ONLY_IN_A_SOAK = ("tool-call-left-in-reasoning",)
+# One reply in eleven is so near the 5% that is allowed that a run now and then cannot tell.
+NEAR_THE_LIMIT = ("flaky-empty", "answer-stuck-in-reasoning")
 # These cost a client time and nothing else. Personalities are left out too: they differ in the model.
 ONLY_SLOW = ("flaky-429-bare", "flaky-503", "flaky-reset", "flaky-stall", "retry-after-unreadable", "stream-stays-open")
 ON_CHAT = [
     name
     for name, fault in FAULTS.items()
-    if fault.kind != "personality" and fault.layer not in ("responses", "embeddings") and name not in ONLY_SLOW
+    if fault.kind != "personality"
+    and fault.layer not in ("responses", "embeddings")
+    and name not in (*ONLY_SLOW, *ONLY_IN_A_SOAK)
 ]
 
 
@@ -56,6 +62,6 @@ def test_the_contract_fails_when_the_client_breaks(fault):
     with mock(fault) as url:
         for client in CLIENTS:
             if broke := fault in NEVER_ENDING or breaks(client, url):
-                wanted = (1, 3) if fault in (*CANNOT_TELL, *NEVER_ENDING) else (1,)
+                wanted = (1, 3) if fault in (*CANNOT_TELL, *NEVER_ENDING, *NEAR_THE_LIMIT) else (1,)
                 timeout = 0.5 if fault in ("stall", *NEVER_ENDING) else 30
                 assert status_of(client, url, timeout=timeout, concurrency=8) in wanted, f"{client}: {broke}"

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.commands import wirecheck
+from tests.support.planted import soaked
 from tests.support.reports import HOSTILE, KEY, SOME_FAULTS, checked, hostile_run, saved
 from wirecheck.wire.text import inert
 
@@ -29,6 +30,9 @@ def pages(tmp_path_factory):
         "differences": [paths["clean"], paths["faulty"], "--differences"],
         "hostile matrix": [paths["clean"], paths["hostile"]],
     }
+    soaks = {"often": soaked(0.3), "never": soaked(0), "nor this": soaked(0, 2)}
+    soaks = [saved(run, folder / f"{name}.json") for name, run in soaks.items()]
+    arguments |= {"soak": soaks[:1], "soaks": soaks}
     for name, given in arguments.items():
         wirecheck("report", *given, "--html", folder / f"{name}.html")
     return {name: (folder / f"{name}.html").as_uri() for name in arguments}
@@ -166,7 +170,7 @@ def test_it_follows_the_systems_theme_until_switched(visit, scheme):
     assert page.evaluate(is_dark) is (scheme == "light")
 
 
-@pytest.mark.parametrize("name", ["run", "matrix", "hostile"])
+@pytest.mark.parametrize("name", ["run", "matrix", "hostile", "soak", "soaks"])
 def test_nothing_is_wider_than_a_phone(visit, name):
     page = visit(name, size=(360, 740))
     page.locator("details.entry[data-problem]").evaluate_all("all => all.forEach(each => each.open = true)")
@@ -206,13 +210,52 @@ def test_each_verdict_is_a_word(visit):
 
 def test_the_matrix_can_be_read_and_cut_to_its_differences(visit):
     page = visit("matrix")
-    assert page.locator("thead th").all_text_contents() == ["Probe or rule", "clean", "faulty"]
+    assert page.locator(".matrix thead th").all_text_contents() == ["Probe or rule", "clean", "faulty"]
     expect(item(page, "params.n").locator(".badge")).to_contain_text(["honoured", "ignored"])
     assert "endpoint.chat" in shown(page)
     page.get_by_label("Differences only").check()
     assert "params.n" in shown(page)
     assert "endpoint.chat" not in shown(page)
     assert shown(visit("differences")) == shown(page)
+
+
+def test_what_differs_comes_first(visit):
+    differs = visit("matrix").locator("[data-item]").evaluate_all("all => all.map(each => 'differs' in each.dataset)")
+    assert differs == sorted(differs, reverse=True) and differs[0] and not differs[-1]
+
+
+def test_the_ranking_goes_by_contract_and_rate_and_says_what_cannot_be_told_apart(visit):
+    assert visit("matrix").locator(".ranking .badge").all_text_contents() == ["✓holds", "✕fails 1 row"]
+    page = visit("soaks")
+    assert page.locator(".ranking tbody th").all_text_contents() == ["never", "nor this", "often"]
+    assert page.locator(".ranking td:first-child").all_text_contents() == ["1=", "1=", "3"]
+    expect(page.locator(".tie")).to_contain_text("never and nor this cannot be told apart")
+    never, _, often = (bar.bounding_box() for bar in page.locator(".interval").all())
+    assert never["x"] + never["width"] < often["x"]
+    expect(page.get_by_role("img", name="Time to first token against concurrency").locator("title")).to_have_count(6)
+
+
+@pytest.mark.parametrize(("column", "choices"), [("clean", "choices: 3"), ("faulty", "choices: 1")])
+def test_a_cell_opens_the_evidence_of_its_own_run(visit, column, choices):
+    page = visit("matrix")
+    cell, dialog = item(page, "params.n").locator(f'[data-label="{column}"] a'), page.get_by_role("dialog")
+    cell.click()
+    expect(dialog.get_by_role("heading").first).to_contain_text(f"{column}: params.n")
+    expect(dialog.locator(".side").last).to_contain_text(choices)
+    expect(dialog.get_by_text("Send it again with curl")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(dialog).to_be_hidden()
+    expect(cell).to_be_focused()
+
+
+def test_a_failed_rate_leads_to_a_reply_that_was_cut_and_without_scripts_too(visit):
+    page = visit("soaks")
+    page.locator(".answer a").first.click()
+    page.locator("[data-item]:target a.cell").click()
+    expect(page.get_by_role("dialog")).to_contain_text("often: unusable.ended_early")
+    page = visit("soaks", scripts=False)
+    item(page, "unusable.ended_early").locator("a.cell").click()
+    expect(page.locator(".evidence:target")).to_be_in_viewport()
 
 
 @pytest.mark.parametrize("name", ["hostile", "hostile matrix"])

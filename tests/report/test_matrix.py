@@ -4,6 +4,10 @@ import pytest
 
 from tests.support.commands import wirecheck
 from tests.support.reports import built, result, saved
+from wirecheck.contracts.judging import judge
+from wirecheck.engine.rates import rate
+from wirecheck.report.ranking import Ranking
+from wirecheck.wire.price import Price
 from wirecheck.wire.run import Finding
 from wirecheck.wire.vocabulary import Severity
 
@@ -76,3 +80,29 @@ def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
     assert (
         rows_of(wirecheck("report", tmp_path / "old/run.json", tmp_path / "new/run.json").stdout)["params"] == "old new"
     )
+
+
+@pytest.mark.parametrize(
+    ("counts", "order", "ties"),
+    [
+        ({"a": (30, 100), "b": (2, 100), "c": (12, 100)}, ["1 b", "2 c", "3 a"], []),
+        ({"a": (3, 100), "b": (2, 100), "c": (40, 100)}, ["1= b", "1= a", "3 c"], ["b and a"]),
+        ({"a": (0, 100), "b": (3, 100), "c": (8, 100)}, ["1= a", "1= b", "3= c"], ["a and b", "b and c"]),
+    ],
+)
+def test_ranks_differ_only_where_the_rates_are_shown_to(counts, order, ties):
+    runs = {name: built(rates=(rate("failed", *seen),)) for name, seen in counts.items()}
+    ranking = Ranking([(name, run, judge(run)) for name, run in runs.items()])
+    assert [f"{place.rank} {place.label}" for place in ranking.places] == order
+    assert [tie.partition(" cannot")[0] for tie in ranking.ties] == ties
+
+
+def test_the_contract_comes_before_the_rate():
+    runs = {
+        "fails": built(result("stream.basic", "broken"), rates=(rate("failed", 0, 500),)),
+        "holds": built(rates=(rate("failed", 50, 100),), price=Price(100, 1000)),
+    }
+    holds, fails = Ranking([(name, run, judge(run)) for name, run in runs.items()]).places
+    assert (holds.cells[:3], fails.cells[:3]) == (["1", "holds", "holds"], ["2", "fails", "fails 1 row"])
+    # 0.396 for 12 requests, of which half can be used.
+    assert holds.cells[-1] == "66.00"

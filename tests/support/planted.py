@@ -1,11 +1,15 @@
 """The mock, with a known share of its replies cut off."""
 
 from contextlib import contextmanager
+from functools import cache
 from random import Random
 
 from tests.support.endpoints import KEY
+from wirecheck.engine.target import Target
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
+from wirecheck.soak.session import SoakOptions, run_soak
+from wirecheck.soak.workload import Workload
 
 
 def cutting(app, share, seed, *, streams=True):
@@ -39,3 +43,13 @@ def planted(share, seed=1, *faults, streams=True, **options):
     app = create_app(faults, api_key=KEY, seed=seed, **{"token_delay": 0} | options)
     with running(cutting(app, share, seed, streams=streams)) as url:
         yield url
+
+
+def soak(url, workload=None, **options):
+    return run_soak(Target(url, "mock-1", KEY), workload or Workload(), SoakOptions(**options))
+
+
+@cache
+def soaked(share, seed=1):
+    with planted(share, seed) as url:
+        return soak(url, requests=40, concurrencies=(1, 4))

@@ -1,28 +1,28 @@
 """`wirecheck check`: probe a live endpoint."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from wirecheck.cli.exits import BadInput, CouldNotTell
-from wirecheck.cli.files import INPUT, OUTPUT, read_run, refuse_overwriting, write_file
-from wirecheck.cli.options import (
-    SECONDS,
-    endpoint_options,
-    price_option,
-    refuse_empty_selection,
-    refuse_unknown_globs,
-    target_from,
-)
-from wirecheck.cli.outputs import output_options, write_reports
+from wirecheck.cli.files import INPUT, OUTPUT, read_runs, refuse_overwriting, write_file
+from wirecheck.cli.options import SECONDS, endpoint_options, price_option, refuse_empty_selection, refuse_unknown_globs
+from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
+from wirecheck.cli.targets import in_turn, performed, save_runs, saved_apart, target_options, targets_from, worst_status
 from wirecheck.wire.vocabulary import MODE_NAMES
+
+if TYPE_CHECKING:
+    from wirecheck.cli.targets_file import NamedTarget
+    from wirecheck.wire.run import Run
 
 _EXAMPLES = """\b
 Examples:
   wirecheck check http://localhost:8000/v1 --model my-model --html report.html
   wirecheck check http://localhost:8000/v1 --only 'tools.*' --json run.json
-  wirecheck check http://localhost:8000/v1 --contract app.yaml --baseline last.json"""
+  wirecheck check http://localhost:8000/v1 --contract app.yaml --baseline last.json
+  wirecheck check --targets targets.yaml --contract agent --html matrix.html"""
 
 _MOST_CONCURRENCY = 256
 _LONGEST_BURST = 2_000
@@ -31,7 +31,7 @@ _MOST_REPEATS = 1_000
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("url", required=False)
-@click.option("--model", metavar="M", help="The model to test. [default: the only one listed]")
+@target_options
 @click.option("--quick", is_flag=True, help="A smoke test of at most 15 requests.")
 @click.option("--deep", is_flag=True, help="Add the probes that send long prompts or many samples.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Run only these, such as params.seed or 'tools.*'.")
@@ -112,26 +112,26 @@ def command(
     from wirecheck.cli.contract import read_contract
     from wirecheck.cli.diff import against_baseline
     from wirecheck.cli.replay import read_replay
-    from wirecheck.contracts.judging import judge
     from wirecheck.contracts.running import needs_of, run_contract
     from wirecheck.contracts.subjects import is_selected
-    from wirecheck.engine.diagnosis import CannotCheck
     from wirecheck.engine.selection import Options
-    from wirecheck.engine.target import BadTarget
     from wirecheck.report.terminal.progress import progress_display
-    from wirecheck.report.terminal.run import print_run
+    from wirecheck.soak.judging import judge_run
     from wirecheck.wire.runfile import dump_run
 
+    selection: tuple[str, ...] = ("only", "skip", "modes", "quick", "deep", "budget", "concurrency", "timeout", "burst")
+    selection += ("repeat", "rpm")
+    options = Options(**{name: given.pop(name) for name in selection})
+    targets = targets_from(url, **given)
+    apart = saved_apart(saved, targets)
     reports = {"--markdown": markdown, "--junit": junit, "--html": html}
-    refuse_overwriting({"--json": saved, **reports}, contract, *replay)
+    own_files = {f"--json for {name}": path for name, path in apart.items()}
+    refuse_overwriting({"--json": saved, **own_files, **reports}, contract, given["targets"], *replay)
     # --json may name the baseline, to renew it.
     refuse_overwriting(reports, baseline)
-    selection: tuple[str, ...] = ("only", "skip", "modes", "quick", "deep", "budget", "concurrency", "timeout", "burst")
-    selection += ("repeat", "rpm", "price")
-    options = Options(**{name: given.pop(name) for name in selection})
-    target = target_from(url, **given)
+    several = len(targets) > 1 or bool(given["targets"])
     terms, replayed = None if contract is None else read_contract(contract), read_replay(replay, options.modes)
-    earlier = read_run(baseline) if baseline else None
+    earlier = _baselines(baseline, [each.name for each in targets], several) if baseline else {}
     needs = needs_of(options, terms, replayed)
     own_ids = [probe.id for probe in needs.extra] + [row.id for row in (terms.rows if terms else ())]
     refuse_unknown_globs(options, own_ids)
@@ -143,21 +143,47 @@ def command(
         from wirecheck.estimate import estimate_cost
         from wirecheck.report.terminal.plan import print_plan
 
-        print_plan(estimate_cost(needs.options, needs.extra), target.shown())
+        estimate = estimate_cost(needs.options, needs.extra)
+        for each in targets:
+            print_plan(estimate, " at ".join(filter(None, (each.name * several, each.target.shown()))))
         return
-    try:
+
+    def check(each: "NamedTarget") -> "Run":
         with progress_display() as on_progress:
-            run = run_contract(target, options, terms, replay=replayed, on_progress=on_progress)
-    except BadTarget as error:
-        raise BadInput(target.redactor.text(str(error))) from None
-    except CannotCheck as error:
-        raise CouldNotTell(target.redactor.text(str(error))) from None
-    judgement = judge(run, terms)
-    print_run(run, judgement, saved)
-    status, renews = against_baseline(earlier, run, judgement, terms) if earlier else (judgement.exit_status, True)
-    if saved and baseline and not renews and saved.exists() and saved.samefile(baseline):
+            own = replace(options, price=each.price)
+            return run_contract(each.target, own, terms, replay=replayed, on_progress=on_progress)
+
+    if several:
+        runs = in_turn(targets, check, lambda run: judge_run(run, terms))
+        show_matrix(runs, markdown=markdown, junit=junit, html=html)
+    else:
+        run, saved = performed(targets[0], check), apart.pop(targets[0].name, saved)
+        runs = [(targets[0].name, run, judgement := judge_run(run, terms))]
+        show_run(run, judgement, saved)
+    ends = [
+        against_baseline(earlier[name], run, judgement, terms)
+        if name in earlier and not run.not_tested
+        else (judgement.exit_status, not run.not_tested)
+        for name, run, judgement in runs
+    ]
+    if saved and baseline and not all(renews for _, renews in ends) and saved.exists() and saved.samefile(baseline):
         click.echo(f"{baseline} is kept as it was, since this run did not pass.", err=True)
+    elif several:
+        save_runs(runs, saved, apart)
     elif saved:
         write_file(saved, dump_run(run))
-    write_reports(run, judgement, markdown=markdown, junit=junit, html=html)
-    raise SystemExit(status)
+    if not several:
+        write_reports(run, judgement, markdown=markdown, junit=junit, html=html)
+    raise SystemExit(worst_status(status for status, _ in ends))
+
+
+def _baselines(path: Path, names: list[str], several: bool) -> dict[str, "Run"]:
+    """A single run is the baseline of every target. Of several, each target has that of its name."""
+    runs = {name: run for name, run in read_runs(path).items() if not run.not_tested}
+    if "" in runs or (len(runs) == 1 and not several):
+        return dict.fromkeys(names, next(iter(runs.values())))
+    if not runs.keys() & set(names):
+        raise BadInput(f"{path} has no run of these targets, only of: {', '.join(runs) or 'none'}")
+    for name in (name for name in names if name not in runs):
+        click.echo(f"{path} has no run of {name}, which is judged by the contract alone.", err=True)
+    return runs

@@ -1,15 +1,17 @@
 """The files that commands read and write."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from wirecheck.cli.exits import BadInput
 from wirecheck.wire.run import Run
-from wirecheck.wire.runfile import RunFileError, load_run
+from wirecheck.wire.runfile import RunFileError, load_run, load_runs
+
+T = TypeVar("T")
 
 
 class _OutputPath(click.Path):
@@ -59,8 +61,17 @@ def write_file(path: Path, text: str) -> None:
 
 
 def read_run(path: Path) -> Run:
+    return _read(path, load_run)
+
+
+def read_runs(path: Path) -> dict[str, Run]:
+    """By the target's name, which is empty in the file of a single run."""
+    return _read(path, load_runs)
+
+
+def _read(path: Path, load: Callable[[bytes], T]) -> T:
     try:
-        return load_run(path.read_bytes())
+        return load(path.read_bytes())
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except RunFileError as error:

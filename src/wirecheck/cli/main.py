@@ -11,6 +11,7 @@ from wirecheck.cli.process import interruptible, prepare_streams
 COMMANDS = {
     "demo": "Check the embedded mock, with a few faults on. No key, no network.",
     "check": "Find what an endpoint honours, alters, ignores, rejects or breaks.",
+    "soak": "Measure how often an endpoint fails, and how fast it is.",
     "explain": "Say what a probe or rule means; with a run, show its evidence.",
     "report": "Judge saved runs, or set several side by side.",
     "diff": "Say what changed between two runs.",
@@ -24,6 +25,13 @@ COMMANDS = {
 }
 
 
+def _only_once(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """Click would take the last in silence, and the user would think that each had been tested."""
+    if len(set(given)) > 1:
+        raise click.BadParameter("it is given more than once, and this command tests one. `check` compares several")
+    return next(iter(given), None)
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -32,6 +40,9 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"wirecheck.cli.{cmd_name}").command
+        for option in command.params:
+            if isinstance(option, click.Option) and option.opts[0].startswith("--model") and not option.multiple:
+                option.multiple, option.callback = True, _only_once
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
-"""The report files that `check`, `demo` and `report` can write."""
+"""The report files that `check`, `soak`, `demo` and `report` can write."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from wirecheck.cli.options import Command
 
 if TYPE_CHECKING:
     from wirecheck.contracts.judgement import Judgement
+    from wirecheck.report.ranking import LabelledRun
     from wirecheck.wire.run import Run
 
 _FORMATS = {
@@ -42,3 +44,40 @@ def write_reports(
         from wirecheck.report.html.pages import run_html
 
         write_file(html, run_html(run, judgement))
+
+
+def show_run(run: "Run", judgement: "Judgement", saved: Path | None) -> None:
+    if run.soak:
+        from wirecheck.report.terminal.soak import print_soak
+
+        print_soak(run, run.soak, judgement, saved)
+    else:
+        from wirecheck.report.terminal.run import print_run
+
+        print_run(run, judgement, saved)
+
+
+def show_matrix(
+    runs: Sequence["LabelledRun"],
+    differences: bool = False,
+    *,
+    markdown: Path | None,
+    junit: Path | None,
+    html: Path | None,
+) -> None:
+    """On the terminal, and in each of these files."""
+    from wirecheck.report.junit import junit_xml
+    from wirecheck.report.markdown import matrix_markdown
+    from wirecheck.report.matrix import Matrix
+    from wirecheck.report.terminal.matrix import print_matrix
+
+    matrix = Matrix(runs, differences)
+    if markdown:
+        write_file(markdown, matrix_markdown(matrix))
+    if junit:
+        write_file(junit, junit_xml(runs))
+    if html:
+        from wirecheck.report.html.pages import matrix_html
+
+        write_file(html, matrix_html(matrix))
+    print_matrix(matrix)

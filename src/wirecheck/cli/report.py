@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from wirecheck.cli.exits import BadInput, Exit
-from wirecheck.cli.files import INPUT, read_run, refuse_overwriting, write_file
-from wirecheck.cli.outputs import output_options, write_reports
+from wirecheck.cli.exits import BadInput
+from wirecheck.cli.files import INPUT, read_runs, refuse_overwriting
+from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
+from wirecheck.cli.targets import worst_status
 
 _EXAMPLES = """\b
 Examples:
@@ -28,41 +29,29 @@ def command(
     junit: Path | None,
     html: Path | None,
 ) -> None:
-    """Judge runs that `check --json` saved, and write reports of them. It sends no request.
+    """Judge runs that `check` or `soak` saved, and write reports of them. It sends no request.
 
-    Several runs are set side by side, each under its file's name, and the exit status is that of the worst.
+    Several runs are ranked and set side by side, each under its file's name, and the exit status is that of the worst.
     """
     from wirecheck.cli.contract import read_contract
-    from wirecheck.contracts.judging import judge
-    from wirecheck.report.junit import junit_xml
-    from wirecheck.report.markdown import matrix_markdown
-    from wirecheck.report.matrix import Matrix
-    from wirecheck.report.terminal.matrix import print_matrix
-    from wirecheck.report.terminal.run import print_run
+    from wirecheck.soak.judging import judge_run
 
-    if differences and len(paths) == 1:
-        raise BadInput("--differences compares runs with each other: give two or more")
     refuse_overwriting({"--markdown": markdown, "--junit": junit, "--html": html}, *paths, contract)
     terms = None if contract is None else read_contract(contract)
-    labelled = zip(_labels(paths), map(read_run, paths), strict=True)
-    runs = [(label, run, judge(run, terms)) for label, run in labelled]
-    if len(runs) == 1:
+    runs = [
+        (f"{label}: {name}" if name and len(paths) > 1 else name or label, run, judge_run(run, terms))
+        for label, path in zip(_labels(paths), paths, strict=True)
+        for name, run in read_runs(path).items()
+    ]
+    if len(runs) > 1:
+        show_matrix(runs, differences, markdown=markdown, junit=junit, html=html)
+    elif differences:
+        raise BadInput("--differences compares runs with each other: give two or more")
+    else:
         _, run, judgement = runs[0]
         write_reports(run, judgement, markdown=markdown, junit=junit, html=html)
-        print_run(run, judgement, paths[0])
-    else:
-        matrix = Matrix(runs, differences)
-        if markdown:
-            write_file(markdown, matrix_markdown(matrix))
-        if junit:
-            write_file(junit, junit_xml(runs))
-        if html:
-            from wirecheck.report.html.pages import matrix_html
-
-            write_file(html, matrix_html(matrix))
-        print_matrix(matrix)
-    statuses = {judgement.exit_status for _, _, judgement in runs}
-    raise SystemExit(Exit.FAILS if Exit.FAILS in statuses else max(statuses))
+        show_run(run, judgement, paths[0])
+    raise SystemExit(worst_status(judgement.exit_status for _, _, judgement in runs))
 
 
 def _labels(paths: tuple[Path, ...]) -> list[str]:

@@ -22,8 +22,8 @@ from wirecheck.engine.reasons import in_words
 from wirecheck.experiment.calls import EMBEDDINGS, Call
 from wirecheck.experiment.declaration import Phase, Probe, Spend, wire_probe
 from wirecheck.experiment.outcome import Concluded, Outcome, broken, honoured, inconclusive
-from wirecheck.experiment.prompts import STORY
-from wirecheck.experiment.trial import SHORT, Trial, together
+from wirecheck.experiment.prompts import to_copy
+from wirecheck.experiment.trial import Trial, together
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import RunRate
 
@@ -33,7 +33,8 @@ SECOND_SAMPLE = 4
 """Times the first."""
 _UNUSABLE = "first replies could not be used"
 _WHEN_NONE_IS_ALLOWED = 0.05
-_REQUEST = Spend(1, 80, SHORT)
+_LIMIT = 32
+_REQUEST = Spend(1, 80, _LIMIT)
 # The ceiling doubles a share, which leaves room here for three retries in ten.
 _RESERVED = 0.65
 
@@ -60,7 +61,7 @@ def rate_probe(limit: float, modes: Sequence[str]) -> Probe:
             return failure_rate(rates_of(context.transport.replies), modes) or rate(FAILED, 0, 0)
 
         async def send(names: Sequence[str], how_many: int) -> None:
-            calls = [await _small_call(trial, name, next(numbers)) for name in islice(cycle(names), max(0, how_many))]
+            calls = [_small_call(trial, name, next(numbers)) for name in islice(cycle(names), max(0, how_many))]
             await together(map(context.transport.ask, calls))
 
         usable = [name for name in modes if MODES.get(name) in set(context.calibrations) - set(context.unusable)]
@@ -90,15 +91,14 @@ def rate_probe(limit: float, modes: Sequence[str]) -> Probe:
     )
 
 
-async def _small_call(trial: Trial, name: str, number: int) -> Call:
-    """Each is another request, so that no cache can answer it."""
+def _small_call(trial: Trial, name: str, number: int) -> Call:
+    """Each is another request, so that no cache can answer it, and has a short answer that ends by itself."""
     label = f"{trial.context.nonce}-{number - ADDED}"
     if name not in MODES:
         model = trial.context.embedding_model or trial.context.model
         return Call(EMBEDDINGS, {"model": model, "input": [label]}, sample=number)
     trial = trial.in_mode(MODES[name])
-    prompt = await trial.cheap(f"Request {label}. {STORY}")
-    return replace(trial.call(prompt.but(limit=max(SHORT, prompt.limit or 0))), sample=number)
+    return replace(trial.call(trial.prompt(to_copy(f"this is note {label}"), _LIMIT)), sample=number)
 
 
 def _outcome(trial: Trial, seen: RunRate, limit: float, added: int) -> Outcome:

@@ -24,6 +24,8 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     compared = len({new.results[identifier].feature for identifier in _decided(old) & _decided(new)})
     if after.stopped and after.stopped is not Stop.BUDGET:
         caveat = f"the second run is not whole: {in_words(after.stopped)}"
+    elif before.soak and after.soak:
+        caveat = "" if before.rates and after.rates else "a soak has no replies"
     elif not compared and (before.results or after.results or not (before.exchanges and after.exchanges)):
         caveat = "no probe was decided in both runs"
     else:

@@ -6,6 +6,7 @@ from wirecheck.report.conclusion import Conclusion, conclusion_of
 from wirecheck.report.digest import Digest, Section, tally_words
 from wirecheck.report.entries import ReportEntry, Standing
 from wirecheck.report.matrix import Matrix
+from wirecheck.report.measures import Table, cautions_of, tables_of
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import one_line
 
@@ -21,11 +22,12 @@ def run_markdown(run: Run, judgement: Judgement) -> str:
             f"## wirecheck: {md.text(conclusion.headline.removesuffix('.'))}",
             f"Target: {md.text(digest.subject)}{started}.",
             " ".join(filter(None, ("Contract:", md.text(conclusion.description), conclusion.tally, conclusion.beyond))),
-            *(f"> **Caution:** {md.text(caution)}" for caution in digest.cautions),
+            *(f"> **Caution:** {md.text(caution)}" for caution in (*cautions_of(run), *digest.cautions)),
             _open_rows(conclusion),
             *(f"> **Caution:** {md.text(notice)}" for notice in conclusion.notices),
+            *(part for table in (tables_of(run.soak) if run.soak else ()) for part in _figures(table)),
             *(_section(section) for section in digest.sections if section.standing.is_problem),
-            *_layers(digest),
+            *(() if run.soak else _layers(digest)),
             digest.missing_apis,
             *(_section(section) for section in digest.sections if not section.standing.is_problem),
             f"Cost: {digest.cost}.",
@@ -34,23 +36,29 @@ def run_markdown(run: Run, judgement: Judgement) -> str:
 
 
 def matrix_markdown(matrix: Matrix) -> str:
-    runs = (
-        (md.text(label), md.text(digest.subject), md.text(" ".join([conclusion.headline, *digest.cautions])))
-        for label, digest, conclusion in matrix.columns
-    )
+    runs = []
+    for column in matrix.columns:
+        said = " ".join([column.conclusion.headline, *column.conclusion.notices, *column.cautions])
+        runs.append([*map(md.text, (column.label, column.digest.subject, said))])
     rows = [
         [md.code(row.entry.id), *(f"**{c.word}**" if c.standing.is_problem else c.word for c in row.cells)]
-        for rows in matrix.layers(matrix.differences_only).values()
-        for row in rows
+        for group in matrix.groups(matrix.differences_only)
+        for row in group.rows
     ]
     return md.document(
         [
             "## wirecheck: runs side by side",
+            *_figures(matrix.ranking.table),
+            *map(md.text, matrix.ranking.ties),
             md.table(("Run", "Target", "Conclusion"), runs),
             f"{matrix.tally} **Bold** differs from OpenAI; `-` was not run.",
             md.table(("Probe or rule", *(md.text(column.label) for column in matrix.columns)), rows) if rows else "",
         ]
     )
+
+
+def _figures(table: Table) -> list[str]:
+    return [f"### {table.title}", table.note, md.table(table.heads, ([*map(md.text, row)] for row in table.rows))]
 
 
 def _open_rows(conclusion: Conclusion) -> str:

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wirecheck.contracts.judgement import Judgement
-from wirecheck.report.conclusion import Conclusion, conclusion_of
+from wirecheck.report.conclusion import Conclusion, ConclusionRow, conclusion_of
 from wirecheck.report.digest import Digest
 from wirecheck.report.entries import ReportEntry, Standing
-from wirecheck.wire.run import Run, Stop
+from wirecheck.report.folding import grouped
+from wirecheck.report.measures import cautions_of
+from wirecheck.report.ranking import LabelledRun, Ranking
+from wirecheck.soak.collector import MISSED, UNUSABLE
+from wirecheck.wire.run import Stop
 from wirecheck.wire.vocabulary import layer_rank
-
-LabelledRun = tuple[str, Run, Judgement]
-"""A run under the label that a reader knows it by."""
 
 
 class Column(NamedTuple):
@@ -20,11 +20,17 @@ class Column(NamedTuple):
     digest: Digest
     conclusion: Conclusion
 
+    @property
+    def cautions(self) -> list[str]:
+        return [*cautions_of(self.digest.run), *self.digest.cautions]
+
 
 class Cell(NamedTuple):
     word: str
     standing: Standing
     summary: str = ""
+    entry: ReportEntry | None = None
+    """Whose evidence it opens."""
 
     @property
     def marked(self) -> str:
@@ -48,6 +54,12 @@ class MatrixRow:
         return len({cell.word for cell in told}) > 1
 
 
+class RowGroup(NamedTuple):
+    layer: str
+    differs: bool
+    rows: list[MatrixRow]
+
+
 def _was_asked(entry: ReportEntry) -> bool:
     """A probe that is skipped but cites an exchange did ask, and found that there is no such thing here."""
     return entry.standing is not Standing.SKIPPED or (bool(entry.source.exchanges) and entry.reason not in tuple(Stop))
@@ -59,14 +71,23 @@ class Matrix:
         self.columns = [
             Column(label, digest := Digest(run), conclusion_of(judgement, digest)) for label, run, judgement in runs
         ]
+        self.ranking = Ranking(runs)
         self.rows = sorted(self._rows(), key=lambda row: (layer_rank(row.entry.layer), row.entry.is_finding))
 
-    def layers(self, differences_only: bool) -> dict[str, list[MatrixRow]]:
-        layers: dict[str, list[MatrixRow]] = {}
-        for row in self.rows:
-            if row.differs or not differences_only:
-                layers.setdefault(row.entry.layer, []).append(row)
-        return layers
+    def groups(self, differences_only: bool) -> list[RowGroup]:
+        """What differs comes first."""
+        return [
+            RowGroup(rows[0].entry.layer, differs, rows)
+            for differs in ([True] if differences_only else [True, False])
+            for rows in grouped((row for row in self.rows if row.differs is differs), lambda row: row.entry.layer)
+        ]
+
+    def row_for(self, judged: ConclusionRow, column: int) -> str:
+        """The id of the row that shows why a row of the contract came out so, or else that of the ranking."""
+        causes = (entry.id for entry in self.columns[column].digest.entries if entry.layer == UNUSABLE)
+        wanted = (judged.shown_id, judged.shown_id.partition("@")[0], judged.id, *causes)
+        known = {row.entry.id for row in self.rows}
+        return next((name for name in wanted if name in known), "ranking")
 
     @property
     def tally(self) -> str:
@@ -93,7 +114,11 @@ class Matrix:
             yield from map(self._row, parts.values())
 
     def _row(self, entry: ReportEntry) -> MatrixRow:
-        found = (column.digest.by_id.get(entry.id) for column in self.columns)
-        found = (each if each and _was_asked(each) else None for each in found)
-        absent = _NOT_FOUND if entry.is_finding else _NOT_RUN
-        return MatrixRow(entry, [Cell(each.word, each.standing, each.seen) if each else absent for each in found])
+        return MatrixRow(entry, [_cell(column.digest, entry) for column in self.columns])
+
+
+def _cell(digest: Digest, entry: ReportEntry) -> Cell:
+    if (own := digest.by_id.get(entry.id)) and _was_asked(own):
+        return Cell(own.word, own.standing, own.seen, own)
+    looked = bool(digest.run.soak) if entry.layer in (UNUSABLE, MISSED) else entry.is_finding
+    return _NOT_FOUND if looked and not digest.run.not_tested else _NOT_RUN

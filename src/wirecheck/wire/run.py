@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
 from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.measures import Soak
 from wirecheck.wire.price import Price
 from wirecheck.wire.vocabulary import Severity, Verdict, differs, layer_of
 
@@ -180,6 +181,10 @@ class Run:
     covered: Coverage | None = None
     """None in a run from before there were modes."""
     price: Price | None = None
+    soak: Soak | None = None
+    """What `soak` measured. Its exchanges are then only examples, and its results the causes of failure."""
+    not_tested: str = ""
+    """For one of several targets: why no run was possible."""
 
     @property
     def originals(self) -> list[Result]:

@@ -3,6 +3,7 @@
 import base64
 import binascii
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any, Literal
@@ -10,6 +11,8 @@ from typing import Any, Literal
 from pydantic import Base64Bytes, BaseModel, ValidationError
 
 from wirecheck.wire.exchange import Ending, Exchange, FailureKind, Read, Request, Response
+from wirecheck.wire.jsontext import as_dict, as_list, as_str
+from wirecheck.wire.measures import Soak
 from wirecheck.wire.migration import migrated
 from wirecheck.wire.price import Price
 from wirecheck.wire.redaction import Redactor
@@ -90,6 +93,8 @@ class RunFile(BaseModel):
     rates: tuple[RunRate, ...] = ()
     covered: Coverage | None = None
     price: Price | None = None
+    soak: Soak | None = None
+    not_tested: str = ""
 
 
 def exchange_to_json(exchange: Exchange) -> dict[str, Any]:
@@ -114,7 +119,18 @@ def exchange_to_json(exchange: Exchange) -> dict[str, Any]:
 
 
 def dump_run(run: Run) -> str:
-    document = {
+    return json.dumps(_document(run)) + "\n"
+
+
+def dump_runs(runs: Mapping[str, Run]) -> str:
+    """Those of several targets, each under its name."""
+    return (
+        json.dumps({"format": FORMAT, "runs": [{"name": name, **_document(run)} for name, run in runs.items()]}) + "\n"
+    )
+
+
+def _document(run: Run) -> dict[str, Any]:
+    return {
         "format": FORMAT,
         "wirecheck": version("wirecheck"),
         "target": asdict(run.target),
@@ -133,16 +149,33 @@ def dump_run(run: Run) -> str:
         "rates": [asdict(rate) for rate in run.rates],
         "covered": run.covered and asdict(run.covered),
         "price": run.price and asdict(run.price),
+        "soak": run.soak and asdict(run.soak),
+        "not_tested": run.not_tested,
     }
-    return json.dumps(document) + "\n"
 
 
 def load_run(data: bytes) -> Run:
     """Keys are masked once more, since another tool may have written the file."""
+    runs = load_runs(data)
+    if len(runs) > 1:
+        raise RunFileError(
+            f"it holds {len(runs)} targets, and one is needed. `--json '{{name}}.json'` saves each by itself"
+        )
+    return next(iter(runs.values()))
+
+
+def load_runs(data: bytes) -> dict[str, Run]:
+    """By the target's name, which is empty in the file of a single run."""
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise RunFileError(f"not a run file: it is not JSON ({error})") from None
+    if several := as_list(as_dict(document).get("runs")):
+        return {as_str(as_dict(each).get("name")): _restored(each) for each in several}
+    return {"": _restored(document)}
+
+
+def _restored(document: Any) -> Run:
     found = document.get("format") if isinstance(document, dict) else None
     if not isinstance(found, int):
         raise RunFileError('not a run file: it has no "format" number. `wirecheck check --json` writes one')
@@ -178,6 +211,8 @@ def load_run(data: bytes) -> Run:
         rates=stored.rates,
         covered=stored.covered,
         price=stored.price,
+        soak=stored.soak,
+        not_tested=stored.not_tested,
     )
     return run if run.covered else migrated(run)
 
@@ -185,9 +220,13 @@ def load_run(data: bytes) -> Run:
 def _check_positions(stored: RunFile) -> None:
     cited = [(item.id, item.exchanges + item.controls + item.deciding) for item in stored.results]
     cited += [(item.id, item.exchanges) for item in stored.findings]
+    cited += [(rate.id, each.exchanges) for rate in stored.rates for each in (rate, *rate.modes)]
     for identifier, positions in cited:
         if not all(0 <= position < len(stored.exchanges) for position in positions):
             raise RunFileError(f"damaged run file: {one_line(identifier)} cites an exchange that the file lacks")
+    for each in (each for rate in stored.rates for each in (rate, *rate.modes)):
+        if not 0 <= each.failed <= each.of:
+            raise RunFileError(f"damaged run file: the rate {one_line(each.id)} is {each.failed} of {each.of}")
 
 
 def _body(body: bytes) -> dict[str, str]:

@@ -12,19 +12,25 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from wirecheck.contracts.judgement import Judgement
+from wirecheck.engine.rates import with_interval
 from wirecheck.report.bugreport import bug_report
 from wirecheck.report.conclusion import conclusion_of
 from wirecheck.report.digest import Digest, tally_words
 from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, Standing
 from wirecheck.report.evidence import EvidenceView, ExchangeViews, cited_by
+from wirecheck.report.html.plots import latency_plots, rate_plot
 from wirecheck.report.matrix import Matrix
 from wirecheck.report.mdtext import CODE_SPAN
+from wirecheck.report.measures import cautions_of, groups_of, summary_of, tables_of
 from wirecheck.report.timeline import Timeline, duration
+from wirecheck.soak.collector import MISSED, UNUSABLE
+from wirecheck.soak.tally import proportion
 from wirecheck.wire.run import Result, Run
 from wirecheck.wire.text import counted, inert, one_line
 
 # These keep the page small enough to mail, whatever the server sent. The run file has everything.
 _RAW_CHARACTERS = 16_000
+_RAW_CHARACTERS_IN_A_MATRIX = 4_000
 _LONGEST_CURL = 32_000
 _CITED_OF_A_RESULT = 40
 _CITED_OF_A_FINDING = 8
@@ -42,6 +48,8 @@ _LAYER_TOPICS = {
     "responses": "the Responses API",
     "anthropic": "Anthropic's Messages API",
     "embeddings": "vectors",
+    UNUSABLE: "replies that an application could not use, by cause",
+    MISSED: "calls and schemas, which may be the model's doing",
 }
 
 
@@ -57,6 +65,16 @@ class _EntryView(NamedTuple):
     cited: list[_Citation]
     left_out: int
     bug_report: str
+
+
+class _CellView(NamedTuple):
+    """What a cell of the matrix opens to."""
+
+    number: int
+    column: int
+    entry: ReportEntry
+    evidence: EvidenceView | None
+    cited: list[_Citation]
 
 
 def run_html(run: Run, judgement: Judgement) -> str:
@@ -76,11 +94,37 @@ def run_html(run: Run, judgement: Judgement) -> str:
         nested=_nested,
         aliases=aliases,
         views=[views[position] for position in positions],
+        cautions=[*cautions_of(run), *digest.cautions],
+        run_rates={each.id: with_interval(each) for each in run.rates if run.soak},
+        rates=rate_plot([(name, each.unusable) for name, each in groups_of(run.soak)]) if run.soak else None,
+        latencies=latency_plots([("", run.soak)]) if run.soak else [],
     )
 
 
 def matrix_html(matrix: Matrix) -> str:
-    return _page("matrix.html", matrix=matrix)
+    runs = [column.digest.run for column in matrix.columns]
+    views, cases = [ExchangeViews(run) for run in runs], dict[int, _CellView]()
+    for row in matrix.rows:
+        for column, cell in enumerate(row.cells):
+            if cell.entry:
+                evidence = views[column].evidence(cell.entry.source)
+                # Where all is well and alike, the control's gist is enough.
+                in_full = row.differs or cell.standing.is_problem
+                sides = [evidence.treatment, evidence.control if in_full else None] if evidence else []
+                cited = [_Citation(side.view.position, bool(at)) for at, side in enumerate(sides) if side]
+                cited = cited or [_Citation(position, False) for position in cell.entry.source.exchanges[:1]]
+                cases[id(cell)] = _CellView(len(cases), column, cell.entry, evidence, cited)
+    shown = sorted({(case.column, citation.position) for case in cases.values() for citation in case.cited})
+    places = matrix.ranking.places
+    return _page(
+        "matrix.html",
+        matrix=matrix,
+        id=id,
+        cases=cases,
+        views=[(column, views[column][position]) for column, position in shown],
+        rates=rate_plot([(each.label, proportion(each.rate.failed, each.rate.of)) for each in places if each.rate]),
+        latencies=latency_plots([(each.label, each.run.soak) for each in places if each.run.soak]),
+    )
 
 
 def _nested(entry: ReportEntry) -> list[ReportEntry]:
@@ -131,6 +175,9 @@ def _page(template: str, **values: Any) -> str:
         topics=_LAYER_TOPICS,
         meanings=VERDICT_MEANINGS,
         raw_characters=_RAW_CHARACTERS,
+        matrix_characters=_RAW_CHARACTERS_IN_A_MATRIX,
+        soak_tables=tables_of,
+        soak_summary=summary_of,
         longest_curl=_LONGEST_CURL,
         chart_box=f"0 0 {_CHART_WIDTH} {_CHART_HEIGHT}",
     )

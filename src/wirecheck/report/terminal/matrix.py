@@ -4,6 +4,7 @@ from wirecheck.report.entries import Standing
 from wirecheck.report.matrix import Cell, Matrix
 from wirecheck.report.terminal.run import show_conclusion
 from wirecheck.report.terminal.screen import Screen
+from wirecheck.report.terminal.table import show_table
 from wirecheck.wire.text import one_line
 
 _LEGEND = "! differs from OpenAI; - not run"
@@ -12,14 +13,16 @@ _LEGEND = "! differs from OpenAI; - not run"
 def print_matrix(matrix: Matrix) -> None:
     from rich.cells import cell_len, set_cell_size
 
-    screen, layers = Screen(), matrix.layers(matrix.differences_only)
+    screen, groups = Screen(), matrix.groups(matrix.differences_only)
     labels = [one_line(column.label) for column in matrix.columns]
     for label, column in zip(labels, matrix.columns, strict=True):
         screen.hanging([(set_cell_size(label, max(map(cell_len, labels)) + 2), "strong")], column.digest.subject)
-    first = max((len(row.entry.id) for rows in layers.values() for row in rows), default=0) + 4
+    first = max((len(row.entry.id) for group in groups for row in group.rows), default=0) + 4
     widths = [max(cell_len(label), len(Cell("inconclusive", Standing.UNDECIDED).marked)) + 2 for label in labels]
     heads = [(set_cell_size(label, width), "strong") for label, width in zip(labels, widths, strict=True)]
-    for layer, rows in layers.items():
+    for number, (layer, differs, rows) in enumerate(groups):
+        if not number or differs is not groups[number - 1].differs:
+            screen.heading("What differs" if differs else "What does not")
         screen.gap()
         screen.line((f"{layer:{first}}", "strong"), *heads)
         for row in rows:
@@ -28,7 +31,15 @@ def print_matrix(matrix: Matrix) -> None:
     screen.gap()
     screen.paragraph(f"{matrix.tally} ({_LEGEND})", "faint")
     for column in matrix.columns:
+        if why := column.digest.run.not_tested:
+            screen.gap()
+            screen.hanging([(f"{column.label}: ", "strong"), ("Not tested  ", "unsure")], why)
+            continue
         show_conclusion(screen, column.conclusion, f"{column.label}: ")
-        for caution in column.digest.cautions:
+        for caution in column.cautions:
             screen.paragraph(caution, "warn", 2)
+    # Last, since that is what a terminal leaves in view.
+    show_table(screen, matrix.ranking.table, repeated=2)
+    for tie in matrix.ranking.ties:
+        screen.paragraph(tie, indent=2)
     screen.show()

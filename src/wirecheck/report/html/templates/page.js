@@ -45,6 +45,15 @@
     one("[data-viewer]", http).replaceChildren(raw);
   }
 
+  function showEvidence(cell) {
+    const dialog = one("[data-dialog]");
+    one("[data-shown]", dialog).replaceChildren(...one(cell.hash).cloneNode(true).childNodes);
+    const first = one("[data-first]", dialog);
+    if (first) showExchange(first);
+    dialog.showModal();
+    dialog.scrollTop = 0;
+  }
+
   function follow(hash) {
     let target;
     try {
@@ -88,12 +97,17 @@
   addEventListener("hashchange", () => follow(location.hash));
 
   document.addEventListener("click", (event) => {
+    if (event.target.matches("dialog")) return event.target.close(); // A click beside it.
     const control = event.target.closest("a, button");
     if (!control) return;
     if ("exchange" in control.dataset) {
       event.preventDefault();
       showExchange(control);
-    } else if ("copy" in control.dataset) copy(control);
+    } else if ("evidence" in control.dataset) {
+      event.preventDefault();
+      showEvidence(control);
+    } else if ("close" in control.dataset) control.closest("dialog").close();
+    else if ("copy" in control.dataset) copy(control);
     else if ("themeSwitch" in control.dataset) switchTheme();
     else if (control.hash === location.hash) follow(control.hash);
   });
@@ -108,7 +122,7 @@
   );
 
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || one("dialog[open]")) return;
     if (event.key === "Escape") clearFilters();
     else if (event.target === search && event.key === "Enter") step(1);
     else if (event.target === search || event.target.matches("select")) return;

@@ -1,0 +1,154 @@
+"""`wirecheck soak`: how often an endpoint fails, and how fast it is."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wirecheck.cli.exits import BadInput
+from wirecheck.cli.files import OUTPUT, refuse_overwriting, write_file
+from wirecheck.cli.options import SECONDS, endpoint_options, price_option
+from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
+from wirecheck.cli.targets import in_turn, performed, save_runs, saved_apart, target_options, targets_from, worst_status
+from wirecheck.wire.text import counted
+from wirecheck.wire.vocabulary import MODE_NAMES
+
+if TYPE_CHECKING:
+    from wirecheck.cli.targets_file import NamedTarget
+    from wirecheck.contracts.contract import Contract
+    from wirecheck.soak.workload import Workload
+    from wirecheck.wire.run import Run
+
+_EXAMPLES = """\b
+Examples:
+  wirecheck soak http://localhost:8000/v1 --requests 300 --concurrency 1 --concurrency 16 --html soak.html
+  wirecheck soak http://localhost:8000/v1 --from traffic.jsonl --duration 600 --budget 2000000
+  wirecheck soak --targets targets.yaml --contract agent --html matrix.html"""
+
+_MOST_CONCURRENCY = 512
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("url", required=False)
+@target_options
+@click.option(
+    "--from",
+    "traffic",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    metavar="TRAFFIC",
+    help="Send these recorded requests, and not the built-in ones.",
+)
+@click.option(
+    "--requests",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Requests at each concurrency. [default: 100, unless --duration is given]",
+)
+@click.option("--duration", type=SECONDS, metavar="S", help="Seconds at each concurrency.")
+@click.option(
+    "--concurrency",
+    "concurrencies",
+    multiple=True,
+    type=click.IntRange(1, _MOST_CONCURRENCY),
+    metavar="N",
+    help="Requests in flight at once. Repeatable. [default: 4]",
+)
+@click.option(
+    "--mode",
+    "modes",
+    multiple=True,
+    type=click.Choice(MODE_NAMES, case_sensitive=False),
+    metavar="MODE",
+    help=f"Send in these: {', '.join(MODE_NAMES)}. [default: chat-stream, or as recorded]",
+)
+@click.option("--contract", metavar="NAME_OR_FILE", help="Judge by this contract's failure rate and rules.")
+@click.option("--json", "saved", type=OUTPUT, metavar="FILE", help="Save the figures, with an example of each fault.")
+@output_options
+@click.option("--plan", is_flag=True, help="Show what the soak would spend, and send nothing to the endpoint.")
+@click.option("--budget", type=click.IntRange(min=1), metavar="TOKENS", help="Stop after this many, in and out.")
+@price_option
+@click.option(
+    "--timeout", type=SECONDS, default=120, show_default=True, metavar="S", help="Seconds for one whole request."
+)
+@endpoint_options
+@click.option("--extra-body", metavar="JSON", help="Fields to add to every request.")
+def command(
+    traffic: tuple[Path, ...],
+    concurrencies: tuple[int, ...],
+    modes: tuple[str, ...],
+    contract: str | None,
+    saved: Path | None,
+    plan: bool,
+    **given: Any,
+) -> None:
+    """Send many realistic requests to URL, and report how often it fails and how fast it is.
+
+    No request is tried twice. Without --contract, it fails only where more than 5% of the replies are shown to be
+    unusable. Ctrl-C stops it and keeps its results.
+    """
+    from wirecheck.cli.contract import read_contract
+    from wirecheck.report.terminal.soak import print_soak_plan, progress_words
+    from wirecheck.report.terminal.ticker import progress_line
+    from wirecheck.soak.judging import judge_run
+    from wirecheck.soak.plan import plan_of
+    from wirecheck.soak.session import DEFAULT_CONCURRENCY, SoakOptions, run_soak
+    from wirecheck.wire.runfile import dump_run
+
+    reports = {name: given.pop(name) for name in ("markdown", "junit", "html")}
+    bounds = {name: given.pop(name) for name in ("requests", "duration", "budget", "timeout")}
+    options = SoakOptions(concurrencies=tuple(sorted(set(concurrencies))) or (DEFAULT_CONCURRENCY,), **bounds)
+    targets = targets_from(**given)
+    apart = saved_apart(saved, targets)
+    outputs = {f"--{name}": path for name, path in (("json", saved), *reports.items())}
+    refuse_overwriting(
+        outputs | {f"--json for {name}": path for name, path in apart.items()}, contract, given["targets"], *traffic
+    )
+    terms = None if contract is None else read_contract(contract)
+    workload = _workload(traffic, tuple(dict.fromkeys(modes)), terms)
+    if plan:
+        planned = plan_of(workload, options)
+        for each in targets:
+            print_soak_plan(planned, " at ".join(filter(None, (each.name, each.target.shown()))), each.price)
+        return
+
+    def soak(each: "NamedTarget") -> "Run":
+        with progress_line(progress_words) as on_progress:
+            return run_soak(each.target, workload, replace(options, price=each.price), on_progress)
+
+    if len(targets) > 1 or given["targets"]:
+        runs = in_turn(targets, soak, lambda run: judge_run(run, terms))
+        save_runs(runs, saved, apart)
+        show_matrix(runs, **reports)
+        raise SystemExit(worst_status(judgement.exit_status for _, _, judgement in runs))
+    run, saved = performed(targets[0], soak), apart.get(targets[0].name, saved)
+    judgement = judge_run(run, terms)
+    show_run(run, judgement, saved)
+    if saved:
+        write_file(saved, dump_run(run))
+    write_reports(run, judgement, **reports)
+    raise SystemExit(judgement.exit_status)
+
+
+def _workload(traffic: tuple[Path, ...], modes: tuple[str, ...], contract: "Contract | None") -> "Workload":
+    from wirecheck.cli.contract import read_exchanges
+    from wirecheck.soak.judging import modes_for
+    from wirecheck.soak.workload import Workload, from_traffic
+
+    if not traffic:
+        return Workload(modes or modes_for(contract))
+    workload = from_traffic(read_exchanges(traffic), modes)
+    if not workload.recorded:
+        raise BadInput(
+            f"{', '.join(map(str, traffic))}: nothing to send. That needs a request for text or calls that was not "
+            "refused, and that leans on nothing stored at the server"
+            + ", in an API that --mode leaves in"
+            * bool(modes)
+        )
+    if workload.left_out:
+        kept = len(workload.recorded)
+        click.echo(f"Drawing on an even sample of {kept:,} of the {kept + workload.left_out:,} requests.", err=True)
+    if masked := sum(each.masked for each in workload.recorded):
+        click.echo(f"Sending {counted(masked, 'request')} with the masks that the recording has.", err=True)
+    return workload

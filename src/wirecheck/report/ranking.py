@@ -1,0 +1,162 @@
+"""Puts runs in order, by the contract and then by failure rate, and says where the figures do not bear that out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from wirecheck.contracts.judgement import Judgement, RowState, State
+from wirecheck.engine.rates import can_be_told_apart, failure_rate, percent, share
+from wirecheck.experiment.calls import Reply
+from wirecheck.report.entries import listed
+from wirecheck.report.measures import NOTHING, Table, number, time_taken
+from wirecheck.soak.samples import Sample
+from wirecheck.soak.tally import SampleTally
+from wirecheck.soak.timing import timing_of
+from wirecheck.wire.measures import Measures
+from wirecheck.wire.price import money
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.run import Run, RunRate
+from wirecheck.wire.text import counted
+
+LabelledRun = tuple[str, Run, Judgement]
+"""A run under the label that a reader knows it by."""
+
+_BEST_FIRST = (State.HOLDS, State.UNDECIDED, State.FAILS)
+_TONES = {State.HOLDS: "good", State.UNDECIDED: "unsure", State.FAILS: "bad"}
+_HEADS = (
+    "Rank",
+    "Target",
+    "Contract",
+    "Failure rate (95% interval)",
+    "First token",
+    "Tokens a second",
+    "Whole time",
+    "Cost",
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    label: str
+    run: Run
+    judgement: Judgement
+    rate: RunRate | None
+    speed: Measures
+    rank: str = NOTHING
+    """With "=" where another cannot be told from it."""
+
+    @property
+    def was_reached(self) -> bool:
+        return bool(self.run.exchanges or self.run.results)
+
+    @property
+    def tone(self) -> str:
+        return _TONES[self.judgement.state] if self.was_reached else "faint"
+
+    @property
+    def verdict(self) -> str:
+        failed = len(self.judgement.rows_in(RowState.FAILED))
+        return (
+            f"fails {counted(failed, 'row')}" if failed else self.judgement.state if self.was_reached else "not tested"
+        )
+
+    @property
+    def cells(self) -> list[str]:
+        rate, speed = self.rate, self.speed
+        first, tokens, whole = speed.time_to_first_token, speed.tokens_per_second, speed.whole_time
+        return [
+            self.rank,
+            self.label,
+            self.verdict,
+            f"{percent(share(rate))} of {rate.of:,} ({percent(rate.low)} to {percent(rate.high)})" if rate else NOTHING,
+            time_taken(first.p50) if first else NOTHING,
+            number(tokens.p50) if tokens else NOTHING,
+            time_taken(whole.p50) if whole else NOTHING,
+            self._cost,
+        ]
+
+    @property
+    def _cost(self) -> str:
+        cost, price = self.run.cost, self.run.price
+        # A failure is often free, which must not make a target look cheap.
+        thousands = cost.requests * (1 - (share(self.rate) if self.rate else 0)) / 1000
+        if thousands <= 0:
+            return NOTHING
+        if not price:
+            return f"{(cost.input_tokens + cost.output_tokens) / thousands:,.0f} tokens"
+        return money(price.of(cost.input_tokens, cost.output_tokens) / thousands)
+
+    def beats(self, other: "Place") -> bool:
+        ours, theirs = (_BEST_FIRST.index(each.judgement.state) for each in (self, other))
+        if ours != theirs or not (self.rate and other.rate):
+            return ours < theirs
+        return share(self.rate) < share(other.rate) and can_be_told_apart(self.rate, other.rate)
+
+    def is_level_with(self, other: "Place") -> bool:
+        return self.was_reached and other.was_reached and not (self.beats(other) or other.beats(self))
+
+
+class Ranking:
+    def __init__(self, runs: Sequence[LabelledRun]) -> None:
+        places = [Place(*each, failure_rate(each[1].rates), _speed_of(each[1])) for each in runs]
+        reached = [place for place in places if place.was_reached]
+        self.places: list[Place] = []
+        rank = 0
+        for position, place in enumerate(sorted(places, key=_order), 1):
+            # A rank is shared only by those that its first holder does not beat.
+            rank = rank if rank and self.places[rank - 1].is_level_with(place) else position
+            level = any(other is not place and place.is_level_with(other) for other in reached)
+            self.places.append(replace(place, rank=f"{rank}{'=' * level}") if place.was_reached else place)
+
+    @property
+    def table(self) -> Table:
+        note = (
+            "By the contract, then by failure rate. Speeds are medians, and the cost is that of 1,000 usable replies."
+        )
+        if not all(place.run.soak for place in self.places if place.was_reached):
+            note += " The requests of a check are small: `wirecheck soak` measures speed on realistic ones."
+        return Table("Ranking", note, _HEADS, [place.cells for place in self.places])
+
+    @property
+    def ties(self) -> list[str]:
+        groups: list[list[Place]] = []
+        for one, other in pairwise(self.places):
+            if groups and groups[-1][-1] is one and all(each.is_level_with(other) for each in groups[-1]):
+                groups[-1].append(other)
+            elif one.is_level_with(other):
+                groups.append([one, other])
+        return [
+            f"{listed([place.label for place in group])} cannot be told apart: the contract comes out alike, and "
+            + (
+                "their failure rates differ by no more than chance would give."
+                if all(place.rate for place in group)
+                else "a run has no failure rate."
+            )
+            for group in groups
+        ]
+
+
+def _order(place: Place) -> tuple[bool, int, float, int]:
+    failed = len(place.judgement.rows_in(RowState.FAILED))
+    return (
+        not place.was_reached,
+        _BEST_FIRST.index(place.judgement.state),
+        share(place.rate) if place.rate else 2,
+        failed,
+    )
+
+
+def _speed_of(run: Run) -> Measures:
+    if run.soak:
+        return run.soak.whole
+    tally = SampleTally()
+    for reply in (Reply(at, Reading(exchange)) for at, exchange in enumerate(run.exchanges)):
+        if not reply.failure and (reply.text or reply.calls):
+            timing = timing_of(reply)
+            # A reply of a token or two has no speed.
+            tally.add(
+                Sample(
+                    "", timing=timing and (timing if len(timing.gaps) > 2 else timing._replace(tokens_per_second=None))
+                )
+            )
+    return tally.measures()

@@ -1,0 +1,80 @@
+"""What one reply adds to a soak's figures. The reply itself is then let go."""
+
+from typing import NamedTuple
+
+from wirecheck.experiment.calls import Reply
+from wirecheck.soak.timing import Timing, timing_of, written_tokens
+from wirecheck.wire.jsontext import parse_json
+from wirecheck.wire.prompt import OutputFormat
+from wirecheck.wire.schema import schema_errors
+
+BYTES_PER_TOKEN = 4
+NO_CALL, BAD_ARGUMENTS, BAD_OUTPUT = "no_call", "bad_arguments", "bad_output"
+
+
+class Sample(NamedTuple):
+    cause: str
+    """Why it is unusable; empty if it is not."""
+    rules: tuple[str, ...] = ()
+    input_tokens: int = 0
+    output_tokens: int = 0
+    timing: Timing | None = None
+    call_made: bool | None = None
+    """None where no call was due."""
+    arguments: tuple[str, ...] = ()
+    """For each call, how it misses its schema, or nothing."""
+    output: str | None = None
+    """The same for structured output. None where there is none to judge."""
+
+    @property
+    def misses(self) -> dict[str, str]:
+        """Where a usable reply is not what was asked for, each with its detail."""
+        found = {BAD_ARGUMENTS: next(filter(None, self.arguments), ""), BAD_OUTPUT: self.output or ""}
+        return {name: detail for name, detail in found.items() if detail} | (
+            {NO_CALL: ""} if self.call_made is False else {}
+        )
+
+
+def sample_of(reply: Reply, rules: tuple[str, ...] = (), call_due: bool = False) -> Sample:
+    """A reply that its limit cut short shows nothing about calls or schemas."""
+    inputs = reply.usage.input_tokens or len(reply.exchange.request.body) // BYTES_PER_TOKEN
+    spent = (max(0, inputs), max(0, reply.usage.output_tokens or written_tokens(reply))) if reply.reading.ok else (0, 0)
+    if cause := cause_of(reply):
+        return Sample(cause, rules, *spent)
+    sample = Sample("", rules, *spent, timing_of(reply))
+    if reply.ran_out:
+        # Text up to the limit, with no call begun, is an answer in place of the call.
+        return sample._replace(call_made=bool(reply.calls) if call_due and (reply.calls or reply.text) else None)
+    asked = reply.prompt.output if not (reply.calls or reply.first.refusal) else None
+    return sample._replace(
+        call_made=bool(reply.calls) if call_due else None,
+        arguments=_arguments(reply),
+        output=_output(asked, reply.text) if asked else None,
+    )
+
+
+def cause_of(reply: Reply) -> str:
+    if reply.failure:
+        return f"http_{reply.status}" if reply.status and not reply.reading.ok else str(reply.reading.end.reason)
+    return "empty" if reply.empty else ""
+
+
+def _arguments(reply: Reply) -> tuple[str, ...]:
+    schemas = {tool.name: tool.parameters for tool in reply.prompt.tools}
+    return tuple(
+        f"no tool is named {call.name}"
+        if call.name not in schemas
+        else "the arguments are not a JSON object"
+        if call.parsed is None
+        else next(iter(schema_errors(dict(schemas[call.name] or {}), call.parsed)), "")
+        for call in reply.calls
+        if call.type == "function"
+    )
+
+
+def _output(asked: OutputFormat, text: str) -> str:
+    try:
+        value = parse_json(text)
+    except ValueError:
+        return "the text is not JSON"
+    return next(iter(schema_errors(dict(asked.schema or {"type": "object"}), value)), "")

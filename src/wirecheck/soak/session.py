@@ -1,0 +1,211 @@
+"""Sends a workload at each concurrency in turn, within its bounds. No request is tried twice."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import inf
+from typing import NamedTuple
+
+from wirecheck.engine.client import DEFAULT_TIMEOUT, Client
+from wirecheck.engine.target import Target
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.soak.collector import Collector
+from wirecheck.soak.samples import BYTES_PER_TOKEN
+from wirecheck.soak.workload import OPEN_REPLY, Template, Workload, calibrated
+from wirecheck.wire.errors import ErrorKind
+from wirecheck.wire.jsontext import as_int
+from wirecheck.wire.limits import MIB
+from wirecheck.wire.modes import LIMIT_FIELDS
+from wirecheck.wire.price import Price
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.run import Cost, Run, Stop
+
+DEFAULT_REQUESTS = 100
+DEFAULT_CONCURRENCY = 4
+_REPLY_BYTES = 8 * MIB
+_REFUSALS = (400, 404, 413, 422)
+_REFUSALS_TO_LEAVE_OUT = 2
+_SILENT_IN_A_ROW = 30
+_LONGEST_WAIT = 65.0
+_WAIT_WHEN_LIMITED, _WAIT_WHEN_FAILING = 1.0, 0.05
+# Requests that leave together wait for one another in this process, and that would be timed as the server's.
+_BETWEEN_FIRST_REQUESTS = 0.005
+
+
+@dataclass(frozen=True)
+class SoakOptions:
+    requests: int | None = None
+    duration: float | None = None
+    """Both are for each concurrency, and the first that is reached ends it."""
+    concurrencies: tuple[int, ...] = (DEFAULT_CONCURRENCY,)
+    budget: int | None = None
+    timeout: float = DEFAULT_TIMEOUT
+    price: Price | None = None
+
+    @property
+    def most_requests(self) -> int | None:
+        return self.requests or (None if self.duration else DEFAULT_REQUESTS)
+
+
+class SoakProgress(NamedTuple):
+    share: float
+    requests: int
+    unusable: int
+    concurrency: int
+
+
+def run_soak(
+    target: Target,
+    workload: Workload,
+    options: SoakOptions,
+    on_progress: Callable[[SoakProgress], None] = lambda _: None,
+) -> Run:
+    """Raises what `calibrated` raises. Ctrl-C ends it early and keeps what was measured."""
+    first, trials = calibrated(target, workload.modes, options.timeout)
+    session, began = _Soaker(target, workload.templates(trials), options, first.cost, on_progress), time.perf_counter()
+    with suppress(KeyboardInterrupt):
+        asyncio.run(session.perform())
+    collector = session.collector
+    return Run(
+        first.target,
+        collector.results(),
+        collector.findings(),
+        tuple(collector.examples),
+        replace(session.cost, seconds=round(first.cost.seconds + time.perf_counter() - began, 2)),
+        first.started,
+        calibration=first.calibration,
+        stopped=session.stopped if session.finished else Stop.INTERRUPTED,
+        bugs=tuple(collector.bugs),
+        rates=collector.rates(),
+        covered=first.covered and replace(first.covered, probes=()),
+        price=options.price,
+        soak=replace(collector.soak(), left_out=session.left_out, recorded=len(workload.recorded)),
+    )
+
+
+def most_output(call: Call) -> int:
+    limit = next(filter(None, (as_int(call.fields.get(name)) for name in LIMIT_FIELDS)), OPEN_REPLY)
+    return max(1, limit) * max(1, as_int(call.fields.get("n")) or 1)
+
+
+@dataclass
+class _Level:
+    number: int
+    concurrency: int
+    began: float
+    budget: float
+    """What the soak may have spent by its end: each concurrency gets an equal part."""
+    sent: int = 0
+
+
+class _Soaker:
+    def __init__(
+        self,
+        target: Target,
+        templates: list[Template],
+        options: SoakOptions,
+        spent: Cost,
+        on_progress: Callable[[SoakProgress], None],
+    ) -> None:
+        self.collector = Collector()
+        self.stopped: Stop | None = None
+        self.finished = False
+        self.left_out: dict[str, str] = {}
+        self._target = target
+        self._templates = templates
+        self._options = options
+        self._before = spent
+        self._on_progress = on_progress
+        self._client = Client(options.timeout, target.redactor, use_proxy=target.use_proxy)
+        self._sent = self._in_flight = self._reserved = self._silent = 0
+        self._answered: set[str] = set()
+        self._refusals: Counter[str] = Counter()
+
+    @property
+    def cost(self) -> Cost:
+        before, whole = self._before, self.collector.whole
+        return Cost(
+            before.requests + self._sent,
+            before.input_tokens + whole.input_tokens,
+            before.output_tokens + whole.output_tokens,
+        )
+
+    async def perform(self) -> None:
+        levels, budget = self._options.concurrencies, self._options.budget or inf
+        async with self._client:
+            for number, concurrency in enumerate(levels):
+                level = _Level(number, concurrency, time.perf_counter(), budget * (number + 1) / len(levels))
+                async with asyncio.TaskGroup() as workers:
+                    for _ in range(concurrency):
+                        if self._may_send(level):
+                            workers.create_task(self._work(level))
+                            await asyncio.sleep(_BETWEEN_FIRST_REQUESTS)
+                if self._share_of(level) < 1 and self._templates and self.stopped is None:
+                    self.stopped = Stop.BUDGET
+        self.finished = True
+
+    def _share_of(self, level: _Level) -> float:
+        by_time = (time.perf_counter() - level.began) / (self._options.duration or inf)
+        return max(by_time, level.sent / (self._options.most_requests or inf))
+
+    def _may_send(self, level: _Level) -> bool:
+        """Those in flight count against the budget with the most that they can cost."""
+        cost = self.cost
+        in_budget = cost.input_tokens + cost.output_tokens + self._reserved < level.budget
+        return bool(self._templates) and self.stopped in (None, Stop.BUDGET) and in_budget and self._share_of(level) < 1
+
+    async def _work(self, level: _Level) -> None:
+        while self._may_send(level):
+            if wait := self._wait_after(await self._send(level)):
+                left = (self._options.duration or inf) - (time.perf_counter() - level.began)
+                await asyncio.sleep(min(wait, left) if self._may_send(level) else 0)
+
+    async def _send(self, level: _Level) -> Reply:
+        template = self._templates[self._sent % len(self._templates)]
+        call = template.call(self._sent)
+        request = self._target.request(call)
+        most = len(request.body) // BYTES_PER_TOKEN + most_output(call)
+        self._sent, level.sent = self._sent + 1, level.sent + 1
+        self._in_flight, self._reserved = self._in_flight + 1, self._reserved + most
+        in_flight, began = self._in_flight, time.perf_counter()
+        try:
+            exchange = await self._client.send(request, _REPLY_BYTES)
+        finally:
+            self._in_flight, self._reserved = self._in_flight - 1, self._reserved - most
+        reply, span = Reply(0, Reading(exchange), call), (began, time.perf_counter())
+        if self._counts(reply, template):
+            self.collector.add(reply, template, level.concurrency, span, in_flight)
+        share = (level.number + min(1.0, self._share_of(level))) / len(self._options.concurrencies)
+        whole = self.collector.whole
+        self._on_progress(SoakProgress(share, whole.requests, whole.causes.total(), level.concurrency))
+        return reply
+
+    def _counts(self, reply: Reply, template: Template) -> bool:
+        """Not from a spent account, and not where the server has never taken a built-in request of this kind."""
+        name, error = f"{template.name} in {template.mode.name}", reply.reading.error
+        if error and error.kind is ErrorKind.QUOTA:
+            self.stopped = Stop.SERVER_GONE
+            return False
+        if reply.reading.ok:
+            self._answered.add(name)
+            self.left_out.pop(name, None)
+        elif template.built_in and reply.status in _REFUSALS and name not in self._answered:
+            self._refusals[name] += 1
+            self.left_out[name] = reply.failure or ""
+            if self._refusals[name] == _REFUSALS_TO_LEAVE_OUT:
+                self._templates = [each for each in self._templates if each is not template]
+            return False
+        return True
+
+    def _wait_after(self, reply: Reply) -> float:
+        """As a decent client would, so that a server in trouble is not flooded."""
+        self._silent = 0 if reply.status else self._silent + 1
+        asked = reply.reading.error.retry_after if reply.reading.error else None
+        if self._silent >= _SILENT_IN_A_ROW + max(self._options.concurrencies) or (asked or 0) > _LONGEST_WAIT:
+            self.stopped = Stop.SERVER_GONE
+        if asked is not None:
+            return asked
+        return _WAIT_WHEN_LIMITED if reply.status == 429 else 0 if reply.reading.ok else _WAIT_WHEN_FAILING
