@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -109,3 +110,47 @@ def test_bad_input_gets_a_clear_error(options, said):
 
 def test_the_repairs_are_listed():
     assert "legacy-functions" in wirecheck("proxy", "--list-repairs").output
+
+
+@pytest.fixture
+def url():
+    with running(mock()) as base_url:
+        yield base_url
+
+
+APP = """
+import os, sys, urllib.request
+body = b'{"model":"mock-1","stream":true,"messages":[{"role":"user","content":"Hi."}]}'
+for url in (os.environ["OPENAI_BASE_URL"], sys.argv[1].removeprefix("--url=")):
+    urllib.request.urlopen(url + "/chat/completions", body).read()
+print(input())
+sys.exit(7)
+"""
+
+
+def test_a_command_runs_through_it_and_the_findings_follow(tmp_path):
+    file = tmp_path / "traffic.jsonl"
+    with running(mock("done-missing")) as url:
+        command = [*COMMAND, "proxy", url, "--record", file, "--", sys.executable, "-c", APP, "--url={base_url}"]
+        done = subprocess.run(command, input="typed\n", capture_output=True, text=True, timeout=60, check=False)
+    assert (done.returncode, done.stdout) == (7, "typed\n")
+    assert "stream.done_missing: " in done.stderr
+    assert "stream.done_missing (2)" in done.stderr
+    assert len(list(read_traffic([file]))) == 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_ends_the_command_and_the_proxy_with_it(number, url):
+    command = [*COMMAND, "proxy", url, "--", "sh", "-c", "sleep 0.2; echo up; exec sleep 30"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, text=True, **pipes, **default) as process:
+        assert process.stdout.readline() == "up\n"
+        process.send_signal(number)
+        assert "No request reached the proxy" in process.communicate(timeout=20)[1]
+    assert process.returncode == 128 + number
+
+
+def test_a_command_that_cannot_start_is_bad_input(url):
+    result = wirecheck("proxy", url, "--", "python app.py")
+    assert (result.exit_code, "No shell is used" in result.output) == (2, True)

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from tests.proxy.rig import CHAT, DONE, OPENING, SSE, ask, event, policy
 from wirecheck.proxy.failure import Failure
 from wirecheck.proxy.masking import without_content
-from wirecheck.proxy.repairs.body import repaired_body
 from wirecheck.proxy.repairs.catalogue import REPAIRS
+from wirecheck.proxy.repairs.chat.body import repaired_body
+from wirecheck.proxy.repairs.chat.request import plan_request
+from wirecheck.proxy.repairs.chat.stream import StreamRepair
+from wirecheck.proxy.repairs.chat.text import StopScanner
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.proxy.repairs.request import plan_request
-from wirecheck.proxy.repairs.stream import StreamRepair
-from wirecheck.proxy.repairs.text import StopScanner
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.reading import Reading
 

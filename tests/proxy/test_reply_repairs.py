@@ -205,7 +205,7 @@ def test_an_error_inside_a_200_gets_its_own_status(stream):
         rig.sdk.chat.completions.create(**ask(stream=stream))
 
 
-def test_the_responses_api_passes_as_it_is():
+def test_a_clean_responses_stream_passes_as_it_is():
     with proxied(mock(), policy()) as rig:
         with rig.sdk.responses.stream(model="mock-1", input="Hello.") as stream:
             assert stream.get_final_response().output_text

@@ -11,8 +11,8 @@ from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
 from wirecheck.hosting.server import running
+from wirecheck.proxy.repairs.chat.request import plan_request
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.proxy.repairs.request import plan_request
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.reading import Reading
 

@@ -13,7 +13,9 @@ from wirecheck.cli.options import SECONDS
 _EXAMPLES = """\b
 Examples:
   wirecheck drill -- python app.py "Write a story"
-  wirecheck drill --only cut-stream --only stall --stall 20 -- node app.js"""
+  wirecheck drill --only cut-stream --only stall --stall 20 -- node app.js
+  wirecheck drill -- codex exec -m mock-1 'Run exec_command with cmd="echo plum"'\
+"""
 
 
 @click.command(epilog=_EXAMPLES, context_settings={"allow_interspersed_args": False})
@@ -38,12 +40,12 @@ def command(
 ) -> None:
     """Run COMMAND against the mock, once cleanly and once for each fault.
 
-    The program must read OPENAI_BASE_URL, and exit with a status other than 0 when it has failed. It should survive
-    the harmless faults, surface the real ones, and wait when told to.
+    The program must read OPENAI_BASE_URL or have {base_url} in an argument, and exit with a status other than 0 when it
+    has failed. It should survive the harmless faults, surface the real ones, and wait when told to.
     """
     from wirecheck.drill.judging import DrillState
-    from wirecheck.drill.program import CannotStart
     from wirecheck.drill.session import CannotDrill, Drill
+    from wirecheck.hosting.command import CannotStart
     from wirecheck.report.json import drill_json
     from wirecheck.report.terminal.drill import print_conclusion, print_last_output, print_row
 
@@ -57,8 +59,7 @@ def command(
             print_row(result)
             results.append(result)
     except CannotStart as error:
-        hint = ". No shell is used: give the program and each argument apart" if " " in program[0] else ""
-        raise BadInput(f"{error}{hint}") from None
+        raise BadInput(str(error)) from None
     except CannotDrill as error:
         print_last_output(error.run)
         raise CouldNotTell(str(error)) from None

@@ -1,5 +1,8 @@
 """`wirecheck proxy`: pass traffic through, watch it, record it and repair it."""
 
+import os
+import shlex
+import sys
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from difflib import get_close_matches
@@ -16,12 +19,14 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from wirecheck.engine.target import Target
+    from wirecheck.hosting.asgi import App
     from wirecheck.proxy.client_request import Entry
     from wirecheck.proxy.repairs.log import Policy
 
+_PORT = 8001
 _EXAMPLES = """\b
 Examples:
-  wirecheck proxy http://localhost:11434/v1 --record traffic.jsonl
+  wirecheck proxy http://localhost:11434/v1 --record traffic.jsonl -- python app.py
   wirecheck check http://localhost:11434/v1 --model my-model --json run.json
   wirecheck proxy http://localhost:11434/v1 --repair --from run.json"""
 
@@ -38,7 +43,10 @@ def _list_repairs(context: click.Context, _: click.Parameter, wanted: bool) -> N
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("url")
-@click.option("--port", type=click.IntRange(0, 65535), default=8001, show_default=True, help="0 picks any free port.")
+@click.argument("program", metavar="[-- COMMAND...]", nargs=-1)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help="0 picks any free port. Default: 8001, or 0 with a COMMAND."
+)
 @click.option("--record", type=click.Path(dir_okay=False, path_type=Path), help="Append each exchange to this file.")
 @click.option("--redact-content", is_flag=True, help="Record and show the structure only, without the text.")
 @click.option("--repair", is_flag=True, help="Make replies fit for real clients.")
@@ -67,7 +75,8 @@ def _list_repairs(context: click.Context, _: click.Parameter, wanted: bool) -> N
 @click.option("--header", "headers", multiple=True, metavar="'K: V'", help="Send this header too.")
 def command(
     url: str,
-    port: int,
+    program: tuple[str, ...],
+    port: int | None,
     record: Path | None,
     redact_content: bool,
     repair: bool,
@@ -84,8 +93,12 @@ def command(
 
     It listens on 127.0.0.1 and prints its base URL: give that to your application. Without --repair, traffic passes
     unchanged.
+
+    With a COMMAND, it runs that with OPENAI_BASE_URL, and {base_url} in any argument, pointing at the proxy. When the
+    command ends, it prints the findings on standard error and exits with the command's status.
     """
     from wirecheck.engine.target import BadTarget
+    from wirecheck.hosting.command import CannotStart
     from wirecheck.hosting.server import CannotListen, serve_forever
     from wirecheck.proxy.app import Proxy
     from wirecheck.proxy.watch import Watch
@@ -97,15 +110,37 @@ def command(
     if api_key_env is None:
         target = replace(target, api_key="")
     policy = _policy(target, run_file, off, force_tools, refuse) if repair else None
-    watch = Watch(click.echo, redact_content=redact_content)
+    watch = Watch((lambda _: None) if program else click.echo, redact_content=redact_content)
     with ExitStack() as stack:
         keep = _recorder(stack, record, redact_content) if record else None
         try:
             with closing(Proxy(target, policy, timeout=timeout, record=keep, watch=watch, warn=_warn)) as proxy:
-                serve_forever(proxy, port)
-        except (CannotListen, BadTarget) as error:
+                if program:
+                    status = _run_through(proxy, port or 0, program, has_key=bool(target.api_key))
+                else:
+                    serve_forever(proxy, _PORT if port is None else port)
+        except (CannotListen, CannotStart, BadTarget) as error:
             raise BadInput(str(error)) from None
-    click.echo(watch.summary())
+    if not program:
+        click.echo(watch.summary())
+        return
+    click.echo(f"\nwirecheck proxy: the command exited {status}\n{watch.digest()}", err=True)
+    if not watch.exchanges:
+        _warn("No request reached the proxy. The command must read OPENAI_BASE_URL, or have {base_url} in an argument.")
+    elif record:
+        _warn(f"Next: wirecheck contract init --from {shlex.quote(str(record))}")
+    sys.exit(status)
+
+
+def _run_through(proxy: "App", port: int, program: tuple[str, ...], *, has_key: bool) -> int:
+    from wirecheck.hosting.command import pointed_command, pointed_environment, run_attached
+    from wirecheck.hosting.server import running
+
+    with running(proxy, port) as base_url:
+        environment = pointed_environment(os.environ, base_url)
+        if has_key and not environment.get("OPENAI_API_KEY"):
+            environment["OPENAI_API_KEY"] = "sk-wirecheck-proxy"  # SDKs insist on one.
+        return run_attached(pointed_command(program, base_url, environment), environment)
 
 
 def _policy(target: "Target", run_file: Path | None, off: tuple[str, ...], force_tools: bool, refuse: bool) -> "Policy":

@@ -10,17 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
+from wirecheck.hosting.command import CannotStart, pointed_environment
 from wirecheck.wire.limits import MIB
 
 KEY = "sk-wirecheck-drill"
 _SECRET = re.compile(r"API_?KEY|(?:^|_)(?:KEYS?|TOKEN|SECRET)(?:_|$)", re.IGNORECASE)
-_BASE_URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 _SHORTEST_KEY = 12
 _KEPT_OUTPUT = MIB
-
-
-class CannotStart(OSError):
-    """The message says why."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +36,7 @@ def environment_for(base_url: str, given: Mapping[str, str], keep: Collection[st
         for key in keys:
             environment[name] = environment[name].replace(key, KEY)
     environment.pop("OPENAI_CUSTOM_HEADERS", None)
-    direct = ",".join(filter(None, ("127.0.0.1", given.get("no_proxy") or given.get("NO_PROXY"))))
-    return (
-        environment
-        | dict.fromkeys(_BASE_URLS, base_url)
-        | {"OPENAI_API_KEY": KEY, "NO_PROXY": direct, "no_proxy": direct}
-    )
+    return pointed_environment(environment, base_url) | {"OPENAI_API_KEY": KEY}
 
 
 def run_program(command: Sequence[str], environment: Mapping[str, str], seconds: float) -> ProgramResult:
@@ -60,7 +51,7 @@ def run_program(command: Sequence[str], environment: Mapping[str, str], seconds:
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
-        raise CannotStart(f"cannot run {command[0]!r}: {getattr(error, 'strerror', error)}") from None
+        raise CannotStart(command[0], error) from None
     tails = [_Tail(pipe) for pipe in (process.stdout, process.stderr) if pipe]
     status = None
     try:

@@ -11,6 +11,8 @@ from wirecheck.wire.exchange import Response
 from wirecheck.wire.limits import BODY_BYTES, LimitExceeded
 from wirecheck.wire.reading import Reading
 
+_WINDOW, _OUTPUT_LIMIT = 2**20, 2**17
+
 
 @dataclass
 class ServedRequest:
@@ -28,8 +30,9 @@ class DrillServer:
         """The POST requests, as far as there is room to keep them."""
         self._fault = fault
         self._room = BODY_BYTES
-        # A program names its own model. One seed gives every run the same replies.
-        self._mock = create_app(("legal-any-model", *fault.faults), seed=0, token_delay=0)
+        # A program names its own model, and counts on its limits. One seed gives every run the same replies.
+        faults = ("legal-any-model", *fault.faults)
+        self._mock = create_app(faults, seed=0, token_delay=0, window=_WINDOW, output_limit=_OUTPUT_LIMIT)
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         try:

@@ -8,6 +8,7 @@ from wirecheck.drill.faults import CLEAN, STALL, DrillFault, faults
 from wirecheck.drill.judging import DrillOutcome, DrillResult, DrillRun, DrillState, judge
 from wirecheck.drill.program import environment_for, run_program
 from wirecheck.drill.server import DrillServer
+from wirecheck.hosting.command import pointed_command
 from wirecheck.hosting.server import running
 
 DEFAULT_STALL = 10.0
@@ -46,7 +47,8 @@ class Drill:
         server = DrillServer(fault)
         seconds = self.timeout + ((self.stall or DEFAULT_STALL) if fault.name == STALL else 0)
         with running(server) as base_url:
-            program = run_program(self.command, environment_for(base_url, os.environ, self.keep_env), seconds)
+            environment = environment_for(base_url, os.environ, self.keep_env)
+            program = run_program(pointed_command(self.command, base_url, environment), environment, seconds)
         return DrillRun(fault, program, server.requests)
 
     def _check(self, clean: DrillRun) -> None:
@@ -55,7 +57,7 @@ class Drill:
         if not clean.requests:
             raise CannotDrill(
                 f"the program never called the mock for a reply, and {ended}. It must read its base URL from "
-                "OPENAI_BASE_URL, and make a request without any input",
+                "OPENAI_BASE_URL or have {base_url} in an argument, and make a request without any input",
                 clean,
             )
         if status != 0 or not clean.answers:

@@ -30,6 +30,11 @@ def headers_of(scope: Scope) -> dict[str, str]:
     return headers
 
 
+def wants_websocket(scope: Scope) -> bool:
+    """The answer to give is 426: on that Codex turns to HTTP at once, and on any other it tries again and again."""
+    return "websocket" in headers_of(scope).get("upgrade", "").lower()
+
+
 async def read_body(receive: Receive) -> bytes:
     """The request's body. Raises `Disconnected`, or `LimitExceeded` past `limits.BODY_BYTES`."""
     body = bytearray()

@@ -71,6 +71,10 @@ class _Connection(H11Protocol):
 
         self.app = closable
 
+    def _should_upgrade(self) -> bool:
+        """The app answers such a request, and uvicorn need not advise the user to install a WebSocket library."""
+        return False
+
 
 class _Server(uvicorn.Server):
     """Stops at once: uvicorn's own shutdown sleeps, and waits for streams that may never end."""

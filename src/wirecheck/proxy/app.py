@@ -13,11 +13,11 @@ from wirecheck.proxy.failure import Failure, own_failure
 from wirecheck.proxy.relay import relay
 from wirecheck.proxy.relay_repaired import relay_repaired
 from wirecheck.proxy.repairs.log import Policy, RepairLog
+from wirecheck.proxy.repairs.store import Memory, Store
 from wirecheck.proxy.route import Route
 from wirecheck.wire.exchange import Ending, Request
 from wirecheck.wire.limits import LimitExceeded
 from wirecheck.wire.redaction import secrets_in
-from wirecheck.wire.sse import write_event
 
 DEFAULT_TIMEOUT = 600.0
 _MOST_UNWATCHED = 16
@@ -41,6 +41,7 @@ class Proxy:
         self._route = Route(target)
         self._redactor = target.redactor
         self._policy = policy
+        self._store = Store()
         self._timeout = timeout
         self._record = record
         self._watch = watch
@@ -73,6 +74,8 @@ class Proxy:
         headers = asgi.headers_of(scope)
         self._route.admit(scope, headers)
         url = self._route.url(scope)
+        if asgi.wants_websocket(scope):
+            raise own_failure(426, "websocket_declined", "a WebSocket was declined, so that the client uses HTTP")
         # Exchanges that wait to be examined are held in memory, so new ones wait for them.
         while len(self._unwatched) > _MOST_UNWATCHED:
             await asyncio.wait(self._unwatched[:1])
@@ -82,8 +85,10 @@ class Proxy:
             raise own_failure(413, "request_too_large", str(error)) from None
         request = Request(scope["method"], url, headers, body)
         outgoing = Request(request.method, url, self._route.headers(headers), body)
-        log = RepairLog(self._policy) if self._policy else None
-        redactor = self._redactor.including(secrets_in(url, headers))
+        secrets = secrets_in(url, headers)
+        memory = Memory(self._store, (headers.get("authorization", ""), *sorted(secrets)))
+        log = RepairLog(self._policy, memory) if self._policy else None
+        redactor = self._redactor.including(secrets)
         return ClientRequest(request, outgoing, self._http, send, log, redactor, self._record)
 
     async def _forward(self, client: ClientRequest, receive: asgi.Receive) -> bool:
@@ -124,11 +129,11 @@ async def _fail(client: ClientRequest, failure: Failure) -> bool:
     if not client.begun:
         await client.reply(failure.status, failure.headers, body)
         return True
-    event = write_event(body)
-    if client.rewrites_stream and not failure.cut:
+    event = client.error_events(body) if client.error_events else b""
+    if event and not failure.cut:
         await client.end(event)
         return True
-    if client.rewrites_stream:
+    if event:
         with suppress(TimeoutError):
             async with asyncio.timeout(_FINAL_ERROR_SECONDS):
                 await client.write(event)

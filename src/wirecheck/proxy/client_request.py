@@ -53,8 +53,8 @@ class ClientRequest:
         self.recorder = Recorder(request)
         self.upstreams: list[UpstreamRequest] = []
         self.entry: Entry | None = None
-        self.rewrites_stream = False
-        """The client is reading events that the proxy writes, so it can be told of a failure in one more."""
+        self.error_events: Callable[[bytes], bytes] | None = None
+        """Set once the client is reading events that the proxy writes, so that it can be told of a failure in more."""
         self._http = http
         self._send = send
         self._record = record

@@ -23,3 +23,7 @@ def own_failure(status: int, code: str, message: str, param: str | None = None, 
     kind = "server_error" if status >= 500 else "invalid_request_error"
     error = {"message": f"wirecheck proxy: {message}", "type": kind, "param": param, "code": code}
     return Failure(status, error, cut=cut)
+
+
+def unfinished(why: str = "the stream ended without a finish reason") -> Failure:
+    return own_failure(502, "incomplete_stream", f"{why}, so the reply is incomplete")

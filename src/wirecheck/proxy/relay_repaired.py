@@ -1,26 +1,27 @@
 """Takes a request and its reply through the repairs."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+import re
+from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from wirecheck.engine.transfer import BodyPiece
 from wirecheck.proxy.client_request import ClientRequest
 from wirecheck.proxy.failure import Failure
 from wirecheck.proxy.relay import pass_on, pass_whole
-from wirecheck.proxy.repairs.body import repaired_body
+from wirecheck.proxy.repairs.apis import REPAIRERS
 from wirecheck.proxy.repairs.errors import repaired_error
-from wirecheck.proxy.repairs.forms import body_of_stream, chunks_of_body
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.numbers import with_finite_numbers
-from wirecheck.proxy.repairs.request import Plan, plan_request
-from wirecheck.proxy.repairs.stream import StreamRepair, UpstreamStream
+from wirecheck.proxy.repairs.repairer import Json, Repairer, StreamSource
 from wirecheck.proxy.upstream_request import UpstreamRequest
 from wirecheck.wire.exchange import Ending, Request
-from wirecheck.wire.jsontext import as_dict, parse_json, to_json_bytes
+from wirecheck.wire.jsontext import as_dict, as_str, parse_json, to_json_bytes
 from wirecheck.wire.limits import LimitExceeded
-from wirecheck.wire.reading import Api, Reading, api_of
+from wirecheck.wire.reading import Reading, api_of
 from wirecheck.wire.sse import looks_like_sse
 
 T = TypeVar("T")
@@ -43,11 +44,14 @@ async def relay_repaired(client: ClientRequest, log: RepairLog, *, hide_key: boo
     request = client.outgoing
     api = api_of(request.method, request.url)
     try:
-        if api is Api.CHAT and (body := _json_object(request.body)):
-            plan = plan_request(body, log)
-            await (_Streamed if plan.streamed else _Unstreamed)(client, plan, log).forward()
+        if api in REPAIRERS and (body := _json_object(request.body)):
+            await _forward(client, partial(REPAIRERS[api], body), log)
             return
-        upstream = await client.open(request)
+        # A path may hold an id that the proxy gave out in place of the server's.
+        url = re.sub(
+            r"(?<=/)[\w-]+", lambda step: quote(as_str(log.memory.get("id", step[0])), "=") or step[0], request.url
+        )
+        upstream = await client.open(replace(request, url=url))
         if upstream.recorder.status >= 400 or (api and "json" in upstream.recorder.headers.get("content-type", "")):
             await _read_success(upstream, log)
             raise _Verbatim(upstream)
@@ -60,54 +64,87 @@ async def relay_repaired(client: ClientRequest, log: RepairLog, *, hide_key: boo
         await pass_whole(client, verbatim.upstream, hide_key=hide_key)
 
 
-class _Chat:
-    def __init__(self, client: ClientRequest, plan: Plan, log: RepairLog) -> None:
-        self.client, self.plan, self.log = client, plan, log
+async def _forward(client: ClientRequest, repairer_for: Callable[[RepairLog], Repairer], log: RepairLog) -> None:
+    """Some servers refuse the very reasoning that they sent. Then the request goes again as the client wrote it."""
+
+    async def attempt() -> None:
+        repairer = repairer_for(log)
+        await (_Streamed if repairer.streamed else _Unstreamed)(client, repairer, log).forward()
+
+    try:
+        await attempt()
+    except (_Verbatim, Failure) as first:
+        if log.restored_for is None or client.begun or not client.upstreams or _status(first) not in (400, 422):
+            raise
+        used, log.used = log.used, {}
+        log.memory.put("refuses reasoning", log.restored_for, value=True)
+        try:
+            await attempt()
+        except (_Verbatim, Failure) as second:
+            if client.begun or _status(second) < 400:
+                raise
+            log.memory.put("refuses reasoning", log.restored_for, value=False)
+            log.used = used
+            raise first from None
+
+
+def _status(ending: _Verbatim | Failure) -> int:
+    return ending.status if isinstance(ending, Failure) else ending.upstream.recorder.status
+
+
+class _Relay:
+    def __init__(self, client: ClientRequest, repairer: Repairer, log: RepairLog) -> None:
+        self.client, self.repairer, self.log = client, repairer, log
+        self._earlier = len(client.upstreams)
+
+    @property
+    def upstreams(self) -> list[UpstreamRequest]:
+        return self.client.upstreams[self._earlier :]
 
     def requests(self) -> list[Request]:
         request = self.client.outgoing
-        if self.plan.uncompressed:
+        if self.repairer.uncompressed:
             request = replace(request, headers=request.headers | {"accept-encoding": "identity"})
-        if self.plan.bodies == [self.plan.asked]:
+        if self.repairer.bodies == [self.repairer.asked]:
             return [request]
         # Copies must not look like retries of one request to a server that deduplicates.
-        headers = {k: v for k, v in request.headers.items() if k != "idempotency-key" or len(self.plan.bodies) == 1}
-        return [replace(request, headers=headers, body=to_json_bytes(body)) for body in self.plan.bodies]
+        headers = {k: v for k, v in request.headers.items() if k != "idempotency-key" or len(self.repairer.bodies) == 1}
+        return [replace(request, headers=headers, body=to_json_bytes(body)) for body in self.repairer.bodies]
 
 
-class _Unstreamed(_Chat):
+class _Unstreamed(_Relay):
     async def forward(self) -> None:
         bodies = await _all([self._fetch(request) for request in self.requests()])
-        upstream, body = self.client.upstreams[0], repaired_body(bodies, self.plan, self.log)
+        upstream, body = self.upstreams[0], self.repairer.repaired_body(bodies)
         if not self.log.used:
             raise _Verbatim(upstream)
         await self.client.reply(upstream.recorder.status, _typed(upstream, "application/json"), to_json_bytes(body))
 
-    async def _fetch(self, request: Request) -> dict[str, Any]:
+    async def _fetch(self, request: Request) -> Json:
         upstream = await self.client.open(request)
         reading = await _read_success(upstream, self.log)
-        if reading.streamed and reading.chat and self.log.use("reply-form"):
-            return body_of_stream(reading, self.log)
+        if reading.streamed and self.log.use("reply-form"):
+            return self.repairer.body_of_stream(reading)
         body = as_dict(
             with_finite_numbers(reading.exchange.response.body, self.log) if reading.json_problem else reading.json
         )
-        if not isinstance(body.get("choices"), list):
-            self.log.report("the reply is not a chat completion")
+        if not self.repairer.is_reply(body):
+            self.log.report("the reply is not one of this API")
             raise _Verbatim(upstream)
         if reading.content_type != "application/json":
             self.log.use("reply-form")
         return body
 
 
-class _Streamed(_Chat):
+class _Streamed(_Relay):
     async def forward(self) -> None:
-        repair = StreamRepair(self.plan, self.log)
+        repair = self.repairer
         await _all([self._pump(request, repair.add_source(number)) for number, request in enumerate(self.requests())])
         last = repair.close()
         await self._begin()
         await self.client.end(last)
 
-    async def _pump(self, request: Request, source: UpstreamStream) -> None:
+    async def _pump(self, request: Request, source: StreamSource) -> None:
         upstream = await self.client.open(request)
         if upstream.recorder.status < 300 and await _is_stream(upstream):
             try:
@@ -116,12 +153,12 @@ class _Streamed(_Chat):
                 raise upstream.over_limit(str(error)) from None
             return
         body = as_dict((await _read_success(upstream, self.log)).json)
-        if not body.get("choices") or not self.log.use("reply-form"):
+        if not self.repairer.is_reply(body) or not self.log.use("reply-form"):
             self.log.report("the reply is not a stream")
             raise _Verbatim(upstream)
-        await self._write(source.feed_whole(chunks_of_body(body)))
+        await self._write(source.feed_whole(body))
 
-    async def _pump_events(self, upstream: UpstreamRequest, source: UpstreamStream) -> None:
+    async def _pump_events(self, upstream: UpstreamRequest, source: StreamSource) -> None:
         if "event-stream" not in upstream.recorder.headers.get("content-type", ""):
             self.log.use("reply-form")
         await self._write(source.feed(bytes(upstream.recorder.body)))
@@ -135,7 +172,7 @@ class _Streamed(_Chat):
         if source.failure:
             raise source.failure
 
-    async def _next(self, upstream: UpstreamRequest, source: UpstreamStream) -> BodyPiece | None:
+    async def _next(self, upstream: UpstreamRequest, source: StreamSource) -> BodyPiece | None:
         if not (source.finished and self.log.allows("done")):
             return await upstream.read()
         try:
@@ -153,8 +190,8 @@ class _Streamed(_Chat):
     async def _begin(self) -> None:
         """The status waits for the first event, so that a stream which fails at once can fail with a real one."""
         if not self.client.begun:
-            self.client.rewrites_stream = True
-            upstream = next(upstream for upstream in self.client.upstreams if 200 <= upstream.recorder.status < 300)
+            self.client.error_events = self.repairer.error_events
+            upstream = next(upstream for upstream in self.upstreams if 200 <= upstream.recorder.status < 300)
             await self.client.begin(upstream.recorder.status, _typed(upstream, "text/event-stream"))
 
 
@@ -204,7 +241,7 @@ async def _all(works: list[Coroutine[Any, Any, T]]) -> list[T]:
 
 def _as_failure(upstream: UpstreamRequest) -> Failure:
     error = Reading(upstream.recorder.exchange()).error
-    message = error.message if error else "one of the replies is not a chat completion"
+    message = error.message if error else "one of the replies is not one of this API"
     fields = {name: getattr(error, name, None) for name in ("type", "param", "code")}
     return Failure(502, {"message": message} | fields)
 
@@ -215,7 +252,7 @@ def _typed(upstream: UpstreamRequest, media_type: str) -> Iterable[tuple[str, st
     return [*(pair for pair in upstream.plain_headers if pair[0] != "content-type"), ("content-type", media_type)]
 
 
-def _json_object(body: bytes) -> dict[str, Any]:
+def _json_object(body: bytes) -> Json:
     try:
         return as_dict(parse_json(body))
     except ValueError:

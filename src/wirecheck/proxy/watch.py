@@ -13,6 +13,7 @@ from wirecheck.wire.text import counted, one_line
 from wirecheck.wire.vocabulary import Severity
 
 _WIDTH = 300
+_MOST_PROBLEMS = 50
 
 
 class Watch:
@@ -25,6 +26,8 @@ class Watch:
         self._conversations = Conversations()
         self._findings: Counter[str] = Counter()
         self._repairs: Counter[str] = Counter()
+        self._problems: Counter[str] = Counter()
+        self._explained: dict[str, str] = {}
 
     def __call__(self, entry: Entry) -> None:
         self._exchanges += 1
@@ -36,6 +39,10 @@ class Watch:
         lines[0] += f"  {exchange.seconds or 0:.2f} s{ending}"
         lines += [f"  repaired    {', '.join(entry.repairs)}"] if entry.repairs else []
         lines += [f"  unrepaired  {problem}" for problem in entry.unrepaired]
+        if exchange.ending is not Ending.COMPLETE or exchange.response.status >= 400:
+            self._note(f"  failed      {request.method} {urlsplit(request.url).path}  {status}{ending}")
+        for problem in entry.unrepaired:
+            self._note(f"  unrepaired  {problem}")
         again = []
         for finding in check(Reading(exchange), bugs, self._conversations):
             self._findings[finding.id] += 1
@@ -46,9 +53,24 @@ class Watch:
                 summary = "" if self._redact_content else f": {finding.summary}"
                 place = f" ({finding.place})" if finding.place else ""
                 lines.append(f"  {finding.severity:10}  {finding.id}{summary}{place}")
+                self._explained.setdefault(finding.id, f"{lines[-1]}, first in #{self._exchanges}")
         lines += [f"  again       {', '.join(again)}"] if again else []
         lines += [f"  our bug     {bug}" for bug in bugs]
         self._show("\n".join(one_line(line, _WIDTH) for line in lines))
+
+    @property
+    def exchanges(self) -> int:
+        return self._exchanges
+
+    def digest(self) -> str:
+        """Each thing once, for when nothing was shown as it happened."""
+        lines = [*self._explained.values(), *(f"{line} ({count})" for line, count in self._problems.items())]
+        summary = self.summary() + ("" if self._findings or not self._exchanges else "\nno findings")
+        return "\n".join([*(one_line(line, _WIDTH) for line in lines), summary])
+
+    def _note(self, line: str) -> None:
+        if line in self._problems or len(self._problems) < _MOST_PROBLEMS:
+            self._problems[line] += 1
 
     def summary(self) -> str:
         lines = [counted(self._exchanges, "exchange")]

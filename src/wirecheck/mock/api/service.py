@@ -60,6 +60,8 @@ class Service:
                 )
 
     def _route(self, call: MockCall) -> MockReply:
+        if "websocket" in call.headers.get("upgrade", "").lower():
+            raise Refusal("The mock has no WebSocket. Use HTTP.", status=426)
         stored = None if call.api else _STORED.fullmatch(call.path)
         if not (call.api or (stored and call.method != "POST")):
             raise Refusal(f"Invalid URL ({call.method} {call.path}).", code="unknown_url", status=404)

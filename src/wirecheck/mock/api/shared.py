@@ -36,8 +36,8 @@ def read_common(body: Fields, limits: ModelLimits) -> Job:
     for key in metadata.values:
         metadata.text(key, 512)
     options = body.inner("stream_options")
-    options.only(("include_usage", "include_obfuscation"))
-    for name in options.values:
+    options.only(("include_usage", "include_obfuscation", "reasoning_summary_delivery"))
+    for name in ("include_usage", "include_obfuscation"):
         options.flag(name)
     if "stream_options" in body and not body.flag("stream"):
         raise body.invalid("stream_options", "it is allowed only when 'stream' is true", None)

@@ -30,7 +30,8 @@ REPAIRS: dict[str, Repair] = {
         ),
         Repair(
             "envelope",
-            "Sets `object`, keeps one `id` and one `created` (in seconds) throughout, and gives each choice a `delta`.",
+            "Sets `object`, keeps one `id` and one time (in seconds) throughout, and gives each choice a `delta` and "
+            "each response an `output`.",
         ),
         Repair(
             "empty-chunks",
@@ -58,11 +59,29 @@ REPAIRS: dict[str, Repair] = {
             "Sends one finish reason for each choice, last, in a chunk of its own and in OpenAI's words. Says "
             "`tool_calls` after whole calls, and `length` after a call that the limit cut.",
         ),
-        Repair("usage", "Sends usage once: in a last chunk with no choices if asked for, else with the finish reason."),
+        Repair(
+            "usage",
+            "Sends chat's usage once: in a last chunk with no choices if asked for, else with the finish reason. Gives "
+            "a response's counts their proper names.",
+        ),
+        Repair(
+            "event-order",
+            "Opens and closes a response, each item and each part once and in order, streams what only the last event "
+            "held, and numbers events, items and parts from 0.",
+        ),
+        Repair("item-id", "Gives each item of a response an id of its own, and keeps it from event to event."),
+        Repair("item-fields", "Adds the `role`, `status`, `content`, `summary` and `annotations` that an item lacks."),
+        Repair("final-output", "Makes the `output` of a response's last event what was streamed."),
+        Repair("status", "Makes the status of a response, that of its items and the name of its last event agree."),
+        Repair(
+            "reasoning",
+            "Puts back the reasoning and the signatures that came with a tool call, where the client has dropped them.",
+        ),
         Repair("done", "Ends a finished stream with `[DONE]`, also when the server leaves it open."),
         Repair(
             "cut-stream",
-            "Ends a stream that has no finish reason, or an event that cannot be read, with an error that SDKs raise.",
+            "Ends a stream that has no finish reason or last event, or an event that cannot be read, with an error "
+            "that SDKs raise.",
         ),
         Repair(
             "error-envelope",
@@ -73,6 +92,29 @@ REPAIRS: dict[str, Repair] = {
             "finish-reason-missing",
             "Supplies the finish reason of a stream that ended in this server's usual way.",
             _found("that `stream.finish_reason` is ignored"),
+        ),
+        Repair(
+            "last-event-missing",
+            "Supplies the last event of a Responses stream that has closed all its items and ended cleanly.",
+            _found("that every such stream ends in this way"),
+        ),
+        Repair(
+            "refused-field",
+            "Leaves out a label such as `user`, a null, or a field that has its default. Leaves out a hint such as "
+            "`verbosity` too, and reports that.",
+            _found("that the field is refused"),
+        ),
+        Repair(
+            "refused-tool",
+            "Offers namespaced, custom and `additional_tools` tools as plain functions, and turns their calls back. "
+            "Leaves out `web_search` and `tool_search`, and reports that.",
+            _found("that this kind of tool fails"),
+        ),
+        Repair(
+            "refused-item",
+            "Writes messages, calls and results in the form that the server takes: with or without ids, in parts or as "
+            "a string, each result directly after its call.",
+            _found("that the client's form fails"),
         ),
         Repair(
             "limit-field",

@@ -1,8 +1,8 @@
 """Finish reasons in OpenAI's words."""
 
-from wirecheck.proxy.failure import Failure, own_failure
+from wirecheck.proxy.failure import unfinished
+from wirecheck.proxy.repairs.chat.request import Plan
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.proxy.repairs.request import Plan
 from wirecheck.wire.apis.chat.assembler import Choice
 from wirecheck.wire.vocabulary import Verdict
 
@@ -16,10 +16,6 @@ _SYNONYMS = {
 _REASONS = {word: reason for reason, words in _SYNONYMS.items() for word in words.split()}
 _TEXT_WAS_WHOLE = (Verdict.HONOURED, Verdict.ALTERED)
 _ABORTS = ("abort", "aborted", "cancelled", "canceled", "timeout", "network_error", "insufficient_system_resource")
-
-
-def unfinished(why: str = "the stream ended without a finish reason") -> Failure:
-    return own_failure(502, "incomplete_stream", f"{why}, so the reply is incomplete")
 
 
 def ends_as_usual(done: bool, log: RepairLog) -> bool:

@@ -5,8 +5,8 @@ from itertools import pairwise
 from secrets import token_hex
 from typing import Any
 
+from wirecheck.proxy.repairs.chat.request import Plan
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.proxy.repairs.request import Plan
 from wirecheck.wire.jsontext import as_dict, as_int, as_str, as_text
 from wirecheck.wire.toolcalls import CallDraft, CallJoiner, tool_call
 

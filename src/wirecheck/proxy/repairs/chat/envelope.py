@@ -4,8 +4,8 @@ import time
 from secrets import token_hex
 from typing import Any
 
+from wirecheck.proxy.repairs.chat.request import Plan
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.proxy.repairs.request import Plan
 from wirecheck.wire.jsontext import as_str
 
 Json = dict[str, Any]

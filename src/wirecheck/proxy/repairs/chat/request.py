@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from wirecheck.proxy.repairs.legacy import uses_functions, with_tools
+from wirecheck.proxy.repairs.chat.legacy import uses_functions, with_tools
+from wirecheck.proxy.repairs.chat.reasoning import with_reasoning
+from wirecheck.proxy.repairs.chat.workarounds import WORKAROUNDS
 from wirecheck.proxy.repairs.log import RepairLog
+from wirecheck.proxy.repairs.workarounds import worked_around
 from wirecheck.rules.asked import offered_functions, stop_strings, tool_choice
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
+from wirecheck.wire.modes import CHAT, CHAT_STREAM
 from wirecheck.wire.toolcalls import declared_functions
 from wirecheck.wire.vocabulary import Verdict
 
@@ -81,7 +85,8 @@ class Plan:
 
 def plan_request(asked: Json, log: RepairLog) -> Plan:
     """Raises `Failure` for a request that the user wants refused."""
-    plan, body, policy = Plan(asked), dict(asked), log.policy
+    plan, policy = Plan(asked), log.policy
+    body = dict(worked_around(with_reasoning(asked, log), WORKAROUNDS, CHAT_STREAM if plan.streamed else CHAT, log))
     _rename_limit(body, plan, log)
     _replace_developer(body, plan, log)
     if uses_functions(body) and policy.fails("tools.legacy_functions", plan.streamed) and log.use("legacy-functions"):
@@ -113,7 +118,9 @@ def _replace_developer(body: Json, plan: Plan, log: RepairLog) -> None:
     messages, policy = as_list(body.get("messages")), log.policy
     if not any(as_dict(message).get("role") == "developer" for message in messages):
         return
-    if policy.fails("messages.developer", plan.streamed) and log.use("developer-role"):
+    if any(policy.fails(name, plan.streamed) for name in ("messages.developer", "item:developer")) and log.use(
+        "developer-role"
+    ):
         body["messages"] = [m | {"role": "system"} if as_dict(m).get("role") == "developer" else m for m in messages]
     elif policy.verdict("messages.developer", plan.streamed) is Verdict.IGNORED:
         log.report_ignored("the developer role")

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from wirecheck.proxy.repairs.finish import calls_are_whole, ends_as_usual, unfinished
+from wirecheck.proxy.failure import unfinished
+from wirecheck.proxy.repairs.chat.finish import calls_are_whole, ends_as_usual
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply, Choice, ToolCall
 from wirecheck.wire.jsontext import as_dict, as_list

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from wirecheck.proxy.repairs.chat.request import Plan
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.proxy.repairs.request import Plan
 from wirecheck.wire.apis.chat.assembler import Choice
 from wirecheck.wire.jsontext import as_dict, parse_json
 from wirecheck.wire.schema import schema_errors

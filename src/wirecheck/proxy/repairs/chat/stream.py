@@ -6,15 +6,16 @@ has failed, and so a client never sees a finish reason on a stream that the prox
 
 from typing import Any
 
-from wirecheck.proxy.failure import Failure
-from wirecheck.proxy.repairs.choice import ChoiceRepair
-from wirecheck.proxy.repairs.envelope import head_of, stamp, summed
+from wirecheck.proxy.failure import Failure, unfinished
+from wirecheck.proxy.repairs.chat.choice import ChoiceRepair
+from wirecheck.proxy.repairs.chat.envelope import head_of, stamp, summed
+from wirecheck.proxy.repairs.chat.finish import calls_are_whole, ends_as_usual, proper_reason
+from wirecheck.proxy.repairs.chat.forms import chunks_of_body
+from wirecheck.proxy.repairs.chat.output import check_choice, check_count
+from wirecheck.proxy.repairs.chat.request import MOST_CHOICES, Plan
 from wirecheck.proxy.repairs.errors import as_failure, is_proper
-from wirecheck.proxy.repairs.finish import calls_are_whole, ends_as_usual, proper_reason, unfinished
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.numbers import with_finite_numbers
-from wirecheck.proxy.repairs.output import check_choice, check_count
-from wirecheck.proxy.repairs.request import MOST_CHOICES, Plan
 from wirecheck.wire.apis.chat.assembler import ChatAssembler
 from wirecheck.wire.errors import ApiError
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, to_json_bytes
@@ -91,6 +92,7 @@ class StreamRepair:
             return chunks
         repair.reason = given if repair.stopped else proper_reason(given, choice, tokens, plan, log)
         check_choice(choice, repair.reason, plan, log)
+        repair.reasoning.keep(choice.tool_calls, plan.asked, log)
         if repair.closing and not repair.stopped:
             if repair.reason != given and not plan.legacy:
                 log.use("finish-reason")
@@ -213,9 +215,9 @@ class UpstreamStream:
         self._reader.close(self._take)
         return self._written()
 
-    def feed_whole(self, chunks: list[Json]) -> bytes:
+    def feed_whole(self, body: Json) -> bytes:
         self.whole = True
-        return b"".join([self._repair.apply(chunk, self) for chunk in chunks])
+        return b"".join([self._repair.apply(chunk, self) for chunk in chunks_of_body(body)])
 
     def _all_here(self) -> bool:
         return len(self.choices) * len(self._plan.bodies) >= self._plan.choices

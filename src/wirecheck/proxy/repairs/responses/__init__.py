@@ -1,0 +1,1 @@
+"""The repairs of the Responses API."""
