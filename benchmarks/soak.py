@@ -10,6 +10,7 @@ import asyncio
 import ctypes
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -89,7 +90,12 @@ def aiperf(url, requests, folder, given):
         f"--request-count {requests} --isl 10 --osl {TOKENS} --use-server-token-count --ui none --artifact-dir out "
         "--no-gpu-telemetry --no-server-metrics"
     )
-    cost = spent([given.aiperf, *options.split(), "--tokenizer", given.tokenizer], folder)
+    # Offline, it takes a tokenizer only from the cache of the Hugging Face library.
+    cached, revision = folder / ".cache/huggingface/hub/models--local--tokenizer", "0" * 40
+    shutil.copytree(given.tokenizer, cached / "snapshots" / revision, ignore=shutil.ignore_patterns("*.safetensors"))
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(revision)
+    cost = spent([given.aiperf, *options.split(), "--tokenizer", "local/tokenizer"], folder)
     found = json.loads((folder / "out/profile_export_aiperf.json").read_text())
     names = ("time_to_first_token", "inter_chunk_latency", "request_latency")
     return cost, [[found[name][each] for each in ("avg", *PERCENTILES)] for name in names]
