@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.engine.test_network import tls_port  # noqa: F401 (a fixture)
 from tests.support.contracts import WEATHER, contract_of, failed, states, user, wirecheck
 from tests.support.endpoints import KEY, endpoint
 from tests.support.planted import planted, soak, soaked
@@ -202,3 +203,22 @@ def test_percentiles_are_the_nearest_ranks_to_one_part_in_a_thousand(times):
     seen = tally.measures().whole_time
     for share in (1, 10, 50, 90, 95, 99):
         assert getattr(seen, f"p{share}") == pytest.approx(ordered[ceil(share * len(times) / 100) - 1], rel=0.0012)
+
+
+@pytest.mark.parametrize(
+    ("fault", "causes"),
+    [("stream-stays-open", {}), ("stream-cut", {"broke_off": 2}), ("stall", {"timed_out": 2})],
+)
+def test_how_a_connection_ends(monkeypatch, fault, causes):
+    monkeypatch.setattr("wirecheck.soak.sender._LOOK_EVERY", 0.05)
+    monkeypatch.setattr("wirecheck.engine.client._WAIT_AFTER_LAST_EVENT", 0.05)
+    with planted(0, 1, fault) as url:
+        run = soak(url, requests=2, timeout=1 if fault == "stall" else 100)
+    assert run.soak.whole.causes == causes and all(each.response.body.startswith(b"data:") for each in run.exchanges)
+    assert causes or [each.failure for each in run.exchanges] == ["the body stayed open after its last event"] * 2
+
+
+def test_over_tls(tls_port, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    whole = soak(f"https://127.0.0.1:{tls_port}/v1", requests=6, concurrencies=(2,)).soak.whole
+    assert (whole.causes, whole.time_to_first_token.count) == ({}, 6)

@@ -1,6 +1,7 @@
 """Reads each reply of a soak by every rule, counts it, and keeps one example of each thing that it sees."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from wirecheck.soak.tally import SampleTally
 from wirecheck.soak.workload import Template
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import as_dict, as_str
-from wirecheck.wire.measures import Soak
+from wirecheck.wire.measures import Measures, Soak
 from wirecheck.wire.run import Finding, Rate, Result, RunRate
 from wirecheck.wire.text import one_line
 from wirecheck.wire.vocabulary import Severity, Verdict
@@ -28,6 +29,12 @@ _Kind = tuple[str, str]
 """A mode, and a kind of reply in it. A rule's rate is over the kinds that broke it."""
 
 
+class _Group(NamedTuple):
+    concurrency: str
+    mode: str
+    backend: str
+
+
 class _Example(NamedTuple):
     position: int
     detail: str
@@ -36,11 +43,11 @@ class _Example(NamedTuple):
 class Collector:
     def __init__(self) -> None:
         self.whole = SampleTally()
+        """The counts so far, without times."""
         self.examples: list[Exchange] = []
         self.bugs: list[str] = []
-        self._by_concurrency: defaultdict[str, SampleTally] = defaultdict(SampleTally)
-        self._by_mode: defaultdict[str, SampleTally] = defaultdict(SampleTally)
-        self._by_backend: defaultdict[str, SampleTally] = defaultdict(SampleTally)
+        self._tallies: defaultdict[_Group, SampleTally] = defaultdict(SampleTally)
+        self._backends: set[str] = set()
         self._conversations = Conversations()
         self._kinds: Counter[_Kind] = Counter()
         self._hits: defaultdict[str, Counter[_Kind]] = defaultdict(Counter)
@@ -55,15 +62,11 @@ class Collector:
         findings = check(reply.reading, self.bugs, self._conversations)
         sample = sample_of(reply, tuple(each.id for each in findings), template.call_due)
         mode, backend = template.mode.name, one_line(_backend_of(reply), 60)
-        if backend not in self._by_backend and len(self._by_backend) >= MOST_BACKENDS:
+        if backend not in self._backends and len(self._backends) >= MOST_BACKENDS:
             backend = _OTHER_BACKENDS
-        for tally in (
-            self.whole,
-            self._by_concurrency[str(concurrency)],
-            self._by_mode[mode],
-            self._by_backend[backend],
-        ):
-            tally.add(sample, *span, in_flight)
+        self._backends.add(backend)
+        self._tallies[_Group(str(concurrency), mode, backend)].add(sample, *span, in_flight)
+        self.whole.add(sample._replace(timing=None))
         # A rule on tools or formats has no chance in most replies, which must not water its rate down.
         tools = "calls" if reply.calls else "tools" if reply.prompt.tools else "no tools"
         kinds = {"": "any", "tools": tools, "structured": "format" if reply.prompt.output else "no format"}
@@ -91,12 +94,19 @@ class Collector:
             self._findings[finding.id] = replace(first, exchanges=(*first.exchanges, position))
 
     def soak(self) -> Soak:
-        concurrencies, modes, backends = (
-            tuple(tally.measures(name) for name, tally in group.items())
-            for group in (self._by_concurrency, self._by_mode, self._by_backend)
+        backends = sorted(self._by(lambda group: group.backend), key=lambda each: (not each.name, each.name))
+        return Soak(
+            next(iter(self._by(lambda _: "")), Measures()),
+            self._by(lambda group: group.concurrency),
+            self._by(lambda group: group.mode),
+            tuple(backends) if any(self._backends) else (),
         )
-        named = sorted(backends, key=lambda each: (not each.name, each.name)) if any(self._by_backend) else ()
-        return Soak(self.whole.measures(), concurrencies, modes, tuple(named))
+
+    def _by(self, name_of: Callable[[_Group], str]) -> tuple[Measures, ...]:
+        merged: defaultdict[str, SampleTally] = defaultdict(SampleTally)
+        for group, tally in self._tallies.items():
+            merged[name_of(group)].merge(tally)
+        return tuple(tally.measures(name) for name, tally in merged.items())
 
     def findings(self) -> tuple[Finding, ...]:
         found = (self._findings[name] for name in RULES if name in self._findings)
@@ -104,8 +114,8 @@ class Collector:
 
     def rates(self) -> tuple[RunRate, ...]:
         modes = [
-            replace(rate(name, tally.causes.total(), tally.requests), exchanges=tuple(self._failures[name]))
-            for name, tally in self._by_mode.items()
+            replace(rate(each.name, each.unusable.count, each.unusable.of), exchanges=tuple(self._failures[each.name]))
+            for each in self._by(lambda group: group.mode)
         ]
         rates = [replace(pooled(FAILED, modes), exchanges=())] if modes else []
         for name, hits in self._hits.items():

@@ -4,28 +4,31 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from math import inf
 from typing import NamedTuple
+from urllib.request import getproxies
 
-from wirecheck.engine.client import DEFAULT_TIMEOUT, Client
+import httpx2
+
+from wirecheck.engine.client import DEFAULT_TIMEOUT, http_client
 from wirecheck.engine.target import Target
 from wirecheck.experiment.calls import Call, Reply
 from wirecheck.soak.collector import Collector
 from wirecheck.soak.samples import BYTES_PER_TOKEN
+from wirecheck.soak.sender import direct_client, send
 from wirecheck.soak.workload import OPEN_REPLY, Template, Workload, calibrated
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.jsontext import as_int
-from wirecheck.wire.limits import MIB
 from wirecheck.wire.modes import LIMIT_FIELDS
 from wirecheck.wire.price import Price
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.redaction import secrets_in
 from wirecheck.wire.run import Cost, Run, Stop
 
 DEFAULT_REQUESTS = 100
 DEFAULT_CONCURRENCY = 4
-_REPLY_BYTES = 8 * MIB
 _REFUSALS = (400, 404, 413, 422)
 _REFUSALS_TO_LEAVE_OUT = 2
 _SILENT_IN_A_ROW = 30
@@ -119,7 +122,8 @@ class _Soaker:
         self._options = options
         self._before = spent
         self._on_progress = on_progress
-        self._client = Client(options.timeout, target.redactor, use_proxy=target.use_proxy)
+        request = target.request(Call(""))
+        self._redactor = target.redactor.including(secrets_in(request.url, request.headers))
         self._sent = self._in_flight = self._reserved = self._silent = 0
         self._answered: set[str] = set()
         self._refusals: Counter[str] = Counter()
@@ -135,17 +139,25 @@ class _Soaker:
 
     async def perform(self) -> None:
         levels, budget = self._options.concurrencies, self._options.budget or inf
-        async with self._client:
+        async with AsyncExitStack() as clients:
+            own = await self._clients(clients, max(levels))
             for number, concurrency in enumerate(levels):
                 level = _Level(number, concurrency, time.perf_counter(), budget * (number + 1) / len(levels))
                 async with asyncio.TaskGroup() as workers:
-                    for _ in range(concurrency):
+                    for http in own[:concurrency]:
                         if self._may_send(level):
-                            workers.create_task(self._work(level))
+                            workers.create_task(self._work(level, http))
                             await asyncio.sleep(_BETWEEN_FIRST_REQUESTS)
                 if self._share_of(level) < 1 and self._templates and self.stopped is None:
                     self.stopped = Stop.BUDGET
         self.finished = True
+
+    async def _clients(self, stack: AsyncExitStack, number: int) -> list[httpx2.AsyncClient]:
+        """One for each request in flight."""
+        if self._target.use_proxy and getproxies():
+            return [await stack.enter_async_context(http_client())] * number
+        trust = httpx2.create_ssl_context(trust_env=self._target.use_proxy)
+        return [await stack.enter_async_context(direct_client(trust)) for _ in range(number)]
 
     def _share_of(self, level: _Level) -> float:
         by_time = (time.perf_counter() - level.began) / (self._options.duration or inf)
@@ -157,13 +169,13 @@ class _Soaker:
         in_budget = cost.input_tokens + cost.output_tokens + self._reserved < level.budget
         return bool(self._templates) and self.stopped in (None, Stop.BUDGET) and in_budget and self._share_of(level) < 1
 
-    async def _work(self, level: _Level) -> None:
+    async def _work(self, level: _Level, http: httpx2.AsyncClient) -> None:
         while self._may_send(level):
-            if wait := self._wait_after(await self._send(level)):
+            if wait := self._wait_after(await self._send(level, http)):
                 left = (self._options.duration or inf) - (time.perf_counter() - level.began)
                 await asyncio.sleep(min(wait, left) if self._may_send(level) else 0)
 
-    async def _send(self, level: _Level) -> Reply:
+    async def _send(self, level: _Level, http: httpx2.AsyncClient) -> Reply:
         template = self._templates[self._sent % len(self._templates)]
         call = template.call(self._sent)
         request = self._target.request(call)
@@ -172,10 +184,16 @@ class _Soaker:
         self._in_flight, self._reserved = self._in_flight + 1, self._reserved + most
         in_flight, began = self._in_flight, time.perf_counter()
         try:
-            exchange = await self._client.send(request, _REPLY_BYTES)
+            exchange = await send(http, request, self._options.timeout)
         finally:
-            self._in_flight, self._reserved = self._in_flight - 1, self._reserved - most
-        reply, span = Reply(0, Reading(exchange), call), (began, time.perf_counter())
+            self._in_flight -= 1
+        reply, span = Reply(0, Reading(self._redactor.exchange(exchange)), call), (began, time.perf_counter())
+        # Between the steps of reading a reply, the bytes of other streams get their times.
+        for step in ("chunks", "end"):
+            await asyncio.sleep(0)
+            getattr(reply.reading, step)
+        await asyncio.sleep(0)
+        self._reserved -= most
         if self._counts(reply, template):
             self.collector.add(reply, template, level.concurrency, span, in_flight)
         share = (level.number + min(1.0, self._share_of(level))) / len(self._options.concurrencies)

@@ -48,6 +48,17 @@ class SampleTally:
             for gap in timing.gaps:
                 self._between.add(gap)
 
+    def merge(self, other: "SampleTally") -> None:
+        self.requests += other.requests
+        self.input_tokens += other.input_tokens
+        self.output_tokens += other.output_tokens
+        self.most_in_flight = max(self.most_in_flight, other.most_in_flight)
+        self._began, self._ended = min(self._began, other._began), max(self._ended, other._ended)
+        for name in ("causes", "rules", "_calls", "_arguments", "_outputs"):
+            getattr(self, name).update(getattr(other, name))
+        for name in ("_first", "_between", "_speed", "_whole"):
+            getattr(self, name).merge(getattr(other, name))
+
     def measures(self, name: str = "") -> Measures:
         calls, arguments, outputs = (
             proportion(each[True], each.total()) for each in (self._calls, self._arguments, self._outputs)

@@ -68,7 +68,9 @@ class Workload:
     def templates(self, trials: Mapping[Mode, Trial]) -> list[Template]:
         if self.recorded:
             return [
-                Template("recorded", each.mode, partial(_as_recorded, trials[each.mode], each.body), each.call_due)
+                Template(
+                    "recorded", each.mode, partial(_same, _as_recorded(trials[each.mode], each.body)), each.call_due
+                )
                 for each in self.recorded
             ]
         return [
@@ -120,11 +122,16 @@ def _sendable(exchange: Exchange, modes: Sequence[str]) -> list[Recorded]:
     return [Recorded(each, in_mode(body, each.streamed), len(exchange.request.body), due, masked) for each in wanted]
 
 
-def _as_recorded(trial: Trial, body: dict[str, Any], _: int) -> Call:
+def _same(call: Call, _: int) -> Call:
+    return call
+
+
+def _as_recorded(trial: Trial, body: dict[str, Any]) -> Call:
     name = trial.calibration.limit_field
     unlimited = name and not any(body.get(each) for each in LIMIT_FIELDS)
     limit = {str(name): OPEN_REPLY + trial.calibration.headroom} if unlimited else {}
-    return Call(trial.mode.dialect.path, body | limit | {"model": trial.context.model})
+    dialect, body = trial.mode.dialect, body | limit | {"model": trial.context.model}
+    return Call(dialect.path, body, prompt=dialect.decode(body, with_forms=False))
 
 
 def calibrated(target: Target, modes: Sequence[Mode], timeout: float) -> tuple[Run, dict[Mode, Trial]]:
