@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import click
 
 from wirecheck.cli.exits import BadInput, CouldNotTell
-from wirecheck.cli.files import INPUT, OUTPUT, refuse_overwriting, write_file
+from wirecheck.cli.files import OUTPUT, refuse_overwriting, write_file
 from wirecheck.cli.options import SECONDS, target_from
 
 if TYPE_CHECKING:
@@ -21,13 +21,16 @@ Examples:
   wirecheck pair request.json http://localhost:8000/v1 http://localhost:11434/v1 --model-b llama3
   wirecheck pair request.json $OLD $NEW --api-key-env-a OLD_KEY --api-key-env-b NEW_KEY --shrink
   wirecheck pair request.json http://localhost:8000/v1 --without response_format
-  wirecheck pair request.json http://localhost:8000/v1 --streamed"""
+  wirecheck pair request.json http://localhost:8000/v1 --streamed
+  wirecheck pair traffic.jsonl http://localhost:8000/v1 --exchange 3
+  wirecheck pair curl.txt $OLD $NEW"""
 
 
 @click.command(epilog=_EXAMPLES)
-@click.argument("request", metavar="REQUEST.json", type=INPUT)
+@click.argument("request")
 @click.argument("url_a")
 @click.argument("url_b", required=False)
+@click.option("--exchange", metavar="N", help="Of a recording: a number from 1, a row such as replay.4, or last.")
 @click.option("--without", metavar="FIELD", help="On one endpoint: A with this field, B without. FIELD is a JSON path.")
 @click.option("--streamed", is_flag=True, help="On one endpoint: A unstreamed, B streamed.")
 @click.option("--shrink", is_flag=True, help="Find the smallest request that still shows the difference.")
@@ -42,9 +45,10 @@ Examples:
 @click.option("--max-requests", type=click.IntRange(10), default=60, show_default=True, help="To each side.")
 @click.option("--timeout", type=SECONDS, default=120, help="Seconds for a request.")
 def command(
-    request: Path,
+    request: str,
     url_a: str,
     url_b: str | None,
+    exchange: str | None,
     without: str | None,
     streamed: bool,
     shrink: bool,
@@ -54,12 +58,16 @@ def command(
     timeout: float,
     **sides: Any,
 ) -> None:
-    """Send the JSON body in REQUEST.json to two endpoints, or to one in two ways, and compare the replies.
+    """Send one request to two endpoints, or to one in two ways, and compare the replies.
+
+    REQUEST is a file with a JSON body, a curl command or a recording; - for standard input; or a quoted curl command.
+    With a recording and one URL, A is the recorded reply.
 
     Exit status: 0 they differ in wording at most, 1 they differ in more, 3 could not tell.
     """
     from wirecheck.engine.diagnosis import CannotCheck
     from wirecheck.engine.target import BadTarget
+    from wirecheck.pair.curl_line import is_curl
     from wirecheck.pair.pairing import Pairing, run_pair
     from wirecheck.pair.request_file import BadRequestFile, check_field, read_request
     from wirecheck.report.json import pair_json
@@ -69,20 +77,29 @@ def command(
         raise click.UsageError("--without and --streamed compare two requests on one endpoint: give one URL")
     if without is not None and streamed:
         raise click.UsageError("--without and --streamed are two comparisons: give one of them")
-    if url_b is None and without is None and not streamed and not sides["model_b"]:
-        raise click.UsageError("give a second URL, or one of --without FIELD, --streamed and --model-b")
-    refuse_overwriting({"--json": json_path}, request)
+    # A curl command may hold a key, so it is never shown.
+    name = "the curl command" if is_curl(request) else "standard input" if request == "-" else request
+    refuse_overwriting({"--json": json_path}, request if name == request else None)
     try:
-        body, kind = read_request(request, api)
+        given = read_request(request, api, exchange)
+        body, kind = given.body, given.api
         if without is not None:
             check_field(body, without)
     except BadRequestFile as error:
-        raise BadInput(f"{request}: {error}") from None
+        raise BadInput(f"{name}: {error}") from None
+    one_way = url_b is None and without is None and not streamed
+    recorded = given.recorded if one_way and not sides["model_a"] else None
+    if one_way and not (recorded or sides["model_b"]):
+        raise click.UsageError("give a second URL, or one of --without FIELD, --streamed and --model-b")
+    if recorded and shrink:
+        raise click.UsageError("--shrink must ask both sides: give the URL that the recording was made on too")
+    if given.masked:
+        click.echo("Sending the request with the masks that the recording has.", err=True)
     if streamed and kind == "embeddings":
-        raise BadInput(f"{request} is an embeddings request, which cannot be streamed")
+        raise BadInput(f"{name} is an embeddings request, which cannot be streamed")
     a, b = _targets(url_a, url_b, body.get("model", ""), sides)
     try:
-        result = run_pair(Pairing(body, kind, a, b, without, streamed, shrink, timeout, max_requests))
+        result = run_pair(Pairing(body, kind, a, b, without, streamed, shrink, timeout, max_requests, recorded))
     except BadTarget as error:
         raise BadInput(str(error).replace("--model", "--model-a or --model-b")) from None
     except CannotCheck as error:
@@ -90,6 +107,7 @@ def command(
     ways = (
         ("unstreamed", "streamed") if streamed else (f"with {without}", f"without {without}") if without else ("", "")
     )
+    ways = ("as recorded", "") if recorded else ways
     variables = _variable(a, sides["api_key_env_a"]), _variable(b, sides["api_key_env_b"], sides["api_key_env_a"])
     print_pair(result, ways, variables)
     if json_path:

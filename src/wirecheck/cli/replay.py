@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def read_replay(paths: Sequence[Path], modes: Sequence[str] = ()) -> list["Probe"]:
     """The recorded requests as probes."""
-    from wirecheck.contracts.replay import MOST_REPLAYED, replay_of
+    from wirecheck.contracts.replay import replay_of
 
     if not paths:
         return []
@@ -28,10 +28,15 @@ def read_replay(paths: Sequence[Path], modes: Sequence[str] = ()) -> list["Probe
             + ", in an API that --mode leaves in"
             * bool(modes)
         )
-    if replay.left_out:
-        click.echo(
-            f"Replaying the {MOST_REPLAYED} most varied requests, and leaving out {replay.left_out:,}.", err=True
-        )
+    chosen = counted(len(replay.probes), "recorded request")
+    which = f"{chosen} of {len(replay.probes) + replay.left_out:,}, chosen for variety" if replay.left_out else chosen
+    requests, inputs, outputs = replay.cost
+    click.echo(
+        f"Replaying {which}; the longest has about {replay.longest:,} tokens. That costs "
+        f"{counted(requests, 'request')}, about {inputs:,} input tokens and up to {outputs:,} output tokens. "
+        "--budget caps it.",
+        err=True,
+    )
     if replay.masked:
         click.echo(f"Sending {counted(replay.masked, 'request')} with the masks that the recording has.", err=True)
     return replay.probes

@@ -1,10 +1,10 @@
 """Recorded requests as probes: each is sent streamed and unstreamed, and its replies are held against the recording."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wirecheck.contracts.features_used import features_used, is_answered_request
+from wirecheck.contracts.features_used import is_answered_request
 from wirecheck.contracts.ignored_fields import signs_in
 from wirecheck.contracts.names import REPLAY
 from wirecheck.contracts.own_requests import (
@@ -18,19 +18,22 @@ from wirecheck.contracts.own_requests import (
 )
 from wirecheck.contracts.shapes import Weight, shape_changes, shape_of
 from wirecheck.contracts.stream_parity import mode_mismatches
+from wirecheck.contracts.variety import input_tokens, varied
 from wirecheck.experiment.calls import Call, Reply
-from wirecheck.experiment.declaration import Probe
+from wirecheck.experiment.declaration import Probe, Spend
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, inconclusive
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.witness.streaming import BOTH_WAYS
 from wirecheck.wire.exchange import Exchange
-from wirecheck.wire.jsontext import to_json_text
+from wirecheck.wire.jsontext import as_int, to_json_text
 from wirecheck.wire.modes import LIMIT_FIELDS
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.redaction import MASK
 from wirecheck.wire.vocabulary import Severity, Verdict
 
 MOST_REPLAYED = 100
+_MOST_TOKENS = 100_000
+"""Of input. Past it, only a request that does something new is taken."""
 
 _STORED_ELSEWHERE = ("previous_response_id", "conversation", "prompt", "background")
 
@@ -39,32 +42,49 @@ _STORED_ELSEWHERE = ("previous_response_id", "conversation", "prompt", "backgrou
 class Replay:
     probes: list[Probe]
     left_out: int
-    """Distinct requests beyond `MOST_REPLAYED`."""
-    masked: int = 0
+    """Distinct requests that were not chosen."""
+    masked: int
     """Those that are sent with masks in place of what the application wrote."""
+    cost: Spend
+    """Without retries: the input as it was recorded, and the output at its limits."""
+    longest: int
+    """In input tokens."""
 
 
 def replay_of(exchanges: Iterable[Exchange], modes: Sequence[str] = ()) -> Replay:
-    """Requests unlike any before them come first, so that a budget that runs out has bought the most."""
-    novel: list[Reply] = []
-    familiar: list[Reply] = []
-    bodies, forms = set(), set()
-    for position, exchange in enumerate(exchanges):
-        recorded = Reply(position, Reading(exchange))
-        body = recorded.reading.request
-        if not is_answered_request(recorded) or any(body.get(name) for name in _STORED_ELSEWHERE):
-            continue
-        if not _ways(recorded, modes):
-            continue
-        if (text := hash(to_json_text(in_mode(body, False) | {"model": ""}))) not in bodies:
-            form = frozenset(features_used(recorded)), frozenset(body)
-            queue = familiar if form in forms else novel
-            queue += [recorded] * (len(queue) < MOST_REPLAYED)
-            bodies.add(text)
-            forms.add(form)
-    chosen = [*novel, *familiar][:MOST_REPLAYED]
-    probes = [_probe(recorded, _ways(recorded, modes)) for recorded in chosen]
-    return Replay(probes, len(bodies) - len(chosen), sum(map(_is_masked, chosen)))
+    bodies: set[int] = set()
+
+    def distinct() -> Iterator[Reply]:
+        for position, exchange in enumerate(exchanges):
+            recorded = Reply(position, Reading(exchange))
+            body = recorded.reading.request
+            if not is_answered_request(recorded) or any(body.get(name) for name in _STORED_ELSEWHERE):
+                continue
+            text = hash(to_json_text(in_mode(body, False) | {"model": ""}))
+            if _ways(recorded, modes) and text not in bodies:
+                bodies.add(text)
+                yield recorded
+
+    chosen = varied(distinct(), MOST_REPLAYED, _MOST_TOKENS)
+    sent = [recorded for recorded in chosen for _ in range(_times_sent(recorded, modes))]
+    return Replay(
+        [_probe(recorded, _ways(recorded, modes)) for recorded in chosen],
+        len(bodies) - len(chosen),
+        sum(map(_is_masked, chosen)),
+        Spend(len(sent), sum(map(input_tokens, sent)), sum(map(_output_limit, sent))),
+        max(map(input_tokens, chosen), default=0),
+    )
+
+
+def _times_sent(recorded: Reply, modes: Sequence[str]) -> int:
+    """A stream is held against the unstreamed reply."""
+    return 2 if recorded.reading.api is not Api.EMBEDDINGS and "streamed" in _ways(recorded, modes) else 1
+
+
+def _output_limit(recorded: Reply) -> int:
+    body = recorded.reading.request
+    limit = max(as_int(body.get(name)) or 0 for name in LIMIT_FIELDS) or OPEN_REPLY
+    return 0 if recorded.reading.api is Api.EMBEDDINGS else limit * max(1, as_int(body.get("n")) or 1)
 
 
 def _ways(recorded: Reply, modes: Sequence[str]) -> tuple[str, ...]:

@@ -8,7 +8,6 @@ from itertools import zip_longest
 from typing import Any
 
 from wirecheck.mock.injection import ReplyScript, as_it_is
-from wirecheck.rules.asked import offered_functions
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_bytes, to_json_text
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.schema import schema_errors
@@ -88,7 +87,11 @@ def bad_arguments(reply: Reading) -> ReplyScript | None:
 
 def _off_schema(call: ToolCall, request: Json) -> str | None:
     """A wrong value is tried first, since a missing one makes most programs fail by luck."""
-    schema = offered_functions(request).get(call.name, {}).get("parameters")
+    # A tool may also be within a namespace, or within an item.
+    schema = next(
+        (part["parameters"] for part in _objects(request) if part.get("name") == call.name and "parameters" in part),
+        None,
+    )
     good = call.parsed or {}
     tries = [good | {name: value} for value in ("not-allowed", 404.5) for name in good]
     tries += [good | {name: [None]} for name in as_dict(as_dict(schema).get("properties"))] + [{}, {"unexpected": 1}]

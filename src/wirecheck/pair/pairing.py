@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import AsyncExitStack, suppress
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -20,12 +20,14 @@ from wirecheck.experiment.declaration import Spend
 from wirecheck.experiment.outcome import Concluded
 from wirecheck.experiment.shrinking import Body, shrink
 from wirecheck.pair.differences import Difference, DifferenceKind, did_not_arrive, differences
+from wirecheck.pair.lost_text import PADDING_WORDS, CannotCount, Counting, TextPlace, text_places
 from wirecheck.probes.endpoint import LIST_MODELS
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Ending
-from wirecheck.wire.jsontext import as_dict, as_list
-from wirecheck.wire.reading import Api
+from wirecheck.wire.jsontext import as_dict, as_int, as_list
+from wirecheck.wire.modes import LIMIT_FIELDS
+from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.redaction import Redactor, secrets_in
 from wirecheck.wire.text import quoted
 
@@ -34,6 +36,11 @@ MOST_REQUESTS = 60
 
 _UNLIMITED = 10**15
 _PART_OF_THE_PROMPT = ("tools", "functions", "instructions")
+_LOST = "lost"
+_LEAST_LIMIT = 16
+_MOST_LOST_ON_BOTH = 3
+_TOKENIZERS_DIFFER = 0.8
+"""Where it cannot be tested, a count below this share of the other is not put down to the tokenizer."""
 _SAME_OPENING = 3
 """Words. Batching can change later ones even under one seed."""
 
@@ -53,6 +60,8 @@ class Pairing:
     shrink: bool = False
     timeout: float = DEFAULT_TIMEOUT
     most_requests: int = MOST_REQUESTS
+    recorded: Reading | None = None
+    """A's reply, where it is taken from a recording and A is sent nothing."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,9 @@ class Comparison:
     a: Reply
     b: Reply
     differences: list[Difference]
+    lost_on_both: list[TextPlace] = field(default_factory=list)
+    unexplained: bool = False
+    """The input counts are far apart, and whether a text is lost could not be tested."""
 
     @property
     def kind(self) -> DifferenceKind | None:
@@ -96,6 +108,8 @@ class PairResult:
     def could_not_tell(self) -> bool:
         sides = (self.first.a, self.first.b)
         if all(reply.reading.error and reply.reading.error.kind is ErrorKind.MODEL_NOT_FOUND for reply in sides):
+            return True
+        if self.first.unexplained and self.first.kind in (None, DifferenceKind.WORDING):
             return True
         held_up = any(reply.status == 429 or reply.exchange.ending is Ending.TIMED_OUT for reply in sides)
         return self.first.kind is DifferenceKind.TRANSPORT and (held_up or all(map(did_not_arrive, sides)))
@@ -177,6 +191,12 @@ class _Side:
                 return reply
         return await self.dispatcher.ask(call)
 
+    async def count(self, body: Body) -> int:
+        limits = {name: _LEAST_LIMIT for name in LIMIT_FIELDS if (as_int(body.get(name)) or 0) > _LEAST_LIMIT}
+        if not (count := (await self.ask(body | limits)).usage.input_tokens):
+            raise CannotCount
+        return count
+
 
 class _Session:
     def __init__(self, pairing: Pairing) -> None:
@@ -191,7 +211,8 @@ class _Session:
             for side in (self.a, self.b):
                 await stack.enter_async_context(side.client)
                 stack.push_async_callback(side.dispatcher.close)
-                await side.find_model()
+                if side is self.b or not self._pairing.recorded:
+                    await side.find_model()
             try:
                 first = await self._compare(self._pairing.body)
             except Concluded:
@@ -207,16 +228,48 @@ class _Session:
         if pairing.without:
             for_b = _without(for_b, steps_of(pairing.without))
         # One after the other: both may be one server, whose batching would change the text.
-        a = await self.a.ask(for_a, usual=usual.a if usual else None)
+        a = (
+            Reply(0, pairing.recorded)
+            if pairing.recorded
+            else await self.a.ask(for_a, usual=usual.a if usual else None)
+        )
         b = await self.b.ask(for_b, usual=usual.b if usual else None)
         found = differences(a, b, across_modes=pairing.streamed)
         if not (a.failure or b.failure):
             found += _no_effect(pairing.without, a, b) if pairing.without else []
             seeded = body.get("seed") is not None and body.get("temperature") != 0 and a.text != b.text
-            if seeded and (usual is None or usual.differences[0].field == "seed"):
+            if seeded and not pairing.recorded and (usual is None or usual.differences[0].field == "seed"):
                 found += await self._seed_ignored((for_a, for_b), (a, b))
         found = list({(each.kind, each.field): each for each in found}.values())
-        return Comparison(body, a, b, sorted(found, key=lambda each: list(DifferenceKind).index(each.kind)))
+        comparison = Comparison(body, a, b, found)
+        sought = usual.differences[0].signature if usual else None
+        if not (a.failure or b.failure) and pairing.api is not Api.EMBEDDINGS and (not sought or sought[0] == _LOST):
+            comparison = await self._with_losses(comparison, (for_a, for_b), sought)
+        comparison.differences.sort(key=lambda each: list(DifferenceKind).index(each.kind))
+        return comparison
+
+    async def _with_losses(
+        self, found: Comparison, bodies: tuple[Body, Body], sought: tuple[object, ...] | None
+    ) -> Comparison:
+        """Where the input counts differ, the reason may be the tokenizer, or a text that one side loses."""
+        counts = found.a.usage.input_tokens or 0, found.b.usage.input_tokens or 0
+        in_b = set(text_places(bodies[1]))
+        places = [each for each in text_places(bodies[0]) if each in in_b and (not sought or each.owner == sought[1])]
+        if not all(counts) or counts[0] == counts[1]:
+            return found
+        live = [1] if self._pairing.recorded else sorted((0, 1), key=counts.__getitem__)
+        sides = {n: Counting(bodies[n], counts[n], (self.a, self.b)[n].count) for n in live}
+        try:
+            for n, side in sides.items():
+                while len(found.lost_on_both) < _MOST_LOST_ON_BOTH and (place := await side.first_lost(places)):
+                    if 1 - n not in sides or not await sides[1 - n].is_lost(place):
+                        return replace(found, differences=[_loss(place, n, counts), *found.differences])
+                    places.remove(place)
+                    found.lost_on_both.append(place)
+        except (CannotCount, Concluded):
+            far_apart = min(counts) < _TOKENIZERS_DIFFER * max(counts)
+            return replace(found, unexplained=far_apart and not self._pairing.without)
+        return found
 
     async def _seed_ignored(self, bodies: tuple[Body, Body], replies: tuple[Reply, Reply]) -> list[Difference]:
         """One reply cannot show this, so each side that was given the seed is asked again."""
@@ -255,21 +308,35 @@ class _Session:
             result.shrinking = Shrinking.FINISHED
 
 
+def _loss(place: TextPlace, side: int, counts: tuple[int, int]) -> Difference:
+    test = "without it, or with it twice" if place.text is None else f"with {PADDING_WORDS} more words at its end"
+    said = [f"{count:,} input tokens" for count in counts]
+    said[side] = f"lost: {said[side]}, and as many {test}"
+    return Difference(DifferenceKind.REQUEST, f"{place} ({place.owner})", said[0], said[1], (_LOST, place.owner, side))
+
+
 def _no_effect(without: str, a: Reply, b: Reply) -> list[Difference]:
     """Fields that must change the prompt or the text, whatever the model."""
     counts, name = (a.usage.input_tokens, b.usage.input_tokens), steps_of(without)[0]
-    if name in _PART_OF_THE_PROMPT and name not in b.reading.request and counts[0] and counts[0] == counts[1]:
+    texts = [len(list(text_places(reply.reading.request))) for reply in (a, b)]
+    is_prompt = (name in _PART_OF_THE_PROMPT and name not in b.reading.request) or texts[0] > texts[1]
+    if is_prompt and counts[0] and counts[0] == counts[1]:
         sign = f"the prompt has {counts[0]} tokens with it and without"
     elif name == "logit_bias" and 100 in as_dict(a.reading.request.get(name)).values() and a.text == b.text != "":
         sign = "a bias of 100 left the text as it was"
     else:
         return []
-    return [] if a.calls else [Difference(DifferenceKind.REQUEST, str(name), f"ignored: {sign}", "not sent", (name,))]
+    what = without if name in b.reading.request else str(name)
+    is_used = a.calls and name not in ("messages", "input")
+    return [] if is_used else [Difference(DifferenceKind.REQUEST, what, f"ignored: {sign}", "not sent", (name,))]
 
 
 def _notes(first: Comparison, without: str | None) -> list[str]:
     by_a, by_b = signs_in(first.a).ignored, signs_in(first.b).ignored
     notes = [f"Both sides ignore {name}: {sign}." for name, sign in by_a.items() if name in by_b]
+    notes += [f"{place} ({place.owner}) is lost on both sides." for place in first.lost_on_both]
+    if first.unexplained:
+        notes.append("The input counts are far apart, so a message may be lost. The requests to test that failed.")
     if first.a.failure and first.b.failure and first.kind is not DifferenceKind.TRANSPORT:
         notes.append(f"Both sides refuse the request: {first.a.failure}.")
     elif without and not first.differences:

@@ -1,28 +1,86 @@
-"""The file that `pair` sends: the JSON body of one request."""
+"""The request that `pair` sends: a JSON body, a curl command, or an exchange of a recording."""
 
 import json
+import os
+import re
+import sys
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from wirecheck.contracts.jsonpath import steps_of
 from wirecheck.contracts.names import nearest
+from wirecheck.contracts.own_requests import PATHS
+from wirecheck.pair.curl_line import is_curl, read_curl
 from wirecheck.pair.pairing import has_field
-from wirecheck.wire.jsontext import parse_json, to_json_bytes
+from wirecheck.pair.recorded import chosen_exchange
+from wirecheck.traffic import read_traffic
+from wirecheck.wire.jsontext import as_dict, parse_json, to_json_bytes
 from wirecheck.wire.limits import BODY_BYTES, MIB, NESTING
-from wirecheck.wire.reading import Api
+from wirecheck.wire.reading import Api, Reading, api_of
+from wirecheck.wire.redaction import MASK
 from wirecheck.wire.text import quoted
+
+_RECORDED = re.compile(r'"request"\s*:\s*\{|^(?:http_)?interactions *:', re.MULTILINE)
 
 
 class BadRequestFile(ValueError):
     """The message says what is wrong, and does not name the file."""
 
 
-def read_request(path: Path, api: str | None = None) -> tuple[dict[str, Any], Api]:
+@dataclass(frozen=True)
+class GivenRequest:
+    body: dict[str, Any]
+    api: Api
+    recorded: Reading | None = None
+
+    @property
+    def masked(self) -> bool:
+        exchange = self.recorded.exchange if self.recorded else None
+        return exchange is not None and (exchange.content_redacted or MASK.encode() in exchange.request.body)
+
+
+def read_request(given: str, api: str | None = None, exchange: str | None = None) -> GivenRequest:
+    """`given` is a file, `-` for standard input, or a curl command itself."""
     try:
-        with path.open("rb") as file:
-            data = file.read(BODY_BYTES + 1)
+        data = _read(given)
+        text, named, recorded = data.decode("utf-8-sig", "surrogateescape"), None, None
+        if is_curl(text) and len(data) <= BODY_BYTES:
+            words, data = read_curl(text)
+            named = next(filter(None, (api_of("POST", word) for word in words)), None)
+        elif _is_recording(text):
+            if given == "-":
+                raise BadRequestFile("give a recording as a file")
+            recorded = chosen_exchange(read_traffic([Path(given)]), exchange)
+            data, named = recorded.exchange.request.body, recorded.api
     except OSError as error:
         raise BadRequestFile(f"cannot be read: {error.strerror}") from None
+    except ValueError as error:
+        raise BadRequestFile(str(error)) from None
+    if exchange is not None and recorded is None:
+        raise BadRequestFile("--exchange needs a recording, and this is one request")
+    body = _body_of(data)
+    return GivenRequest(body, Api(api) if api else named if named in PATHS else _api_of(body), recorded)
+
+
+def _read(given: str) -> bytes:
+    if is_curl(given) and not os.path.exists(given):  # noqa: PTH110
+        return os.fsencode(given)
+    with nullcontext(sys.stdin.buffer) if given == "-" else Path(given).open("rb") as file:
+        return file.read(BODY_BYTES + 1)
+
+
+def _is_recording(text: str) -> bool:
+    """A body may have any words within it, so its own fields decide first."""
+    with suppress(ValueError, RecursionError):
+        fields = as_dict(json.loads(text)).keys()
+        if fields & {"messages", "input", "model"} or ("request" in fields and "response" not in fields):
+            return False
+    return _RECORDED.search(text) is not None
+
+
+def _body_of(data: bytes) -> dict[str, Any]:
     if len(data) > BODY_BYTES:
         raise BadRequestFile(f"larger than {BODY_BYTES // MIB} MiB")
     try:
@@ -41,7 +99,7 @@ def read_request(path: Path, api: str | None = None) -> tuple[dict[str, Any], Ap
         raise BadRequestFile('it must hold one JSON object: the body of a request, as in {"messages": [...]}')
     if not isinstance(body.get("model", ""), str):
         raise BadRequestFile("`model` must be a string")
-    return body, Api(api) if api else _api_of(body)
+    return body
 
 
 def check_field(body: dict[str, Any], path: str) -> None:

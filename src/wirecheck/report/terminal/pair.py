@@ -37,7 +37,8 @@ def print_pair(result: PairResult, ways: tuple[str, str], key_variables: tuple[s
     for note in result.notes:
         screen.paragraph(note, "warn")
     if result.could_not_tell:
-        screen.hanging([("Could not tell  ", "unsure")], "the replies say nothing about the request")
+        why = "whether the whole request arrived" if first.unexplained else "the replies say nothing about the request"
+        screen.hanging([("Could not tell  ", "unsure")], why)
     elif first.kind is None:
         screen.hanging([("No difference  ", "good")], "apart from ids and times")
     elif first.kind is DifferenceKind.WORDING:
