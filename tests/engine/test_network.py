@@ -94,3 +94,52 @@ def test_https_proxy_and_no_proxy(tls_port, tmp_path, monkeypatch, no_proxy, tun
         assert chat_verdict(f"https://127.0.0.1:{tls_port}/v1") == "honoured"
     assert len(greetings) == tunnels
     assert all(greeting.startswith(b"CONNECT") and KEY.encode() not in greeting for greeting in greetings)
+
+
+def socks5(connection):
+    connection.recv(257)
+    connection.sendall(b"\x05\x00")
+    connection.recv(262)
+    connection.sendall(b"\x05\x00\x00\x01\x7f\x00\x00\x01\x00\x00")
+    return connection
+
+
+def test_a_socks_proxy_is_used(tls_port, tmp_path, monkeypatch):
+    with relay(tls_port, socks5) as proxy_port:
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy_port}")
+        # Only the proxy knows the way from this port to the server.
+        assert chat_verdict("https://127.0.0.1:1/v1") == "honoured"
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks4", "socks"])
+@pytest.mark.parametrize("no_proxy", ["127.0.0.1", "example.org, 127.0.0.1", "*"])
+def test_a_proxy_for_other_hosts_does_no_harm(tls_port, tmp_path, monkeypatch, scheme, no_proxy):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:1")
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    assert chat_verdict(f"https://127.0.0.1:{tls_port}/v1") == "honoured"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "answer"),
+    [
+        ("socks5", b"HTTP/1.1 400 Bad Request\r\n\r\n"),
+        ("socks5", b"\x05\xff"),
+        ("socks5", b""),
+        ("socks4", b""),
+        ("http", b"HTTP/1.1 407 Proxy Authentication Required\r\ncontent-length: 0\r\n\r\n"),
+        ("http", b"\x05\x00"),
+    ],
+)
+def test_a_proxy_that_fails_is_named_without_its_password(tls_port, monkeypatch, scheme, answer):
+    def fails(connection):
+        connection.recv(4096)
+        connection.sendall(answer)
+        raise OSError
+
+    with relay(tls_port, fails) as proxy_port:
+        monkeypatch.setenv("HTTPS_PROXY", f"{scheme}://me:hunter2hunter2@127.0.0.1:{proxy_port}")
+        with pytest.raises(CannotCheck, match=f"through the proxy {scheme}://127.0.0.1:.*HTTPS_PROXY") as raised:
+            chat_verdict(f"https://127.0.0.1:{tls_port}/v1")
+    assert "hunter2" not in str(raised.value)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tests.faults.hosted import HOSTED, THINKS
 from tests.faults.truth import Effect
 
 
@@ -37,7 +38,6 @@ MISTAKES = (
     "params.unknown_field params.max_tokens_ceiling params.reasoning_effort params.temperature_range messages.empty "
     "structured.unsatisfiable tools.mismatched_id params.context_overflow "
 )
-THINKS = "params.reasoning_effort=honoured usage.reasoning_tokens=honoured "
 
 PERSONALITIES = {
     "reasoning-model": Effect(
@@ -455,7 +455,9 @@ USAGE = {
     "usage-details-missing": Effect("usage.details=ignored", may="usage.cached_tokens=ignored"),
     "cached-tokens-zero": Effect("usage.cached_tokens=ignored"),
     "cached-outside-prompt": Effect("usage.inclusion=altered usage.cached_outside"),
-    "reasoning-tokens-unreported": Effect("usage.reasoning_tokens=ignored params.reasoning_effort=honoured"),
+    "reasoning-tokens-unreported": Effect(
+        "usage.reasoning_uncounted " + "usage.reasoning_tokens=ignored params.reasoning_effort=honoured"
+    ),
     "reasoning-outside-completion": Effect(
         THINKS + "usage.inclusion=altered usage.reasoning_outside", may="usage.totals=altered"
     ),
@@ -628,7 +630,7 @@ GENERATED = {
 
 EXPECTED = {
     **PERSONALITIES, **ENDPOINT, **PARAMS, **MESSAGES, **STRUCTURED, **TOOLS, **STREAM, **ERRORS, **USAGE,
-    **RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES,
+    **RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES, **HOSTED,
 }  # fmt: skip
 
 # The generated requests that a fault strikes in a way that no other probe shows, or shows as well.
@@ -648,5 +650,5 @@ for _name, _may in {
 }.items():
     EXPECTED[_name] = replace(EXPECTED[_name], may=f"{EXPECTED[_name].may} {_may}")
 
-NO_RUN = {"served-without-v1"}
-"""These end a check before its first probe, with a diagnosis."""
+NO_RUN = {"served-without-v1", "fifteen-a-minute"}
+"""One ends a check before its first probe, with a diagnosis. The other takes half an hour, in benchmarks.hosted."""

@@ -5,6 +5,7 @@ from functools import cache
 import pytest
 
 from tests.faults.expected import EXPECTED, NO_RUN
+from tests.faults.hosted import HOSTED
 from tests.faults.reported import REPORTED
 from tests.faults.sharing import sharing_runs
 from tests.faults.truth import check, complaints, missed, true_verdicts, wrong
@@ -70,7 +71,17 @@ def test_it_triggers_its_probes_and_rules(name):
     assert_true(run, effect)
 
 
-@pytest.mark.parametrize("name", PERSONALITIES)
+@pytest.mark.parametrize("name", [name for name in PERSONALITIES if name in HOSTED])
+def test_a_hosted_personality_is_seen_for_what_it_is(name):
+    """benchmarks.hosted makes whole runs."""
+    effect = EXPECTED[name]
+    modes = ("chat", "chat-stream")
+    assert_true(
+        check([name], effect, only=(*effect.verdicts, "tools.round_trip", "params.thinking_*"), modes=modes), effect
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in PERSONALITIES if name not in HOSTED])
 def test_a_personality_gets_no_wrong_verdict(name):
     # A clamp that takes --deep takes as many samples in each mode.
     skip = ("params.temperature_high@chat-stream",) * EXPECTED[name].deep

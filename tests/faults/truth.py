@@ -18,16 +18,22 @@ _REFUSED = """
     endpoint.bad_key endpoint.no_key endpoint.unknown_route params.unknown_field params.reasoning_effort
     params.max_tokens_ceiling params.context_overflow params.temperature_range messages.empty structured.unsatisfiable
     tools.mismatched_id stream.early_error errors.malformed_json errors.bad_messages errors.unknown_model
-    errors.wrong_type errors.context_length responses.errors
+    errors.wrong_type errors.context_length responses.errors params.thinking_off params.thinking_on params.efforts
 """
 _WITHOUT_EFFECT = """
     params.user params.store params.defaults params.edges messages.empty_content tools.schema_keywords
     tools.empty_assistant tools.standard_fields_only stream.cadence responses.defaults params.limit_of_one
     params.forms messages.forms structured.forms tools.forms embeddings.forms messages.values tools.values
-    params.pairs messages.pairs structured.pairs tools.pairs
+    params.pairs messages.pairs structured.pairs tools.pairs params.temperature_with_top_p
 """
 CLEAN = dict.fromkeys(_REFUSED.split(), "rejected") | dict.fromkeys(_WITHOUT_EFFECT.split(), "accepted")
 """The verdicts of the clean mock. It honours whatever is not listed."""
+_ALSO_TRUE = {
+    "params.efforts": {"accepted"},
+    "tools.reasoning_sent_back": {"accepted"},
+    "params.thinking_off": {"honoured", "accepted"},
+}
+"""Where the mock thinks, it takes each effort. Its Responses keeps reasoning to itself, and has one switch."""
 _TIMED = ("stream.buffering", "stream.cadence")
 _TARGETS = [(ResultId.parse(alias).feature, ResultId.parse(target)) for alias, target in ALIASES.items()]
 _TARGETS = [(alias, target) for alias, target in _TARGETS if alias not in FEATURES]
@@ -72,6 +78,7 @@ def true_verdicts(identifier, *effects):
     true = (stated or {CLEAN.get(feature, "honoured")}).union(*touched)
     if stated:
         return true
+    true |= _ALSO_TRUE.get(feature, set())
     if mode:
         return true | true_verdicts(feature, *effects) | _said_of_aliases(feature, mode, effects)
     targets = [f"{each.feature}@{each.mode}" for each in targets_of(identifier)]

@@ -8,6 +8,8 @@ NOT_APPLICABLE = {
     "usage.reasoning_tokens",
     "usage.inclusion.reasoning",
     "tools.reasoning_sent_back",
+    *("params.efforts", "params.thinking_off", "params.thinking_on"),
+    *("responses.reasoning_summary", "responses.encrypted_reasoning"),
 }
 DEEP = {"params.context_overflow", "errors.context_length"}
 
@@ -17,7 +19,11 @@ def test_the_clean_mock_gets_every_expected_verdict_and_no_complaint(seed):
     with endpoint(seed=seed) as served:
         run = served.check(deep=seed == 0)
     assert [result for result in run.results if result.differs] == []
-    undecided = {result.id for result in run.results if not result.verdict.decided}
+    undecided = {
+        result.feature if result.feature in NOT_APPLICABLE else result.id
+        for result in run.results
+        if not result.verdict.decided
+    }
     assert undecided == NOT_APPLICABLE | (DEEP if seed else set())
     assert run.cost.requests == len(served.seen)
     assert [finding for finding in run.findings if finding.severity != "note"] == []

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from tests.support.endpoints import endpoint
-from tests.support.losses import is_named, others_accused, overlap, run_losing
+from tests.support.losses import is_named, needs_thinking, others_accused, overlap, run_losing
 from wirecheck.engine.selection import Check, checks_of
 from wirecheck.experiment.declaration import EXAMPLE, Confirmation, Phase
 from wirecheck.experiment.trial import Trial
@@ -40,6 +40,8 @@ def used_by():
 
 def can_share_a_run(one, other):
     """Neither may hide the other: by standing on it, or by spoiling a request that would confirm it."""
+    if needs_thinking(one) or needs_thinking(other):
+        return needs_thinking(one) and needs_thinking(other) and one.mode is not other.mode
     if Phase.COMBINED in (one.probe.phase, other.probe.phase):
         # These stand on every other feature, and each mode gets the whole experiment.
         apart = one.mode is not other.mode or not overlap(one.case.use, other.case.use)

@@ -155,6 +155,30 @@ EXAMPLES = {
     "tools.finish_without_calls": chat(completion(finish="tool_calls"), tools=[TOOL]),
     "tools.call_in_reasoning": thought("<tool_call>{}</tool_call>", tools=[TOOL]),
     "endpoint.answer_in_reasoning": thought("It is sunny."),
+    "params.stop_in_reasoning": thought("It is", stop=["sunny"]),
+    "params.thinking_not_off": chat(
+        changed(completion(), f"{CHOICE}.message.reasoning", "Let me see."), enable_thinking=False
+    ),
+    "params.logprobs_of_reasoning": chat(
+        changed(
+            changed(completion("Red"), f"{CHOICE}.message.reasoning", "Pick any colour"),
+            f"{CHOICE}.logprobs",
+            {
+                "content": [
+                    {"token": token, "logprob": -1, "bytes": None, "top_logprobs": []}
+                    for token in ("Pick", " any", " colour", "Red")
+                ]
+            },
+        ),
+        logprobs=True,
+    ),
+    "usage.reasoning_uncounted": chat(
+        changed(
+            changed(completion(), f"{CHOICE}.message.reasoning", "Let me think. " * 4),
+            "usage.completion_tokens_details",
+            {"reasoning_tokens": 0},
+        )
+    ),
     "tools.id_recurs": called(messages=[{"role": "assistant", "tool_calls": [call()]}]),
     "tools.empty_calls": text("1.choices.0.delta.tool_calls", []),
     "stream.role_null": text("1.choices.0.delta.role", None),

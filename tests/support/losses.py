@@ -21,6 +21,14 @@ from wirecheck.wire.reading import Reading
 FAILURE = json.dumps({"error": {"message": "no", "type": "invalid_request_error"}}).encode()
 
 
+def needs_thinking(check):
+    return check.probe.id in (
+        "tools.reasoning_sent_back",
+        "responses.reasoning_summary",
+        "responses.encrypted_reasoning",
+    )
+
+
 def is_silent(check):
     """Where leaving the feature out has an effect to see, the mock does that. Otherwise it fails the request."""
     return check.probe.expects(check.mode) in (HONOURED, REJECTED) and not check.case.use.shows
@@ -46,7 +54,7 @@ def without(check, body):
 
 
 def losing(checks):
-    mock = create_app(api_key=KEY, seed=1, token_delay=0)
+    mock = create_app(["thinks-aloud"] * any(map(needs_thinking, checks)), api_key=KEY, seed=1, token_delay=0)
 
     async def app(scope, receive, send):
         raw = await read_body(receive)
@@ -65,6 +73,7 @@ def losing(checks):
 
 
 def run_losing(checks, only=("*",), **options):
+    only = ("tools.round_trip", "params.defaults") if any(map(needs_thinking, checks)) else only
     only = (*only, *(check.probe.id for check in checks))  # A deep probe runs when it is named.
     with running(losing(checks)) as url:
         # One request at a time, so that the mock's seed gives each sample the same chance in every run.

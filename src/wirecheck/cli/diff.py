@@ -55,6 +55,7 @@ def against_baseline(
     from wirecheck.contracts.loading import load_contract
     from wirecheck.diff.runs import diff_runs
     from wirecheck.report.terminal.diff import print_diff
+    from wirecheck.wire.run import Stop
 
     diff, status = diff_runs(baseline, run, contract), judgement.exit_status
     terms = contract or load_contract()
@@ -69,4 +70,5 @@ def against_baseline(
     click.echo()
     print_diff(diff, heading="Against the baseline")
     status = Exit.FAILS if Exit.FAILS in (status, diff.exit_status) else max(status, diff.exit_status)
+    status = Exit.COULD_NOT_TELL if run.stopped is Stop.ACCESS_LOST else status
     return status, not (status or run.stopped or diff.newly_failing)

@@ -49,7 +49,9 @@ def judge(run: Run, contract: Contract | None = None) -> Judgement:
     states = {row.state for row in rows}
     caveat = _caveat(evidence) or ("" if rows else "no row was judged")
     undecided = caveat or RowState.UNDECIDED in states
-    state = State.FAILS if RowState.FAILED in states else State.UNDECIDED if undecided else State.HOLDS
+    # What failed just before access was lost had no chance to be confirmed.
+    fails = RowState.FAILED in states and run.stopped is not Stop.ACCESS_LOST
+    state = State.FAILS if fails else State.UNDECIDED if undecided else State.HOLDS
     decided = {subject.mode for each in seen for subject, row in each.items() if row and row.decided}
     stale, modes = tuple(_stale(contract.waivers, seen)), tuple(name for name in MODES if name in decided)
     return Judgement(contract.name, state, rows, stale, caveat, contract.description, modes)

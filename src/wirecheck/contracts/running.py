@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wirecheck.contracts.contract import Contract, RateRow, Row, WindowRow
 from wirecheck.contracts.custom import custom_probe
 from wirecheck.contracts.format import CustomRow
+from wirecheck.contracts.loading import load_contract
 from wirecheck.contracts.sampling import rate_probe
 from wirecheck.contracts.subjects import is_selected, subjects_of
 from wirecheck.engine.check import Progress, run_check
@@ -24,6 +25,9 @@ class Needs(NamedTuple):
 
 def needs_of(options: Options, contract: Contract | None, replay: Sequence[Probe] = ()) -> Needs:
     """Without a contract, the options alone select."""
+    if options.budget:
+        required = (row for row in (contract or load_contract()).rows if row.terms.on_failure != "warn")
+        options = replace(options, first=_needed(required, options))
     if contract is None:
         return Needs(options, [*replay])
     rows = [row for row in contract.rows if is_selected(row, options)]

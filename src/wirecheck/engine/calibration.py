@@ -1,24 +1,27 @@
-"""The first requests in a mode: they find a form of request that this server answers."""
+"""The first requests in a mode: they find a form of request that this server answers, and how its model thinks."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 
-from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.context import Calibration
+from wirecheck.experiment.calls import HEADROOMS, Reply
+from wirecheck.experiment.context import Calibration, Thinking
 from wirecheck.experiment.trial import SHORT, Trial
 from wirecheck.probes.params.limits import overran
 
-HEADROOMS = (1024, 4096)
 _MOST_FORMS = 6
 # Some servers answer 500 to a field that they do not know.
 _MAY_BE_ABOUT_A_FIELD = (200, 400, 422, 500)
+_NEARLY_GREEDY = 0.01
+_HIGHER_LIMITS = (32, 64, 128, 256, 512, 1024)
+_LEAST_THINKING = 32
+"""A total that is wrong by less than this is a slip of the count."""
 
 
-async def calibrate(trial: Trial, hint: Calibration) -> Reply:
-    """Set the mode's calibration, starting from what worked in another. Returns the reply to the baseline, which is
-    unusable if no form was answered."""
-    forms = _forms(trial, hint)
+async def calibrate(trial: Trial, hint: Calibration | None) -> tuple[Reply, Reply]:
+    """Set the mode's calibration, starting from what worked in another. Returns the replies to the cheapest request
+    and to the baseline, which are unusable if no form was answered."""
+    forms = _forms(trial, hint or Calibration())
     first = reply = await _try(trial, forms.pop(0))
     for _ in range(_MOST_FORMS - 1):
         if not (forms and (error := reply.reading.error) and reply.status in _MAY_BE_ABOUT_A_FIELD):
@@ -26,24 +29,25 @@ async def calibrate(trial: Trial, hint: Calibration) -> Reply:
         # Those first that leave out the field which the refusal names.
         forms.sort(
             key=lambda form: (
-                error.param == form.limit_field or (error.param == "temperature" and form.takes_temperature)
+                form.limit_field is None,
+                error.param == form.limit_field or (error.param == "temperature" and form.takes_temperature),
             )
         )
         reply = await _try(trial, forms.pop(0))
     if reply.failure:
-        trial.context.calibrations[trial.mode] = _forms(trial, hint)[0]
-        return first
+        trial.context.calibrations[trial.mode] = _forms(trial, hint or Calibration())[0]
+        return first, first
+    if not trial.calibration.limit_field:
+        reply = await _with_higher_limit(trial, reply)
+    if not (trial.calibration.takes_temperature or (hint and not hint.takes_temperature)):
+        reply = await _prefer(trial, replace(trial.calibration, takes_temperature=True, coldest=_NEARLY_GREEDY), reply)
     if reply.reading.streamed and not trial.mode.streamed:
         reply = await _prefer(trial, replace(trial.calibration, streams_unasked=True, forms=("stream_false",)), reply)
     for name in trial.mode.dialect.limit_fields:
-        if name != trial.calibration.limit_field and overran(reply, SHORT + trial.calibration.headroom):
+        if name != trial.calibration.limit_field and overran(reply, short := trial.calibration.short):
             other = replace(trial.calibration, limit_field=name)
-            reply = await _prefer(trial, other, reply, lambda tried: not overran(tried, SHORT))
-    if reply.thought or reply.usage.reasoning_tokens or (reply.ran_out and not reply.text):
-        for headroom in HEADROOMS:
-            if headroom > trial.calibration.headroom and not (reply.text and trial.calibration.headroom):
-                reply = await _prefer(trial, replace(trial.calibration, headroom=headroom), reply)
-    return reply
+            reply = await _prefer(trial, other, reply, lambda tried: not overran(tried, short))
+    return reply, await _with_room_to_think(trial, reply)
 
 
 def _forms(trial: Trial, hint: Calibration) -> list[Calibration]:
@@ -51,11 +55,51 @@ def _forms(trial: Trial, hint: Calibration) -> list[Calibration]:
     dialect = trial.mode.dialect
     fields = sorted(dialect.limit_fields, key=lambda name: name != hint.limit_field)
     usage_forms = dict.fromkeys([dialect.usage_forms, ()] if trial.mode.streamed else [()])
+    least = hint.short if hint.short > SHORT else None
     return [
-        Calibration(field, temperature, hint.headroom, forms=forms)
+        Calibration(field, temperature, forms=forms, coldest=hint.coldest, least_limit=least)
         for names in (fields, [None])
         for temperature, field, forms in product(dict.fromkeys([hint.takes_temperature, False]), names, usage_forms)
     ]
+
+
+async def _with_higher_limit(trial: Trial, unlimited: Reply) -> Reply:
+    """It may have been the size of the limit that was refused, and not its name."""
+    for name in trial.mode.dialect.limit_fields:
+        roomy = replace(trial.calibration, limit_field=name, least_limit=_HIGHER_LIMITS[-1])
+        if (reply := await _prefer(trial, roomy, unlimited)) is not unlimited:
+            for limit in _HIGHER_LIMITS[:-1]:
+                if (lower := await _prefer(trial, replace(roomy, least_limit=limit), reply)) is not reply:
+                    return lower
+            return reply
+    return unlimited
+
+
+async def _with_room_to_think(trial: Trial, short: Reply) -> Reply:
+    """A limit that bounds the thinking too must be raised, for an answer to come."""
+    reply, limit = short, trial.calibration.short
+    shows_thinking = bool(short.thought or short.usage.reasoning_tokens)
+    if (short.ran_out and not short.text) or (shows_thinking and short.thinking_tokens <= limit + 1):
+        trial.context.calibrations[trial.mode] = replace(trial.calibration, headroom=HEADROOMS[0])
+        if (reply := await trial.ask(trial.baseline)).failure:
+            trial.context.calibrations[trial.mode], reply = replace(trial.calibration, headroom=0), short
+    thinking = _thinking_in(reply, was_starved=reply is not short)
+    tokens = (reply.thinking_tokens or max(0, reply.billed_output - len(reply.text) // 4)) if thinking else 0
+    headroom = trial.calibration.headroom and HEADROOMS[tokens > HEADROOMS[0] * 3 // 4]
+    trial.context.calibrations[trial.mode] = replace(
+        trial.calibration, thinking=thinking, thinking_tokens=tokens, headroom=headroom
+    )
+    return reply
+
+
+def _thinking_in(reply: Reply, *, was_starved: bool) -> Thinking | None:
+    if reply.thought:
+        return Thinking.IN_TEXT if reply.first.thinks_in_text else Thinking.SHOWN
+    if reply.usage.reasoning_tokens:
+        return Thinking.COUNTED
+    if reply.thinking_tokens > (0 if was_starved else _LEAST_THINKING + (reply.usage.input_tokens or 0)):
+        return Thinking.IN_TOTAL
+    return Thinking.HIDDEN if was_starved else None
 
 
 async def _prefer(
@@ -71,4 +115,4 @@ async def _prefer(
 
 async def _try(trial: Trial, form: Calibration) -> Reply:
     trial.context.calibrations[trial.mode] = form
-    return await trial.ask(replace(trial.call(trial.baseline), may_run_dry=True))
+    return await trial.ask(replace(trial.call(trial.short_baseline), may_run_dry=True))

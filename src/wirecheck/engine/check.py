@@ -2,32 +2,36 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from wirecheck.engine.calibration import HEADROOMS
 from wirecheck.engine.client import Client
 from wirecheck.engine.confirmation import Precedent, confirm, precedents
 from wirecheck.engine.contact import OPENERS, Contact
 from wirecheck.engine.diagnosis import CannotCheck, choose_model, diagnose
 from wirecheck.engine.dispatch import Dispatcher
+from wirecheck.engine.forecast import Notice, forecast
+from wirecheck.engine.history import History
 from wirecheck.engine.ledger import Ledger
 from wirecheck.engine.rates import rates_of
 from wirecheck.engine.recheck import Rechecker
 from wirecheck.engine.results import coverage, results_of, with_causes
-from wirecheck.engine.selection import Check, Options, ceiling, checks_of, selected_checks, selects, why_not
+from wirecheck.engine.selection import Check, Options, ceiling, checks_of, is_needed, selected_checks, selects, why_not
 from wirecheck.engine.target import Target
-from wirecheck.experiment.context import Calibration, Rerun, RunContext
-from wirecheck.experiment.declaration import Phase, Probe
+from wirecheck.experiment.calls import Backend
+from wirecheck.experiment.context import Rerun, RunContext
+from wirecheck.experiment.declaration import Confirmation, Phase, Probe, Spend
 from wirecheck.experiment.outcome import Concluded, Outcome, broken, inconclusive, lacking, skipped
-from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.trial import Trial, together
 from wirecheck.probes.catalogue import FEATURES
 from wirecheck.probes.endpoint import LIST_MODELS, isolation
+from wirecheck.probes.params.reasoning import off_switch, with_switch_named
+from wirecheck.probes.witness.conditions import conditions_met
 from wirecheck.rules.catalogue import Findings
-from wirecheck.wire.modes import CHAT, MODES
+from wirecheck.wire.modes import CHAT, MODES, Mode
 from wirecheck.wire.run import Cost, Run, RunTarget, Stop
 from wirecheck.wire.vocabulary import Verdict
 
@@ -39,6 +43,12 @@ class Progress(NamedTuple):
     total: int
     requests: int
     mode: str = ""
+    notices: tuple[Notice, ...] = ()
+    """All so far."""
+
+
+class _StartOver(Exception):
+    """What was concluded took for granted that one request meets one server."""
 
 
 def run_check(
@@ -66,7 +76,8 @@ class _Runner:
         self._options = options
         self._extra = extra
         self._on_progress = on_progress
-        self._outcomes: dict[Check, Outcome] = {}
+        self._outcomes = History(lambda: len(self._dispatcher.replies))
+        self._notices: tuple[Notice, ...] = ()
         self._rechecked: set[Check] = set()
         self._bugs: list[str] = []
         self._reruns: list[Rerun] = []
@@ -75,7 +86,15 @@ class _Runner:
         self._started, self._clock = datetime.now(UTC), time.perf_counter()
         self._ledger = Ledger(ceiling(options, extra), options.budget)
         self._client = Client(options.timeout, target.redactor, use_proxy=target.use_proxy)
-        self._dispatcher = Dispatcher(target, self._client, self._ledger, options.concurrency, self._report_progress)
+        self._dispatcher = Dispatcher(
+            target,
+            self._client,
+            self._ledger,
+            options.concurrency,
+            self._report_progress,
+            rpm=options.rpm,
+            on_notice=self._notify,
+        )
         self._context = RunContext(
             self._dispatcher,
             target.model,
@@ -84,6 +103,7 @@ class _Runner:
             options.burst,
             options.window,
             options.concurrency,
+            narrowed=any("." in glob.removesuffix(".*") for glob in options.only) or options.needed is not None,
         )
         self._contact = Contact(self._context)
         self._rechecker = Rechecker(self._context, self._dispatcher, self._attempt)
@@ -98,8 +118,8 @@ class _Runner:
             try:
                 with suppress(Concluded):
                     if await self._make_contact():
-                        for phase in Phase:
-                            await self._perform([check for check in self._checks if check.probe.phase is phase])
+                        await self._perform_all()
+                await self._dispatcher.verify()
                 self._finished = True
             finally:
                 known = (self._context.witnesses, *(rerun.witnesses for rerun in self._reruns))
@@ -111,7 +131,6 @@ class _Runner:
 
     async def _make_contact(self) -> bool:
         context, contact, dispatcher = self._context, self._contact, self._dispatcher
-        dispatcher.headroom = HEADROOMS[0]
         try:
             if not context.model:
                 context.model = await choose_model(await dispatcher.ask(LIST_MODELS), self._target, self._client)
@@ -125,13 +144,55 @@ class _Runner:
             if (mode := contact.reportable) is None:
                 reply = next(iter(contact.baselines.values()), None) or dispatcher.replies[-1]
                 raise CannotCheck(await diagnose(reply, self._target, self._client, reply.call or LIST_MODELS))
-            self._outcomes = dict.fromkeys(self._checks, lacking(OPENERS[mode].id).outcome)
+            self._outcomes.update(dict.fromkeys(self._checks, lacking(OPENERS[mode].id).outcome))
             self._outcomes[Check(OPENERS[mode])] = contact.failures[mode]
             return False
-        dispatcher.known_good, self._checks = contact.working.call, self._selected()
-        await contact.prepare(mode for mode in MODES.values() if any(check.about is mode for check in self._checks))
-        dispatcher.headroom = max(each.headroom for each in (*context.calibrations.values(), Calibration()))
+        dispatcher.known_good, self._checks = contact.working, self._selected()
         return True
+
+    async def _perform_all(self) -> None:
+        """Under a budget, what the contract needs comes first."""
+        options = self._options
+        urgent = {check for check in self._checks if options.budget and is_needed(check, options.first)}
+        for number, chosen in enumerate(filter(None, (urgent, set(self._checks) - urgent))):
+            await self._contact.prepare(mode for mode in MODES.values() if any(each.about is mode for each in chosen))
+            if not number:
+                await self._announce()
+            while True:
+                with suppress(_StartOver):
+                    for phase in Phase:
+                        due = (check for check in self._checks if check.probe.phase is phase)
+                        await self._perform([check for check in due if check in chosen])
+                    break
+
+    async def _announce(self) -> None:
+        context, ledger, options = self._context, self._ledger, self._options
+        mode = context.plainest(MODES.get(context.primary, CHAT))
+        if not options.quick and mode in context.calibrations:
+            with suppress(Concluded):
+                switch = await Trial(context, mode).fact(off_switch)
+                context.calibrations[mode] = replace(context.calibrations[mode], off_switch=switch)
+        calibrations = [each for mode, each in context.calibrations.items() if mode not in context.unusable]
+        checks = [check for check in self._checks if not self._is_blocked(check)]
+        spent = Spend(ledger.requests, ledger.input_tokens, ledger.output_tokens)
+        self._notices += tuple(forecast(checks, calibrations, spent, options))
+        self._report_progress()
+
+    async def _allow_for_conditions(self) -> None:
+        context = self._context
+        if self._options.quick or self._dispatcher.stopped or context.primary not in MODES:
+            return
+        before = context.conditions
+        with suppress(Concluded):
+            context.conditions = await conditions_met(Trial(context, context.plainest(MODES[context.primary])))
+        if context.conditions == before:
+            return
+        if backends := context.conditions.backends[len(before.backends) :]:
+            self._ledger.widen(len(backends) ** 2)
+            self._notify("on_each_backend", {"backends": [backend.name for backend in backends]})
+        self._reruns.append(Rerun(0, None, witnesses=context.witnesses))
+        context.witnesses = {}
+        raise _StartOver
 
     async def _perform(self, checks: list[Check]) -> None:
         """Wire probes go with the first mode."""
@@ -143,13 +204,24 @@ class _Runner:
             if check.case.use and outcome.differs(check.probe.expects(check.mode))
         }
         modes = [mode for mode in MODES.values() if any(check.mode is mode for check in checks)] or [CHAT]
-        for mode in modes:
+
+        async def in_mode(mode: Mode) -> None:
             self._mode = mode.name
             due = [check for check in checks if (check.mode or modes[0]) is mode]
             known = precedents(self._context, mode, due, self._outcomes)
             await asyncio.gather(*(self._decide(check, known.get(check)) for check in due))
+
+        # A mode builds on those before it. Where each reply takes long, those that can do without go side by side.
+        slow = any(each.thinking for each in self._context.calibrations.values())
+        independent = all(check.case.confirmation is Confirmation.EXPERIMENT for check in checks)
+        for turn in [modes] if slow and independent else [[mode] for mode in modes]:
+            await together(map(in_mode, turn))
+            await self._allow_for_conditions()
         self._mode = ""
-        await self._rechecker.settle([check for check in checks if not self._is_blocked(check)], self._outcomes)
+        tried = [check for check in checks if not self._is_blocked(check)]
+        await self._rechecker.settle(tried, self._outcomes)
+        await self._rechecker.repeat(tried, self._outcomes, self._options.times)
+        await self._allow_for_conditions()
         self._rechecked.update(checks)
         if len(mixed := self._rechecker.mixed) > 1:
             outcome = broken("replies_mixed", *mixed[:2], requests=self._options.concurrency)
@@ -163,8 +235,9 @@ class _Runner:
 
     def _is_blocked(self, check: Check) -> Outcome | None:
         """The outcome of a check whose mode does not work."""
-        if (mode := check.mode or (check.about and check.about.unstreamed)) is None:
+        if (about := check.about) is None:
             return None
+        mode = check.mode or (self._context.plainest(about) if about.streamed else about)
         own_failure = self._contact.failures.get(mode) if check.probe is OPENERS[mode] else None
         return own_failure or self._context.unusable.get(mode)
 
@@ -179,19 +252,32 @@ class _Runner:
                     return confirmed
             return await check.case.experiment(trial)
 
+        async def on(backend: Backend | None) -> Outcome:
+            trial = Trial(context, mode, check.part, check.probe.uses.get(mode, {}), rerun, backend=backend)
+            outcome = await trial.conclude(experiment)
+            return await with_switch_named(trial, outcome) if outcome.differs(expected) else outcome
+
+        context, expected = self._context, check.probe.expects(check.mode)
         self._reruns += [rerun] if rerun else []
-        mode = check.mode or MODES.get(check.api or self._context.primary, CHAT)
+        mode = check.mode or context.plainest(MODES.get(check.api or context.primary, CHAT))
         try:
-            return await Trial(self._context, mode, check.part, check.probe.uses.get(mode, {}), rerun).conclude(
-                experiment
-            )
+            if check.probe.under_load or not (backends := context.conditions.backends):
+                return await on(None)
+            return _worst(dict(zip(backends, await together(map(on, backends)), strict=True)), expected)
         except Exception as error:
             crash = self._target.redactor.text(f"{type(error).__name__}: {error}")
             self._bugs.append(f"the probe {check.id} crashed: {crash}")
             return inconclusive("bug", crash=crash)
 
     def _report_progress(self) -> None:
-        self._on_progress(Progress(len(self._outcomes), len(self._checks), self._ledger.requests, self._mode))
+        self._on_progress(
+            Progress(len(self._outcomes), len(self._checks), self._ledger.requests, self._mode, self._notices)
+        )
+
+    def _notify(self, reason: str, facts: dict[str, Any]) -> None:
+        if Notice(reason, facts) not in self._notices:
+            self._notices += (Notice(reason, facts),)
+            self._report_progress()
 
     def run(self) -> Run:
         seconds = round(time.perf_counter() - self._clock, 2)
@@ -199,13 +285,15 @@ class _Runner:
         stopped = self._dispatcher.stopped if self._finished else Stop.INTERRUPTED
         findings = Findings()
         answered = {reply.call.request for reply in replies if reply.call and not (reply.failure or reply.empty)}
-        for reply in replies:
+        void_from = len(replies) if self._dispatcher.void_from is None else self._dispatcher.void_from
+        for reply in replies[:void_from]:
             # An empty reply to a request that is answered at other times says nothing about what was asked for.
             by_chance = reply.empty and reply.call and reply.call.request in answered
             findings.add(reply.position, reply.reading, _OF_FEATURES if by_chance else ())
-        outcomes = dict.fromkeys(self._checks, skipped(stopped or Stop.INTERRUPTED)) | self._outcomes
+        outcomes = dict.fromkeys(self._checks, skipped(stopped or Stop.INTERRUPTED)) | self._outcomes.up_to(void_from)
         for check, outcome in outcomes.items():
-            if not self._finished and check not in self._rechecked and outcome.differs(check.probe.expects(check.mode)):
+            unconfirmed = outcome is not self._outcomes.get(check) or not (self._finished or check in self._rechecked)
+            if unconfirmed and outcome.differs(check.probe.expects(check.mode)):
                 outcomes[check] = replace(outcome, facts=outcome.facts | {"confirmed": False})
         results = results_of(
             self._extra,
@@ -235,7 +323,7 @@ class _Runner:
             (*self._bugs, *findings.bugs),
             options.modes,
             tuple(dict.fromkeys(map(str, absent))),
-            rates_of(self._dispatcher.settled),
+            rates_of(replies[:void_from], findings.merged()),
             coverage(),
             options.price,
         )
@@ -248,3 +336,10 @@ class _Runner:
             if mode not in self._context.unusable
         }
         return by_mode.get(CHAT.name, {}) | {"modes": by_mode}
+
+
+def _worst(outcomes: Mapping[Backend, Outcome], expected: Collection[Verdict]) -> Outcome:
+    """It names the backends that it is about, unless that is all of them."""
+    lead = min(outcomes.values(), key=lambda each: (not each.differs(expected), each.verdict.decided))
+    alike = [backend.name for backend, each in outcomes.items() if each.verdict is lead.verdict]
+    return lead if len(alike) == len(outcomes) else replace(lead, facts=lead.facts | {"on_backends": alike})

@@ -1,13 +1,10 @@
 """Sends one request and records what crossed the wire. No failure of the network or the server raises."""
 
 import asyncio
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 from types import TracebackType
 from typing import Self
 
-import httpx2
-
-from wirecheck.engine.target import BadTarget
+from wirecheck.engine.network import http_client as http_client
 from wirecheck.engine.transfer import ByteLimit, Transfer, TransferFailed
 from wirecheck.wire.apis.chat.assembler import ChatAssembler
 from wirecheck.wire.exchange import Ending, Exchange, Request
@@ -25,26 +22,11 @@ _WAIT_AFTER_FINISH_REASON = 10.0
 _MOST_FOLLOWED = 4 * MIB
 
 
-def http_client(*, use_proxy: bool = True) -> httpx2.AsyncClient:
-    """It follows no redirect, so a key stays with its host, and keeps no cookie, so requests stay independent."""
-    try:
-        return httpx2.AsyncClient(
-            timeout=None,
-            follow_redirects=False,
-            trust_env=use_proxy,
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
-        )
-    except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
-        reason = Redactor().url(str(error))
-        raise BadTarget(f"a proxy or certificate variable, such as HTTPS_PROXY or SSL_CERT_FILE: {reason}") from None
-
-
 class Client:
     def __init__(
         self, timeout: float = DEFAULT_TIMEOUT, redactor: Redactor | None = None, *, use_proxy: bool = True
     ) -> None:
-        self._timeout = timeout
+        self.timeout = timeout
         self._redactor = redactor or Redactor()
         self._http = http_client(use_proxy=use_proxy)
 
@@ -73,14 +55,14 @@ class Client:
             Reader(ASSEMBLERS.get(api_of(request.method, request.url), ChatAssembler)()),
         )
         try:
-            async with asyncio.timeout(self._timeout) as deadline:
+            async with asyncio.timeout(self.timeout) as deadline:
                 await transfer.open()
                 await _read_body(transfer, reader, deadline)
         except TimeoutError:
             if reader.finished:
                 recorder.end(Ending.TIMED_OUT, "the body stayed open after its last event")
             else:
-                recorder.end(Ending.TIMED_OUT, f"no {'end' if recorder.status else 'reply'} within {self._timeout:g} s")
+                recorder.end(Ending.TIMED_OUT, f"no {'end' if recorder.status else 'reply'} within {self.timeout:g} s")
                 recorder.keep_the_start()
         except TransferFailed:
             pass  # It is in the recording.

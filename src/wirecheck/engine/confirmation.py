@@ -77,7 +77,7 @@ async def confirm(trial: Trial, check: Check, precedent: Precedent) -> Outcome |
     """None unless the precedent is shown to hold in the trial's mode."""
     before, outcome = trial.in_mode(precedent.mode), precedent.outcome
     if precedent.bundle and check.case.confirmation is Confirmation.ACCEPTANCE:
-        shared = await trial.ask(precedent.bundle.but(limit=(await trial.cheap()).limit))
+        shared = await trial.ask(await trial.cheaply(precedent.bundle))
         answered = not shared.failure and shared.reading.streamed == trial.mode.streamed
         return accepted("answered_in_bundle", shared) if answered else None
     if precedent.bundle:
@@ -107,7 +107,7 @@ async def _holds_every_note(trial: Trial, bundle: Reply) -> bool:
     if not (each and bundle.usage.input_tokens):
         return False
     notes = bundle.exchange.request.body.count(NOTE.encode())
-    blank = await trial.ask(_without_notes(bundle.prompt), control=True) if notes else bundle
+    blank = await trial.ask(trial.unanswered(_without_notes(bundle.prompt)), control=True) if notes else bundle
     return not blank.failure and bundle.usage.input_tokens - (blank.usage.input_tokens or 0) > (notes - 0.5) * each
 
 
@@ -120,10 +120,12 @@ async def _same_again(trial: Trial, before: Trial, check: Check, reference: Repl
     prompt, kind = reference.prompt, check.case.confirmation
     if not trial.mode.expresses(prompt) or (prompt.limit or SHORT) < trial.mode.dialect.least_limit:
         return None
+    if trial.count_spread and kind in _BY_COUNT:
+        return None
     exclusive = not await is_noiseless(before) if before.context.concurrency > 1 and reference.ran_out else False
     before.cite({reference.position: True})
     reply = await trial.ask(prompt, exclusive=exclusive)
-    if reply.failure or reply.first_attempt or reply.reading.streamed != trial.mode.streamed:
+    if reply.failure or reply.stumbled or reply.reading.streamed != trial.mode.streamed:
         return None
     counts = reply.usage.input_tokens, reference.usage.input_tokens
     if counts[0] != counts[1] if all(counts) else kind in _BY_COUNT:

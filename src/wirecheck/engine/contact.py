@@ -6,7 +6,7 @@ from dataclasses import replace
 from wirecheck.engine.calibration import calibrate
 from wirecheck.engine.diagnosis import is_about_set_up, speaks_the_api
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.context import Calibration, RunContext
+from wirecheck.experiment.context import RunContext
 from wirecheck.experiment.outcome import Concluded, Outcome, failure_of, inconclusive, lacking, skipped
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.catalogue import PROBES
@@ -15,6 +15,7 @@ from wirecheck.wire.modes import CHAT, MODES, Mode
 from wirecheck.wire.reading import Api
 
 NO_SUCH_ROUTE = (404, 405, 501)
+_REFUSALS = (400, 422)
 _MANY_TIMES = 3
 OPENERS = {probe.runs_on: probe for probe in PROBES.values() if probe.opens}
 
@@ -24,25 +25,48 @@ class Contact:
         self._context = context
         self.baselines: dict[Mode, Reply] = {}
         """The reply to the plainest request, in each mode that was tried."""
+        self._cheapest: dict[Mode, Reply] = {}
         self.failures: dict[Mode, Outcome] = {}
         """For the probe that opens an API which is there and does not work."""
         self.working: Reply | None = None
-        """The first usable reply."""
+        """The cheapest request that works, with its reply."""
 
     async def find_primary(self, wanted: Iterable[Api]) -> None:
         """Tries the wanted APIs, then the others, until one works or the set-up is plainly at fault."""
         for api in dict.fromkeys([*wanted, *(mode.api for mode in MODES.values()), Api.EMBEDDINGS]):
-            reply = await (self._try_embeddings() if api is Api.EMBEDDINGS else self._try(MODES[api]))
+            reply = await (self._try_embeddings() if api is Api.EMBEDDINGS else self._open(MODES[api]))
             if reply:
-                self._context.primary, self.working = api, reply
+                self._context.primary, self.working = (
+                    api,
+                    self._cheapest.get(self._context.plainest(MODES.get(api, CHAT)), reply),
+                )
                 return
             if any(map(is_about_set_up, self.baselines.values())):
                 return
 
     async def prepare(self, modes: Iterable[Mode]) -> None:
         for mode in modes:
-            if await self._try(mode.unstreamed) and mode.streamed:
+            if await self._open(mode.unstreamed) and mode.streamed:
                 await self._try(mode)
+
+    async def _open(self, mode: Mode) -> Reply | None:
+        """A model that thinks may refuse every request but a streamed one."""
+        context, streaming = self._context, mode.streaming
+        if (reply := await self._try(mode)) or self.baselines[mode].status not in _REFUSALS:
+            return reply
+        if streaming not in self.baselines:
+            unusable = context.unusable.pop(streaming)
+            if not await self._try(streaming):
+                context.unusable[streaming] = unusable
+                return None
+            context.calibrations[streaming] = replace(context.calibrations[streaming], streams_only=True)
+            self.failures[mode] = replace(
+                self.failures[mode],
+                reason="streams_only",
+                deciding=(self.baselines[mode], self.baselines[streaming]),
+                evidence={self.baselines[mode].position: False, self.baselines[streaming].position: True},
+            )
+        return await self._try(streaming)
 
     @property
     def reportable(self) -> Mode | None:
@@ -60,7 +84,8 @@ class Contact:
         if mode not in self.baselines:
             known = [context.calibrations[each] for each in (mode.unstreamed, *self.baselines) if self._works(each)]
             trial = Trial(context, mode)
-            reply = self.baselines[mode] = await calibrate(trial, next(iter(known), Calibration()))
+            self._cheapest[mode], reply = await calibrate(trial, next(iter(known), None))
+            self.baselines[mode] = reply
             if unusable := self._why_unusable(mode, reply):
                 unusable = replace(unusable, evidence={reply.position: False})
                 context.unusable |= dict.fromkeys({mode, mode.streaming}, unusable)
@@ -79,7 +104,7 @@ class Contact:
         if not mode.streamed:
             if reply.text and not reply.failure:
                 return None
-            thought_it_away = not reply.failure and reply.ran_out and (reply.thought or reply.usage.reasoning_tokens)
+            thought_it_away = reply.thought_away and (reply.thought or reply.thinking_tokens)
             outcome = inconclusive("thinks_past_every_limit", reply) if thought_it_away else failure_of(reply)
             self.failures[mode] = replace(outcome, evidence={reply.position: False})
         return lacking(OPENERS[mode].id, reply).outcome
@@ -90,6 +115,7 @@ def _is_damaged(streamed: Reply, whole: Reply) -> bool:
     ours, theirs = streamed.text.strip(), whole.text.strip()
     if (
         ours == theirs
+        or streamed.usage.input_tokens not in (None, whole.usage.input_tokens)
         or not (streamed.hit_limit and whole.hit_limit)
         or streamed.thought
         or streamed.usage.reasoning_tokens

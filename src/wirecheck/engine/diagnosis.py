@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from urllib.parse import urlsplit, urlunsplit
 
 from wirecheck.engine.client import Client
+from wirecheck.engine.network import proxy_for
 from wirecheck.engine.target import KEY_VARIABLE, BadTarget, Target
 from wirecheck.experiment.calls import MODELS, Call, Reply
 from wirecheck.probes.endpoint import LIST_MODELS, listed_models
@@ -65,6 +66,8 @@ async def diagnose(reply: Reply, target: Target, client: Client, call: Call) -> 
 def _plain_cause(reply: Reply, target: Target) -> str | None:
     exchange, error = reply.exchange, reply.reading.error
     url = exchange.request.url
+    if cause := _through_proxy(reply, target):
+        return cause
     if exchange.ending is Ending.TIMED_OUT:
         return f"{url} gave {exchange.failure}. If the server is still loading or is slow, raise --timeout"
     if not reply.status:
@@ -78,6 +81,19 @@ def _plain_cause(reply: Reply, target: Target) -> str | None:
     if reply.status in (401, 403) or (error and error.kind is ErrorKind.AUTHENTICATION):
         return _key_refused(reply, target)
     return None
+
+
+def _through_proxy(reply: Reply, target: Target) -> str | None:
+    """Behind a proxy, a failure of the network or a page in place of the API is most likely the proxy's."""
+    exchange, proxy = reply.exchange, proxy_for(target.url()) if target.use_proxy else None
+    from_proxy = reply.status == 407 or (reply.status in (403, 502, 503, 504) and reply.reading.json is None)
+    if not proxy or exchange.failure_kind is FailureKind.TLS_CERTIFICATE or (reply.status and not from_proxy):
+        return None
+    return (
+        f"cannot reach {exchange.request.url} through {one_line(str(proxy), 200)}: "
+        f"{f'HTTP {reply.status}' if reply.status else exchange.failure}. Check the proxy and its password, or add "
+        f"{urlsplit(exchange.request.url).hostname} to NO_PROXY to go without it"
+    )
 
 
 def _network_hint(failure: FailureKind | None, url: str) -> str:
@@ -128,6 +144,8 @@ def _unexplained(reply: Reply) -> str:
         )
     if reply.status in (404, 405):
         return f"{url} answered {reply.failure}. Check the base URL, which usually ends in /v1, and the model's name"
+    if reply.status == 503:
+        return f"{url} still answered {reply.failure} after a wait. If the model is still loading, raise --timeout"
     keyless = not any(map(is_secret_name, reply.exchange.request.headers)) and reply.status != 429
     hint = f" No key was sent: if the server needs one, set {KEY_VARIABLE}" if keyless else ""
     return f"{url} refused even the plainest request: {reply.failure}.{hint}"

@@ -1,8 +1,9 @@
 """Counts what a run spends, against the user's budget and against the ceiling that `--plan` states."""
 
 from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.context import SHORT
 from wirecheck.experiment.declaration import Spend
-from wirecheck.wire.jsontext import as_int
+from wirecheck.wire.jsontext import as_int, to_json_bytes
 from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS
 
 _BYTES_PER_TOKEN = 4
@@ -23,12 +24,15 @@ class Ledger:
     def over_budget(self) -> bool:
         return self._budget is not None and self.input_tokens + self.output_tokens >= self._budget
 
-    def reserve(self, call: Call, size: int, headroom: int) -> bool:
+    def reserve(self, call: Call) -> bool:
         """Set aside the most that a request can cost, unless that would pass the ceiling."""
         limit = next((as_int(call.fields[name]) for name in LIMIT_FIELDS if name in call.fields), None)
         if limit is None or not 0 <= limit < _ABSURD_LIMIT:
             limit = _OPEN_REPLY if any(call.path == each.path for each in DIALECTS.values()) else 0
-        output = (limit - headroom if limit > headroom else limit) * max(1, as_int(call.fields.get("n")) or 1)
+        # Thinking comes on top of the ceiling.
+        limit = min(limit, (call.prompt and call.prompt.limit) or SHORT) if call.headroom else limit
+        size = len(call.body if isinstance(call.body, bytes) else to_json_bytes(call.body))
+        output = limit * max(1, as_int(call.fields.get("n")) or 1)
         requests, inputs, outputs = self._reserved
         wanted = Spend(requests + 1, inputs + size // _FEWEST_BYTES_PER_TOKEN, outputs + output)
         if any(amount > most for amount, most in zip(wanted, self._ceiling, strict=True)):
@@ -37,11 +41,12 @@ class Ledger:
         self.requests += 1
         return True
 
+    def widen(self, times: int) -> None:
+        """For a run that must be made once for each backend."""
+        self._ceiling = Spend(*(amount * times for amount in self._ceiling))
+
     def settle(self, reply: Reply) -> None:
         """Where a server reports no usage, the length of the text stands in, so that a budget still binds."""
-        if not reply.reading.ok or reply.exchange.request.method != "POST":
-            return
-        written = sum(len(each.text) + len(each.reasoning) for each in reply.answer.candidates)
-        written += sum(len(call.name) + len(call.arguments) for call in reply.calls)
-        self.input_tokens += reply.usage.input_tokens or len(reply.exchange.request.body) // _BYTES_PER_TOKEN
-        self.output_tokens += reply.usage.output_tokens or written // _BYTES_PER_TOKEN
+        if reply.reading.ok and reply.exchange.request.method == "POST":
+            self.input_tokens += reply.usage.input_tokens or len(reply.exchange.request.body) // _BYTES_PER_TOKEN
+            self.output_tokens += reply.billed_output

@@ -6,6 +6,7 @@ from importlib.resources import files
 from string import Formatter
 from typing import Any
 
+from wirecheck.wire.price import money
 from wirecheck.wire.text import counted, one_line, quoted
 
 _FILES = (tomllib.loads(each.read_text("utf-8")) for each in (files("wirecheck.engine") / "words").iterdir())
@@ -13,13 +14,15 @@ TEMPLATES: dict[str, str] = {name: words for file in _FILES for topic in file.va
 
 
 class _Wording(Formatter):
-    """Beside Python's own formats: `q` quotes a text, `odds` and `ms` are units, and `#noun` counts."""
+    """Beside Python's own formats: `q` quotes a text, `odds`, `ms` and `costing` are units, and `#noun` counts."""
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec == "q":
             return quoted(str(value or ""), 50)
         if format_spec == "odds":
             return f"1 in {max(1, round(1 / value)):,} by chance"
+        if format_spec == "costing":
+            return "" if value is None else f", which cost {money(value)}"
         if format_spec == "ms":
             return f"{value * 1000:,.0f} ms"
         if format_spec.startswith("#"):

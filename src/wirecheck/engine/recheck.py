@@ -26,7 +26,7 @@ _CONTROL_SAMPLES = 30
 """An endpoint that spoils one reply in eleven gets through them 6 times in 100, and they are taken for each suspect."""
 _MORE_WHEN_UNSTEADY = 2
 _CROWDS = 4
-_CONTROLS_FROM, _CROWDS_FROM = 2_000, 100
+_CONTROLS_FROM, _CROWDS_FROM, _REPEATS_FROM = 2_000, 100, 10_000
 
 Attempt = Callable[[Check, Rerun], Awaitable[Outcome]]
 
@@ -58,11 +58,27 @@ class Rechecker:
         if self._unsteady:
             await update([check for check in checks if _differs(check, outcomes[check])], self._confirm_further)
 
+    async def repeat(
+        self, checks: Sequence[Check], outcomes: MutableMapping[Check, Outcome], times: Callable[[Check], int]
+    ) -> None:
+        """Makes each decided check that many times in all, and gives its outcome the rate."""
+
+        async def one(check: Check) -> None:
+            numbers = range(_REPEATS_FROM, _REPEATS_FROM + times(check) - 1)
+            tries = [outcomes[check], *[await self._attempt(check, Rerun(n, None, exclusive=False)) for n in numbers]]
+            tries = [each for each in tries if each.verdict.decided]
+            failures = [failure for each in tries if (failure := _failure(check, each))]
+            outcomes[check] = replace(next(iter(failures), tries[0]), rate=Rate(len(failures), len(tries)))
+
+        await together(
+            one(c) for c in checks if times(c) > 1 and outcomes[c].verdict.decided and not c.probe.under_load
+        )
+
     def _is_suspect(self, check: Check, outcome: Outcome) -> bool:
         if _differs(check, outcome) or not (outcome.stumble and (use := check.case.use)):
             return _differs(check, outcome)
         # A failure that a retry mended is the endpoint's if requests without the feature have met one too.
-        mended = (reply for reply in self._dispatcher.settled if reply.first_attempt and not reply.spoiled)
+        mended = (reply for reply in self._dispatcher.settled if reply.stumbled and not reply.spoiled)
         return all(use.is_in(reply.prompt, reply.answer) for reply in mended)
 
     async def _again(self, check: Check, first: Outcome, number: int, *, exclusive: bool = True) -> Outcome:
@@ -134,7 +150,7 @@ class Rechecker:
                 twins = together(self._again(check, first, each, exclusive=False) for each in (number, number + 1))
                 others, outcomes = await asyncio.gather(crowd(self._trial(check), number), twins)
                 self.mixed += others.mixed
-                if others.mixed or any(reply.first_attempt for reply in others.replies):
+                if others.mixed or any(reply.stumbled for reply in others.replies):
                     return None
                 tries += outcomes
         failures = [failure for each in tries if (failure := _failure(check, each))]
@@ -149,7 +165,8 @@ class Rechecker:
         )
 
     def _trial(self, check: Check) -> Trial:
-        return Trial(self._context, check.mode or MODES.get(check.api or self._context.primary) or CHAT)
+        context = self._context
+        return Trial(context, check.mode or context.plainest(MODES.get(check.api or context.primary, CHAT)))
 
 
 def _differs(check: Check, outcome: Outcome) -> bool:
@@ -163,11 +180,11 @@ def _failure(check: Check, outcome: Outcome) -> Outcome | None:
 
 
 def _cut_off(outcome: Outcome) -> bool:
-    return outcome.reason in (CEILING, *Stop)
+    return outcome.reason in (CEILING, "needs_fresh_reply", *Stop)
 
 
 def _is_odd(control: Call, reply: Reply, usual: Reply) -> bool:
-    if reply.first_attempt or reply.failure or reply.usage.input_tokens != usual.usage.input_tokens:
+    if reply.stumbled or reply.failure or reply.usage.input_tokens != usual.usage.input_tokens:
         return True
     greedy = control.fields.get("temperature") == 0
     return greedy and (opening_shared(reply.text, usual.text) < 0.5 or len(reply.calls) != len(usual.calls))

@@ -56,10 +56,12 @@ def _result(check: Check, outcome: Outcome, part: str | None = None) -> Result:
         tuple(sorted(outcome.evidence)),
     )
     notes = [
-        in_words(note, asdict(outcome.rate) if outcome.rate else {})
+        in_words(note, outcome.facts | (asdict(outcome.rate) if outcome.rate else {}))
         for note, applies in (
             ("under_load", outcome.facts.get("under_load")),
-            ("sometimes", outcome.rate),
+            ("on_backends", outcome.facts.get("on_backends")),
+            ("works_without_thinking", outcome.facts.get("switch_that_helps")),
+            ("sometimes" if outcome.rate and outcome.rate.failed else "every_time", outcome.rate),
             ("unconfirmed", outcome.facts.get("confirmed") is False),
         )
         if applies

@@ -75,11 +75,16 @@ class Options:
     """What is needed too where the first API that a server has is this one."""
     repeat: int = 1
     """How many times each check is made. Above 1, its result has a rate."""
+    repeats: Mapping[str, int] = field(default_factory=dict)
+    """The same for single checks, by id."""
     rpm: float | None = None
     """The most requests in a minute."""
     price: Price | None = None
     first: Collection[str] = ()
     """The ids that a budget is spent on before any other."""
+
+    def times(self, check: Check) -> int:
+        return max(self.repeat, self.repeats.get(str(check.id), 1))
 
 
 @lru_cache(maxsize=512)
@@ -105,6 +110,10 @@ def selects(identifier: str, only: Sequence[str], skip: Sequence[str]) -> bool:
     return (not only or _matches([identifier], only)) and not _matches([identifier], skip)
 
 
+def is_needed(check: Check, identifiers: Collection[str]) -> bool:
+    return any(each in identifiers for name in names_of(check) for each in _lineage(name))
+
+
 def why_not(check: Check, options: Options, primary: Api = Api.CHAT) -> str | None:
     """The reason for which this is left out of the run, if it is."""
     names = names_of(check)
@@ -112,10 +121,10 @@ def why_not(check: Check, options: Options, primary: Api = Api.CHAT) -> str | No
     if not in_mode or (options.only and not _matches(names, options.only)) or _is_skipped(check, options.skip):
         return "not_selected"
     needed = options.needed
-    if needed is not None:
-        instead = options.needed_instead.get(primary, ())
-        if not any(each in needed or each in instead for name in names for each in _lineage(name)):
-            return "not_needed"
+    if needed is not None and not (
+        is_needed(check, needed) or is_needed(check, options.needed_instead.get(primary, ()))
+    ):
+        return "not_needed"
     if options.quick and (check.probe.tier is not Tier.QUICK or check.api not in (None, primary)):
         return "not_quick"
     named = (glob.partition("@")[0].strip().lower() in check.probe.ids for glob in options.only)
@@ -134,14 +143,19 @@ def selected(options: Options) -> list[Probe]:
     return list(dict.fromkeys(check.probe for check in selected_checks(options)))
 
 
-def ceiling(options: Options, extra: Iterable[Probe] = ()) -> Spend:
-    """A run never passes this, retries included. Thinking comes on top: see `calibration.HEADROOMS`."""
+def ceiling(options: Options, extra: Sequence[Probe] = ()) -> Spend:
+    """A run never passes this, retries included. Thinking comes on top: see `calls.HEADROOMS`."""
     checks = (check for primary in (Api.CHAT, *options.needed_instead) for check in selected_checks(options, primary))
     # The window is searched for in one mode alone.
     tries = {(check.probe, check.probe.tier is not Tier.DEEP and check.mode) for check in checks}
     probes = [*(probe for probe, _ in tries), *extra]
-    shares = [probe.deep_share if options.deep and probe.deep_share else probe.share for probe in probes] * _TRIES
-    windows = Spend(0, _WINDOWS_SENT * _TRIES * options.window, 0)
+    shares = [probe.deep_share if options.deep and probe.deep_share else probe.share for probe in probes]
+    shares *= _TRIES + options.repeat - 1
+    for check in (
+        (*selected_checks(options), *(c for probe in extra for c in checks_of(probe))) if options.repeats else ()
+    ):
+        shares += [check.probe.share] * (options.times(check) - options.repeat)
+    windows = Spend(0, _WINDOWS_SENT * (_TRIES + options.repeat - 1) * options.window, 0)
     total = Spend(*map(sum, zip(_COMMON_SHARE, *shares, *[_BURST_REQUEST] * options.burst, windows, strict=True)))
     return total._replace(requests=QUICK_REQUESTS) if options.quick else total
 

@@ -80,7 +80,9 @@ class Target:
         headers = {"accept": "application/json", "accept-encoding": "gzip, deflate", "user-agent": "wirecheck"}
         if body:
             headers["content-type"] = "application/json"
-        return Request(call.method, self.url(call.path, call.key), headers | self._own_headers(call.key), body)
+        return Request(
+            call.method, self.url(call.path, call.key), headers | dict(call.headers) | self._own_headers(call.key), body
+        )
 
     def _own_headers(self, key: Key) -> dict[str, str]:
         name, parts = self.auth_header.lower(), urlsplit(self.base_url.strip())

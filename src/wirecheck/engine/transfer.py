@@ -122,7 +122,7 @@ def _described(error: BaseException) -> tuple[FailureKind, str]:
         return FailureKind.REFUSED, "the connection was refused"
     detail = next((str(cause) for cause in causes if str(cause)), type(error).__name__)
     if isinstance(error, httpx2.ProxyError):
-        return FailureKind.PROXY, f"the proxy refused: {detail}"
+        return FailureKind.PROXY, f"the proxy failed: {detail}"
     if isinstance(error, httpx2.ConnectError):
         return FailureKind.CONNECT, f"could not connect: {detail}"
     kind = FailureKind.COMPRESSION if isinstance(error, BadCompression) else FailureKind.BROKE_OFF

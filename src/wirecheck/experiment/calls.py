@@ -1,17 +1,16 @@
 """What a probe asks for, and what it gets back."""
 
 import json
-import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from wirecheck.rules.catalogue import check
 from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Exchange
-from wirecheck.wire.jsontext import as_dict
+from wirecheck.wire.jsontext import as_dict, as_text
 from wirecheck.wire.modes import answer_of, prompt_of
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reader import Reason
@@ -24,7 +23,13 @@ from wirecheck.wire.usage import Usage
 EMBEDDINGS = "/embeddings"
 MODELS = "/models"
 
-_THINKING = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
+HEADROOMS = (1024, 3584)
+"""The tokens that a model is given to think in: at first, and where that was too few. Many servers allow no
+limit above 4,096."""
+BACKEND_LABELS = ("provider", "x-litellm-model-id", "model")
+"""The fields and headers in which a gateway names the backend that answered."""
+
+_CHARACTERS_A_TOKEN = 4
 _INTERRUPTIONS = (Reason.NO_REPLY, Reason.TIMED_OUT, Reason.BROKE_OFF)
 _LOST_ON_THE_WAY = (*_INTERRUPTIONS, Reason.ENDED_EARLY, Reason.NO_FINISH_REASON)
 _ABOUT_THE_PACE = (ErrorKind.RATE_LIMIT, ErrorKind.QUOTA, ErrorKind.TIMEOUT)
@@ -34,6 +39,12 @@ class Key(Enum):
     GIVEN = auto()
     WRONG = auto()
     NONE = auto()
+
+
+class Backend(NamedTuple):
+    label: str
+    name: str
+    """What its replies have under the label."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,10 @@ class Call:
     """Whether its limit may rightly run out before any text comes."""
     prompt: Prompt | None = field(default=None, repr=False)
     """What the body was written from."""
+    headers: tuple[tuple[str, str], ...] = ()
+    headroom: int | None = None
+    """How much of its limit is for thinking. None where no answer is needed, or the limit is itself on trial."""
+    backend: Backend | None = None
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -66,7 +81,7 @@ class Call:
     def request(self) -> tuple[object, ...]:
         """Equal for all the repeats of one request."""
         body = self.body if isinstance(self.body, bytes) else json.dumps(self.body, sort_keys=True)
-        return self.method, self.path, self.key, body
+        return self.method, self.path, self.key, body, self.headers
 
     def plus(self, **fields: Any) -> "Call":
         return replace(self, body=self.fields | fields, prompt=None)
@@ -92,6 +107,10 @@ class Reply:
     """Whether nothing else was in flight."""
     first_attempt: "Reply | None" = field(default=None, repr=False)
     """Where this is a retry."""
+    copy_of: "Reply | None" = field(default=None, repr=False)
+    """Where it came from a cache of replies."""
+    number: int = 0
+    """Its place in the order of sending."""
 
     @property
     def exchange(self) -> Exchange:
@@ -129,15 +148,58 @@ class Reply:
     def first(self) -> Candidate:
         return next(iter(self.answer.candidates), Candidate())
 
-    @cached_property
+    @property
     def text(self) -> str:
         """The answer, without any thinking that came before it."""
-        thinking = _THINKING.match(self.first.text)
-        return self.first.text[thinking.end() :] if thinking else self.first.text
+        return self.first.text
 
     @property
     def thought(self) -> str:
-        return self.first.reasoning + self.first.text.removesuffix(self.text)
+        return self.first.reasoning
+
+    @property
+    def thinking_tokens(self) -> int:
+        """As counted, as left over in the total, or by the length of what is shown."""
+        usage = self.usage
+        if usage.reasoning_tokens:
+            return usage.reasoning_tokens
+        left_over = (usage.total_tokens or 0) - (usage.input_tokens or 0) - (usage.output_tokens or 0)
+        shown = sum(len(each.reasoning) for each in self.answer.candidates) // _CHARACTERS_A_TOKEN
+        return left_over if left_over > 0 and usage.input_tokens else min(shown, usage.output_tokens or shown)
+
+    @property
+    def billed_output(self) -> int:
+        """Thinking included. Where a server reports no usage, the length of the text stands in."""
+        usage = self.usage
+        written = sum(len(each.text) + len(each.reasoning) for each in self.answer.candidates)
+        written += sum(len(call.name) + len(call.arguments) for call in self.calls)
+        by_total = (usage.total_tokens or 0) - (usage.input_tokens or usage.total_tokens or 0)
+        return max(usage.output_tokens or 0, by_total) or written // _CHARACTERS_A_TOKEN
+
+    @property
+    def thought_away(self) -> bool:
+        """Whether thinking used up the room that the answer needed."""
+        headroom = self.call.headroom if self.call else None
+        if headroom is None or self.failure or not self.ran_out:
+            return False
+        if not (self.text or self.calls):
+            return bool(headroom or self.thought or self.usage.reasoning_tokens)
+        return bool(headroom) and self.thinking_tokens > headroom * len(self.answer.candidates)
+
+    def label(self, name: str) -> str:
+        """A field or header by which backends can be told apart; `fields` is the shape of the reply."""
+        first = as_dict(next((document for _, document in self.reading.documents if document), None))
+        first = as_dict(first.get("response")) or first
+        if self.failure:
+            return ""
+        if name == "fields":
+            return "" if self.reading.streamed else " ".join(sorted(first))
+        return as_text(first.get(name)) or self.headers.get(name, "")
+
+    @property
+    def backend(self) -> str:
+        """Where the reply names one."""
+        return next(filter(None, map(self.label, BACKEND_LABELS[:-1])), "")
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -176,7 +238,14 @@ class Reply:
         first = self.first
         if self.failure or not self.answer.candidates or first.text or first.calls or first.refusal:
             return False
+        if first.reasoning and self.prompt.stop and not self.ran_out:
+            return False  # A stop string ended the thinking, and would again.
         return not (self.ran_out and (first.reasoning or self.call is None or self.call.may_run_dry))
+
+    @property
+    def stumbled(self) -> bool:
+        """Whether it took a retry, for a cause other than our pace."""
+        return bool(self.first_attempt and self.first_attempt.status != 429)
 
     @property
     def interrupted(self) -> bool:

@@ -2,12 +2,13 @@
 
 import asyncio
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from itertools import count
 from typing import Any, Protocol
 
-from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.calls import Backend, Call, Reply
 from wirecheck.experiment.outcome import Outcome
 from wirecheck.experiment.uses import Use
 from wirecheck.wire.modes import Mode
@@ -27,6 +28,20 @@ class Transport(Protocol):
     async def ask(self, call: Call) -> Reply: ...
 
 
+SHORT = 16
+"""The token limit of the baseline request: the lowest that every API allows."""
+
+
+class Thinking(StrEnum):
+    """Where a model's thinking goes."""
+
+    SHOWN = "shown"
+    IN_TEXT = "in_text"
+    COUNTED = "counted"
+    IN_TOTAL = "in_total"
+    HIDDEN = "hidden"
+
+
 @dataclass(frozen=True)
 class Calibration:
     """What a mode's first requests showed, so that one refused field does not spoil every probe."""
@@ -34,10 +49,38 @@ class Calibration:
     limit_field: str | None = None
     takes_temperature: bool = True
     headroom: int = 0
-    """Tokens added to each limit, for a model that thinks before it answers."""
+    """Tokens added to each limit, where the limit bounds the thinking too."""
     streams_unasked: bool = False
     forms: tuple[str, ...] = ()
     """Those in which every prompt is written."""
+    coldest: float = 0
+    """The lowest temperature that is accepted."""
+    least_limit: int | None = None
+    """None until a probe has needed it."""
+    thinking: Thinking | None = None
+    thinking_tokens: int = 0
+    """On the baseline."""
+    off_switch: Mapping[str, Any] = field(default_factory=dict)
+    """The fields that turn thinking off. They are never sent unasked, but to name them."""
+    streams_only: bool = False
+    without_temperature: tuple[str, ...] = ()
+    """The settings that are refused beside a temperature."""
+
+    @property
+    def short(self) -> int:
+        return max(SHORT, self.least_limit or 0)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What makes one request meet different servers."""
+
+    backends: tuple[Backend, ...] = ()
+    count_spread: Mapping[Api, int] = field(default_factory=dict)
+    """Where one backend counts one prompt differently each time: by how many tokens."""
+
+    def backend_of(self, reply: Reply) -> str:
+        return reply.label(self.backends[0].label) if self.backends else ""
 
 
 @dataclass
@@ -51,6 +94,9 @@ class RunContext:
     concurrency: int = 1
     primary: Api = Api.CHAT
     """The first API that the server turned out to have."""
+    narrowed: bool = False
+    """Whether the user or a contract chose the probes, so that one which seldom has anything to find is wanted."""
+    conditions: Conditions = field(default_factory=Conditions)
     calibrations: dict[Mode, Calibration] = field(default_factory=dict)
     unusable: dict[Mode, Outcome] = field(default_factory=dict)
     """What becomes of a feature in a mode whose plainest request failed."""
@@ -67,12 +113,18 @@ class RunContext:
     nonce: str = field(default_factory=lambda: secrets.token_hex(4))
     """For a prompt that no cache may have seen."""
 
+    def plainest(self, mode: Mode) -> Mode:
+        """The unstreamed mode of its API, unless the server answers only in streams."""
+        streamed = self.calibrations.get(mode.streaming)
+        return mode.streaming if streamed and streamed.streams_only else mode.unstreamed
+
 
 @dataclass(frozen=True)
 class Rerun:
     """An experiment made again. It sends the `fresh` requests anew, and those that had company the first time."""
 
     number: int
-    fresh: frozenset[object]
+    fresh: frozenset[object] | None
+    """None sends every request anew."""
     exclusive: bool = True
     witnesses: Witnesses = field(default_factory=dict)

@@ -196,7 +196,7 @@ def wire_probe(identifier: str, run: Experiment, title: str, parts: tuple[str, .
 
 async def outcome_of(other: Probe, trial: Trial, part: str = "") -> Outcome:
     """Of another feature in this trial's mode. Its exchanges serve here as controls."""
-    aside = Trial(trial.context, trial.mode, part, other.uses[trial.mode], trial.rerun)
+    aside = Trial(trial.context, trial.mode, part, other.uses[trial.mode], trial.rerun, backend=trial.backend)
     outcome = await aside.conclude(other.cases[part].experiment)
     trial.cite(dict.fromkeys(outcome.evidence, True))
     return outcome

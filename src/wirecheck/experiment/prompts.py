@@ -8,6 +8,17 @@ STORY = "Write a long story about a fox."
 HELLO = "Say hello in one word."
 VARIED = "Write ten random words."
 OPEN_ENDED = (STORY, "Describe an imaginary city.", "Invent a recipe and explain it.", "Write about an old sailor.")
+SMALL_TALK = ("Write a poem about the sea.", "Explain why the sky is blue.", "Write a story about a fox.")
+BRIEF = {
+    STORY: "Write two sentences about a fox.",
+    OPEN_ENDED[1]: "Describe an imaginary city in two sentences.",
+    OPEN_ENDED[2]: "Invent a dish, and describe it in two sentences.",
+    OPEN_ENDED[3]: "Write two sentences about an old sailor.",
+    SMALL_TALK[0]: "Write two lines of verse about the sea.",
+    SMALL_TALK[1]: "Explain in one sentence why the sky is blue.",
+    SMALL_TALK[2]: "Write one sentence about a fox.",
+}
+"""What is asked instead where the limit has room for thinking, and so no longer keeps the answer short."""
 WIDE_TEXT = "🦜 你好 é"
 LINES = "one heron, two otters,\nthree badgers, four ravens,\n\nfive martens, six hares, seven owls"
 LINES_TOKENS = 48

@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-from wirecheck.experiment.calls import EMBEDDINGS, Call, Key, Reply
+from wirecheck.experiment.calls import EMBEDDINGS, Backend, Call, Key, Reply
+from wirecheck.experiment.context import SHORT as SHORT
 from wirecheck.experiment.context import Calibration, Rerun, RunContext
+from wirecheck.experiment.fitting import fitted, with_more_headroom
 from wirecheck.experiment.outcome import Concluded, Outcome, failure_of, ignored, inconclusive, lacking, skipped
 from wirecheck.experiment.prompts import FILLER, STORY, user
 from wirecheck.experiment.uses import Use
@@ -20,8 +22,7 @@ Witness = Callable[["Trial"], Coroutine[Any, Any, T]]
 Experiment = Witness[Outcome]
 Request = Prompt | Call
 
-SHORT = 16
-"""The token limit of the baseline request: the lowest that every API allows."""
+_BESIDE_TEMPERATURE = {"top_p", "presence_penalty", "frequency_penalty", "logit_bias", "logprobs", "stop", "effort"}
 _ABOUT_THE_REQUEST = (400, 404, 413, 422)
 _NOTHING = Use("nothing", lambda prompt: prompt, lambda prompt: prompt)
 
@@ -47,6 +48,8 @@ class Trial:
     """Of each part of the feature that this mode can express."""
     rerun: Rerun | None = None
     exclusive: bool = False
+    backend: Backend | None = None
+    """Where there are several, the one that must answer."""
     evidence: dict[int, bool] = field(default_factory=dict)
     comparisons: list[tuple[Call, Call]] = field(default_factory=list)
     stumbles: list[Outcome] = field(default_factory=list)
@@ -60,51 +63,83 @@ class Trial:
         return self.context.calibrations.get(self.mode) or Calibration()
 
     def prompt(self, ask: str | Iterable[Message], limit: int = SHORT, **settings: Any) -> Prompt:
-        """Greedy if the server allows that, with room for thinking."""
+        """Greedy if the server allows that. The limit is for the answer, and a model that thinks gets more."""
         messages = (user(ask),) if isinstance(ask, str) else tuple(ask)
-        greedy: dict[str, Any] = {"temperature": 0} if self.calibration.takes_temperature else {}
-        return Prompt(messages, limit=limit + self.calibration.headroom, **greedy | settings)
+        greedy: dict[str, Any] = {"temperature": self.calibration.coldest} if self.calibration.takes_temperature else {}
+        return Prompt(messages, limit=limit, **greedy | settings)
 
     @property
     def baseline(self) -> Prompt:
         """The prompt that calibration found to work."""
         return self.prompt(STORY)
 
+    @property
+    def short_baseline(self) -> Prompt:
+        """Without room for thinking."""
+        return self.prompt(STORY, self.calibration.short, exact_limit=True)
+
     async def cheap(self, ask: str | Iterable[Message] = STORY, **settings: Any) -> Prompt:
         """For a probe that needs only the status or the input count."""
-        return self.prompt(ask, **settings).but(limit=await self.fact(_least_limit))
+        return await self.cheaply(self.prompt(ask, **settings))
+
+    async def cheaply(self, prompt: Prompt) -> Prompt:
+        return prompt.but(limit=await self.fact(_least_limit), exact_limit=True)
+
+    def unanswered(self, prompt: Prompt) -> Prompt:
+        """The same where that saves thinking. Otherwise the prompt as it is, which other probes may have sent."""
+        return prompt.but(limit=self.calibration.short, exact_limit=True) if self.calibration.headroom else prompt
 
     async def plain_call(self) -> Call:
         """A small request that works, streamed too, whichever API the server has."""
         if self.context.primary is Api.EMBEDDINGS:
             return Call(EMBEDDINGS, {"model": self.context.embedding_model or self.context.model, "input": [FILLER]})
-        return self.call(self.baseline.but(limit=max(SHORT, (await self.cheap()).limit or 0)))
+        return self.call(self.short_baseline)
 
     def call(self, request: Request) -> Call:
         """Raises Inexpressible."""
-        if isinstance(request, Call):
-            return request
-        dialect, calibration = self.mode.dialect, self.calibration
-        prompt = request.but(forms=(*calibration.forms, *request.forms))
-        if prompt.limit_field is None:
-            prompt = prompt.but(limit_field=calibration.limit_field, limit=calibration.limit_field and prompt.limit)
-        may_run_dry = bool(calibration.headroom or request.tools) or (request.limit or SHORT) < SHORT
-        body = dialect.encode(prompt, self.context.model, streamed=self.mode.streamed)
-        return Call(dialect.path, body, may_run_dry=may_run_dry, prompt=request)
+        return (
+            request if isinstance(request, Call) else fitted(request, self.mode, self.calibration, self.context.model)
+        )
 
     async def ask(self, request: Request, sample: int = 0, *, exclusive: bool = False, control: bool = False) -> Reply:
-        """The reply, whatever it is."""
-        call, rerun = self.call(request), self.rerun
-        reply = await self.context.transport.ask(
+        """The reply, whatever it is. One that thinking left empty is asked for again, with more room."""
+        call = self.call(request)
+        reply = await self._send(call, sample, exclusive)
+        if reply.status in _ABOUT_THE_REQUEST and call.prompt and await self._excludes_temperature(call.prompt, reply):
+            call = replace(call, body=self.call(call.prompt).body)
+            reply = await self._send(call, sample, exclusive)
+        while reply.thought_away and (roomier := with_more_headroom(call)):
+            if (again := await self._send(roomier, sample, exclusive)).failure:
+                break
+            call, reply = roomier, again
+        self.cite({reply.position: control})
+        return reply
+
+    async def _send(self, call: Call, sample: int, exclusive: bool) -> Reply:
+        rerun = self.rerun
+        return await self.context.transport.ask(
             replace(
                 call,
                 sample=sample or call.sample,
-                rerun=rerun.number if rerun and call.request in rerun.fresh else 0,
+                rerun=rerun.number if rerun and (rerun.fresh is None or call.request in rerun.fresh) else 0,
                 exclusive=exclusive or call.exclusive or (rerun.exclusive if rerun else self.exclusive),
+                backend=self.backend,
             )
         )
-        self.cite({reply.position: control})
-        return reply
+
+    async def _excludes_temperature(self, refused: Prompt, reply: Reply) -> bool:
+        """We add a temperature to most prompts, so a setting that is refused only beside one is not to blame."""
+        settings = refused.settings & _BESIDE_TEMPERATURE
+        if len(settings) != 1 or refused.temperature not in (self.calibration.coldest, 1):
+            return False
+        if reply.reading.error and "effort" in (reply.reading.error.param or ""):
+            return False  # A model that does not think, which is the usual case, says so.
+        if not settings.intersection(self.calibration.without_temperature):
+            if (await self._send(self.call(self.unanswered(refused).but(temperature=None)), 0, False)).failure:
+                return False
+            learned = tuple(sorted({*self.calibration.without_temperature, *settings}))
+            self.context.calibrations[self.mode] = replace(self.calibration, without_temperature=learned)
+        return True
 
     def cite(self, evidence: Mapping[int, bool]) -> None:
         for position, control in evidence.items():
@@ -120,7 +155,7 @@ class Trial:
         """A usable reply. Without one, the probe can say nothing."""
         reply = await self.ask(request, sample, exclusive=exclusive, control=True)
         if not reply.failure:
-            return reply
+            return _as_evidence(reply)
         if not reply.throttled and not (await self._plain_reply_after(reply)).failure:
             raise Concluded(skipped("control_refused", reply, failure=reply.failure))
         raise Concluded(inconclusive("control_failed", reply, failure=reply.failure))
@@ -146,14 +181,14 @@ class Trial:
                 raise Concluded(failure_of(reply, checked))
         if reply.failure:
             raise Concluded(failure_of(reply))
-        if self.mode.streamed and not reply.reading.streamed:
+        if self.mode.streamed and call.fields.get("stream") and not reply.reading.streamed:
             checked = await self.control(control)
             judge = ignored if checked.reading.streamed else skipped
             raise Concluded(judge("not_streamed", reply, checked))
         is_news = not self.rerun or (reply.call and reply.call.rerun)
         if (first := reply.first_attempt) and is_news and not (first.throttled or reply.empty):
             self.stumbles.append(failure_of(first))
-        return reply
+        return _as_evidence(reply)
 
     async def _plain_reply_after(self, failed: Reply) -> Reply:
         return await self.ask(await self.plain_call(), self._sample_after(failed), control=True)
@@ -168,6 +203,20 @@ class Trial:
         if unusable := self.context.unusable.get(mode):
             raise Concluded(unusable)
         return replace(self, mode=mode)
+
+    @property
+    def plainest(self) -> "Trial":
+        """This same trial, unstreamed if the server allows that."""
+        return self.in_mode(self.context.plainest(self.mode))
+
+    @property
+    def count_spread(self) -> int:
+        return self.context.conditions.count_spread.get(self.mode.api, 0)
+
+    def needs_steady_prompt(self) -> None:
+        """For a witness that counts on one request to give one reply."""
+        if self.count_spread:
+            raise Concluded(skipped("needs_steady_prompt", cause="endpoint.prompt_varies"))
 
     async def shared(self, witness: Witness[T], *, control: bool = False) -> T:
         """Work `witness` out once for this mode, and take over its evidence."""
@@ -188,10 +237,10 @@ class Trial:
 
     def _started(self, witness: Witness[T], rerun: Rerun | None) -> tuple["asyncio.Task[Any]", "Trial"]:
         known = rerun.witnesses if rerun else self.context.witnesses
-        if (witness, self.mode) not in known:
-            trial = Trial(self.context, self.mode, rerun=rerun)
-            known[witness, self.mode] = asyncio.create_task(witness(trial)), trial
-        return known[witness, self.mode]
+        if (key := (witness, self.mode, self.backend)) not in known:
+            trial = Trial(self.context, self.mode, rerun=rerun, backend=self.backend)
+            known[key] = asyncio.create_task(witness(trial)), trial
+        return known[key]
 
     async def needs(self, needed: Prerequisite[T]) -> T:
         try:
@@ -219,12 +268,21 @@ class Trial:
         return replace(outcome, evidence=evidence, comparisons=tuple(self.comparisons), stumble=stumble)
 
 
-async def _least_limit(trial: Trial) -> int | None:
+async def _least_limit(trial: Trial) -> int:
     """Some servers fail on a limit of 1, which must not be held against whatever else is in the request."""
-    for limit in sorted({trial.mode.dialect.least_limit, SHORT}):
-        if not (await trial.ask(trial.baseline.but(limit=limit))).failure:
-            return limit
-    return trial.baseline.limit
+    limit, lowest = trial.calibration.short, trial.mode.dialect.least_limit
+    if limit == SHORT and not (await trial.ask(trial.short_baseline.but(limit=lowest))).failure:
+        limit = lowest
+    trial.context.calibrations[trial.mode] = replace(trial.calibration, least_limit=limit)
+    return limit
+
+
+def _as_evidence(reply: Reply) -> Reply:
+    if reply.thought_away and not (reply.text or reply.calls):
+        raise Concluded(inconclusive("thinks_past_every_limit", reply))
+    if reply.copy_of:
+        raise Concluded(skipped("needs_fresh_reply", reply, cause="endpoint.response_cache"))
+    return reply
 
 
 async def together(awaitables: Iterable[Awaitable[T]]) -> list[T]:

@@ -110,7 +110,7 @@ async def usage(trial: Trial) -> Outcome:
     if lacking := [name for name in ("input_tokens_details", "output_tokens_details") if not raw.get(name)]:
         return altered("details_lacking", reply, fields=lacking, state="partial")
     streamed = await trial.ask(trial.call(trial.baseline).streaming())
-    if (counted := as_int(streamed.usage.raw.get("input_tokens"))) not in (None, inputs):
+    if (counted := as_int(streamed.usage.raw.get("input_tokens"))) not in (None, inputs) and not trial.count_spread:
         return altered("stream_counts_differ", streamed, reply, streamed=[counted], unstreamed=[inputs])
     return honoured("counts_add_up", reply, input=inputs, output=outputs, total=total)
 

@@ -75,6 +75,8 @@ async def json_object(trial: Trial) -> Outcome:
         reply = await trial.treat(trial.use.add(trial.prompt(ask)))
         if not _is_json_object(reply):
             return await _not_enforced(trial, reply)
+        if reply.first.thinks_in_text:
+            return broken("json_after_thinking", reply, cause=json_schema.id)
         if not _is_json_object(plain := await trial.control(trial.prompt(ask))):
             return honoured("prose_became_json", reply, plain, text=reply.text.strip())
     return inconclusive("writes_json_anyway", plain)
@@ -129,7 +131,9 @@ async def _obeys(trial: Trial, ask: str = PROSE) -> Outcome:
 
 async def _unless_wrapped(trial: Trial, reply: Reply) -> Outcome:
     """Far more tokens than characters mean that the model wrote a tool call, which the server then unwrapped."""
-    thinks = trial.calibration.headroom or reply.thought or reply.usage.reasoning_tokens
+    if reply.first.thinks_in_text:
+        return broken("json_after_thinking", reply, cause=json_schema.id)
+    thinks = trial.calibration.thinking or reply.thought or reply.usage.reasoning_tokens
     if not thinks and (reply.usage.output_tokens or 0) > len(reply.first.text) + _EMULATED:
         extra, plain = await gain(trial, reply, reply.prompt.but(output=None))
         if extra is not None and extra > _EMULATED:
@@ -255,7 +259,7 @@ async def unsatisfiable(trial: Trial) -> Outcome:
 async def with_tools(trial: Trial) -> Outcome:
     """Add a schema to a request that is known to make the model call a tool."""
     known = await trial.needs(a_call)
-    if (await trial.ask(trial.prompt(PROSE, _LIMITS[0], output=_BOUND), control=True)).failure:
+    if (await trial.ask(trial.unanswered(trial.prompt(PROSE, _LIMITS[0], output=_BOUND)), control=True)).failure:
         raise lacking(json_schema.id)
     if known.forced:
         return skipped("needs_unforced_call")

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.context import Thinking
 from wirecheck.experiment.declaration import Spend, Tier, probe
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, lacking, skipped
 from wirecheck.experiment.prompts import FILLER, HELLO, NOTE, padding
-from wirecheck.experiment.trial import SHORT, Trial, prerequisite
+from wirecheck.experiment.trial import Trial, prerequisite
 from wirecheck.probes.stream.content import WITH_USAGE
-from wirecheck.probes.witness.counting import asked_plainly, counts_are_real
+from wirecheck.probes.witness.counting import counted_plainly, counts_are_real, gain_in_bulk
 from wirecheck.probes.witness.sampling import sampled
 from wirecheck.probes.witness.streaming import a_stream
 from wirecheck.wire.jsontext import as_dict
@@ -44,6 +45,8 @@ async def totals(trial: Trial) -> Outcome:
     inputs, outputs, total = given.input_tokens, given.output_tokens, given.total_tokens
     if not (inputs or outputs):
         return ignored("no_usage", reply)
+    if trial.calibration.thinking is Thinking.IN_TOTAL:
+        return altered("thinking_in_total", reply, left_over=reply.thinking_tokens)
     if inputs is None or outputs is None or inputs + outputs != total:
         explained = None in (inputs, outputs, total) or total == (reply.usage.input_tokens or 0) + (
             reply.usage.output_tokens or 0
@@ -51,14 +54,18 @@ async def totals(trial: Trial) -> Outcome:
         return (altered if explained else broken)(
             "counts_do_not_add_up", reply, input=inputs, output=outputs, total=total
         )
-    if not await counts_are_real(trial):
-        padded, plain = await asked_plainly(trial, NOTE), await asked_plainly(trial, FILLER)
+    if trial.count_spread:
+        padded_by, extra, *replies = await gain_in_bulk(trial, trial.prompt(NOTE))
+        if extra < padded_by // 2:
+            return broken("count_invented", *replies)
+    elif not await counts_are_real(trial):
+        padded, plain = await counted_plainly(trial, NOTE), await counted_plainly(trial, FILLER)
         return broken("count_invented", padded, plain, reply, await trial.control(await trial.cheap()))
     written, words = (reply.usage.output_tokens or 0) - (given.reasoning_tokens or 0), len(reply.text.split())
     too_many = written > len(reply.first.text.encode(errors="replace")) + 4 or (
-        reply.hit_limit and words <= SHORT < written - 2
+        reply.hit_limit and words <= trial.calibration.short < written - 2
     )
-    if written < words - 1 or (too_many and not trial.calibration.headroom):
+    if written < words - 1 or (too_many and not trial.calibration.thinking):
         return broken("output_miscounted", reply, output=outputs, words=words)
     return honoured("counts_add_up", reply, input=inputs, output=outputs, total=total)
 
@@ -94,11 +101,12 @@ async def details(trial: Trial) -> Outcome:
 async def stream_parity(trial: Trial) -> Outcome:
     """Send one greedy request both ways, and compare the counts."""
     await trial.needs(a_stream)
+    trial.in_mode(trial.mode.unstreamed).needs_steady_prompt()
     body, streamed = await trial.needs(_counted), await trial.ask(trial.call(trial.baseline).plus(**WITH_USAGE))
     if streamed.failure or not streamed.usage.raw:
         raise lacking("stream.include_usage")
     ours, theirs = ([reply.usage.input_tokens, reply.usage.output_tokens] for reply in (streamed, body))
-    compared = 2 if streamed.text == body.text and not trial.calibration.headroom else 1
+    compared = 2 if streamed.text == body.text and not trial.calibration.thinking else 1
     if ours[:compared] != theirs[:compared]:
         return altered("stream_counts_differ", streamed, body, streamed=ours, unstreamed=theirs)
     return honoured("stream_counts_equal", streamed, body, tokens=ours[0])
@@ -134,7 +142,7 @@ async def _cold_and_warm(trial: Trial) -> tuple[Reply, Reply]:
     await trial.needs(_counted)
     call = trial.call(await trial.cheap(f"Text {trial.context.nonce}: {padding(_PREFIX_WORDS)}.\n{HELLO}"))
     # Asked past the trial, since a prefix is cold only once, however often the experiment is made.
-    cold = await trial.context.transport.ask(replace(call, exclusive=True))
+    cold = await trial.context.transport.ask(replace(call, exclusive=True, backend=trial.backend))
     trial.cite({cold.position: True})
     if cold.failure:
         raise Concluded(skipped("needs_room", words=_PREFIX_WORDS, failure=cold.failure))
@@ -175,7 +183,7 @@ async def cached_tokens(trial: Trial) -> Outcome:
             ignored("cache_unreported", warm, **facts) if read is None else ignored("cached_on_repeat", warm, **facts)
         )
     # A retry of the first request may have warmed the cache by itself.
-    if await _hit(trial, cold) and not cold.first_attempt:
+    if await _hit(trial, cold) and not (cold.first_attempt or trial.backend):
         return altered("cached_when_cold", cold, warm, cached_at_first=cold.usage.cached_tokens, **facts)
     if as_dict(warm.usage.raw.get("prompt_tokens_details")).get("cached_tokens") != read:
         return altered("details_lacking", warm, fields=["prompt_tokens_details.cached_tokens"], **facts)
@@ -187,11 +195,12 @@ async def cached_tokens(trial: Trial) -> Outcome:
     "Is the model's thinking counted as reasoning tokens?",
     impact="The cost of thinking cannot be told from that of the answer.",
     remedy="Estimate it as the output count less the tokens of the visible text.",
+    rules=("usage.reasoning_uncounted",),
 )
 async def reasoning_tokens(trial: Trial) -> Outcome:
     """Where the model thinks before it answers, look for a count of that."""
     reply = await trial.needs(_counted)
-    if not (trial.calibration.headroom or reply.usage.reasoning_tokens):
+    if not (trial.calibration.thinking or reply.usage.reasoning_tokens):
         return skipped("needs_reasoning")
     if not reply.usage.reasoning_tokens:
         return ignored("thinking_uncounted", reply)

@@ -1,14 +1,18 @@
 """A run as every format lays it out: sections by standing, a tally for each layer, and what was left out."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED
 from wirecheck.report.entries import ReportEntry, Standing, in_modes, listed
 from wirecheck.report.folding import by_any_id, entries_of, grouped, skip_key, with_twins
 from wirecheck.report.timeline import duration
+from wirecheck.wire.jsontext import as_dict, to_json_text
 from wirecheck.wire.modes import DIALECTS, MODES
+from wirecheck.wire.price import money
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Result, Run, RunRate
 from wirecheck.wire.text import counted
@@ -122,24 +126,33 @@ class Digest:
         """What is about the whole run: how often the endpoint failed, and why the run may say less than it should."""
         stopped = self.run.stopped
         return [
-            *(_rate_words(rate) for rate in self.run.rates if rate.failed),
+            *(_rate_words(rate) for rate in self.run.rates if rate.failed and rate.id == "failed"),
+            *_thinking_words(self.run.calibration),
             *([f"The run stopped early: {in_words(stopped)}. What it had found is kept."] if stopped else []),
             *(f"A bug in wirecheck, not in the server: {bug}. Please report it." for bug in self.run.bugs),
         ]
 
     @property
     def cost(self) -> str:
-        cost = self.run.cost
+        cost, price = self.run.cost, self.run.price
         if not cost.requests:
             return f"{counted(len(self.run.exchanges), 'recorded exchange')}, and no request sent"
         return (
             f"{counted(cost.requests, 'request')}, {cost.input_tokens:,} input and "
             f"{counted(cost.output_tokens, 'output token')}, {duration(cost.seconds)}"
+            + (f", costing {money(price.of(cost.input_tokens, cost.output_tokens))}" if price else "")
         )
 
 
+def _thinking_words(calibration: Mapping[str, Any]) -> list[str]:
+    thinking = [each for each in map(as_dict, as_dict(calibration.get("modes")).values()) if each.get("thinking")]
+    switch = next((to_json_text(each["off_switch"]) for each in thinking if each.get("off_switch")), None)
+    advice = f" --extra-body '{switch}' tests it without." if switch else ""
+    return [f"The model was tested as it is configured, with thinking.{advice}"] if thinking else []
+
+
 def _rate_words(rate: RunRate) -> str:
-    what = "got a first reply that an application could not use" if rate.id == "failed" else f"broke the rule {rate.id}"
+    what = "got a first reply that an application could not use"
     return (
         f"{rate.failed:,} of {counted(rate.of, 'valid request')} {what} (95% interval: {rate.low:.1%} to "
         f"{rate.high:.1%}). This rate belongs to the endpoint, not to any one feature."

@@ -71,7 +71,8 @@ _INVISIBLE_AT_ANTHROPIC = 16
 def stray_text(reading: Reading) -> Iterator[Hit]:
     for path, choice in answers(reading):
         text = choice.text
-        if (found := _MARKUP.search(text)) and _unprovoked(reading, found[0].strip("</> \n") + ">" * (">" in found[0])):
+        found = None if reading.request.get("reasoning_format") == "raw" else _MARKUP.search(text)
+        if found and _unprovoked(reading, found[0].strip("</> \n") + ">" * (">" in found[0])):
             yield MARKUP.hit(f"the text holds {quoted(found[0])}", path)
         if text.isascii():
             continue

@@ -10,6 +10,7 @@ from wirecheck.wire.apis.chat.assembler import Choice
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.text import quoted
+from wirecheck.wire.thinking import without_thinking
 
 ABSENT = declare(
     "params.logprobs_absent",
@@ -79,7 +80,7 @@ def as_asked(reading: Reading) -> Iterator[Hit]:
     for choice_path, choice in answers(reading):
         path = f"{choice_path}.logprobs"
         if not choice.logprobs:
-            if asked is True and choice.text and not choice.tool_calls and ran_to_its_end(reading):
+            if asked is True and without_thinking(choice.text) and not choice.tool_calls and ran_to_its_end(reading):
                 yield ABSENT.hit("`logprobs` is true, and the answer has none", path)
         elif not asked and not top:
             if reading.request:
@@ -99,7 +100,7 @@ def values(reading: Reading) -> Iterator[Hit]:
                 yield WRONG.hit(problem, f"{path}.logprobs.content[{position}]")
                 return
         if choice.logprobs and ran_to_its_end(reading) and not stop_strings(reading.request):
-            yield from _spelling(choice, generated(reading, choice), path)
+            yield from _spelling(choice, without_thinking(generated(reading, choice)), path)
 
 
 def _entry_problem(entry: dict[str, Any]) -> str | None:

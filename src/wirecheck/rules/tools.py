@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from math import inf
 from typing import Any
 
 from wirecheck.rules.asked import (
@@ -13,7 +12,6 @@ from wirecheck.rules.asked import (
     has_hidden_context,
     offered_functions,
     output_tokens,
-    stop_strings,
     token_limit,
     tool_choice,
 )
@@ -21,7 +19,6 @@ from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, exam
 from wirecheck.rules.shapes import shown
 from wirecheck.rules.structured import unless_impossible
 from wirecheck.wire.apis.chat.assembler import Choice, ToolCall
-from wirecheck.wire.modes import answer_of
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.schema import schema_errors
 from wirecheck.wire.text import counted, quoted
@@ -109,24 +106,6 @@ CALL_AS_TEXT = declare(
     "Try the request unstreamed. On the server, run the model's tool parser in both modes.",
     reads_content=True,
 )
-CALL_IN_REASONING = declare(
-    "tools.call_in_reasoning",
-    WARNING,
-    "A tool call is left in the reasoning",
-    "The reply has no call and no text, and its reasoning holds the model's notation for a call. No tool runs, and an "
-    "agent loop ends as if the task were done.",
-    "Treat a reply without text or calls as failed, and retry. On the server, end the reasoning where a call begins.",
-    reads_content=True,
-)
-ANSWER_IN_REASONING = declare(
-    "endpoint.answer_in_reasoning",
-    WARNING,
-    "A finished reply has reasoning and no answer",
-    "No limit cut it, yet the content is empty. The server's parser took the whole output for reasoning, or the model "
-    "stopped before it answered.",
-    "Treat an empty answer as failed, and retry. On the server, return as content what follows no closing tag.",
-    reads_content=True,
-)
 FORCED_NOT_CALLED = declare(
     "tools.forced_not_called",
     ERROR,
@@ -149,10 +128,10 @@ PARALLEL_UNASKED = declare(
     "Run the first call, and remove the others from the history. On the server, stop after one call.",
 )
 
-_CALL_MARKUP = re.compile(
+CALL_MARKUP = re.compile(
     r"</?tool_calls?>|\[TOOL_CALLS\]|<function[=_]|<\|python_tag\|>|<\|tool_call|<｜tool▁call|\bto=functions\."
 )
-_CALL_AS_JSON = re.compile(r'\s*(?:```\w*\s*)?\[?\s*\{\s*"name"\s*:\s*"([^"]{1,64})"\s*,\s*"(?:arguments|parameters)"')
+CALL_AS_JSON = re.compile(r'\s*(?:```\w*\s*)?\[?\s*\{\s*"name"\s*:\s*"([^"]{1,64})"\s*,\s*"(?:arguments|parameters)"')
 
 
 def _calls(choice: Choice) -> list[ToolCall]:
@@ -211,24 +190,6 @@ def _was_cut(reading: Reading, call: ToolCall) -> bool:
     return text.startswith("{") and not text.endswith("}") and allowed <= len(text) + 40
 
 
-@examines(Scope.ANSWER)
-def left_in_reasoning(reading: Reading) -> Iterator[Hit]:
-    request = reading.request
-    for path, choice in finished_answers(reading):
-        if choice.text.strip() or _calls(choice) or (reading.response and choice.finish_reason != "stop"):
-            continue
-        reasoning = choice.reasoning or "".join(each.reasoning for each in answer_of(reading).candidates[:1])
-        if request.get("tools") and (found := _CALL_MARKUP.search(reasoning) or _CALL_AS_JSON.match(reasoning)):
-            yield CALL_IN_REASONING.hit(f"the reasoning holds {quoted(found[0])}", path)
-        # A stop string may end the reasoning, a limit may go unadmitted, and structured.in_reasoning has JSON.
-        elif reasoning.strip()[:1] not in "{" and not stop_strings(request) and not _reached_limit(reading):
-            yield ANSWER_IN_REASONING.hit(f"the reasoning ends with {quoted(reasoning[-60:])}", path)
-
-
-def _reached_limit(reading: Reading) -> bool:
-    return (output_tokens(reading) or 0) >= (token_limit(reading) or inf)
-
-
 @examines(Scope.CHAT)
 def finish_reason(reading: Reading) -> Iterator[Hit]:
     for path, choice in finished_answers(reading):
@@ -280,6 +241,6 @@ def calls_in_text(reading: Reading) -> Iterator[Hit]:
     if not (reading.request.get("tools") or reading.request.get("functions")):
         return
     for path, choice in finished_answers(reading):
-        written = _CALL_AS_JSON.match(choice.text[:500])
-        if _CALL_MARKUP.search(choice.text) or (written and written[1] in offered_functions(reading.request)):
+        written = CALL_AS_JSON.match(choice.text[:500])
+        if CALL_MARKUP.search(choice.text) or (written and written[1] in offered_functions(reading.request)):
             yield CALL_AS_TEXT.hit(f"the text is {quoted(choice.text)}", path)

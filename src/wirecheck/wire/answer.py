@@ -30,6 +30,10 @@ class Candidate:
     finish: Finish | None = None
     finish_label: str = ""
     """The finish in the server's own words."""
+    thinks_in_text: bool = False
+    """The reasoning came between tags at the start of the text, which `text` is without."""
+    scores_thinking: bool = False
+    """The logprobs began with those of the reasoning, which `logprobs` is without."""
 
 
 @dataclass(frozen=True, slots=True)

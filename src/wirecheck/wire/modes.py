@@ -1,6 +1,6 @@
 """The modes in which a feature is tested: each API, streamed or not."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wirecheck.wire.answer import Answer
 from wirecheck.wire.apis.chat.dialect import ChatDialect
@@ -8,6 +8,7 @@ from wirecheck.wire.apis.dialect import Dialect, Inexpressible
 from wirecheck.wire.apis.responses.dialect import ResponsesDialect
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.thinking import answer_apart
 
 DIALECTS: dict[Api | None, Dialect] = {dialect.api: dialect for dialect in (ChatDialect(), ResponsesDialect())}
 LIMIT_FIELDS = tuple(dict.fromkeys(name for dialect in DIALECTS.values() for name in dialect.limit_fields))
@@ -61,4 +62,5 @@ def prompt_of(reading: Reading, *, with_forms: bool = True) -> Prompt | None:
 
 def answer_of(reading: Reading) -> Answer:
     dialect = DIALECTS.get(reading.api)
-    return dialect.answer(reading) if dialect else Answer()
+    answer = dialect.answer(reading) if dialect else Answer()
+    return replace(answer, candidates=[*map(answer_apart, answer.candidates)])

@@ -67,6 +67,8 @@ class Prompt:
     limit: int | None = None
     limit_field: str | None = None
     """The limit's name, where an API has several: empty for its first, None for whichever works."""
+    exact_limit: bool | None = None
+    """Without it the limit is for the answer, and a model that thinks is given room for that on top."""
     temperature: float | None = None
     top_p: float | None = None
     seed: int | None = None

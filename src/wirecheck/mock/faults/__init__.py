@@ -12,6 +12,7 @@ __all__ = ["FAULTS", "BadFaults", "Fault", "can_combine", "hooks_of"]
 
 # Within a stage, hooks run in this order: those that need a reply in good shape come before those that spoil it.
 _MODULES = (
+    *("hosted", "thinking"),
     *("personalities", "oddities", "params", "messages", "structured", "tools", "forms", "reasoning", "tool_calls"),
     *("usage", "chunks", "stream", "responses", "embeddings", "endpoint", "intermittent", "shape", "framing"),
     *("errors", "availability", "hostile"),

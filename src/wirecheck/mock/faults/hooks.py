@@ -128,7 +128,7 @@ def thinks(*, aloud: bool = False) -> Hook:
     """Makes the model one that reasons before it answers. Aloud, the reasoning goes out as `reasoning_content`."""
 
     def think(job: Job) -> None:
-        job.reasons, job.reasoning_tokens = True, _THINKING[job.effort or "medium"]
+        job.reasons, job.reasoning_tokens = True, job.reasoning_tokens or _THINKING[job.effort or "medium"]
         job.shows_reasoning |= aloud
 
     return on_job(think, GENERATING)

@@ -24,7 +24,7 @@ class Ingredient:
     """It shares a request only with others that are. None goes with both."""
     owner: tuple[Probe, str] | None = None
     """The feature, and its part, that tests it alone. Without one, it is a part of `LAYER.forms` or `LAYER.values`."""
-    is_lost: Callable[[Reply], object] = lambda _: False
+    is_lost: Callable[[Reply], object] | None = None
     """Whether a reply shows that it had no effect."""
 
 

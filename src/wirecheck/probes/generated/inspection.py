@@ -34,7 +34,9 @@ async def prompt_for(trial: Trial, row: Row) -> Prompt:
     may_call = (
         prompt.tools and prompt.tool_choice != "none" and (_is_forced(prompt) or prompt.messages[-1].role == "user")
     )
-    return prompt.but(limit=(prompt.limit or 0) + _CALL_TOKENS - SHORT) if may_call else prompt
+    if may_call:
+        return prompt.but(limit=(prompt.limit or 0) + _CALL_TOKENS - SHORT)
+    return prompt if any(INGREDIENTS[name].is_lost for name in row) else trial.unanswered(prompt)
 
 
 def _is_forced(prompt: Prompt) -> bool:
@@ -71,14 +73,16 @@ async def flaw(trial: Trial, row: Row, reply: Reply) -> Outcome | None:
     if reply.ran_out and reply.text and not reply.calls and _is_forced(reply.prompt):
         roomier = await trial.ask(reply.prompt.but(limit=(reply.prompt.limit or 0) + TOKENS_WITH_PREAMBLE))
         reply = reply if roomier.failure else roomier
-    if lost := next((name for name in in_order(row) if INGREDIENTS[name].is_lost(reply)), None):
+    if lost := next(
+        (name for name in in_order(row) if (is_lost := INGREDIENTS[name].is_lost) and is_lost(reply)), None
+    ):
         return ignored(LOST, reply, lost=INGREDIENTS[lost].use.what, ingredient=lost)
     return await _notes_lost(trial, row, reply)
 
 
 async def _notes_lost(trial: Trial, row: Row, reply: Reply) -> Outcome | None:
     """Counted first against a request that many rows share, and only on suspicion against the row's own twin."""
-    prompt, unstreamed = reply.prompt, trial.in_mode(trial.mode.unstreamed)
+    prompt, unstreamed = reply.prompt, trial.plainest
     notes = str(trial.call(prompt).body).count(NOTE)
     if not (notes and reply.usage.input_tokens and (each := await unstreamed.fact(note_tokens))):
         return None

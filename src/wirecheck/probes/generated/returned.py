@@ -76,13 +76,17 @@ def _in_text(text: str) -> dict[str, object]:
     return {each[1]: int(each[3]) if each[3] else each[2] for each in found}
 
 
+def _text(answer: Answer) -> str:
+    return answer.candidates[0].text if answer.candidates else ""
+
+
 def _in_json(answer: Answer) -> Mapping[str, Any]:
     with suppress(ValueError):
-        return as_dict(parse_json(answer.turn.text))
+        return as_dict(parse_json(_text(answer)))
     return {}
 
 
-_TEXT = _Outlet(to_copy(""), lambda prompt, _: prompt, lambda answer: _in_text(answer.turn.text))
+_TEXT = _Outlet(to_copy(""), lambda prompt, _: prompt, lambda answer: _in_text(_text(answer)))
 _ARGUMENTS = _Outlet(
     "Call save_values with ",
     lambda prompt, schema: prompt.but(tools=(Tool("save_values", "Save", schema, strict=True),)),
@@ -129,7 +133,7 @@ async def _returned(channel: _Outlet, trial: Trial) -> Outcome:
         and (await outcome_of(channel.bound_by, trial)).verdict is Verdict.HONOURED
     ):
         return changed(reply, plain)
-    if isinstance(arrived, str) and isinstance(text, str) and not trial.calibration.headroom:
+    if isinstance(arrived, str) and isinstance(text, str) and not trial.calibration.thinking:
         # If the very same reply takes fewer tokens when that is what was asked for, the model wrote more than came.
         twin = await trial.control(await dictating({key: arrived}))
         if _written(twin) == _written(reply) and 0 < (twin.usage.output_tokens or 0) < (reply.usage.output_tokens or 0):

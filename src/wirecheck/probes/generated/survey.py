@@ -74,7 +74,9 @@ class Survey:
         if (owner := INGREDIENTS[name].owner) is None:
             return False
         outcome = self.trial.context.outcomes.get(ResultId(owner[0].id, owner[1], self.trial.mode.name))
-        return outcome is not None and outcome.verdict in (Verdict.REJECTED, Verdict.IGNORED)
+        return outcome is not None and (
+            outcome.verdict in (Verdict.REJECTED, Verdict.IGNORED) or outcome.reason == "stop_ends_thinking"
+        )
 
     async def _record(self, row: Row) -> None:
         """A failure that does not come again has no cause to look for."""

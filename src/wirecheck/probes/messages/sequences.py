@@ -124,6 +124,12 @@ async def _reads_as_in_turn(trial: Trial, *turns: Message) -> Renderings:
     """Whether the model sees no difference between `turns` and the same two texts said by user and assistant."""
     in_turn, otherwise = (trial.prompt([*each, user(QUESTION)]) for each in ((user(FILLER), assistant(NOTE)), turns))
     ours, theirs = partial(in_turn.reworded, QUESTION), partial(otherwise.reworded, QUESTION)
+    if trial.count_spread:
+        return Renderings(False)
+    if trial.calibration.headroom:
+        reply, other = await together(trial.ask(trial.unanswered(side(STORY))) for side in (ours, theirs))
+        if reply.usage.input_tokens != other.usage.input_tokens:
+            return Renderings(False)
     reply, other = await together(trial.ask(side(STORY)) for side in (ours, theirs))
     if other.failure or reply.text != other.text or not (found := await compare_renderings(trial, ours, theirs)).same:
         return Renderings(False)

@@ -138,6 +138,9 @@ async def _arrives(trial: Trial, other: Media | None = None) -> Outcome:
     use = trial.use
     reply = await trial.treat(use.add(await trial.cheap()))
     extra, plain = await gain(trial, reply, use.remove(reply.prompt))
+    if trial.count_spread and other and (plain := await trial.control(use.remove(reply.prompt))).usage.input_tokens:
+        rough = (reply.usage.input_tokens or 0) - (plain.usage.input_tokens or 0)
+        extra = rough if rough > 2 * trial.count_spread else None
     if extra is not None and extra <= 0:
         return ignored("stripped", reply, plain, what=use.what, tokens=extra)
     if extra is not None and (extra > _LONGEST_PLACEHOLDER or other is None):

@@ -51,8 +51,12 @@ async def temperature_high(trial: Trial) -> Outcome:
     """
     if not trial.calibration.takes_temperature:
         return inconclusive(
-            "only_high_temperature", await trial.treat(trial.use.add(trial.baseline), control=trial.baseline)
+            "only_high_temperature",
+            await trial.treat(trial.use.add(trial.short_baseline), control=trial.short_baseline),
         )
+    if trial.calibration.headroom or trial.count_spread:
+        await trial.treat(trial.unanswered(sampled(trial, 2)))
+        trial.needs_steady_prompt()
     seeded = SEEDED.add(sampled(trial))
     seeds_work = trial.mode.expresses(seeded) and (await outcome_of(seed, trial)).verdict in ARRIVES
     if seeds_work and (outcome := await _same_seed_at_both(trial)):

@@ -5,7 +5,7 @@ from wirecheck.experiment.declaration import REJECTED, Tier, feature
 from wirecheck.experiment.outcome import Outcome, accepted, altered, honoured, ignored, inconclusive, skipped
 from wirecheck.experiment.prompts import NOTE, QUESTION, STORY
 from wirecheck.experiment.trial import SHORT, Trial
-from wirecheck.experiment.uses import Use, special_value
+from wirecheck.experiment.uses import Use, after, special_value
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict
@@ -18,7 +18,11 @@ def _limit_named(what: str, name: str) -> Use:
     def remove(prompt: Prompt) -> Prompt:
         return prompt.but(limit=None, limit_field=None) if prompt.limit and prompt.limit_field == name else prompt
 
-    return Use(what, lambda prompt: prompt.but(limit=SHORT, limit_field=name), remove)
+    return Use(what, lambda prompt: prompt.but(limit=SHORT, limit_field=name, exact_limit=True), remove)
+
+
+def _exactly(use: Use) -> Use:
+    return after(lambda prompt: prompt.but(exact_limit=True), use)
 
 
 def overran(reply: Reply, limit: int) -> bool:
@@ -55,23 +59,25 @@ async def max_completion_tokens(trial: Trial) -> Outcome:
 
 
 async def _limit(trial: Trial) -> Outcome:
-    prompt, roomier = trial.use.add(trial.baseline), trial.prompt(STORY, 2 * SHORT)
+    limit = trial.calibration.short
+    prompt, roomier = trial.use.add(trial.baseline).but(limit=limit), trial.prompt(STORY, 2 * limit)
     reply = await trial.treat(prompt, control=roomier)
-    words, tokens = len(reply.first.text.split()), reply.usage.output_tokens or 0
-    size = {"limit": SHORT, "size": max(words, tokens), "unit": "tokens" if tokens >= words else "words"}
-    if overran(reply, SHORT):
-        late = reply.hit_limit and words <= 2 * SHORT
+    words, tokens = len(reply.text.split()), reply.usage.output_tokens or 0
+    tokens = reply.billed_output if trial.calibration.thinking else tokens
+    size = {"limit": limit, "size": max(words, tokens), "unit": "tokens" if tokens >= words else "words"}
+    if overran(reply, limit):
+        late = reply.hit_limit and words <= 2 * limit
         return altered("limit_met_late", reply, **size) if late else ignored("limit_overrun", reply, **size)
     longer = await trial.control(roomier)
     if _length(longer) <= _length(reply) and not (reply.hit_limit and not reply.text):
         return await _least_limit_cuts(trial, prompt, longer)
     if not reply.hit_limit and reply.first.finish:
-        if not (longer.text.startswith(reply.text.rstrip()) or tokens == SHORT):
+        if not (longer.text.startswith(reply.text.rstrip()) or tokens == limit):
             return inconclusive("ends_within_limit", reply)
         return altered("cut_is_hidden", reply, longer, finish=reply.first.finish_label)
-    if reply.usage.reasoning_tokens and reply.text and tokens > SHORT + 1:
+    if trial.calibration.thinking and reply.text and max(tokens, reply.thinking_tokens) > limit + 1:
         return altered("limit_spares_thinking", reply, **size)
-    if 0 < tokens < SHORT - 2 and words <= tokens < (longer.usage.output_tokens or 0):
+    if 0 < tokens < limit - 2 and words <= tokens < (longer.usage.output_tokens or 0):
         return altered("limit_met_early", reply, longer, **size)
     return honoured("limit_met", reply, longer, **size)
 
@@ -95,7 +101,7 @@ def _length(reply: Reply) -> int:
 @feature(
     "params.max_tokens_ceiling",
     "Is a limit beyond the model's own refused?",
-    special_value("a limit of ten million tokens", "limit", _ABSURD, SHORT, lambda limit: limit >= _ABSURD),
+    _exactly(special_value("a limit of ten million tokens", "limit", _ABSURD, SHORT, lambda limit: limit >= _ABSURD)),
     impact="Where it is capped in silence, a long reply ends earlier than the application planned for.",
     remedy="Check on every reply whether the limit ended it.",
     expected=REJECTED,
@@ -104,13 +110,16 @@ def _length(reply: Reply) -> int:
 async def max_tokens_ceiling(trial: Trial) -> Outcome:
     """Ask for a one-word answer with a limit of ten million tokens."""
     prompt = trial.prompt(f"{NOTE} {QUESTION}", limit_field=trial.calibration.limit_field or "")
-    return accepted("answered", await trial.treat(trial.use.add(prompt)), what=trial.use.what)
+    reply = await trial.treat(
+        trial.use.add(prompt), control=prompt.but(limit=trial.calibration.short, exact_limit=True)
+    )
+    return accepted("answered", reply, what=trial.use.what)
 
 
 @feature(
     "params.limit_of_one",
     "Is a limit of one token answered, or refused with a 4xx?",
-    special_value("a limit of one token", "limit", 1, SHORT, lambda limit: limit == 1),
+    _exactly(special_value("a limit of one token", "limit", 1, SHORT, lambda limit: limit == 1)),
     impact="Health checks and classifiers ask for one token, and a 5xx makes them take the server for dead.",
     remedy="Ask for at least 16 tokens.",
     expected=(Verdict.ACCEPTED, Verdict.REJECTED),
@@ -121,4 +130,6 @@ async def limit_of_one(trial: Trial) -> Outcome:
     """Lower the limit of a request that works. OpenAI's reasoning models refuse it."""
     if not trial.calibration.limit_field:
         return skipped("needs", needed="params.max_tokens", cause="params.max_tokens")
-    return accepted("answered", await trial.treat(trial.use.add(trial.baseline)), what=trial.use.what)
+    return accepted(
+        "answered", await trial.treat(trial.use.add(trial.baseline), control=trial.short_baseline), what=trial.use.what
+    )

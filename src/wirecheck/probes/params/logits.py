@@ -12,6 +12,7 @@ from wirecheck.experiment.prompts import OPEN_ENDED, STORY
 from wirecheck.experiment.trial import Trial, together
 from wirecheck.experiment.uses import setting
 from wirecheck.probes.witness.chance import SIGNIFICANT, chance_of_greater
+from wirecheck.probes.witness.sampling import takes_seed
 from wirecheck.probes.witness.steadiness import Contrast, contrast, scores
 from wirecheck.wire.jsontext import as_list, as_str
 from wirecheck.wire.vocabulary import Verdict
@@ -34,7 +35,7 @@ _ROOM_TO_REPEAT = 15
     Confirmation.ARRIVAL.among("turns"),
     impact="Confidence scores and classifiers built on logprobs get null, and fail or fall back in silence.",
     remedy="Estimate confidence from several samples, or use an endpoint that returns logprobs.",
-    rules=("params.logprobs_absent", "params.logprobs_wrong"),
+    rules=("params.logprobs_absent", "params.logprobs_wrong", "params.logprobs_of_reasoning"),
     measure=lambda reply: (len(reply.first.logprobs) >= len(reply.text.split()) - 1, len(set(scores(reply))) > 1),
 )
 async def logprobs(trial: Trial) -> Outcome:
@@ -46,6 +47,8 @@ async def logprobs(trial: Trial) -> Outcome:
     values = [entry.get("logprob") for entry in entries]
     if not all(isinstance(score, int | float) and score <= 1e-3 for score in values):
         return altered("logprobs_not_logarithms", reply)
+    if reply.first.scores_thinking:
+        return altered("logprobs_of_thinking", reply)
     if len(entries) < words - 1:
         return altered("logprobs_too_few", reply, entries=len(entries), words=words)
     if len(set(values)) == 1 and len({as_str(entry.get("token")) for entry in entries}) > 3:
@@ -110,12 +113,15 @@ async def frequency_penalty(trial: Trial) -> Outcome:
 
 async def _penalty(trial: Trial, name: str) -> Outcome:
     first = trial.prompt(*_PENALTY_TRIALS[0])
-    await trial.treat(trial.use.add(first))
+    await trial.treat(trial.use.add(trial.unanswered(first)))
+    trial.needs_steady_prompt()
     # params.edges reports a server that refuses negative values.
-    low = 0 if (await trial.ask(first.but(**{name: -2}), control=True)).failure else -2
+    low = 0 if (await trial.ask(trial.unanswered(first).but(**{name: -2}), control=True)).failure else -2
+    # A model may sample while it thinks, whatever the temperature.
+    seed = 1 if bool(trial.calibration.thinking) and await trial.fact(takes_seed) else None
     unchanged: list[tuple[Reply, Reply]] = []
     for ask, limit in _PENALTY_TRIALS:
-        raised = trial.use.add(trial.prompt(ask, limit))
+        raised = trial.use.add(trial.prompt(ask, limit, seed=seed))
         lowered = raised.but(**{name: low})
         found = await contrast(trial, raised, lowered)
         if found.match:
@@ -164,6 +170,9 @@ async def logit_bias(trial: Trial) -> Outcome:
     terse: set[str] = set()
     for token in _TOKEN_IDS:
         biased = trial.baseline.but(logit_bias={token: 100})
+        # A forced token may keep a model from ever ending its thinking.
+        if plain.thought and _one_token((start := await trial.treat(trial.unanswered(biased))).thought or start.text):
+            return honoured("bias_forces", start, plain, token=token, text=start.thought or start.text)
         reply = await trial.treat(biased)
         if _one_token(reply.text) and not _one_token(plain.text):
             return honoured("bias_forces", reply, plain, token=token, text=reply.text)

@@ -36,7 +36,7 @@ async def context_overflow(trial: Trial) -> Outcome:
     measured in one mode, and each other gets the prompt that did not fit. A code word at the start shows which end a
     silent cut takes.
     """
-    found = await trial.in_mode(MODES[trial.context.primary]).shared(window.witness)
+    found = await trial.in_mode(trial.context.plainest(MODES[trial.context.primary])).shared(window.witness)
     facts = {"window_at_least": found.at_least, "window_at_most": found.at_most}
     if found.at_most is None:
         return inconclusive("window_not_reached", **facts)

@@ -1,16 +1,58 @@
-"""Features of models that think."""
+"""Features of models that think: how much, whether at all, and what is handed out of it."""
 
+from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.declaration import HONOURED, OBSERVES, feature
-from wirecheck.experiment.outcome import Outcome, honoured, ignored, inconclusive
+from wirecheck.experiment.declaration import ACCEPTED, HONOURED, OBSERVES, Spend, feature, needs_honoured
+from wirecheck.experiment.outcome import Concluded, Outcome, accepted, honoured, ignored, inconclusive, skipped
 from wirecheck.experiment.trial import Trial, together
-from wirecheck.experiment.uses import setting
+from wirecheck.experiment.uses import Use, form, setting, special_value
 from wirecheck.probes.witness.chance import SIGNIFICANT, chance_of_greater
+from wirecheck.wire.jsontext import as_dict, as_list, to_json_text
+from wirecheck.wire.modes import LIMIT_FIELDS
+from wirecheck.wire.vocabulary import Verdict
 
 _PUZZLE = "How many primes lie between 100 and 130? Answer with the number."
-_STEPS = (2, 6)
+_STEPS = (2, 6, 12)
+_NO_GAP = (0, 1.05, 1.3)
+"""For each step, a ratio of thinking at high and at low effort that an effect of twofold seldom falls below."""
+_SWITCHES = {
+    "reasoning": "reasoning.enabled",
+    "thinking": "thinking.type",
+    "enable_thinking": "enable_thinking",
+    "template": "chat_template_kwargs.enable_thinking",
+}
+
+
+def _effort(value: str) -> Use:
+    return special_value(f"the effort {value}", "effort", value, None, lambda found: found == value)
+
+
+def _switches(state: str) -> dict[str, Use]:
+    return {name: form(f"{field} set to {state}", f"{name}_{state}") for name, field in _SWITCHES.items()}
+
+
+def _thinking(trial: Trial, reply: Reply) -> int:
+    """Where it is neither shown nor counted, by the output that the text does not account for."""
+    hidden = max(0, reply.billed_output - len(reply.text) // 3) if trial.calibration.thinking else 0
+    return reply.thinking_tokens or hidden
+
+
+def _shows_thinking(reply: Reply) -> bool:
+    return bool(reply.thought or reply.thinking_tokens > 2 or (reply.ran_out and not reply.text))
+
+
+async def _thinks_at_high_effort(trial: Trial) -> bool:
+    reply = await trial.ask(trial.short_baseline.but(effort="high"), control=True)
+    return not reply.failure and _shows_thinking(reply)
+
+
+async def _needs_occasion(trial: Trial) -> None:
+    """A run of everything spends nothing on the thinking of a model that has none."""
+    if not (trial.calibration.thinking or trial.context.narrowed or await trial.fact(_thinks_at_high_effort)):
+        raise Concluded(skipped("needs_reasoning"))
 
 
 @feature(
@@ -21,26 +63,176 @@ _STEPS = (2, 6)
     remedy="Use the server's own switch for thinking, through extra_body.",
     expected=OBSERVES,
     livable=HONOURED,
+    share=Spend(14, 3_500, 4_000),
 )
 async def reasoning_effort(trial: Trial) -> Outcome:
-    """Compare the thinking spent on one puzzle at low and high effort. A plain model at OpenAI refuses it."""
-    await trial.treat(trial.use.add(trial.baseline))
+    """Compare the thinking spent on one puzzle at low and high effort, in steps of 2, 6 and 12. A reply at high effort
+    is cut once it has outrun those at low. A plain model at OpenAI refuses the field."""
+    await trial.treat(trial.use.add(trial.short_baseline))
     high = trial.use.add(trial.prompt(_PUZZLE))
-    first = await trial.treat(high)
-    if not _thinking(first):
-        return inconclusive("thinking_hidden", first) if trial.calibration.headroom else ignored("no_thinking", first)
-    for count in _STEPS:
-        low_replies = await together(trial.treat(high.but(effort="low"), sample) for sample in range(count))
-        lows = [*map(_thinking, low_replies)]
-        highs = [*map(_thinking, await together(trial.treat(high, sample) for sample in range(count)))]
-        low_mean, high_mean = round(fmean(lows)), round(fmean(highs))
-        steady = len(set(lows)) == len(set(highs)) == 1
-        if steady and lows == highs:
-            return ignored("thinking_by_effort", first, low_replies[0], low=low_mean, high=high_mean)
-        if (steady and highs[0] > lows[0]) or chance_of_greater(highs, lows) < SIGNIFICANT:
-            return honoured("thinking_by_effort", first, low_replies[0], low=low_mean, high=high_mean)
-    return inconclusive("thinking_may_be_chance", first, low=low_mean, high=high_mean)
+    if not trial.calibration.thinking:
+        if not _shows_thinking(first := await trial.treat(high.but(exact_limit=True))):
+            return ignored("no_thinking", first)
+    elif trial.plainest.mode is not trial.mode:
+        await needs_honoured(reasoning_effort, trial.plainest)
+    low, cap = high.but(effort="low"), 0
+    for count, no_gap in zip(_STEPS, _NO_GAP, strict=True):
+        low_replies = await together(trial.treat(low, sample) for sample in range(count))
+        lows = [_thinking(trial, reply) for reply in low_replies]
+        if count == _STEPS[0] and len(set(lows)) > 1:
+            continue
+        cap = cap if cap > max(lows) else max(lows) * 5 // 4 + trial.calibration.short
+        high_replies = await together(trial.treat(high.but(limit=cap, exact_limit=True), n) for n in range(count))
+        highs = [_thinking(trial, reply) for reply in high_replies]
+        shown, facts = (high_replies[0], low_replies[0]), {"low": round(fmean(lows)), "high": round(fmean(highs))}
+        if not any(highs):
+            return inconclusive("thinking_hidden", *shown)
+        steady, chance = len(set(lows)) == len(set(highs)) == 1, chance_of_greater(highs, lows)
+        if (steady and highs[0] > lows[0]) or chance < SIGNIFICANT:
+            return honoured("thinks_more", *shown, low=facts["low"], high=facts["high"])
+        if (steady and lows == highs) or (chance > 0.05 and sum(highs) < no_gap * sum(lows)):
+            return ignored("thinking_by_effort", *shown, low=facts["low"], high=facts["high"])
+    return inconclusive("thinking_may_be_chance", *shown, low=facts["low"], high=facts["high"])
 
 
-def _thinking(reply: Reply) -> int:
-    return reply.usage.reasoning_tokens or len(reply.thought) // 4
+@feature(
+    "params.efforts",
+    "Which reasoning efforts are accepted?",
+    {value: _effort(value) for value in ("minimal", "low", "medium", "high", "xhigh")},
+    impact="Every request with that effort fails. Models differ in which they know, at OpenAI too.",
+    remedy="Use the nearest effort that is accepted.",
+    expected=OBSERVES,
+    livable=ACCEPTED,
+)
+async def efforts(trial: Trial) -> Outcome:
+    """Send each effort with a limit of 16 tokens."""
+    await _needs_occasion(trial)
+    reply = await trial.treat(trial.use.add(trial.short_baseline))
+    return accepted("answered", reply, what=trial.use.what)
+
+
+_OFF = {"effort": _effort("none")} | _switches("off")
+
+
+@feature(
+    "params.thinking_off",
+    "Which switch turns thinking off?",
+    _OFF,
+    impact="The application waits and pays for thinking that it has switched off, and a small limit leaves no answer.",
+    remedy="Use a switch that is honoured here.",
+    expected=OBSERVES,
+    livable=(Verdict.HONOURED, Verdict.ACCEPTED),
+    rules=("params.thinking_not_off",),
+)
+async def thinking_off(trial: Trial) -> Outcome:
+    """Add each vendor's switch to a request on which the model thinks, twice. The answer must come at once."""
+    await _needs_occasion(trial)
+    for sample in range(2):
+        reply = await trial.treat(trial.use.add(trial.short_baseline), sample)
+        if _shows_thinking(reply):
+            return ignored("still_thinks", reply, what=trial.use.what)
+        if not trial.calibration.thinking:
+            return accepted("answered", reply, what=trial.use.what)
+    return honoured("thinks_no_more", reply, await trial.control(trial.short_baseline), what=trial.use.what)
+
+
+@feature(
+    "params.thinking_on",
+    "Which switch turns thinking on?",
+    _switches("on"),
+    impact="The application gets a quick answer where it asked for a considered one.",
+    remedy="Use a switch that is honoured here, or a reasoning effort.",
+    expected=OBSERVES,
+    livable=(Verdict.HONOURED, Verdict.ACCEPTED),
+)
+async def thinking_on(trial: Trial) -> Outcome:
+    """Add each vendor's switch to a puzzle. Where the model thinks anyway, it need only be accepted."""
+    await _needs_occasion(trial)
+    plain = trial.prompt(_PUZZLE, trial.calibration.short, exact_limit=True)
+    # A model that thinks only when it is asked to may then refuse a temperature.
+    plain = plain if trial.calibration.thinking else plain.but(temperature=None)
+    reply = await trial.treat(trial.use.add(plain))
+    if trial.calibration.thinking or _shows_thinking(control := await trial.control(plain)):
+        return accepted("answered", reply, what=trial.use.what)
+    judge, reason = (honoured, "thinks_when_switched") if _shows_thinking(reply) else (ignored, "does_not_think")
+    return judge(reason, reply, control, what=trial.use.what)
+
+
+async def off_switch(trial: Trial) -> dict[str, Any]:
+    """The fields of the first switch that works; none if none does."""
+    plain = trial.call(trial.short_baseline).fields
+    for use in _OFF.values() if trial.calibration.thinking else ():
+        if trial.mode.expresses(prompt := use.add(trial.short_baseline)):
+            reply = await trial.ask(prompt)
+            if not (reply.failure or _shows_thinking(reply)):
+                return {name: value for name, value in trial.call(prompt).fields.items() if name not in plain}
+    return {}
+
+
+async def with_switch_named(trial: Trial, outcome: Outcome) -> Outcome:
+    """Some requests are refused only while the model thinks. The verdict stays, since that is how it is used."""
+    call = outcome.deciding[0].call if outcome.verdict is Verdict.REJECTED and outcome.deciding else None
+    if not (call and call.fields and trial.calibration.thinking):
+        return outcome
+    try:
+        switch = await trial.fact(off_switch)
+        limits = {name: trial.calibration.short for name in LIMIT_FIELDS if call.headroom and name in call.fields}
+        if switch.keys() - call.fields.keys() and not (reply := await trial.ask(call.plus(**switch, **limits))).failure:
+            facts = outcome.facts | {"switch_that_helps": to_json_text(switch)}
+            return replace(outcome, facts=facts, evidence=outcome.evidence | {reply.position: True})
+    except Concluded:
+        pass
+    return outcome
+
+
+_SUMMARY = form("a summary of the reasoning", "reasoning_summary_auto")
+_ENCRYPTED = form("encrypted reasoning", "encrypted_reasoning")
+
+
+async def _reasoning_items(trial: Trial, sample: int = 0) -> tuple[Reply, list[dict[str, Any]]]:
+    """One request serves both features, unless it is refused."""
+    prompt = trial.prompt(_PUZZLE)
+    if not trial.calibration.thinking:
+        if not await trial.fact(_thinks_at_high_effort):
+            raise Concluded(skipped("needs_reasoning"))
+        prompt = prompt.but(effort="medium")
+    if (reply := await trial.ask(_SUMMARY.add(_ENCRYPTED.add(prompt)), sample)).failure:
+        del trial.evidence[reply.position]
+        reply = await trial.treat(trial.use.add(prompt), sample)
+    return reply, [as_dict(item) for item in as_list(reply.answer.turn.vendor.get("reasoning"))]
+
+
+@feature(
+    "responses.reasoning_summary",
+    "Does a summary of the reasoning come when it is asked for?",
+    _SUMMARY,
+    impact="An application that shows what the model is doing has nothing to show while it thinks.",
+    remedy="Read the content of the reasoning item, where the server sends one.",
+    expected=OBSERVES,
+    livable=(Verdict.HONOURED, Verdict.IGNORED),
+)
+async def reasoning_summary(trial: Trial) -> Outcome:
+    """Ask for a summary of the thinking on a puzzle, up to three times, since brief thinking may get none."""
+    for sample in range(3):
+        reply, items = await _reasoning_items(trial, sample)
+        if any(as_dict(part).get("text") for item in items for part in as_list(item.get("summary"))):
+            return honoured("reasoning_has", reply, what="a summary")
+    return ignored("reasoning_lacks", reply, what="a summary")
+
+
+@feature(
+    "responses.encrypted_reasoning",
+    "Does encrypted reasoning come when it is asked for?",
+    _ENCRYPTED,
+    impact="A client that stores nothing at the server cannot give the model its reasoning back between tool calls.",
+    remedy="Send the reasoning items back as they came, or use previous_response_id.",
+    expected=OBSERVES,
+    livable=(Verdict.HONOURED, Verdict.IGNORED),
+)
+async def encrypted_reasoning(trial: Trial) -> Outcome:
+    """Include reasoning.encrypted_content with store: false, and look at the reasoning item."""
+    reply, items = await _reasoning_items(trial)
+    judge, reason = (
+        (honoured, "reasoning_has") if any(i.get("encrypted_content") for i in items) else (ignored, "reasoning_lacks")
+    )
+    return judge(reason, reply, what="encrypted content")

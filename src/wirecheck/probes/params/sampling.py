@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from wirecheck.experiment.declaration import REJECTED, Confirmation, Spend, feature
-from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored
+from wirecheck.experiment.declaration import ACCEPTED, REJECTED, Confirmation, Spend, feature
+from wirecheck.experiment.outcome import Outcome, accepted, altered, honoured, ignored
 from wirecheck.experiment.trial import Trial, together
-from wirecheck.experiment.uses import setting, special_value
+from wirecheck.experiment.uses import Use, setting, special_value
 from wirecheck.probes.witness.chance import agreement
 from wirecheck.probes.witness.forms import acceptance_alone
 from wirecheck.probes.witness.sampling import SCATTERED, free_replies, narrowing, needs_variety, repeats, sampled, texts
@@ -67,6 +67,27 @@ async def top_p(trial: Trial) -> Outcome:
 
 
 @feature(
+    "params.temperature_with_top_p",
+    "May temperature and top_p be given together?",
+    Use(
+        "temperature beside top_p",
+        lambda prompt: prompt.but(temperature=1, top_p=0.01),
+        lambda prompt: prompt.but(temperature=None) if prompt.top_p is not None else prompt,
+    ),
+    impact="Many applications and frameworks send both by default, and then every request fails.",
+    remedy="Send only one of the two.",
+    expected=ACCEPTED,
+)
+async def temperature_with_top_p(trial: Trial) -> Outcome:
+    """Send both. It counts as refused only if each is accepted alone; other probes then leave the temperature out."""
+    both = trial.use.add(trial.unanswered(sampled(trial)))
+    call = trial.call(trial.use.remove(both)).plus(temperature=both.temperature)
+    if (await trial.ask(call)).failure:
+        await trial.control(both.but(top_p=None))
+    return accepted("answered", await trial.treat(call, control=trial.use.remove(both)), what=trial.use.what)
+
+
+@feature(
     "params.seed",
     "Does the same seed give the same reply?",
     SEEDED,
@@ -79,9 +100,9 @@ async def seed(trial: Trial) -> Outcome:
     """At temperature 1, replies with one seed must agree where those with different seeds do not.
 
     They go one at a time if batching matters, and are compared by their common opening. Where they repeat exactly,
-    those with seed 0 must do so too.
+    those with seed 0 must do so too. Each has a limit of its own, so that no cache can answer it.
     """
-    found = await narrowing(trial, exclusive=True)
+    found = await narrowing(trial, by_seed=True)
     needs_variety(found)
     outcome = found.outcome("one seed")
     if not (found.seen and found.repeats):

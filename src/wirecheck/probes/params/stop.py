@@ -38,7 +38,7 @@ def _stops(what: str, stop: str | tuple[str, ...], is_it: Callable[[object], boo
     Confirmation.ANSWER,
     impact="Agents and parsers that rely on stop read text that should never have come, and pay for it.",
     remedy="Cut the text yourself, or let `wirecheck proxy --repair --from RUN` apply stop.",
-    rules=("params.stop_in_text", "params.stop_prefix_leaked"),
+    rules=("params.stop_in_text", "params.stop_prefix_leaked", "params.stop_in_reasoning"),
 )
 async def stop(trial: Trial) -> Outcome:
     """Take two words from the middle of the model's own greedy reply, and send them as the stop string.
@@ -53,7 +53,9 @@ async def stop(trial: Trial) -> Outcome:
 
 
 async def _stop(trial: Trial, add: Callable[[Prompt], Prompt]) -> Outcome:
-    for choose, ask in product((_middle_words, _middle_letters), _PROMPTS):
+    # Only a text that is copied comes again where replies vary.
+    varies = trial.count_spread or not trial.calibration.takes_temperature or trial.calibration.thinking
+    for choose, ask in product((_middle_words, _middle_letters), _PROMPTS[::-1] if varies else _PROMPTS):
         plain = trial.prompt(ask, 2 * SHORT)
         whole = await trial.control(plain)
         if not (found := choose(whole.text)) or (choose is _middle_letters and _middle_words(whole.text)):
@@ -89,6 +91,8 @@ def _end_early(replies: list[Reply], whole: str) -> bool:
 
 def _judge(reply: Reply, whole: Reply, stop: str) -> Outcome | None:
     """None when the reply went another way before it came to the stop string."""
+    if reply.thought and not (reply.text.strip() or reply.ran_out):
+        return altered("stop_ends_thinking", reply, whole, stop=stop)
     text, before = reply.text.rstrip(), whole.text[: whole.text.index(stop)].rstrip()
     if stop in text:
         if not reply.hit_limit and len(text) - text.index(stop) - len(stop) < 3:

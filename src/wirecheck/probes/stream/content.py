@@ -110,7 +110,7 @@ async def finish_reason(trial: Trial) -> Outcome:
 async def include_usage(trial: Trial) -> Outcome:
     """Ask for usage in a stream, and see in which chunks it comes."""
     await trial.needs(a_stream)
-    plain = trial.call(trial.baseline).streaming()
+    plain = trial.call(trial.short_baseline).minus("stream_options").streaming()
     reply = await trial.treat(plain.plus(**WITH_USAGE), control=plain)
     chunks = [as_dict(chunk) for _, chunk in reply.reading.chunks]
     carriers = [chunk for chunk in chunks if chunk.get("usage")]
@@ -179,8 +179,8 @@ async def parity(trial: Trial) -> Outcome:
     A difference counts only if each side repeats itself.
     """
     await trial.needs(a_stream)
-    outcome = None
-    for call in (story(trial), trial.call(trial.prompt(to_copy(LINES), LINES_TOKENS))):
+    trial, outcome = trial.in_mode(trial.mode.unstreamed), None
+    for call in (story(trial), trial.call(trial.prompt(to_copy(LINES), LINES_TOKENS)))[bool(trial.count_spread) :]:
         outcome = await _parity(trial, call) or outcome
         if outcome and outcome.verdict is not Verdict.HONOURED:
             break
@@ -198,7 +198,7 @@ async def _parity(trial: Trial, call: Call) -> Outcome | None:
         return honoured("same_both_ways", *found.pair)
     if not found.steady:
         return None
-    if len(streamed.text.split()) > ((call.prompt and call.prompt.limit) or 0) and not streamed.hit_limit:
+    if len(streamed.text.split()) > (streamed.prompt.limit or 0) and not streamed.hit_limit:
         raise lacking("params.max_tokens", streamed)
     at = max(0, shared_length(streamed.text, unstreamed.text) - 10)
     return altered("texts_differ", *found.pair, streamed=streamed.text[at:], unstreamed=unstreamed.text[at:])

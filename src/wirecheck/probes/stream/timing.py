@@ -15,6 +15,7 @@ from wirecheck.wire.jsontext import as_dict, as_list, as_text
 from wirecheck.wire.sse import Event
 
 _LENGTHS = (32, 96, 320)
+_OF_SOME_LENGTH = "Write a story of 200 words about a fox."
 _LIVE, _HELD = 0.4, 0.15
 """The share of the time spent generating over which the text arrives."""
 _SHORTEST_MEASURABLE = 0.04
@@ -45,6 +46,12 @@ def _spread(reply: Reply) -> float:
     return arrivals[-1] - arrivals[0]
 
 
+def _shown_share(reply: Reply) -> float:
+    """Of the tokens that were written, since thinking that is not sent takes its time too."""
+    shown = (len(reply.text) + len(reply.thought)) / 4
+    return min(1.0, shown / reply.billed_output) if reply.thinking_tokens and not reply.thought else 1.0
+
+
 @probe(
     "stream.buffering",
     "Does text arrive while it is being written?",
@@ -59,18 +66,26 @@ async def buffering(trial: Trial) -> Outcome:
     The time for writing is that of a long reply less that of a one-token reply. Buffering must show three times.
     """
     first = await trial.needs(a_stream)
-    if _spread(first) >= max(_BEYOND_JITTER, _LIVE * _text_arrivals(first)[-1]):
+    if _spread(first) >= max(_BEYOND_JITTER, _LIVE * _text_arrivals(first)[-1] * _shown_share(first)):
         return _live(first)
-    shortest = trial.call(trial.prompt(STORY, (await trial.cheap()).limit or 1)).streaming()
-    for limit in _LENGTHS:
+    shortest, ask = (
+        trial.call(await trial.cheap()).streaming(),
+        _OF_SOME_LENGTH if trial.calibration.headroom else STORY,
+    )
+    for limit in _LENGTHS[-1:] if trial.calibration.headroom else _LENGTHS:
         longs: list[Reply] = []
         waits: list[float] = []
         for sample in range(3):
+            call = (
+                trial.in_mode(trial.mode.streaming).call(trial.prompt(ask, limit))
+                if trial.calibration.thinking
+                else None
+            )
             longs.append(
-                await trial.observe(trial.call(trial.prompt(STORY, limit)).streaming(), sample, exclusive=True)
+                await trial.observe(call or trial.call(trial.prompt(ask, limit)).streaming(), sample, exclusive=True)
             )
             waits.append(_text_arrivals(await trial.control(shortest, sample, exclusive=True))[-1])
-            writing = min(_text_arrivals(reply)[-1] for reply in longs) - min(waits)
+            writing = min((_text_arrivals(reply)[-1] - min(waits)) * _shown_share(reply) for reply in longs)
             widest = max(longs, key=_spread)
             if _spread(widest) >= max(_BEYOND_JITTER, _LIVE * writing) and len(set(_text_arrivals(widest))) > 2:
                 return _live(widest)
@@ -78,7 +93,7 @@ async def buffering(trial: Trial) -> Outcome:
                 break
         else:
             # Unseen thinking takes time that varies, so it must not pass for text held back.
-            steady = writing > 2 * (max(waits) - min(waits)) and (limit > _LENGTHS[0] or not trial.calibration.headroom)
+            steady = writing > 2 * (max(waits) - min(waits)) and (limit > _LENGTHS[0] or not trial.calibration.thinking)
             if _spread(widest) <= _HELD * writing and steady:
                 return ignored("buffered", widest, seconds_writing=round(writing, 3), seconds_arriving=_spread(widest))
         if not longs[-1].hit_limit:

@@ -5,17 +5,19 @@ from dataclasses import replace
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Confirmation, Spend, Tier, feature
 from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.prompts import SMALL_TALK, padding
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use, after, form, special_value
 from wirecheck.probes.tools.kit import (
+    CALL_TOKENS,
     INVITED,
     OFFERED,
-    SMALL_TALK,
     KnownCall,
     a_call,
     described,
     has_call_markup,
     same_calls,
+    simple_tool,
     two_calls,
     why_not_called,
     without_tools,
@@ -24,6 +26,7 @@ from wirecheck.wire.answer import Answer, Finish
 from wirecheck.wire.reading import Api
 
 _CUT_SHORT_BY = 0.25
+_SAVE = simple_tool("save_note", "Save a note", "text")
 _INDEX_RULES = ("tools.index_missing", "tools.index_reused", "tools.index_gap")
 
 
@@ -74,7 +77,7 @@ async def _as_unstreamed(trial: Trial, reply: Reply) -> Outcome:
     if found := next((finding for finding in reply.findings if finding.id in _INDEX_RULES), None):
         in_one_call_too = any(each.id == found.id for each in (await trial.needs(a_call)).reply.findings)
         return broken("breaks_rule", reply, rule=found.id, finding=found.summary, cause=call.id * in_one_call_too)
-    unstreamed = trial.in_mode(trial.mode.unstreamed)
+    unstreamed = trial.plainest
     pairs: list[tuple[Reply, Reply]] = []
     for sample in range(3 if trial.mode.streamed else 0):
         ours = await trial.observe(reply.prompt, sample, exclusive=sample > 0)
@@ -158,15 +161,18 @@ async def not_called(trial: Trial) -> Outcome:
     impact="Half a call is passed off as whole: its arguments fail to parse, or the tool runs on part of them.",
     remedy="Validate arguments before the tool runs, and give tool turns a generous limit.",
     rules=("tools.truncation_hidden",),
+    share=Spend(12, 5_000, 1_200),
 )
 async def truncated(trial: Trial) -> Outcome:
     """Repeat a request that is known to give calls, with a limit that falls inside their arguments."""
+    if trial.calibration.headroom:
+        return await _cut_after_thinking(trial)
     least = (await trial.cheap()).limit or 0
     for needed in (a_call, two_calls) if trial.calibration.limit_field else ():
         if (known := await trial.needs(needed) if needed is a_call else await trial.has(needed)) is None:
             break
         for limit in (limit for limit in _cutting_limits(known) if limit >= least):
-            reply = await trial.treat(known.prompt.but(limit=limit), control=known.prompt)
+            reply = await trial.treat(known.prompt.but(limit=limit, exact_limit=True), control=known.prompt)
             if reply.hit_limit:
                 return honoured("cut_call_admitted", reply)
             if described(reply) == described(known.reply) or not reply.first.finish:
@@ -180,11 +186,33 @@ async def truncated(trial: Trial) -> Outcome:
     return skipped("needs_cut_call")
 
 
+async def _cut_after_thinking(trial: Trial) -> Outcome:
+    """Thinking varies by more than a call is long. So the call is made long, and only one that has begun counts."""
+    known = await trial.needs(a_call)
+    for sample in range(3):
+        limit = (trial.calibration.thinking_tokens // 2 + 200) * (sample + 1)
+        ask = f"Save a note with exactly this text: {padding(limit)}"
+        prompt = trial.prompt(
+            ask, limit, exact_limit=True, tools=(_SAVE,), tool_choice="required" if known.forced else None
+        )
+        reply = await trial.treat(prompt)
+        has_begun = reply.calls or 0 < reply.thinking_tokens < limit - CALL_TOKENS
+        if reply.hit_limit and has_begun:
+            return honoured("cut_call_admitted", reply)
+        if reply.first.finish and any(call.parsed is None for call in reply.calls):
+            return broken(
+                "cut_arguments_hidden", reply, finish=reply.first.finish_label, text=reply.calls[-1].arguments
+            )
+        if reply.first.finish and reply.ran_out and has_begun:
+            return altered("cut_is_hidden", reply, finish=reply.first.finish_label)
+        if not reply.ran_out:
+            break
+    return skipped("needs_cut_call")
+
+
 def _cutting_limits(known: KnownCall) -> tuple[int, int]:
-    usage = known.reply.usage
-    thinking = usage.reasoning_tokens or 0
-    written = (usage.output_tokens or 0) - thinking or len("".join(described(known.reply))) // 3
-    return thinking + written - max(2, round(written * _CUT_SHORT_BY / len(known.reply.calls))), written // 3
+    written = known.reply.billed_output - known.reply.thinking_tokens or len("".join(described(known.reply))) // 3
+    return written - max(2, round(written * _CUT_SHORT_BY / len(known.reply.calls))), written // 3
 
 
 _AS_FUNCTIONS = form("the older functions field", "legacy_functions")

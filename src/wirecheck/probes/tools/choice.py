@@ -5,6 +5,7 @@ from dataclasses import replace
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Confirmation, feature
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.prompts import SMALL_TALK
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use, after, setting, special_value
 from wirecheck.probes.tools.kit import (
@@ -13,7 +14,6 @@ from wirecheck.probes.tools.kit import (
     INVITED,
     OFFERED,
     PRICE,
-    SMALL_TALK,
     WEATHER,
     a_call,
     accepts_tools,

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.declaration import Spend, feature, needs_honoured, probe
-from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.declaration import Spend, feature, needs_honoured
+from wirecheck.experiment.outcome import Outcome, accepted, altered, honoured, ignored, inconclusive, skipped
 from wirecheck.experiment.prompts import NOTE, NOTE_WEIGHT, user
 from wirecheck.experiment.trial import Trial
-from wirecheck.experiment.uses import Use
+from wirecheck.experiment.uses import Use, each_message
 from wirecheck.probes.tools.kit import a_call, has_whole_calls, unusable
 from wirecheck.probes.tools.rounds import round_trip, with_round
 from wirecheck.probes.witness.counting import SLACK, counts_are_real, gain
-from wirecheck.wire.modes import CHAT
 from wirecheck.wire.prompt import Message, Prompt
+from wirecheck.wire.vocabulary import Verdict
 
 _ROUNDS = 3
 _FEWEST_WORDS = 6
@@ -84,34 +84,42 @@ async def _next_call(trial: Trial, prompt: Prompt, last: Reply) -> Reply:
 
 
 async def _closing(trial: Trial, prompt: Prompt, last: Reply) -> Reply:
-    return await _sent(trial, prompt.but(limit=(await trial.cheap()).limit), last)
+    return await _sent(trial, await trial.cheaply(prompt), last)
 
 
 async def _sent(trial: Trial, prompt: Prompt, last: Reply) -> Reply:
     return await trial.treat(prompt, control=prompt.but(messages=last.prompt.messages))
 
 
-@probe(
+def _with_reasoning(message: Message) -> Message:
+    return replace(message, vendor={"reasoning": [{"type": "reasoning", "summary": []}]}) if message.calls else message
+
+
+_BARE = each_message(lambda message: replace(message, vendor={}) if message.calls else message)
+
+
+@feature(
     "tools.reasoning_sent_back",
-    "Does the reasoning that came with a call reach the model when it is sent back?",
+    "Does the reasoning or signature that came with a call reach the model when it is sent back?",
+    Use("reasoning sent back with a call", lambda p: each_message(_with_reasoning)(with_round(NOTE)(p)), _BARE),
     impact="The model loses its plan between the steps of a task, and starts again or repeats calls.",
     remedy="Repeat what matters in the tool's result. The server should render the reasoning of the current turn.",
-    runs_on=CHAT,
+    expected=(Verdict.HONOURED, Verdict.ACCEPTED),
 )
 async def reasoning_sent_back(trial: Trial) -> Outcome:
-    """Send the model's call back with its reasoning, and compare the token count with one word in its place."""
+    """Send the model's call back with all that came with it. Compare the token count with one word in the place of the
+    reasoning. A signature, or reasoning that is encrypted, need only be accepted."""
     reply = (await trial.needs(a_call)).reply
-    turn, thought = reply.to_send_back.turn, reply.first.reasoning
-    if len(thought.split()) < _FEWEST_WORDS or thought not in turn.vendor.values():
+    turn, thought, what = reply.to_send_back.turn, reply.first.reasoning, "the reasoning of a call"
+    if not turn.vendor:
         return skipped("needs_reasoning")
-    whole = _answered(reply).but(limit=(await trial.cheap()).limit, tool_choice=None, forced_tool=None)
-    # A server may refuse fields of its own making, and then does not mean them to come back.
-    sent = await trial.control(whole)
-    extra, plain = await gain(trial, sent, whole.reworded(thought, "Yes."))
-    if extra is None:
-        return skipped("needs_counts")
-    trial.cite({sent.position: False})
-    what = "the reasoning of a call"
+    whole = await trial.cheaply(_answered(reply).but(tool_choice=None, forced_tool=None))
+    sent = await trial.treat(whole)
+    if len(thought.split()) < _FEWEST_WORDS or (short := whole.reworded(thought, "Yes.")) == whole:
+        return accepted("answered", sent, what=what)
+    extra, plain = await gain(trial, sent, short)
+    if extra is None or reply.first.thinks_in_text:
+        return accepted("answered", sent, what=what)
     if extra <= SLACK:
         return ignored("padding_dropped", sent, plain, what=what, words=len(thought.split()), tokens=extra)
     return honoured("padding_counted", sent, plain, what=what, tokens=extra)

@@ -6,12 +6,11 @@ from typing import Any
 
 from wirecheck.experiment.declaration import ACCEPTED, Confirmation, Spend, feature
 from wirecheck.experiment.outcome import Outcome, honoured, skipped
-from wirecheck.experiment.prompts import NOTE
+from wirecheck.experiment.prompts import NOTE, SMALL_TALK
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Edit, Use, after, each_tool, form, tools
 from wirecheck.probes.tools.kit import (
     OFFERED,
-    SMALL_TALK,
     a_call,
     accepts_tools,
     simple_tool,

@@ -41,7 +41,6 @@ _DOUBLE_INVITATIONS = (
     ("Find the price of milk and of bread.", PRICE),
     ("Call get_weather twice, in one turn: for Oslo and for Cairo.", WEATHER),
 )
-SMALL_TALK = ("Write a poem about the sea.", "Explain why the sky is blue.", "Write a story about a fox.")
 
 
 def without_tools(prompt: Prompt) -> Prompt:
@@ -143,7 +142,7 @@ async def why_not_called(trial: Trial, reply: Reply, without: Prompt) -> Outcome
 async def lost_in_stream(trial: Trial, reply: Reply) -> Outcome | None:
     """Where a stream has fewer calls than the same prompt gives unstreamed, each time."""
     for sample in range(3 if trial.mode.streamed else 0):
-        whole = await trial.in_mode(trial.mode.unstreamed).ask(reply.prompt, sample, control=True)
+        whole = await trial.plainest.ask(reply.prompt, sample, control=True)
         reply = await trial.observe(reply.prompt, sample, exclusive=sample > 0)
         if whole.failure or not has_whole_calls(whole, len(reply.calls) + 1) or reply.ran_out:
             break
@@ -163,7 +162,7 @@ async def two_calls(trial: Trial) -> KnownCall:
         if lost := await lost_in_stream(trial, reply):
             raise Concluded(lost)
         spent, usual = reply.usage.output_tokens or 0, single.usage.output_tokens
-        is_whole_output = len(reply.calls) == 1 and not reply.first.text and not trial.calibration.headroom
+        is_whole_output = len(reply.calls) == 1 and not reply.first.text and not trial.calibration.thinking
         if is_whole_output and usual and spent >= 1.8 * usual and len(reply.calls[0].arguments) < 30:
             raise Concluded(ignored("second_call_dropped", reply, single, tokens=spent, usual=usual))
     raise Concluded(inconclusive("never_two_calls", reply))

@@ -82,7 +82,7 @@ async def working_form(trial: Trial) -> Edit:
     forms = [Message("assistant", text, vendor=vendor) for text in contents for vendor in (own.vendor, {})]
     for like in forms:
         dress = _dressed_like(like, own.calls[0].id if own.calls else "")
-        if not (reply := await trial.ask(dress(_ROUND.add(trial.prompt(_ASK))))).failure:
+        if not (reply := await trial.ask(trial.unanswered(dress(_ROUND.add(trial.prompt(_ASK)))))).failure:
             return dress
     # Raises, with the control's evidence.
     await trial.treat(reply.prompt, control=_ROUND.remove(reply.prompt))
@@ -112,7 +112,7 @@ async def round_trip(trial: Trial) -> Outcome:
     content = (await own_turn(trial)).content
     if (as_it_came := _calling_turns(lambda turn: replace(turn, content=content))(working)) != working:
         try:
-            await trial.treat(as_it_came, control=working)
+            await trial.treat(trial.unanswered(as_it_came), control=trial.unanswered(working))
         except Concluded as refusal:
             return replace(refusal.outcome, cause=empty_assistant.id)
     return await delivery(trial, working)
@@ -185,7 +185,7 @@ def _with_right_ids(prompt: Prompt) -> Prompt:
 )
 async def mismatched_id(trial: Trial) -> Outcome:
     """Change the id of the result in a second turn that works."""
-    return accepted("answered", await trial.treat(await _second_turn(trial)), what=trial.use.what)
+    return accepted("answered", await trial.treat(trial.unanswered(await _second_turn(trial))), what=trial.use.what)
 
 
 def _once(use: Use) -> Use:
@@ -244,7 +244,7 @@ async def empty_assistant(trial: Trial) -> Outcome:
 )
 async def standard_fields_only(trial: Trial) -> Outcome:
     """Send the model's own call back without any vendor field. The control sends it back whole."""
-    whole = await _second_turn(trial)
+    whole = trial.unanswered(await _second_turn(trial))
     standard = _calling_turns(lambda turn: replace(turn, vendor={}))(whole)
     reply = await trial.observe(whole) if standard == whole else await trial.treat(standard, control=whole)
     return accepted("answered", reply, what=trial.use.what)

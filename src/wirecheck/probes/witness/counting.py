@@ -1,7 +1,7 @@
 """Token counts as a witness, once they have been shown to follow the prompt."""
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.prompts import CANARY, FILLER, NOTE, NOTE_WEIGHT, QUESTION, assistant, user
+from wirecheck.experiment.prompts import CANARY, FILLER, NOTE, NOTE_WEIGHT, QUESTION, assistant, padding, user
 from wirecheck.experiment.trial import Trial, together
 from wirecheck.wire.prompt import Prompt
 
@@ -13,10 +13,16 @@ async def asked_plainly(trial: Trial, text: str) -> Reply:
     return await trial.control(trial.prompt(f"{text} {QUESTION}"))
 
 
+async def counted_plainly(trial: Trial, text: str) -> Reply:
+    return await trial.control(trial.unanswered(trial.prompt(f"{text} {QUESTION}")))
+
+
 async def note_tokens(trial: Trial) -> int | None:
     """What the note adds to a user message. None unless that is about its length, and one prompt counts the same
     twice."""
-    noted, plain = [r.usage.input_tokens for r in await together(asked_plainly(trial, text) for text in (NOTE, FILLER))]
+    if trial.count_spread:
+        return None
+    noted, plain = [r.usage.input_tokens for r in await together(counted_plainly(trial, t) for t in (NOTE, FILLER))]
     if not (noted and plain):
         return None
     first = await trial.control(trial.baseline)
@@ -46,8 +52,21 @@ async def gain(trial: Trial, reply: Reply, reference: Prompt) -> tuple[int, Repl
     nothing."""
     if not (reply.usage.input_tokens and await counts_are_real(trial)):
         return None, reply
-    other = await trial.ask(reference.but(limit=reply.prompt.limit), control=True)
+    other = await trial.ask(
+        trial.unanswered(reference.but(limit=reply.prompt.limit, exact_limit=reply.prompt.exact_limit)), control=True
+    )
     return (reply.usage.input_tokens - other.usage.input_tokens, other) if other.usage.input_tokens else (None, reply)
+
+
+async def gain_in_bulk(trial: Trial, prompt: Prompt) -> tuple[int, int, Reply, Reply]:
+    """Where counts wander: the words that the note is padded with, far more than they wander by, and the tokens that
+    this adds, with the replies."""
+    words, plain = 6 * trial.count_spread + 60, await trial.cheaply(prompt)
+    padded, other = (
+        await trial.treat(plain.reworded(NOTE, f"{NOTE} {padding(words)}."), control=plain),
+        await trial.control(plain),
+    )
+    return words, (padded.usage.input_tokens or 0) - (other.usage.input_tokens or 0), padded, other
 
 
 async def turn_overhead(trial: Trial) -> float:

@@ -32,9 +32,16 @@ async def crowd(trial: Trial, sample: int) -> Crowd:
             continue
         # A model that does not copy is held to what it says alone.
         alone = await trial.ask(reply.prompt, -1, exclusive=True, control=True)
-        if said - {word} or word in alone.text.lower() or reply.usage.input_tokens != alone.usage.input_tokens:
+        if said - {word} or word in alone.text.lower() or _counted_apart(trial, reply, alone):
             found.mixed.extend([] if alone.failure or alone.text == reply.text else [reply])
         elif reply.text == alone.text:
             found.own.append(reply)
     # Equal replies to different requests show nothing.
     return found if len({reply.text for reply in found.own}) > 1 else found._replace(own=[])
+
+
+def _counted_apart(trial: Trial, reply: Reply, alone: Reply) -> bool:
+    return (
+        not (trial.count_spread or trial.context.conditions.backends)
+        and reply.usage.input_tokens != alone.usage.input_tokens
+    )

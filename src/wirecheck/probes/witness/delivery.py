@@ -5,7 +5,7 @@ from functools import partial
 from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive, skipped
 from wirecheck.experiment.prompts import FILLER, NOTE, NOTE_WEIGHT, QUESTION
 from wirecheck.experiment.trial import Trial
-from wirecheck.probes.witness.counting import SLACK, gain, recalls, says_canary
+from wirecheck.probes.witness.counting import SLACK, gain, gain_in_bulk, recalls, says_canary
 from wirecheck.probes.witness.fingerprint import compare_renderings
 from wirecheck.probes.witness.steadiness import gives_logprobs
 from wirecheck.wire.prompt import Prompt
@@ -22,6 +22,8 @@ async def delivery(trial: Trial, prompt: Prompt | None = None, *, blank: Prompt 
     noted = await trial.treat(prompt)
     if says_canary(noted):
         return honoured("canary_repeated", noted, what=what)
+    if trial.count_spread and not blank:
+        return await _in_bulk(trial, prompt)
     blank = blank or prompt.reworded(NOTE, FILLER)
     plain = await trial.control(blank)
     extra, _ = await gain(trial, noted, blank)
@@ -52,6 +54,8 @@ async def delivery(trial: Trial, prompt: Prompt | None = None, *, blank: Prompt 
 
 async def counted_delivery(trial: Trial, prompt: Prompt) -> Outcome:
     """For a place that no model is asked to read back, where only the token count can tell."""
+    if trial.count_spread:
+        return await _in_bulk(trial, prompt)
     noted = await trial.treat(prompt)
     extra, plain = await gain(trial, noted, prompt.reworded(NOTE, FILLER))
     if extra is None:
@@ -59,3 +63,12 @@ async def counted_delivery(trial: Trial, prompt: Prompt) -> Outcome:
     if extra <= SLACK:
         return ignored("padding_dropped", noted, plain, what=trial.use.what, words=NOTE_WEIGHT, tokens=extra)
     return honoured("padding_counted", noted, plain, what=trial.use.what, tokens=extra)
+
+
+async def _in_bulk(trial: Trial, prompt: Prompt) -> Outcome:
+    words, extra, *replies = await gain_in_bulk(trial, prompt)
+    if extra > words // 2:
+        return honoured("padding_counted", *replies, what=trial.use.what, tokens=extra)
+    if (await gain_in_bulk(trial, trial.prompt(f"{NOTE} {QUESTION}")))[1] <= words // 2:
+        return skipped("needs_counts")
+    return ignored("padding_dropped", *replies, what=trial.use.what, words=words, tokens=extra)

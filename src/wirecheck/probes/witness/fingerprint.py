@@ -13,7 +13,7 @@ from wirecheck.experiment.trial import Trial
 from wirecheck.probes.witness.chance import opening_shared
 from wirecheck.probes.witness.counting import counts_are_real
 from wirecheck.probes.witness.sampling import takes_seed
-from wirecheck.probes.witness.steadiness import gives_logprobs, is_noiseless, scores
+from wirecheck.probes.witness.steadiness import gives_logprobs, is_long_thought, is_noiseless, scores
 from wirecheck.wire.prompt import Prompt
 
 Side = Callable[[str], Prompt]
@@ -56,17 +56,25 @@ async def compare_renderings(
     scored_only: bool = False,
 ) -> Renderings:
     """Compare token counts, logprobs and greedy text. Without logprobs, several long replies must all agree."""
+    trial.needs_steady_prompt()
+    by_count = by_count and await counts_are_real(trial)
+    if by_count and trial.calibration.headroom:
+        one, two = (trial.unanswered(side(OPEN_ENDED[0])) for side in (treatment, other))
+        replies = await trial.observe(one), await trial.ask(two, control=True)
+        if not replies[1].throttled and replies[0].usage.input_tokens != replies[1].usage.input_tokens:
+            return Renderings(False, replies)
     scored = await trial.fact(gives_logprobs)
     seed = 1 if await trial.fact(takes_seed) else None  # For a server that samples whatever the temperature.
     # A server may give logprobs, but not beside tools.
     if scored and (first := treatment(OPEN_ENDED[0])).tools:
         scored = not (
-            await trial.ask(first.but(limit=trial.baseline.limit, logprobs=True, seed=seed), control=True)
+            await trial.ask(
+                trial.unanswered(first.but(limit=trial.baseline.limit, logprobs=True, seed=seed)), control=True
+            )
         ).failure
-    if scored_only and not scored:
+    if (scored_only and not scored) or (trial.calibration.thinking and not await trial.fact(_can_repeat)):
         return Renderings(None)
-    by_count = by_count and await counts_are_real(trial)
-    longer = _TOKENS_WITHOUT_LOGPROBS + trial.calibration.headroom
+    longer = _TOKENS_WITHOUT_LOGPROBS
     limit, words_agreed = trial.baseline.limit if scored else longer, 0
     for ask in OPEN_ENDED[:1] if scored_only else OPEN_ENDED:
         ours, theirs = (side(ask).but(limit=limit, logprobs=scored or None, seed=seed) for side in (treatment, other))
@@ -80,6 +88,19 @@ async def compare_renderings(
         if words_agreed >= _WORDS_TO_AGREE_ON:
             return Renderings(by_text or None, replies)
     return Renderings(None)
+
+
+async def _can_repeat(trial: Trial) -> bool:
+    """Asked once, where each sample costs much thinking."""
+    seed = 1 if await trial.fact(takes_seed) else None
+    if not (seed or trial.calibration.takes_temperature):
+        return False
+    texts: list[str] = []
+    for sample in range(_SAMPLES):
+        texts.append((await trial.ask(trial.baseline.but(seed=seed), sample, exclusive=sample > 1)).text)
+        if len(set(texts)) < len(texts):
+            return True
+    return False
 
 
 async def _likeness(
@@ -140,7 +161,7 @@ def _by_text(ours: Sequence[Reply], theirs: Sequence[Reply]) -> _Likeness | None
         return None
     # Two texts can alternate by chance, so without logprobs it takes more samples of each.
     if len(our_marks) == len(their_marks) == 1:
-        return _Likeness.DIFFERENT if len(ours) == _SAMPLES or scores(ours[0]) else None
+        return _Likeness.DIFFERENT if len(ours) == _SAMPLES or scores(ours[0]) or is_long_thought(ours[0]) else None
     if len(ours) < _SAMPLES:
         return None
     our_texts, their_texts = ({reply.text for reply in side} for side in (ours, theirs))

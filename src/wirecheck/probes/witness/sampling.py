@@ -21,7 +21,17 @@ _SCATTER_SAMPLES = 6
 
 
 def texts(replies: list[Reply]) -> list[str]:
-    return [reply.text for reply in replies]
+    """Those that different limits have cut are compared as far as they all go."""
+    if len({reply.prompt.limit for reply in replies}) < 2:
+        return [reply.text for reply in replies]
+    shortest = min((len(reply.text.rstrip("\ufffd")) for reply in replies if reply.ran_out), default=None)
+    return [reply.text[:shortest] for reply in replies]
+
+
+def _anew(trial: Trial, prompt: Prompt, number: int) -> Prompt:
+    """With a limit of its own, so that no cache of replies, however well hidden, can pass for a repeat."""
+    sent = trial.mode.dialect.decode(trial.call(prompt).fields, with_forms=False).limit or 0
+    return prompt.but(limit=sent - trial.calibration.headroom + number) if sent and number else prompt
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,8 @@ class Narrowing:
             # One equal reply proves nothing of another mode where chance alone might give it.
             return replace(found, repeatable=self.repeats and agreement(texts(self.free)) < SCATTERED)
         if self.absent:
-            return ignored("narrows_nothing", first, next(r for r in self.treated if r.text != first.text), **facts)
+            other = next(reply for reply in self.treated if len(set(texts([first, reply]))) > 1)
+            return ignored("narrows_nothing", first, other, **facts)
         return inconclusive("narrows_too_little", first, **facts)
 
 
@@ -65,7 +76,7 @@ def sampled(trial: Trial, temperature: float = 1, ask: str = VARIED, limit: int 
 
 async def takes_seed(trial: Trial) -> bool:
     prompt = sampled(trial).but(seed=1)
-    return trial.mode.expresses(prompt) and not (await trial.ask(prompt, 1)).failure
+    return trial.mode.expresses(prompt) and not (await trial.ask(trial.unanswered(prompt), 1)).failure
 
 
 async def _free_prompt(trial: Trial, number: int, temperature: float = 1) -> Prompt:
@@ -79,15 +90,16 @@ async def free_replies(trial: Trial, count: int, temperature: float = 1) -> list
     return await together(trial.control(prompt, number) for number, prompt in enumerate(prompts))
 
 
-async def narrowing(trial: Trial, *, exclusive: bool = False) -> Narrowing:
+async def narrowing(trial: Trial, *, by_seed: bool = False) -> Narrowing:
     """Sample in steps, with and without the feature, and stop once the difference is beyond chance."""
-    exclusive = exclusive and not await is_noiseless(trial)
+    await trial.treat(trial.use.add(first := trial.unanswered(await _free_prompt(trial, 0))), control=first)
+    trial.needs_steady_prompt()
+    exclusive = by_seed and not await is_noiseless(trial)
 
     async def treat(number: int) -> Reply:
-        free = await _free_prompt(trial, number)
+        free = _anew(trial, await _free_prompt(trial, number), number * by_seed)
         return await trial.treat(trial.use.add(free), number, control=free, exclusive=exclusive)
 
-    await treat(0)
     for count in _STEPS:
         free, treated = await free_replies(trial, count), await together(map(treat, range(count)))
         chance, closeness = chance_of_tighter(texts(treated), texts(free)), agreement(texts(treated))
@@ -108,8 +120,8 @@ async def repeats(trial: Trial, prompt: Prompt) -> tuple[bool, list[Reply]]:
     """False only if a prompt that should repeat itself gives a new text every time."""
     replies: list[Reply] = []
     for sample in range(_SCATTER_SAMPLES):
-        reply = await trial.ask(prompt, sample, exclusive=not await is_noiseless(trial))
-        if reply.failure or reply.text in texts(replies):
+        reply = await trial.ask(_anew(trial, prompt, sample), sample, exclusive=not await is_noiseless(trial))
+        if reply.failure or len(set(texts([*replies, reply]))) <= len(replies):
             return True, replies[:1]
         replies.append(reply)
     return agreement(texts(replies)) >= SCATTERED, replies[:2]

@@ -5,7 +5,9 @@ from itertools import product
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.trial import Request, Trial, together
+from wirecheck.wire.modes import MODES
 
+_LONG_THOUGHT = 64
 _SAMPLES_THROUGH_NOISE = 5
 """Two texts that alternate by chance fall five and five 1 time in 512 at most."""
 
@@ -33,7 +35,14 @@ async def _batching_changes_nothing(trial: Trial) -> bool:
 
 
 async def is_noiseless(trial: Trial) -> bool:
-    return await trial.fact(_batching_changes_nothing)
+    """It is a matter of the model's arithmetic, and so the same in each mode."""
+    first = trial.in_mode(trial.context.plainest(MODES[trial.context.primary]))
+    return await first.fact(_batching_changes_nothing)
+
+
+def is_long_thought(reply: Reply) -> bool:
+    """Noise would have had so many tokens to change the answer that one repeat shows that there is none."""
+    return reply.thinking_tokens >= _LONG_THOUGHT
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,7 @@ class Contrast:
 
 async def contrast(trial: Trial, treatment: Request, control: Request) -> Contrast:
     """Sample two requests in turn until they match, scatter, or have stayed apart for longer than noise would."""
+    trial.needs_steady_prompt()
     found, noisy = Contrast([], []), not await is_noiseless(trial)
     for sample in range(_SAMPLES_THROUGH_NOISE):
         # In the order ABBA, so that a cache that is warming up favours neither.
@@ -71,6 +81,10 @@ async def contrast(trial: Trial, treatment: Request, control: Request) -> Contra
             else:
                 found.controls.append(await trial.control(control, sample, exclusive=noisy))
         repeats_exactly = sample == 1 and len({reply.text for reply in found.treated + found.controls}) == 2
-        if found.match or not found.steady or (repeats_exactly and not noisy):
+        if (
+            found.match
+            or not found.steady
+            or (repeats_exactly and (not noisy or all(map(is_long_thought, found.treated))))
+        ):
             break
     return found

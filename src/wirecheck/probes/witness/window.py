@@ -36,13 +36,14 @@ async def window(trial: Trial) -> Window:
     by_count = await counts_are_real(trial)
     if not by_count and not await recalls(trial):
         raise Concluded(inconclusive("cut_cannot_be_seen"))
-    small, larger = await trial.control(long_prompt(trial, 0)), await trial.control(long_prompt(trial, 170))
+    asking = trial.unanswered if by_count else lambda prompt: prompt
+    small, larger = [await trial.control(asking(long_prompt(trial, words))) for words in (0, 170)]
     base = small.usage.input_tokens or 0 if by_count else 0
     per_word = ((larger.usage.input_tokens or 0) - base) / 170 if by_count else 1.0
 
     async def attempt(tokens: int) -> tuple[int, Reply, bool]:
         words = round((tokens - base) / max(per_word, 0.5)) + 1
-        reply = await trial.ask(long_prompt(trial, words), exclusive=True)
+        reply = await trial.ask(asking(long_prompt(trial, words)), exclusive=True)
         whole = (reply.usage.input_tokens or 0) >= tokens * SHORTFALL if by_count else says_canary(reply)
         return words, reply, whole and not reply.failure
 

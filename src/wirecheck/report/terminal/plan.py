@@ -1,8 +1,11 @@
 """A plan, for the terminal."""
 
-from wirecheck.engine.calibration import HEADROOMS
+from wirecheck.engine.forecast import THINKING, with_thinking
 from wirecheck.estimate import CostEstimate
+from wirecheck.experiment.calls import HEADROOMS
+from wirecheck.experiment.declaration import Spend
 from wirecheck.report.terminal.screen import Screen
+from wirecheck.wire.price import money
 from wirecheck.wire.text import counted
 
 
@@ -14,17 +17,25 @@ def print_plan(plan: CostEstimate, base_url: str) -> None:
     if plan.modes:
         screen.paragraph(f"Modes: {', '.join(plan.modes)}.")
     screen.gap()
-    for label, (requests, inputs, outputs) in (
-        ("At most", most),
-        ("Likely ", (likely.requests, likely.input_tokens, likely.output_tokens)),
-    ):
-        screen.verbatim(f"{label}  {requests:>6,} requests  {inputs:>9,} input tokens  {outputs:>7,} output tokens", 2)
+    plain = Spend(likely.requests, likely.input_tokens, likely.output_tokens)
+    low, high = with_thinking(plain, THINKING[0], bounded=True), with_thinking(plain, THINKING[1], bounded=False)
+    for label, spend, upto in (("At most ", most, None), ("Likely  ", plain, None), ("Thinking", low, high)):
+        ends = (spend, upto) if upto else (spend,)
+        outputs = " to ".join(f"{each.output_tokens:,}" for each in ends)
+        line = (
+            f"{label} {spend.requests:>6,} requests  {spend.input_tokens:>9,} input tokens  {outputs:>7} output tokens"
+        )
+        if plan.price:
+            line += ", costing " + " to ".join(money(plan.price.of(*each[1:])) for each in ends)
+        screen.verbatim(line, 2)
     screen.gap()
     screen.paragraph(
         "The run stops before it passes the first line, retries included. The second is what it has just cost on the "
-        "built-in mock; a server with faults or a weak model needs more samples. Token bounds hold where the server "
-        f"obeys limits and adds no prompt. A reasoning model is allowed {HEADROOMS[0]:,} more output tokens a request "
-        f"for thinking, or {HEADROOMS[-1]:,} if that is too few."
+        "built-in mock; a server with faults or a weak model needs more samples. The third is for a model that thinks "
+        f"{THINKING[0]} to {THINKING[1]} tokens on each prompt, and the run says what it expects once it has seen the "
+        f"model. Thinking comes on top of the first line, with up to {HEADROOMS[-1]:,} tokens a request; so does "
+        "testing each of several backends. Token bounds hold where the server obeys limits and adds no prompt, and "
+        "--budget holds on any."
     )
     if plan.budget:
         screen.paragraph(f"--budget stops it sooner, after {plan.budget:,} tokens.")

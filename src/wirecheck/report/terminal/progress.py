@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
+from wirecheck.engine.reasons import in_words
 from wirecheck.report.terminal.screen import is_live
-from wirecheck.wire.text import counted
+from wirecheck.wire.text import counted, inert
 
 if TYPE_CHECKING:
     from wirecheck.engine.check import Progress
@@ -29,6 +30,8 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
 
     def update(progress: "Progress") -> None:
         nonlocal latest
+        for notice in progress.notices[len(latest.notices) if latest else 0 :]:
+            print(f"{_ERASE_LINE * live}{inert(in_words(*notice))}.", file=sys.stderr, flush=True)
         latest = progress
 
     # A thread, so that the clock moves while a slow server says nothing.

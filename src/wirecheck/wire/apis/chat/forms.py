@@ -97,6 +97,16 @@ FORMS = {
     **COMMON_FORMS,
     "include_usage": valued("stream_options.include_usage", True, streamed=True),
     "no_stream_usage": valued("stream_options.include_usage", False, streamed=True),
+    **{
+        f"{name}_{state}": valued(path, value)
+        for name, path, values in (
+            ("reasoning", "reasoning.enabled", (True, False)),
+            ("thinking", "thinking.type", ("enabled", "disabled")),
+            ("enable_thinking", "enable_thinking", (True, False)),
+            ("template", "chat_template_kwargs.enable_thinking", (True, False)),
+        )
+        for state, value in zip(("on", "off"), values, strict=True)
+    },
     "logprobs_false": spelled_out("logprobs", False),
     "n_one": spelled_out("n", 1),
     "text_format": spelled_out("response_format", {"type": "text"}),

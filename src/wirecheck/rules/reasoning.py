@@ -1,0 +1,118 @@
+"""Rules on a model's thinking: what is left inside it, what leaks out of it, and what acts on it by mistake."""
+
+import re
+from collections.abc import Iterator
+from math import inf
+from typing import Any
+
+from wirecheck.rules.asked import finished_answers, mentions, output_tokens, stop_strings, token_limit, word_count
+from wirecheck.rules.content import MARKUP
+from wirecheck.rules.rule import WARNING, Hit, Scope, declare, examines
+from wirecheck.rules.tools import CALL_AS_JSON, CALL_MARKUP
+from wirecheck.wire.jsontext import as_dict
+from wirecheck.wire.modes import answer_of
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.text import quoted
+
+CALL_IN_REASONING = declare(
+    "tools.call_in_reasoning",
+    WARNING,
+    "A tool call is left in the reasoning",
+    "The reply has no call and no text, and its reasoning holds the model's notation for a call. No tool runs, and an "
+    "agent loop ends as if the task were done.",
+    "Treat a reply without text or calls as failed, and retry. On the server, end the reasoning where a call begins.",
+    reads_content=True,
+)
+ANSWER_IN_REASONING = declare(
+    "endpoint.answer_in_reasoning",
+    WARNING,
+    "A finished reply has reasoning and no answer",
+    "No limit cut it, yet the content is empty. The server's parser took the whole output for reasoning, or the model "
+    "stopped before it answered.",
+    "Treat an empty answer as failed, and retry. On the server, return as content what follows no closing tag.",
+    reads_content=True,
+)
+STOP_IN_REASONING = declare(
+    "params.stop_in_reasoning",
+    WARNING,
+    "A stop string ended the reasoning",
+    "The request has `stop`, and the reply has reasoning but no answer. Stop strings are meant for the answer, and a "
+    "model often mentions one while it thinks.",
+    "Leave `stop` out, and cut the answer yourself. On the server, match stop strings only after the reasoning.",
+    reads_content=True,
+)
+LOGPROBS_OF_REASONING = declare(
+    "params.logprobs_of_reasoning",
+    WARNING,
+    "The log probabilities begin with those of the reasoning",
+    "A classifier that reads the first entry of `logprobs.content` scores the first word of the thinking.",
+    "Count the entries from the end. On the server, send only those of the answer.",
+    reads_content=True,
+)
+NOT_OFF = declare(
+    "params.thinking_not_off",
+    WARNING,
+    "The model thinks though the request switches that off",
+    "Each vendor has a switch of its own, and passes over the others in silence. The thinking is paid for, and uses "
+    "up a small limit.",
+    "Use the switch that `params.thinking_off` finds honoured. On the server, obey the field or refuse it with 400.",
+    reads_content=True,
+)
+UNCOUNTED = declare(
+    "usage.reasoning_uncounted",
+    WARNING,
+    "The reply has reasoning, and counts none",
+    "`reasoning_tokens` is 0, which says that the model did not think. The cost of thinking passes for the answer's.",
+    "Estimate it from the text of the reasoning. On the server, count it or leave the field out.",
+    reads_content=True,
+)
+
+# gpt-oss's channels, once a server has removed the control tokens between them.
+_BARE_CHANNELS = re.compile(r"^analysis(?=[A-Z]).*?(assistant(?:final|commentary))", re.DOTALL)
+_FEW_WORDS = 8
+
+
+@examines(Scope.ANSWER)
+def left_in_reasoning(reading: Reading) -> Iterator[Hit]:
+    request = reading.request
+    for path, choice in finished_answers(reading):
+        if found := _BARE_CHANNELS.match(choice.text[:100_000]):
+            yield from [MARKUP.hit(f"the text holds {quoted(found[1])}", path)] * (not mentions(request, found[1]))
+        answered = choice.text.strip() or choice.tool_calls or choice.function_call
+        if answered or (reading.response and choice.finish_reason != "stop"):
+            continue
+        reasoning = choice.reasoning or "".join(each.reasoning for each in answer_of(reading).candidates[:1])
+        if request.get("tools") and (found := CALL_MARKUP.search(reasoning) or CALL_AS_JSON.match(reasoning)):
+            yield CALL_IN_REASONING.hit(f"the reasoning holds {quoted(found[0])}", path)
+        # A limit may go unadmitted, and structured.in_reasoning has JSON.
+        elif reasoning.strip()[:1] not in "{" and (output_tokens(reading) or 0) < (token_limit(reading) or inf):
+            rule = STOP_IN_REASONING if stop_strings(request) else ANSWER_IN_REASONING
+            yield rule.hit(f"the reasoning ends with {quoted(reasoning[-60:])}", path)
+
+
+@examines(Scope.CHAT, Scope.RESPONSES)
+def beside_reasoning(reading: Reading) -> Iterator[Hit]:
+    counted = reading.usage.reasoning_tokens if reading.usage else None
+    if reading.chat and not (counted or any(choice.reasoning for choice in reading.chat.choices)):
+        return
+    candidates = answer_of(reading).candidates
+    words = max((word_count(each.reasoning) for each in candidates), default=0)
+    if any(each.scores_thinking for each in candidates):
+        yield LOGPROBS_OF_REASONING.hit("the first tokens spell the reasoning", "$.choices[0].logprobs")
+    # OpenAI's Responses gives a summary of brief thinking that it counts as none.
+    if counted == 0 and words > _FEW_WORDS and reading.chat and not reading.error:
+        yield UNCOUNTED.hit(f"`reasoning_tokens` is 0, and the reasoning has {words:,} words", "$.usage")
+    # An empty pair of tags is counted as a few tokens.
+    if (words > 1 or (counted or 0) > _FEW_WORDS) and (switch := _switched_off(reading.request)):
+        yield NOT_OFF.hit(f"the request has {switch}")
+
+
+def _switched_off(request: dict[str, Any]) -> str | None:
+    reasoning, template = as_dict(request.get("reasoning")), as_dict(request.get("chat_template_kwargs"))
+    switches = {
+        "the effort none": "none" in (request.get("reasoning_effort"), reasoning.get("effort")),
+        "reasoning.enabled: false": reasoning.get("enabled") is False,
+        "thinking.type: disabled": as_dict(request.get("thinking")).get("type") == "disabled",
+        "enable_thinking: false": request.get("enable_thinking") is False or template.get("enable_thinking") is False,
+    }
+    return next((name for name, is_off in switches.items() if is_off), None)
