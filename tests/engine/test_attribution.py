@@ -102,7 +102,7 @@ def test_an_accusation_is_tried_again_alone_beside_its_control():
     with endpoint("logit-bias-rejected") as served:
         run = served.check(only=("params.logit_bias@chat",))
     result = run.result("params.logit_bias@chat")
-    assert ["logit_bias" in seen.fields for seen in served.seen].count(True) == 2
+    assert ["logit_bias" in seen.fields for seen in served.seen if "temperature" in seen.fields].count(True) == 2
     assert [b"logit_bias" in run.exchanges[at].request.body for at in result.deciding] == [True, False]
     assert min(result.deciding) > 1
 

@@ -67,7 +67,7 @@ def test_a_5xx_is_broken_only_when_it_stays_and_the_control_works():
     with endpoint(front=lambda seen: "user" in seen.fields and error(500)) as served:
         run = served.check(only=("params.user@chat",))
     assert verdicts(run)["params.user"] == "broken"
-    assert ["user" in seen.fields for seen in served.seen][-2:] == [False, True]
+    assert ["user" in seen.fields for seen in served.seen][-3:] == [False, True, False]
     assert sum("user" in seen.fields for seen in served.seen) == 2 * (ATTEMPTS + 1)
 
 
