@@ -145,7 +145,10 @@ def command(
 
         estimate = estimate_cost(needs.options, needs.extra)
         for each in targets:
-            print_plan(estimate, " at ".join(filter(None, (each.name * several, each.target.shown()))))
+            print_plan(
+                replace(estimate, price=each.price),
+                " at ".join(filter(None, (each.name * several, each.target.shown()))),
+            )
         return
 
     def check(each: "NamedTarget") -> "Run":

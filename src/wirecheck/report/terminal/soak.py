@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 
 from wirecheck.contracts.judgement import Judgement
-from wirecheck.engine.calibration import HEADROOMS
 from wirecheck.engine.rates import with_interval
+from wirecheck.experiment.calls import HEADROOMS
 from wirecheck.report.conclusion import conclusion_of
 from wirecheck.report.digest import Digest
 from wirecheck.report.entries import Standing
