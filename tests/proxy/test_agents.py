@@ -125,6 +125,7 @@ def test_tools_that_a_run_found_refused_go_as_functions_and_come_back_as_they_we
         weather, edit = Reading(rig.last.exchange).response.output
         assert (weather["namespace"], weather["name"]) == ("sea", "get_weather")
         assert (edit["type"], edit["input"]) == ("custom_tool_call", "Oslo")
+        assert "final-output" not in rig.last.repairs
         assert rig.last.unrepaired == ("this server cannot take the web_search tool, so it was left out",)
         results = [{"type": f"{c['type']}_output", "call_id": c["call_id"], "output": "Done."} for c in (weather, edit)]
         assert rig.post(body | {"input": [*items, weather, edit, *results]}, PATH).status_code == 200

@@ -86,6 +86,15 @@ def test_a_faulty_stream_comes_out_clean(fault, repair):
     assert repair in used
 
 
+@pytest.mark.parametrize(
+    ("fault", "repair"), [(f"resp-{names.split()[0]}", name) for name, names in REPAIRED.items()][:-1]
+)
+def test_a_repair_that_is_off_is_not_made(fault, repair):
+    body = CALLS if repair == "tool-id" else TEXT
+    read, log = repaired([Peer(fault).post(PATH, **body).body], body, policy(off=[repair]))
+    assert (bool(found(read)), repair in log.used) == (True, False)
+
+
 @pytest.mark.parametrize("fault", ["usage-chat-names", "status-missing", "call-id-missing", "object-wrong"])
 def test_so_does_a_faulty_body(fault):
     with proxied(mock(f"resp-{fault}"), policy()) as rig:

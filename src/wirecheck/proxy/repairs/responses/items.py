@@ -1,5 +1,6 @@
 """The items of one response: which event is about which, and what the final output must then be."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -75,9 +76,9 @@ class OutputItems:
 
     def finish(self, output: list[Json], status: str) -> list[Json]:
         """Closes what is open, streams what was not streamed, and gives the output as the client has it."""
-        unmatched, finals = list(output), dict[ItemStream | None, Json]()
+        (matched, unmatched), finals = _matched(self._slots, output), dict[ItemStream | None, Json]()
         for slot in self._slots:
-            final = _take_match(slot, unmatched)
+            final = matched.get(slot)
             if not slot.ended and status == "completed":
                 self._close(slot, final or {}, None)
             finals[slot.stream] = {} if slot.split or final is None else final
@@ -175,11 +176,15 @@ def _is_another(slot: _Slot, kind: str, implied: object, item: Json) -> bool:
     return kind == _DONE and slot.ended and bool(item.get("call_id")) and item["call_id"] != slot.given.get("call_id")
 
 
-def _take_match(slot: _Slot, output: list[Json]) -> Json | None:
-    """By an id where that still holds, or else the first of its kind."""
-    alike = [item for item in output if item.get("type") == slot.given.get("type")]
-    same = (item for name in ("call_id", "id") for item in alike if item.get(name, 0) == slot.given.get(name))
-    found = next(same, alike[0] if alike else None)
-    if found is not None:
-        output.remove(found)
-    return found
+def _matched(slots: list[_Slot], output: list[Json]) -> tuple[dict[_Slot, Json], list[Json]]:
+    """Each slot's final item, by an id where that still holds or else the next of its kind; and those left over."""
+    left, found = dict(enumerate(output)), dict[_Slot, Json]()
+    for name in ("call_id", "id", "type"):
+        waiting = defaultdict[tuple[str, str], deque[int]](deque)
+        for position, item in left.items():
+            waiting[as_text(item.get("type")), as_text(item.get(name))].append(position)
+        for slot in slots:
+            key = as_text(slot.given.get("type")), as_text(slot.given.get(name))
+            if slot not in found and key[1] and waiting[key]:
+                found[slot] = left.pop(waiting[key].popleft())
+    return found, list(left.values())

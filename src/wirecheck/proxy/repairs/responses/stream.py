@@ -39,6 +39,7 @@ class ResponseStream:
         self._head: Json | None = None
         self._opening: Json = {}
         self._sent = 0
+        self._framed_like: Event | None = None
         self._passed_error = False
         self._out: list[bytes] = []
 
@@ -84,11 +85,13 @@ class ResponseStream:
         return written
 
     def _send(self, event: Json) -> None:
-        if self._log.allows(ORDER) and event.get("sequence_number") != self._sent:
-            self._log.use(ORDER)
-            event["sequence_number"] = self._sent
-        self._sent += 1
-        self._out.append(write_event(to_json_bytes(event), as_str(event.get("type"))))
+        if kind := as_str(event.get("type")):
+            settle(event, ORDER, self._log, sequence_number=self._sent)
+            self._sent += 1
+        if (like := self._framed_like) is None:
+            self._out.append(write_event(to_json_bytes(event), kind))
+        else:
+            self._out.append(write_event(to_json_bytes(event), like.name and kind, line_ending=like.line_ending))
 
     def _take(self, event: Event, document: object) -> None:
         if self.over:
@@ -103,8 +106,8 @@ class ResponseStream:
         elif self._reader.damage_in(event, document) and not data.startswith(":") and (data or event.unknown):
             self._unreadable(event, document)
         elif isinstance(document, dict):
-            if event.name != document.get("type") or event.line_ending != "\n" or "\n" in data:
-                log.use("framing")
+            is_odd = event.name != document.get("type") or event.line_ending != "\n" or "\n" in data
+            self._framed_like = event if is_odd and not log.use("framing") else None
             self._add(document if "type" in document or not event.name else document | {"type": event.name})
         elif event.data is None or (event.terminated and log.use("framing")):
             self._out.append(write_event(comments=event.comments or [data.lstrip(": ").replace("\n", " ")]))
@@ -158,7 +161,8 @@ class ResponseStream:
         output = self._items.finish(given, status := final_status(response, asked, announced))
         status = final_status(response | {"output": output}, asked, announced)
         if status != "failed":
-            same = [each.get("type") for each in output] == [each.get("type") for each in given]
+            kinds = ["custom_tool_call" if self._plan.tools.is_custom(each) else each.get("type") for each in given]
+            same = [each.get("type") for each in output] == kinds
             if (same and "output" in response) or log.use("final-output"):
                 response["output"] = output
         own_id = as_str(response.get("id"))
