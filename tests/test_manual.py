@@ -47,7 +47,7 @@ def test_the_migration_guide(tmp_path):
                 urls[port[1]] = server.stdout.readline().decode().strip()
             else:
                 outputs.append((written, run(command, tmp_path)))
-    assert ["heron" in output for command, output in outputs if command.startswith("OPENAI_BASE_URL")] == [True, True]
+    assert ["heron" in output for command, output in outputs if command.startswith("OPENAI_")] == [True, True]
     failing, shrunk = (output for command, output in outputs if command.endswith("# exits 1"))
     assert "messages.developer" in failing
     assert "params.max_completion_tokens" in failing

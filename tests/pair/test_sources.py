@@ -75,6 +75,12 @@ def test_a_lost_message_is_never_only_wording(pair, fault, place):
             assert found["differences"][0][side].startswith("lost")
 
 
+@pytest.mark.parametrize("faults", [(), ("include-usage-ignored",)])
+def test_a_stream_without_a_count_is_asked_for_one(pair, faults):
+    with running(mock(*faults)) as good, running(mock("tool-results-dropped", *faults)) as bad:
+        assert pair(BODY | {"stream": True}, good, bad)[1]["differences"][0]["field"] == "messages[3].content (tool)"
+
+
 def test_a_loss_shrinks_to_what_causes_it(pair):
     with running(mock()) as good, running(mock("system-dropped-beside-image")) as bad:
         _, found = pair(BODY, good, bad, "--shrink")

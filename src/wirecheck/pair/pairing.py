@@ -26,7 +26,7 @@ from wirecheck.wire.curl import curl_line
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
-from wirecheck.wire.modes import LIMIT_FIELDS
+from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.redaction import Redactor, secrets_in
 from wirecheck.wire.text import quoted
@@ -177,7 +177,7 @@ class _Side:
         self.client = Client(pairing.timeout, redactor, use_proxy=target.use_proxy)
         self.ledger = Ledger(Spend(pairing.most_requests, _UNLIMITED, _UNLIMITED), None)
         self.dispatcher = Dispatcher(target, self.client, self.ledger, 1, lambda: None)
-        self._path = PATHS[pairing.api]
+        self._api, self._path = pairing.api, PATHS[pairing.api]
 
     async def find_model(self) -> None:
         self.model = self.model or await choose_model(await self.dispatcher.ask(LIST_MODELS), self.target, self.client)
@@ -190,6 +190,17 @@ class _Side:
             if not reply.retryable or reply.status == usual.status:
                 return reply
         return await self.dispatcher.ask(call)
+
+    async def counted(self, body: Body, reply: Reply) -> tuple[Body, int]:
+        """A body that gives an input count, and that count or 0. A stream may give one only when asked, or never."""
+        if reply.usage.input_tokens or not body.get("stream"):
+            return body, reply.usage.input_tokens or 0
+        asking = DIALECTS[self._api].forms.get("include_usage")
+        for other in (asking.write(body) if asking else body, in_mode(body, False)):
+            with suppress(CannotCount, Concluded):
+                if other != body:
+                    return other, await self.count(other)
+        return body, 0
 
     async def count(self, body: Body) -> int:
         limits = {name: _LEAST_LIMIT for name in LIMIT_FIELDS if (as_int(body.get(name)) or 0) > _LEAST_LIMIT}
@@ -252,13 +263,18 @@ class _Session:
         self, found: Comparison, bodies: tuple[Body, Body], sought: tuple[object, ...] | None
     ) -> Comparison:
         """Where the input counts differ, the reason may be the tokenizer, or a text that one side loses."""
-        counts = found.a.usage.input_tokens or 0, found.b.usage.input_tokens or 0
         in_b = set(text_places(bodies[1]))
         places = [each for each in text_places(bodies[0]) if each in in_b and (not sought or each.owner == sought[1])]
-        if not all(counts) or counts[0] == counts[1]:
+        if not (places and found.differences):
             return found
-        live = [1] if self._pairing.recorded else sorted((0, 1), key=counts.__getitem__)
-        sides = {n: Counting(bodies[n], counts[n], (self.a, self.b)[n].count) for n in live}
+        recorded = self._pairing.recorded is not None
+        of_a = (bodies[0], found.a.usage.input_tokens or 0) if recorded else await self.a.counted(bodies[0], found.a)
+        counted = of_a, await self.b.counted(bodies[1], found.b)
+        counts = counted[0][1], counted[1][1]
+        if counts[0] == counts[1]:
+            return found
+        live = [n for n in sorted((0, 1), key=counts.__getitem__) if counts[n] and (n or not recorded)]
+        sides = {n: Counting(*counted[n], (self.a, self.b)[n].count) for n in live}
         try:
             for n, side in sides.items():
                 while len(found.lost_on_both) < _MOST_LOST_ON_BOTH and (place := await side.first_lost(places)):
@@ -267,7 +283,7 @@ class _Session:
                     places.remove(place)
                     found.lost_on_both.append(place)
         except (CannotCount, Concluded):
-            far_apart = min(counts) < _TOKENIZERS_DIFFER * max(counts)
+            far_apart = 0 < min(counts) < _TOKENIZERS_DIFFER * max(counts)
             return replace(found, unexplained=far_apart and not self._pairing.without)
         return found
 
@@ -310,7 +326,7 @@ class _Session:
 
 def _loss(place: TextPlace, side: int, counts: tuple[int, int]) -> Difference:
     test = "without it, or with it twice" if place.text is None else f"with {PADDING_WORDS} more words at its end"
-    said = [f"{count:,} input tokens" for count in counts]
+    said = [f"{count:,} input tokens" if count else "no count" for count in counts]
     said[side] = f"lost: {said[side]}, and as many {test}"
     return Difference(DifferenceKind.REQUEST, f"{place} ({place.owner})", said[0], said[1], (_LOST, place.owner, side))
 
