@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tests.faults.anthropic import OF_ANTHROPIC
 from tests.faults.hosted import HOSTED, THINKS
 from tests.faults.truth import Effect
 
@@ -630,7 +631,7 @@ GENERATED = {
 
 EXPECTED = {
     **PERSONALITIES, **ENDPOINT, **PARAMS, **MESSAGES, **STRUCTURED, **TOOLS, **STREAM, **ERRORS, **USAGE,
-    **RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES, **HOSTED,
+    **RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES, **OF_ANTHROPIC, **HOSTED,
 }  # fmt: skip
 
 # The generated requests that a fault strikes in a way that no other probe shows, or shows as well.

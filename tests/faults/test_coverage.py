@@ -31,10 +31,7 @@ def test_each_probe_has_a_fault():
 
 
 def test_each_rule_has_a_fault():
-    assert {rule for effect in EXPECTED.values() for rule in effect.rules} == {
-        *(rule for rule in RULES if not rule.startswith("anthropic.")),  # No run sends this API yet.
-        FAILS_SOMETIMES,
-    }
+    assert {rule for effect in EXPECTED.values() for rule in effect.rules} == {*RULES, FAILS_SOMETIMES}
 
 
 def test_the_table_names_real_probes():

@@ -19,12 +19,14 @@ _REFUSED = """
     params.max_tokens_ceiling params.context_overflow params.temperature_range messages.empty structured.unsatisfiable
     tools.mismatched_id stream.early_error errors.malformed_json errors.bad_messages errors.unknown_model
     errors.wrong_type errors.context_length responses.errors params.thinking_off params.thinking_on params.efforts
+    anthropic.errors anthropic.bad_key anthropic.context_length
 """
 _WITHOUT_EFFECT = """
     params.user params.store params.defaults params.edges messages.empty_content tools.schema_keywords
     tools.empty_assistant tools.standard_fields_only stream.cadence responses.defaults params.limit_of_one
     params.forms messages.forms structured.forms tools.forms embeddings.forms messages.values tools.values
     params.pairs messages.pairs structured.pairs tools.pairs params.temperature_with_top_p
+    anthropic.key_header anthropic.versions
 """
 CLEAN = dict.fromkeys(_REFUSED.split(), "rejected") | dict.fromkeys(_WITHOUT_EFFECT.split(), "accepted")
 """The verdicts of the clean mock. It honours whatever is not listed."""

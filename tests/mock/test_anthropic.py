@@ -92,7 +92,6 @@ def test_it_accepts_what_anthropic_accepted():
     ):
         for position, record in enumerate(message_records()):
             body = json.loads(record["request"]["body"]) | {"model": "mock-1"}
-            body.get("output_config", {}).pop("effort", None)
             # Only the server that signed a thinking block takes it back.
             if (
                 record["provider"] == "api.anthropic.com"

@@ -15,7 +15,6 @@ ANTHROPIC_EXAMPLES = {
     "anthropic.field_value": messaged(changed(BODY, "stop_reason", "stop")),
     "anthropic.stop_reason_wrong": messaged(changed(message(CALL), "stop_reason", "end_turn")),
     "anthropic.signature_missing": messaged(message(THINKING | {"signature": ""}, TEXT)),
-    "anthropic.thinking_unwanted": messaged(message(THINKING, TEXT), thinking={"type": "disabled"}),
     "anthropic.prefill_repeated": messaged(BODY, messages=PREFILLED),
     "anthropic.empty_block": messaged(events(TEXT | {"text": ""}, CALL)),
     "anthropic.start_count_wrong": messaged(changed(EVENTS, "5.usage.input_tokens", 30)),

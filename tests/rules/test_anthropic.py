@@ -55,6 +55,7 @@ def test_a_sound_reply_has_no_finding(reply):
     ("rule", "given_exchange"),
     {
         "params.limit_overrun": messaged(message(), max_tokens=2),
+        "params.thinking_not_off": messaged(message(THINKING, TEXT), thinking={"type": "disabled"}),
         "params.stop_in_text": messaged(events(), stop_sequences=["day"]),
         "structured.not_json": messaged(message(), output_config={"format": FORMAT}),
         "tools.forced_not_called": messaged(message(CALL), tool_choice={"type": "tool", "name": "g"}),

@@ -29,7 +29,7 @@ async def calibrate(trial: Trial, hint: Calibration | None) -> tuple[Reply, Repl
         # Those first that leave out the field which the refusal names.
         forms.sort(
             key=lambda form: (
-                form.limit_field is None,
+                form.limit_field is None or form.least_limit == _HIGHER_LIMITS[-1],
                 error.param == form.limit_field or (error.param == "temperature" and form.takes_temperature),
             )
         )
@@ -39,6 +39,8 @@ async def calibrate(trial: Trial, hint: Calibration | None) -> tuple[Reply, Repl
         return first, first
     if not trial.calibration.limit_field:
         reply = await _with_higher_limit(trial, reply)
+    elif trial.calibration.least_limit == _HIGHER_LIMITS[-1] and not hint:
+        reply = await _with_lower_limit(trial, reply)
     if not (trial.calibration.takes_temperature or (hint and not hint.takes_temperature)):
         reply = await _prefer(trial, replace(trial.calibration, takes_temperature=True, coldest=_NEARLY_GREEDY), reply)
     if reply.reading.streamed and not trial.mode.streamed:
@@ -50,15 +52,22 @@ async def calibrate(trial: Trial, hint: Calibration | None) -> tuple[Reply, Repl
     return reply, await _with_room_to_think(trial, reply)
 
 
+async def first_try(trial: Trial, hint: Calibration | None) -> Reply:
+    """The request with which calibration begins."""
+    return await _try(trial, _forms(trial, hint or Calibration())[0])
+
+
 def _forms(trial: Trial, hint: Calibration) -> list[Calibration]:
     """The likeliest first. A request without a limit comes last, since a model may never stop."""
     dialect = trial.mode.dialect
     fields = sorted(dialect.limit_fields, key=lambda name: name != hint.limit_field)
     usage_forms = dict.fromkeys([dialect.usage_forms, ()] if trial.mode.streamed else [()])
     least = hint.short if hint.short > SHORT else None
+    # Where the API demands a limit, a high one stands in for none.
+    last = ([None], least) if trial.mode.expresses(trial.baseline.but(limit=None)) else (fields, _HIGHER_LIMITS[-1])
     return [
-        Calibration(field, temperature, forms=forms, coldest=hint.coldest, least_limit=least)
-        for names in (fields, [None])
+        Calibration(field, temperature, forms=forms, coldest=hint.coldest, least_limit=limit)
+        for names, limit in ((fields, least), last)
         for temperature, field, forms in product(dict.fromkeys([hint.takes_temperature, False]), names, usage_forms)
     ]
 
@@ -68,11 +77,15 @@ async def _with_higher_limit(trial: Trial, unlimited: Reply) -> Reply:
     for name in trial.mode.dialect.limit_fields:
         roomy = replace(trial.calibration, limit_field=name, least_limit=_HIGHER_LIMITS[-1])
         if (reply := await _prefer(trial, roomy, unlimited)) is not unlimited:
-            for limit in _HIGHER_LIMITS[:-1]:
-                if (lower := await _prefer(trial, replace(roomy, least_limit=limit), reply)) is not reply:
-                    return lower
-            return reply
+            return await _with_lower_limit(trial, reply)
     return unlimited
+
+
+async def _with_lower_limit(trial: Trial, roomy: Reply) -> Reply:
+    for limit in _HIGHER_LIMITS[:-1]:
+        if (lower := await _prefer(trial, replace(trial.calibration, least_limit=limit), roomy)) is not roomy:
+            return lower
+    return roomy
 
 
 async def _with_room_to_think(trial: Trial, short: Reply) -> Reply:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from wirecheck.engine.client import Client
 from wirecheck.engine.confirmation import Precedent, confirm, precedents
 from wirecheck.engine.contact import OPENERS, Contact
-from wirecheck.engine.diagnosis import CannotCheck, choose_model, diagnose
+from wirecheck.engine.diagnosis import CannotCheck, choose_model, diagnose, misplaced
 from wirecheck.engine.dispatch import Dispatcher
 from wirecheck.engine.forecast import Notice, forecast
 from wirecheck.engine.history import History
@@ -32,9 +32,11 @@ from wirecheck.probes.params.reasoning import off_switch, with_switch_named
 from wirecheck.probes.witness.conditions import conditions_met
 from wirecheck.rules.catalogue import Findings
 from wirecheck.wire.modes import CHAT, MODES, Mode
+from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Cost, Run, RunTarget, Stop
 from wirecheck.wire.vocabulary import Verdict
 
+_ANTHROPIC_MODELS = replace(LIST_MODELS, path="/v1/models")
 _OF_FEATURES = {rule for feature in FEATURES.values() for rule in feature.rules}
 
 
@@ -105,7 +107,7 @@ class _Runner:
             options.concurrency,
             narrowed=any("." in glob.removesuffix(".*") for glob in options.only) or options.needed is not None,
         )
-        self._contact = Contact(self._context)
+        self._contact = Contact(self._context, self._dispatcher)
         self._rechecker = Rechecker(self._context, self._dispatcher, self._attempt)
         self._checks = self._selected()
 
@@ -133,7 +135,9 @@ class _Runner:
         context, contact, dispatcher = self._context, self._contact, self._dispatcher
         try:
             if not context.model:
-                context.model = await choose_model(await dispatcher.ask(LIST_MODELS), self._target, self._client)
+                is_anthropic = {check.api for check in self._checks} - {None} == {Api.ANTHROPIC}
+                listing = await dispatcher.ask(_ANTHROPIC_MODELS if is_anthropic else LIST_MODELS)
+                context.model = await choose_model(listing, self._target, self._client)
             await contact.find_primary(
                 m.api for m in MODES.values() if any(m.api is check.api for check in self._checks)
             )
@@ -147,6 +151,10 @@ class _Runner:
             self._outcomes.update(dict.fromkeys(self._checks, lacking(OPENERS[mode].id).outcome))
             self._outcomes[Check(OPENERS[mode])] = contact.failures[mode]
             return False
+        # Anthropic's route is found with or without the /v1, which must not hide that the others lack it.
+        chat = contact.baselines.get(CHAT) if context.primary is Api.ANTHROPIC else None
+        if chat and chat.call and (cause := await misplaced(chat, self._target, self._client, chat.call)):
+            raise CannotCheck(cause)
         dispatcher.known_good, self._checks = contact.working, self._selected()
         return True
 
@@ -286,7 +294,7 @@ class _Runner:
         findings = Findings()
         answered = {reply.call.request for reply in replies if reply.call and not (reply.failure or reply.empty)}
         void_from = len(replies) if self._dispatcher.void_from is None else self._dispatcher.void_from
-        for reply in replies[:void_from]:
+        for reply in (each for each in replies[:void_from] if not self._contact.was_a_search(each)):
             # An empty reply to a request that is answered at other times says nothing about what was asked for.
             by_chance = reply.empty and reply.call and reply.call.request in answered
             findings.add(reply.position, reply.reading, _OF_FEATURES if by_chance else ())

@@ -2,30 +2,34 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
-from wirecheck.engine.calibration import calibrate
+from wirecheck.engine.calibration import calibrate, first_try
 from wirecheck.engine.diagnosis import is_about_set_up, speaks_the_api
+from wirecheck.engine.dispatch import Dispatcher
+from wirecheck.engine.routes import NO_SUCH_ROUTE, find_route, is_no_route, is_search_miss
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.context import RunContext
 from wirecheck.experiment.outcome import Concluded, Outcome, failure_of, inconclusive, lacking, skipped
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.probes.embeddings import a_vector
-from wirecheck.wire.modes import CHAT, MODES, Mode
+from wirecheck.wire.modes import ANTHROPIC, CHAT, MODES, Mode
 from wirecheck.wire.reading import Api
 
-NO_SUCH_ROUTE = (404, 405, 501)
 _REFUSALS = (400, 422)
 _MANY_TIMES = 3
 OPENERS = {probe.runs_on: probe for probe in PROBES.values() if probe.opens}
 
 
 class Contact:
-    def __init__(self, context: RunContext) -> None:
+    def __init__(self, context: RunContext, dispatcher: Dispatcher) -> None:
         self._context = context
+        self._dispatcher = dispatcher
         self.baselines: dict[Mode, Reply] = {}
         """The reply to the plainest request, in each mode that was tried."""
         self._cheapest: dict[Mode, Reply] = {}
+        self._searches: list[Reply] = []
         self.failures: dict[Mode, Outcome] = {}
         """For the probe that opens an API which is there and does not work."""
         self.working: Reply | None = None
@@ -33,15 +37,18 @@ class Contact:
 
     async def find_primary(self, wanted: Iterable[Api]) -> None:
         """Tries the wanted APIs, then the others, until one works or the set-up is plainly at fault."""
+        wanted = [*wanted]
         for api in dict.fromkeys([*wanted, *(mode.api for mode in MODES.values()), Api.EMBEDDINGS]):
+            refusals = {reply.status for reply in self.baselines.values() if is_about_set_up(reply)}
+            # Anthropic's API may want the same key in another header.
+            if refusals and not (refusals == {401} and api is Api.ANTHROPIC and api in wanted):
+                continue
             reply = await (self._try_embeddings() if api is Api.EMBEDDINGS else self._open(MODES[api]))
             if reply:
                 self._context.primary, self.working = (
                     api,
                     self._cheapest.get(self._context.plainest(MODES.get(api, CHAT)), reply),
                 )
-                return
-            if any(map(is_about_set_up, self.baselines.values())):
                 return
 
     async def prepare(self, modes: Iterable[Mode]) -> None:
@@ -73,6 +80,10 @@ class Contact:
         """Where nothing works: a mode whose failure is the endpoint's own fault, and no matter of set-up."""
         return next((mode for mode in self.failures if speaks_the_api(self.baselines[mode])), None)
 
+    def was_a_search(self, reply: Reply) -> bool:
+        """What a server says of a route that it does not have is no fault of the API that was looked for."""
+        return reply in self._searches
+
     async def _try_embeddings(self) -> Reply | None:
         try:
             return await Trial(self._context, CHAT).shared(a_vector.witness)
@@ -83,8 +94,12 @@ class Contact:
         context = self._context
         if mode not in self.baselines:
             known = [context.calibrations[each] for each in (mode.unstreamed, *self.baselines) if self._works(each)]
-            trial = Trial(context, mode)
-            self._cheapest[mode], reply = await calibrate(trial, next(iter(known), None))
+            trial, hint = Trial(context, mode), next(iter(known), None)
+            if mode is ANTHROPIC:
+                start = len(self._dispatcher.replies)
+                await find_route(self._dispatcher, partial(first_try, trial, hint))
+                self._searches = [each for each in self._dispatcher.replies[start:] if is_search_miss(each)]
+            self._cheapest[mode], reply = await calibrate(trial, hint)
             self.baselines[mode] = reply
             if unusable := self._why_unusable(mode, reply):
                 unusable = replace(unusable, evidence={reply.position: False})
@@ -96,7 +111,11 @@ class Contact:
 
     def _why_unusable(self, mode: Mode, reply: Reply) -> Outcome | None:
         answers_any_path = reply.reading.ok and not reply.retryable and not mode.dialect.is_own(reply.reading)
-        if not mode.streamed and (reply.status in NO_SUCH_ROUTE or (answers_any_path and not reply.reading.over_limit)):
+        is_absent = reply.status in NO_SUCH_ROUTE or (answers_any_path and not reply.reading.over_limit)
+        if mode is ANTHROPIC:
+            # A key that works elsewhere, and here in neither header, was refused before any route was looked up.
+            is_absent |= is_no_route(reply) or bool(reply.status in (401, 403) and self.working)
+        if is_absent and not mode.streamed:
             return skipped("api_absent", reply, api=mode.api, title=mode.dialect.title)
         if mode.streamed and reply.text and not reply.failure and reply.reading.streamed:
             whole = self.baselines[mode.unstreamed]

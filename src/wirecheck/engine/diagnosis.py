@@ -38,7 +38,7 @@ async def choose_model(reply: Reply, target: Target, client: Client) -> str:
         return listed_models(reply.unmasked or reply.reading)[0]
     if models:
         raise BadTarget(f"{target.shown(MODELS)} lists {len(models)} models. Choose with --model: {_some(models)}")
-    if cause := _plain_cause(reply, target) or await _misplaced(reply, target, client, LIST_MODELS):
+    if cause := _plain_cause(reply, target) or await misplaced(reply, target, client, LIST_MODELS):
         raise CannotCheck(cause)
     if _is_page(reply) or reply.status >= 500:
         raise CannotCheck(_unexplained(reply))
@@ -54,7 +54,7 @@ async def diagnose(reply: Reply, target: Target, client: Client, call: Call) -> 
     unknown = f"the model {one_line(model)!r} is not known at {url}: {reply.failure}."
     if error and error.kind is ErrorKind.MODEL_NOT_FOUND and not models:
         return unknown
-    if not models and (cause := await _misplaced(reply, target, client, call)):
+    if not models and (cause := await misplaced(reply, target, client, call)):
         return cause
     if models and model not in models and error and error.kind is not ErrorKind.RATE_LIMIT:
         return f"{unknown} The server lists: {_some(get_close_matches(model, models, len(models), 0))}"
@@ -117,7 +117,7 @@ def _key_refused(reply: Reply, target: Target) -> str:
     return f"{refused} The key was sent in the {' and '.join(sent)} header, and was refused.{hint}"
 
 
-async def _misplaced(reply: Reply, target: Target, client: Client, call: Call) -> str | None:
+async def misplaced(reply: Reply, target: Target, client: Client, call: Call) -> str | None:
     """Try the same host with /v1 added or taken away."""
     parts = urlsplit(target.base_url.strip())
     path = parts.path.rstrip("/")

@@ -60,7 +60,7 @@ class Dispatcher:
         """The position from which replies are about the account, and not about their requests."""
         self.known_good: Reply | None = None
         self.always_exclusive = False
-        self._target = target
+        self.target = target
         self._client = client
         self._ledger = ledger
         self._timeout = client.timeout
@@ -88,7 +88,7 @@ class Dispatcher:
 
     async def _ask(self, call: Call, draw: int) -> Reply:
         """A reply that came alone serves a call that may have company too."""
-        key = call.request, call.sample, call.rerun, call.retried, draw
+        key = call.request, call.sample, call.rerun, call.retried, draw, self.target.route_of(call)
         if (key, True) not in self._asked and (not call.exclusive or (key, False) in self._asked):
             reply = await self._once((key, False), call)
             if reply.alone or not call.exclusive:
@@ -187,7 +187,7 @@ class Dispatcher:
         others, self._in_flight, self._started = self._in_flight, self._in_flight + 1, self._started + 1
         number = self._started
         try:
-            raw = await self._client.send_unmasked(self._target.request(self._cache.varied(call)), room)
+            raw = await self._client.send_unmasked(self.target.request(self._cache.varied(call)), room)
         finally:
             self._in_flight -= 1
         exchange = self._client.masked(raw)

@@ -11,11 +11,12 @@ from urllib.parse import unquote, unquote_plus, urlsplit, urlunsplit
 from wirecheck.experiment.calls import EMBEDDINGS, MODELS, Call, Key
 from wirecheck.wire.exchange import Request
 from wirecheck.wire.jsontext import to_json_bytes
-from wirecheck.wire.modes import CHAT, DIALECTS
+from wirecheck.wire.modes import ANTHROPIC, CHAT, DIALECTS
 from wirecheck.wire.redaction import WRONG_KEY, Redactor, is_secret_name, secrets_in
 
 KEY_VARIABLE = "WIRECHECK_API_KEY"
 _GENERATING = tuple(dialect.path for dialect in DIALECTS.values())
+_ANTHROPIC_ROOT = "/v1/"
 _OPENAI_HOST = "api.openai.com"
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\x20-\x7e]*")
@@ -34,10 +35,13 @@ class Target:
     auth_header: str = "Authorization"
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     extra_body: Mapping[str, Any] = field(default_factory=dict)
-    """Added to each chat and Responses request, under the probe's own fields."""
+    """Added to each request for an answer, under the probe's own fields."""
     embedding_model: str = ""
     use_proxy: bool = True
     """Whether HTTPS_PROXY and its relatives apply."""
+    anthropic_prefix: str = ""
+    anthropic_key_header: str = ""
+    """Where a run found that Anthropic's API wants another path or header than the others."""
 
     def __post_init__(self) -> None:
         _check_url(self.base_url, self.redactor)
@@ -70,22 +74,35 @@ class Target:
             for name, equals, value in pairs
             if not ((secret := is_secret_name(unquote_plus(name))) and key is Key.NONE)
         )
-        return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path.rstrip("/") + path, query, ""))
+        base, (path, _, own_query) = parts.path.rstrip("/"), path.partition("?")
+        if path.startswith(_ANTHROPIC_ROOT):
+            # Its SDKs are given the base URL without the /v1.
+            base = base.removesuffix("/v1") + self.anthropic_prefix
+        query = "&".join(filter(None, (query, own_query)))
+        return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], base + path, query, ""))
+
+    def route_of(self, call: Call) -> tuple[str, str]:
+        """The prefix of its path, and the header for its key."""
+        found = (
+            (self.anthropic_prefix, self.anthropic_key_header) if call.path.startswith(_ANTHROPIC_ROOT) else ("", "")
+        )
+        return found[0], call.key_header or found[1] or self.auth_header
 
     def request(self, call: Call) -> Request:
         body = call.body
         if isinstance(body, dict):
-            body = to_json_bytes({**self.extra_body, **body} if call.path in _GENERATING else body)
+            body = to_json_bytes({**self.extra_body, **body} if call.path.partition("?")[0] in _GENERATING else body)
         # As the official SDKs send them: a server may hold a stream back only from a client that accepts gzip.
         headers = {"accept": "application/json", "accept-encoding": "gzip, deflate", "user-agent": "wirecheck"}
         if body:
             headers["content-type"] = "application/json"
-        return Request(
-            call.method, self.url(call.path, call.key), headers | dict(call.headers) | self._own_headers(call.key), body
-        )
+        if call.path.startswith(_ANTHROPIC_ROOT):
+            headers |= ANTHROPIC.dialect.headers(call.fields)
+        headers |= dict(call.headers) | self._own_headers(call.key, self.route_of(call)[1].lower())
+        return Request(call.method, self.url(call.path, call.key), headers, body)
 
-    def _own_headers(self, key: Key) -> dict[str, str]:
-        name, parts = self.auth_header.lower(), urlsplit(self.base_url.strip())
+    def _own_headers(self, key: Key, name: str) -> dict[str, str]:
+        parts = urlsplit(self.base_url.strip())
         scheme = "Bearer " if name == "authorization" else ""
         headers = {name: scheme + self.api_key.removeprefix("Bearer ")} if self.api_key else {}
         if parts.username is not None:

@@ -69,6 +69,8 @@ class Call:
     prompt: Prompt | None = field(default=None, repr=False)
     """What the body was written from."""
     headers: tuple[tuple[str, str], ...] = ()
+    key_header: str = ""
+    """Where the key goes, in place of the usual header."""
     headroom: int | None = None
     """How much of its limit is for thinking. None where no answer is needed, or the limit is itself on trial."""
     backend: Backend | None = None
@@ -81,7 +83,7 @@ class Call:
     def request(self) -> tuple[object, ...]:
         """Equal for all the repeats of one request."""
         body = self.body if isinstance(self.body, bytes) else json.dumps(self.body, sort_keys=True)
-        return self.method, self.path, self.key, body, self.headers
+        return self.method, self.path, self.key, body, self.headers, self.key_header
 
     def plus(self, **fields: Any) -> "Call":
         return replace(self, body=self.fields | fields, prompt=None)
@@ -189,7 +191,7 @@ class Reply:
     def label(self, name: str) -> str:
         """A field or header by which backends can be told apart; `fields` is the shape of the reply."""
         first = as_dict(next((document for _, document in self.reading.documents if document), None))
-        first = as_dict(first.get("response")) or first
+        first = as_dict(first.get("response") or first.get("message")) or first
         if self.failure:
             return ""
         if name == "fields":

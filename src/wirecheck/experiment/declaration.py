@@ -12,7 +12,7 @@ from wirecheck.experiment.outcome import Outcome, lacking
 from wirecheck.experiment.prompts import QUESTION, user
 from wirecheck.experiment.trial import SHORT, Experiment, Prerequisite, Trial
 from wirecheck.experiment.uses import Use
-from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES, RESPONSES, Mode
+from wirecheck.wire.modes import ANTHROPIC, CHAT, CHAT_STREAM, MODES, RESPONSES, Mode
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict, layer_of
@@ -23,7 +23,13 @@ REJECTED = (Verdict.REJECTED,)
 ARRIVES = (Verdict.HONOURED, Verdict.ALTERED)
 OBSERVES: tuple[Verdict, ...] = ()
 
-_ABOUT_BY_LAYER = {"stream": CHAT_STREAM, "usage": CHAT, "responses": RESPONSES, "embeddings": Api.EMBEDDINGS}
+_ABOUT_BY_LAYER = {
+    "stream": CHAT_STREAM,
+    "usage": CHAT,
+    "responses": RESPONSES,
+    "anthropic": ANTHROPIC,
+    "embeddings": Api.EMBEDDINGS,
+}
 EXAMPLE = Prompt((user(QUESTION),), limit=SHORT)
 
 
@@ -160,6 +166,8 @@ class Probe:
         return [mode for mode in modes if mode.api is modes[0].api]
 
     def expects(self, mode: Mode | None) -> tuple[Verdict, ...]:
+        if mode and self.id in mode.dialect.departures:
+            return mode.dialect.departures[self.id]
         return self.expected if mode is None or mode.api in (self.expected_in or (mode.api,)) else OBSERVES
 
 

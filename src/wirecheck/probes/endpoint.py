@@ -5,14 +5,24 @@ from dataclasses import replace
 
 from wirecheck.experiment.calls import MODELS, Call, Key, Reply
 from wirecheck.experiment.declaration import ARRIVES, REJECTED, Phase, Spend, Tier, probe
-from wirecheck.experiment.outcome import Outcome, accepted, altered, broken, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.outcome import (
+    Concluded,
+    Outcome,
+    accepted,
+    altered,
+    broken,
+    honoured,
+    ignored,
+    inconclusive,
+    skipped,
+)
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.witness.crowd import crowd
 from wirecheck.rules.endpoint import MODEL_DIFFERS
 from wirecheck.wire.errors import request_id_header
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
 from wirecheck.wire.modes import CHAT
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.reading import Api, Reading
 
 LIST_MODELS = Call(MODELS, method="GET")
 NO_SUCH_ROUTE = "/no-such-route"
@@ -27,6 +37,12 @@ _CROWDS = 4
 def listed_models(reading: Reading) -> list[str]:
     entries = as_list(reading.json) or as_list(as_dict(reading.json).get("data"))
     return [name for entry in entries if (name := as_str(as_dict(entry).get("id")))] if reading.ok else []
+
+
+def _needs_openai_api(trial: Trial) -> None:
+    """Anthropic has headers and a list of its own."""
+    if trial.context.primary is Api.ANTHROPIC:
+        raise Concluded(skipped("needs_openai_api"))
 
 
 async def _plain_reply(trial: Trial, sample: int = 0) -> Reply:
@@ -81,6 +97,7 @@ async def url(trial: Trial) -> Outcome:
 )
 async def models(trial: Trial) -> Outcome:
     """Read the list; check its envelope, each entry's four fields, and that the model is in it."""
+    _needs_openai_api(trial)
     if (reply := await trial.ask(LIST_MODELS)).status in (404, 405, 501):
         return ignored("no_model_list", reply)
     reply = await trial.treat(LIST_MODELS, control=await trial.plain_call())
@@ -154,6 +171,7 @@ async def model_identity(trial: Trial) -> Outcome:
 )
 async def request_id(trial: Trial) -> Outcome:
     """Look for a request id in the headers of two replies, and see that it changes, as the reply's own id must."""
+    _needs_openai_api(trial)
     reply = await _plain_reply(trial)
     cheap = await trial.cheap() if trial.context.primary is trial.mode.api else reply.prompt
     other = await (_plain_reply(trial, 1) if cheap == reply.prompt else trial.control(cheap))
@@ -176,6 +194,7 @@ async def request_id(trial: Trial) -> Outcome:
 )
 async def rate_limit_headers(trial: Trial) -> Outcome:
     """Look for OpenAI's six x-ratelimit headers, and note whether openai-processing-ms is there."""
+    _needs_openai_api(trial)
     reply = await _plain_reply(trial)
     found = sorted(name for name in reply.headers if re.search("rate-?limit", name))
     judge = honoured if set(_RATE_HEADERS) <= set(found) else altered if found else ignored

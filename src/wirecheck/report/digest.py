@@ -7,6 +7,7 @@ from typing import Any
 
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED
+from wirecheck.report.apis import api_table
 from wirecheck.report.entries import ReportEntry, Standing, in_modes, listed
 from wirecheck.report.folding import by_any_id, entries_of, grouped, skip_key, with_twins
 from wirecheck.report.timeline import duration
@@ -65,6 +66,7 @@ class Digest:
         self.by_id = by_any_id(run, self.unfolded)
         entries = with_twins(entry for entry in self.unfolded if not entry.is_absent)
         self.entries = sorted(entries, key=lambda entry: (entry.standing.rank, layer_rank(entry.layer)))
+        self.apis = api_table(run)
         self.problems = [entry for entry in self.entries if entry.standing.is_problem]
         self.sections = [
             Section(standing, *HEADINGS[standing], entries) for standing in Standing if (entries := self.of(standing))

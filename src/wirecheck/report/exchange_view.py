@@ -116,12 +116,13 @@ class ExchangeView:
             if choice:
                 gist["reasoning"] = choice.reasoning and quoted(choice.reasoning, _GIST_WIDTH)
                 gist["first logprob"] = choice.logprobs[0].get("logprob") if choice.logprobs else None
-        if reply := reading.chat or reading.response:
+        if reply := reading.assembled:
             gist["text"] = quoted(reply.text, _GIST_WIDTH)
             for number, call in enumerate(reply.tool_calls[:_MOST_CALLS], 1):
                 gist[f"call {number}"] = f"{call.name}({call.arguments})"
         gist["finish_reason"] = reading.chat and reading.chat.finish_reason
         gist["status"] = reading.response and reading.response.status
+        gist["stop_reason"] = reading.anthropic and reading.anthropic.stop_reason
         if usage := reading.usage:
             gist["input tokens"], gist["output tokens"] = usage.input_tokens, usage.output_tokens
             gist["cached tokens"], gist["reasoning tokens"] = usage.cached_tokens, usage.reasoning_tokens or None

@@ -2,6 +2,7 @@
 
 from wirecheck.contracts.judgement import Judgement
 from wirecheck.report import mdtext as md
+from wirecheck.report.apis import HEADING
 from wirecheck.report.conclusion import Conclusion, conclusion_of
 from wirecheck.report.digest import Digest, Section, tally_words
 from wirecheck.report.entries import ReportEntry, Standing
@@ -27,6 +28,7 @@ def run_markdown(run: Run, judgement: Judgement) -> str:
             *(f"> **Caution:** {md.text(notice)}" for notice in conclusion.notices),
             *(part for table in (tables_of(run.soak) if run.soak else ()) for part in _figures(table)),
             *(_section(section) for section in digest.sections if section.standing.is_problem),
+            *_apis(digest),
             *(() if run.soak else _layers(digest)),
             digest.missing_apis,
             *(_section(section) for section in digest.sections if not section.standing.is_problem),
@@ -91,6 +93,16 @@ def _problem(entry: ReportEntry) -> tuple[str, ...]:
     hurts = dict.fromkeys(client for each in (entry, *entry.twins) for client in each.hurts)
     breaks = f" **Breaks {', '.join(hurts)}.**" if hurts else ""
     return md.code(entry.id), entry.word, ". ".join(seen), md.prose(entry.impact) + breaks, md.prose(entry.remedy)
+
+
+def _apis(digest: Digest) -> list[str]:
+    if (table := digest.apis) is None:
+        return []
+    rows = [
+        [md.code(row.label), *(f"**{cell.word}**" if cell.standing.is_problem else cell.word for cell in row.cells)]
+        for row in table.rows
+    ]
+    return [f"### {HEADING}", md.table(("Feature", *table.apis), rows), table.tally]
 
 
 def _layers(digest: Digest) -> list[str]:

@@ -54,13 +54,6 @@ SIGNATURE_MISSING = declare(
     "gateway that lost the signature has the next turn refused.",
     "On the server, send `signature`, in a stream as one `signature_delta` before the block stops.",
 )
-THINKING_UNWANTED = declare(
-    "anthropic.thinking_unwanted",
-    WARNING,
-    "The model thinks though `thinking` is disabled",
-    "The thinking is billed, takes time, and uses up `max_tokens`.",
-    "Use the server's own switch. On the server, pass the setting on, or refuse it with 400.",
-)
 PREFILL_REPEATED = declare(
     "anthropic.prefill_repeated",
     WARNING,
@@ -174,11 +167,8 @@ def stop_reason(reading: Reading) -> Iterator[Hit]:
 def blocks(reading: Reading) -> Iterator[Hit]:
     if (reply := reading.anthropic) is None:
         return
-    disabled = as_dict(reading.request.get("thinking")).get("type") == "disabled"
     for position, block in enumerate(reply.content):
         kind, path = block.get("type"), f"$.content[{position}]"
-        if kind in THINKING_BLOCKS and disabled:
-            yield THINKING_UNWANTED.hit(f"block {position} is {kind}", path)
         # A limit or a cut may come before the signature.
         is_whole = position < len(reply.content) - 1 or reply.stop_reason not in (None, "max_tokens")
         if kind == "thinking" and is_whole and not block.get("signature"):

@@ -215,8 +215,10 @@ def bare_models(reading: Reading) -> Iterator[Hit]:
 
 @examines(Scope.MODELS)
 def models(reading: Reading) -> Iterator[Hit]:
-    yield from misfits(reading.json, _MODELS)
     entries = [as_dict(entry) for entry in as_list(reading.json.get("data"))]
+    if "has_more" in reading.json and entries and entries[0].get("type") == "model":
+        return  # Anthropic's own list.
+    yield from misfits(reading.json, _MODELS)
     for name, times in Counter(as_str(entry.get("id")) for entry in entries).most_common(1):
         if name and times > 1:
             yield MODELS_FIELDS.hit(f"{quoted(name)} is listed {times} times", "$.data")

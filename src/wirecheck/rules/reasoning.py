@@ -90,7 +90,7 @@ def left_in_reasoning(reading: Reading) -> Iterator[Hit]:
             yield rule.hit(f"the reasoning ends with {quoted(reasoning[-60:])}", path)
 
 
-@examines(Scope.CHAT, Scope.RESPONSES)
+@examines(Scope.ANSWER)
 def beside_reasoning(reading: Reading) -> Iterator[Hit]:
     counted = reading.usage.reasoning_tokens if reading.usage else None
     if reading.chat and not (counted or any(choice.reasoning for choice in reading.chat.choices)):

@@ -189,6 +189,8 @@ def plausibility(reading: Reading) -> Iterator[Hit]:
     choices = [choice for _, choice in answers(reading)]
     if reading.response and reading.response.status != "completed" and not reading.response.text:
         return
+    if reading.anthropic and not reading.anthropic.stop_reason:
+        return  # The last counts come with it.
     if reading.usage.input_tokens == 0:
         yield ZERO.hit("the input count is 0", "$.usage")
     counted = output_tokens(reading)

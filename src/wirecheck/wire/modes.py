@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from wirecheck.wire.answer import Answer
+from wirecheck.wire.apis.anthropic.dialect import AnthropicDialect
 from wirecheck.wire.apis.chat.dialect import ChatDialect
 from wirecheck.wire.apis.dialect import Dialect, Inexpressible
 from wirecheck.wire.apis.responses.dialect import ResponsesDialect
@@ -10,7 +11,9 @@ from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.thinking import answer_apart
 
-DIALECTS: dict[Api | None, Dialect] = {dialect.api: dialect for dialect in (ChatDialect(), ResponsesDialect())}
+DIALECTS: dict[Api | None, Dialect] = {
+    dialect.api: dialect for dialect in (ChatDialect(), ResponsesDialect(), AnthropicDialect())
+}
 LIMIT_FIELDS = tuple(dict.fromkeys(name for dialect in DIALECTS.values() for name in dialect.limit_fields))
 
 
@@ -47,6 +50,7 @@ MODES = {
 }
 CHAT, CHAT_STREAM = MODES["chat"], MODES["chat-stream"]
 RESPONSES, RESPONSES_STREAM = MODES["responses"], MODES["responses-stream"]
+ANTHROPIC, ANTHROPIC_STREAM = MODES["anthropic"], MODES["anthropic-stream"]
 
 
 def mode_of(reading: Reading) -> Mode | None:

@@ -16,7 +16,7 @@ LAYERS = (
     "anthropic",
     "embeddings",
 )
-MODE_NAMES = ("chat", "chat-stream", "responses", "responses-stream")
+MODE_NAMES = ("chat", "chat-stream", "responses", "responses-stream", "anthropic", "anthropic-stream")
 """Those of `wire.modes`, for the command line, which must start without loading any dialect."""
 
 

@@ -14,7 +14,19 @@ __all__ = ["FAULTS", "BadFaults", "Fault", "can_combine", "hooks_of"]
 _MODULES = (
     *("hosted", "thinking"),
     *("personalities", "oddities", "params", "messages", "structured", "tools", "forms", "reasoning", "tool_calls"),
-    *("usage", "chunks", "stream", "responses", "embeddings", "endpoint", "intermittent", "shape", "framing"),
+    *(
+        "usage",
+        "chunks",
+        "stream",
+        "responses",
+        "anthropic",
+        "anthropic_stream",
+        "embeddings",
+        "endpoint",
+        "intermittent",
+        "shape",
+        "framing",
+    ),
     *("errors", "availability", "hostile"),
 )
 for _module in _MODULES:

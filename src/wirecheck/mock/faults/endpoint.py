@@ -9,6 +9,7 @@ from wirecheck.mock.faults import changes, parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import (
     EVERY_ROUTE,
+    GENERATING,
     at,
     each,
     fails,
@@ -29,7 +30,7 @@ def _listed_models(call: MockCall) -> list[Json]:
     return [model for data in parts.objects(call) for model in parts.dicts(data.get("data"))]
 
 
-@at(Stage.ARRIVAL, ("chat", "responses", "embeddings", ""))
+@at(Stage.ARRIVAL, (*GENERATING, "embeddings", ""))
 def _ignores_request(call: MockCall) -> None:
     asked: Json = {}
     with suppress(ValueError):
@@ -60,9 +61,11 @@ def _lacks(*apis: str) -> Hook:
 
 
 for _name, _summary, _absent in (
-    ("chat-only", "Has no Responses or embeddings API.", ("responses", "embeddings")),
-    ("responses-only", "Has no Chat Completions or embeddings API.", ("chat", "embeddings")),
-    ("embeddings-only", "Has no Chat Completions or Responses API.", ("chat", "responses")),
+    ("chat-only", "Has no API but Chat Completions.", ("responses", "anthropic", "embeddings")),
+    ("responses-only", "Has no API but Responses.", ("chat", "anthropic", "embeddings")),
+    ("embeddings-only", "Has no API but embeddings.", GENERATING),
+    ("anthropic-only", "Has no API but Anthropic's Messages.", ("chat", "responses", "embeddings")),
+    ("openai-only", "Has OpenAI's APIs, and not Anthropic's.", ("anthropic",)),
 ):
     fault(_name, _summary, _lacks(*_absent), decides="which APIs there are")
 

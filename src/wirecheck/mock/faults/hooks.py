@@ -13,9 +13,10 @@ from wirecheck.mock.model.job import Job
 
 CHAT = ("chat",)
 RESPONSES = ("responses",)
+ANTHROPIC = ("anthropic",)
 EMBEDDINGS = ("embeddings",)
-GENERATING = ("chat", "responses")
-EVERY_ROUTE = ("chat", "responses", "embeddings", "models", "")
+GENERATING = ("chat", "responses", "anthropic")
+EVERY_ROUTE = (*GENERATING, "embeddings", "models", "")
 
 Apis = tuple[str, ...]
 Change = Callable[[MockCall], object]
@@ -66,7 +67,7 @@ def on_events(change: Callable[[list[Event]], Iterable[Event]], apis: Apis = CHA
 
 
 def on_frames(change: Callable[[list[Frame]], Iterable[Frame]]) -> Hook:
-    """Changes the writes of a stream, in either API."""
+    """Changes the writes of a stream, in any API."""
 
     @at(Stage.BYTES, GENERATING)
     def hook(call: MockCall) -> None:

@@ -31,6 +31,9 @@ def before_question(edit: Edit) -> Edit:
     def insert(prompt: Prompt) -> Prompt:
         at = question(prompt.messages)
         earlier = edit(prompt.but(messages=(*prompt.messages[:at], user(FILLER))))
+        # Anthropic refuses an id that comes twice.
+        for call in (call for message in prompt.messages[at:] for call in message.calls):
+            earlier = earlier.reworded(call.id, f"c{len(earlier.messages):03}{call.id[-5:]}")
         return earlier.but(messages=(*earlier.messages, *prompt.messages[at:]))
 
     return insert

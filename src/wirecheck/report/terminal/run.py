@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from wirecheck.contracts.judgement import Judgement
+from wirecheck.report.apis import HEADING
 from wirecheck.report.conclusion import Conclusion, conclusion_of
 from wirecheck.report.digest import Digest, Section
 from wirecheck.report.entries import ReportEntry, Standing, in_modes
@@ -36,6 +37,7 @@ def print_run(run: Run, judgement: Judgement, saved: Path | None = None, *, next
     for section in digest.sections:
         if section.standing in _IN_FULL:
             _section(screen, section, brief=len(digest.problems) > _FEW and section.standing is not Standing.SILENT)
+    _apis(screen, digest)
     _layers(screen, digest)
     _folded(screen, digest)
     screen.gap()
@@ -83,6 +85,20 @@ def _section(screen: Screen, section: Section, brief: bool) -> None:
 def _times(entry: ReportEntry) -> str:
     seen = len(entry.source.exchanges)
     return f" (in {seen:,} replies)" if entry.is_finding and seen > 1 else ""
+
+
+def _apis(screen: Screen, digest: Digest) -> None:
+    if (table := digest.apis) is None:
+        return
+    width = max(len(HEADING), *(len(row.label) + 2 for row in table.rows))
+    widths = [max(len(api), *(len(row.cells[at].word) for row in table.rows)) for at, api in enumerate(table.apis)]
+    screen.gap()
+    heads = ((f"  {api:{room}}", "faint") for api, room in zip(table.apis, widths, strict=True))
+    screen.line((HEADING.ljust(width), "strong"), *heads)
+    for row in table.rows:
+        cells = ((f"  {cell.word:{room}}", cell.standing.tone) for cell, room in zip(row.cells, widths, strict=True))
+        screen.line((f"  {row.label}".ljust(width), ""), *cells)
+    screen.paragraph(table.tally, "faint", 2)
 
 
 def _layers(screen: Screen, digest: Digest) -> None:

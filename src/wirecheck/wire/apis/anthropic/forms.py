@@ -6,6 +6,8 @@ from wirecheck.wire.apis.forms import Body, Form, at, in_layer, objects_at, spel
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
 
 EPHEMERAL = {"type": "ephemeral"}
+LEAST_BUDGET = 1024
+"""Of thinking that is enabled, and `max_tokens` must be above it."""
 
 _RESULTS = ("messages", "content", {"type": "tool_result"})
 _CLEARING = {"edits": [{"type": "clear_tool_uses_20250919"}]}
@@ -32,7 +34,20 @@ def _with_json_user(body: Body) -> Body:
     return body | {"metadata": {"user_id": '{"device_id":"d41d8cd9","account_uuid":"","session_id":"1-2"}'}}
 
 
+def _thinking(kind: str, **more: int) -> Form:
+    """With room for it, and without the temperature, which Anthropic refuses beside it."""
+
+    def write(body: Body) -> Body:
+        rest = {name: value for name, value in body.items() if name != "temperature"}
+        return rest | {"thinking": {"type": kind, **more}, "max_tokens": body["max_tokens"] + LEAST_BUDGET}
+
+    return Form(write, lambda body: as_dict(body.get("thinking")).get("type") == kind, what=f"{kind} thinking")
+
+
 FORMS = {
+    "thinking_enabled": _thinking("enabled", budget_tokens=LEAST_BUDGET),
+    "thinking_adaptive": _thinking("adaptive"),
+    "thinking_off": valued("thinking.type", "disabled"),
     "stream_false": spelled_out("stream", False, streamed=False),
     "service_tier": valued("service_tier", "auto", exact=False),
     "unknown_field": valued("no_such_field", True, exact=False),
@@ -65,7 +80,7 @@ FORMS = {
             what="cache_control on a tool",
         ),
         typed_tool=valued("type", "custom", ("tools",), what="a tool with the type custom"),
-        eager_input=valued("eager_input_streaming", True, ("tools",), streamed=True),
+        eager_input=valued("eager_input_streaming", True, ("tools",)),
         failed_result=at(
             _RESULTS,
             lambda result: result | {"is_error": True},

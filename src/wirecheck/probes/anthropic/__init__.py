@@ -1,0 +1,1 @@
+"""Probes of the wire of Anthropic's Messages API."""

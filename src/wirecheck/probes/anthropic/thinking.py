@@ -1,0 +1,105 @@
+"""Thinking that a request asks for: its blocks, their signatures, and their way back."""
+
+from dataclasses import replace
+
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.declaration import Spend, probe
+from wirecheck.experiment.outcome import Concluded, Outcome, accepted, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.prompts import NOTE
+from wirecheck.experiment.trial import Trial
+from wirecheck.probes.anthropic.replies import SHORT_ANSWER, bad_form
+from wirecheck.probes.tools.kit import CALL_TOKENS, a_call, has_whole_calls
+from wirecheck.probes.witness.counting import SLACK, counts_are_real
+from wirecheck.wire.apis.anthropic.forms import LEAST_BUDGET
+from wirecheck.wire.modes import ANTHROPIC_STREAM
+from wirecheck.wire.prompt import Message, Prompt
+from wirecheck.wire.vocabulary import Verdict
+
+_KINDS = ("enabled", "adaptive")
+_FEWEST_WORDS = 6
+_SHARE = Spend(8, 3_000, 400)
+
+
+def _thinking(trial: Trial, prompt: Prompt, kind: str) -> Call:
+    """The budget is room for thinking, on top of the prompt's own limit."""
+    call = trial.call(prompt.but(exact_limit=True, forms=(f"thinking_{kind}",)))
+    return replace(call, headroom=LEAST_BUDGET)
+
+
+def _has_thinking(reply: Reply) -> bool:
+    return bool(reply.answer.turn.vendor)
+
+
+@probe(
+    "anthropic.thinking",
+    "Is thinking accepted, and returned as a block?",
+    _KINDS,
+    impact="Claude Code asks for adaptive thinking by default. Thinking that is not returned is billed, and lost.",
+    remedy="Switch thinking off in the client.",
+    expected=(Verdict.HONOURED, Verdict.ACCEPTED),
+    share=_SHARE,
+)
+async def thinking(trial: Trial) -> Outcome:
+    """Ask for a short answer with thinking. Where no block comes, the output count shows whether the model thought."""
+    prompt, what = trial.prompt(SHORT_ANSWER), f"{trial.part} thinking"
+    reply = await trial.treat(_thinking(trial, prompt, trial.part), control=prompt)
+    if _has_thinking(reply):
+        return honoured("thinking_block", reply, what=what)
+    plain = await trial.control(prompt)
+    unseen = (reply.usage.output_tokens or 0) - (plain.usage.output_tokens or 0) if reply.text == plain.text else 0
+    if reply.thinking_tokens or unseen > 2 * SLACK or (trial.calibration.thinking and trial.part == "enabled"):
+        return ignored("thinking_withheld", reply, plain, what=what)
+    return accepted("answered", reply, what=what)
+
+
+async def _thoughtful_call(trial: Trial) -> tuple[str, Reply]:
+    """A streamed reply that has thinking, and a call too where the model makes one unforced."""
+    for kind in _KINDS:
+        if _has_thinking(await trial.ask(_thinking(trial, trial.prompt(SHORT_ANSWER), kind), control=True)):
+            known = await trial.has(a_call)
+            prompt = known.prompt.but(limit=CALL_TOKENS) if known and not known.forced else trial.prompt(SHORT_ANSWER)
+            streaming = trial.in_mode(ANTHROPIC_STREAM)
+            reply = await streaming.treat(_thinking(streaming, prompt, kind), control=prompt)
+            return kind, reply
+    raise Concluded(skipped("needs_reasoning"))
+
+
+@probe(
+    "anthropic.thinking_round",
+    "Is streamed thinking signed, and does it reach the model when it is sent back with a call?",
+    ("streamed", "sent_back"),
+    impact="The second request of each tool round is refused, or the model loses its plan between the steps.",
+    remedy="Switch thinking off for turns with tools.",
+    expected=(Verdict.HONOURED, Verdict.ACCEPTED),
+    livable=(Verdict.HONOURED, Verdict.ACCEPTED, Verdict.ALTERED),
+    rules=("anthropic.signature_missing",),
+    share=_SHARE,
+)
+async def thinking_round(trial: Trial) -> Outcome:
+    """Stream a call with thinking, and check its blocks. Send the turn back as it came, and compare the token count
+    with that of the same turn without its thinking."""
+    kind, reply = await trial.shared(_thoughtful_call)
+    if trial.part == "streamed":
+        if bad := bad_form(reply, "anthropic.signature_missing"):
+            return bad
+        return honoured("thinking_signed", reply) if _has_thinking(reply) else inconclusive("thinks_not_always", reply)
+    if not (_has_thinking(reply) and has_whole_calls(reply)) or any(call.parsed is None for call in reply.calls):
+        return skipped("needs_unforced_call")
+    turn, what = reply.to_send_back.turn, "the thinking of a call"
+    results = (Message("tool", NOTE, call_id=call.id) for call in turn.calls)
+    asked = reply.prompt.but(forms=(), limit=1)
+    whole = asked.but(messages=(*asked.messages, turn, *results))
+    # Anthropic demands the thinking back only while thinking is on.
+    bare = await trial.cheaply(whole.but(messages=tuple(replace(each, vendor={}) for each in whole.messages)))
+    sent = await trial.treat(_thinking(trial, whole, kind), control=bare)
+    plain, words = await trial.control(bare), len(reply.thought.split())
+    if words < _FEWEST_WORDS or not await counts_are_real(trial):
+        return accepted("answered", sent, what=what)
+    if (extra := (sent.usage.input_tokens or 0) - (plain.usage.input_tokens or 0)) <= SLACK:
+        return ignored("padding_dropped", sent, plain, what=what, words=words, tokens=extra)
+    # Switching thinking on may add a few tokens by itself.
+    return (
+        honoured("padding_counted", sent, plain, what=what, tokens=extra)
+        if extra >= words
+        else accepted("answered", sent, what=what)
+    )
