@@ -41,7 +41,9 @@ Examples:
 @click.option("--api-key-env-b", metavar="NAME", help="The variable that holds B's key. [default: WIRECHECK_API_KEY]")
 @click.option("--auth-header-a", metavar="NAME", default="Authorization", help="The header that carries A's key.")
 @click.option("--auth-header-b", metavar="NAME", default="Authorization", help="The header that carries B's key.")
-@click.option("--api", type=click.Choice(["chat", "responses", "embeddings"]), help="[default: by the request]")
+@click.option(
+    "--api", type=click.Choice(["chat", "responses", "anthropic", "embeddings"]), help="[default: by the request]"
+)
 @click.option("--max-requests", type=click.IntRange(10), default=60, show_default=True, help="To each side.")
 @click.option("--timeout", type=SECONDS, default=120, help="Seconds for a request.")
 def command(

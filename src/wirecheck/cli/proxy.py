@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from wirecheck.proxy.client_request import Entry
     from wirecheck.proxy.repairs.log import Policy
 
+_PLACEHOLDER_KEY = "sk-wirecheck-proxy"
 _PORT = 8001
 _EXAMPLES = """\b
 Examples:
@@ -94,8 +95,8 @@ def command(
     It listens on 127.0.0.1 and prints its base URL: give that to your application. Without --repair, traffic passes
     unchanged.
 
-    With a COMMAND, it runs that with OPENAI_BASE_URL, and {base_url} in any argument, pointing at the proxy. When the
-    command ends, it prints the findings on standard error and exits with the command's status.
+    With a COMMAND, it runs that with OPENAI_BASE_URL, ANTHROPIC_BASE_URL and {base_url} in any argument pointing at
+    the proxy. When the command ends, it prints the findings on standard error and exits with its status.
     """
     from wirecheck.engine.target import BadTarget
     from wirecheck.hosting.command import CannotStart
@@ -116,7 +117,7 @@ def command(
         try:
             with closing(Proxy(target, policy, timeout=timeout, record=keep, watch=watch, warn=_warn)) as proxy:
                 if program:
-                    status = _run_through(proxy, port or 0, program, has_key=bool(target.api_key))
+                    status = _run_through(proxy, port or 0, program, target)
                 else:
                     serve_forever(proxy, _PORT if port is None else port)
         except (CannotListen, CannotStart, BadTarget) as error:
@@ -132,14 +133,21 @@ def command(
     sys.exit(status)
 
 
-def _run_through(proxy: "App", port: int, program: tuple[str, ...], *, has_key: bool) -> int:
-    from wirecheck.hosting.command import pointed_command, pointed_environment, run_attached
+def _run_through(proxy: "App", port: int, program: tuple[str, ...], target: "Target") -> int:
+    from wirecheck.hosting.command import misdirected_keys, pointed_command, pointed_environment, run_attached
     from wirecheck.hosting.server import running
 
     with running(proxy, port) as base_url:
         environment = pointed_environment(os.environ, base_url)
-        if has_key and not environment.get("OPENAI_API_KEY"):
-            environment["OPENAI_API_KEY"] = "sk-wirecheck-proxy"  # SDKs insist on one.
+        if target.api_key and not environment.get("OPENAI_API_KEY"):
+            environment["OPENAI_API_KEY"] = _PLACEHOLDER_KEY  # SDKs insist on one.
+        for name in misdirected_keys(os.environ, target.url()):
+            _warn(f"{name} is meant for Anthropic, so the command gets a placeholder. --api-key-env {name} sends it")
+            environment[name] = _PLACEHOLDER_KEY
+        # Without a key, a client may send the login that it has stored.
+        is_own_host = target.url().startswith("https://api.anthropic.com/")
+        if not (is_own_host or environment.get("ANTHROPIC_API_KEY") or environment.get("ANTHROPIC_AUTH_TOKEN")):
+            environment["ANTHROPIC_AUTH_TOKEN"] = _PLACEHOLDER_KEY
         return run_attached(pointed_command(program, base_url, environment), environment)
 
 

@@ -66,6 +66,10 @@ def _whole_body(reply: Reply) -> Any:
     if not reading.streamed:
         return reading.json
     chunks = [as_dict(chunk) for _, chunk in reading.chunks]
+    if message := reading.anthropic:
+        start = next((as_dict(chunk.get("message")) for chunk in chunks if "message" in chunk), {})
+        ending = {"stop_reason": message.stop_reason, "stop_sequence": message.stop_sequence}
+        return start | ending | {"content": message.content, "usage": message.usage and message.usage.raw}
     if reading.chat is None:
         return next((chunk["response"] for chunk in reversed(chunks) if "response" in chunk), None)
     envelope = {key: value for chunk in chunks for key, value in chunk.items() if value not in (None, "")}

@@ -28,10 +28,12 @@ _CORE = {
     *("tool_calls", "function", "name", "arguments", "type", "error", "code", "data", "embedding"),
     *("usage", "prompt_tokens", "completion_tokens", "total_tokens", "input_tokens", "output_tokens"),
     *("response", "output", "status", "text", "call_id", "item", "item_id", "output_index", "content_index", "part"),
+    *("stop_reason", "content_block", "input", "partial_json", "thinking", "signature"),
 }
 _DETAIL = {
     *("prompt_tokens_details", "completion_tokens_details", "input_tokens_details", "output_tokens_details"),
     *("cached_tokens", "reasoning_tokens", "param", "owned_by", "created_at", "sequence_number"),
+    *("stop_sequence", "cache_read_input_tokens", "cache_creation_input_tokens"),
 }
 _DEEPEST = 12
 
@@ -109,7 +111,11 @@ def _walk(value: object, path: Path, shape: Shape, kinds: str) -> None:
     is_label = key in _LABELS and isinstance(value, str | int)
     shape[path].add(to_json_text(value) if is_label else _TYPES.get(type(value), _NULL))
     # A vendor's own objects, such as timings, change from one reply to the next.
-    if len(path) > _DEEPEST or (key is not None and key not in _CORE and key not in _DETAIL) or key == "arguments":
+    if (
+        len(path) > _DEEPEST
+        or (key is not None and key not in _CORE and key not in _DETAIL)
+        or key in ("arguments", "input")
+    ):
         return
     if isinstance(value, list):
         for item in value[:1] if key == "embedding" else value:
@@ -125,7 +131,9 @@ def _walk(value: object, path: Path, shape: Shape, kinds: str) -> None:
 def _kind_at(path: Path, value: dict[str, object], kinds: str) -> str:
     if path[-3:] in ((".choices", "[]", ".message"), (".choices", "[]", ".delta")):
         return kinds
-    if path[-2:] in ((".output", "[]"), (".content", "[]")) or path[-1] in (".item", ".part"):
+    if path[-2:] in ((".output", "[]"), (".content", "[]")) or path[-1] in (".item", ".part", ".content_block"):
+        return as_str(value.get("type"))
+    if path[-2:] == ("<content_block_delta>", ".delta"):
         return as_str(value.get("type"))
     return ""
 

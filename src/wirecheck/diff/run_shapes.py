@@ -103,7 +103,7 @@ def _layer(reply: Reply, change: ShapeChange, side: Side) -> str:
         return next((result.layer for result in treated), "errors")
     if reply.status >= 400:
         return "errors"
-    if reply.reading.api in (Api.RESPONSES, Api.EMBEDDINGS):
+    if reply.reading.api in (Api.RESPONSES, Api.ANTHROPIC, Api.EMBEDDINGS):
         return str(reply.reading.api)
     if ".usage" in change.path:
         return "usage"

@@ -178,6 +178,9 @@ def _first_result(requests: list[ServedRequest]) -> str | None:
                 return as_text(item.get("content"))
             if call and item.get("call_id") == call.id and "output" in item:
                 return as_text(item["output"])
+            for block in map(as_dict, as_list(item.get("content"))):
+                if call and block.get("tool_use_id") == call.id:
+                    return "error: " * (block.get("is_error") is True) + as_text(block.get("content"))
     return None
 
 

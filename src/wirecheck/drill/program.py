@@ -35,8 +35,9 @@ def environment_for(base_url: str, given: Mapping[str, str], keep: Collection[st
     for name in environment.keys() - set(keep):
         for key in keys:
             environment[name] = environment[name].replace(key, KEY)
-    environment.pop("OPENAI_CUSTOM_HEADERS", None)
-    return pointed_environment(environment, base_url) | {"OPENAI_API_KEY": KEY}
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        environment.pop(name, None)
+    return pointed_environment(environment, base_url) | {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
 
 
 def run_program(command: Sequence[str], environment: Mapping[str, str], seconds: float) -> ProgramResult:

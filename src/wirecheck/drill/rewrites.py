@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 from wirecheck.mock.injection import ReplyScript, as_it_is
-from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_bytes, to_json_text
+from wirecheck.wire.jsontext import as_dict, as_list, as_str, parse_json, to_json_bytes, to_json_text
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.schema import schema_errors
 from wirecheck.wire.sse import DONE_EVENT, write_json
@@ -23,11 +23,11 @@ _PAUSE, _MOST_PAUSES = 0.015, 40
 
 
 def text_of(reply: Reading) -> str:
-    return reply.chat.text if reply.chat else reply.response.text if reply.response else ""
+    return reply.assembled.text if reply.assembled else ""
 
 
 def calls_of(reply: Reading) -> list[ToolCall]:
-    return reply.chat.tool_calls if reply.chat else reply.response.tool_calls if reply.response else []
+    return reply.assembled.tool_calls if reply.assembled else []
 
 
 def split_characters(reply: Reading) -> ReplyScript | None:
@@ -75,11 +75,17 @@ def bad_arguments(reply: Reading) -> ReplyScript | None:
         return None
     documents, pieces = _documents(reply), iter([wrong])
     first_item = next((part.get("id") for part in _objects(documents) if part.get("call_id") == call.id), None)
+    starts = (part for part in documents if as_dict(part.get("content_block")).get("id") == call.id)
+    first_block = next((part["index"] for part in starts), -1)
     for part in _objects(documents):
         if part.get("arguments") == call.arguments and (reply.response or not reply.streamed):
             part["arguments"] = wrong
         elif part.get("type") == "response.function_call_arguments.delta" and part.get("item_id") == first_item:
             part["delta"] = next(pieces, "")
+        elif part.get("type") == "tool_use" and part.get("id") == call.id and not reply.streamed:
+            part["input"] = parse_json(wrong)
+        elif part.get("index") == first_block and as_dict(part.get("delta")).get("partial_json"):
+            part["delta"]["partial_json"] = next(pieces, "")
         elif part.get("index") == 0 and as_dict(part.get("function")).get("arguments"):
             part["function"]["arguments"] = next(pieces, "")
     return _rewritten(reply, documents)
@@ -89,7 +95,7 @@ def _off_schema(call: ToolCall, request: Json) -> str | None:
     """A wrong value is tried first, since a missing one makes most programs fail by luck."""
     # A tool may also be within a namespace, or within an item.
     schema = next(
-        (part["parameters"] for part in _objects(request) if part.get("name") == call.name and "parameters" in part),
+        (part[key] for part in _objects(request) for key in ("parameters", "input_schema") if part.get("name") == call.name and key in part),
         None,
     )
     good = call.parsed or {}

@@ -9,7 +9,7 @@ from wirecheck.mock import injection
 from wirecheck.mock.app import create_app
 from wirecheck.wire.exchange import Response
 from wirecheck.wire.limits import BODY_BYTES, LimitExceeded
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.reading import Api, Reading
 
 _WINDOW, _OUTPUT_LIMIT = 2**20, 2**17
 
@@ -43,10 +43,10 @@ class DrillServer:
             await injection.perform(injection.refusal(413, str(error)), scope, receive, send)
             return
         arrived, reply = time.monotonic(), await injection.obtain(self._mock, scope, body)
-        counts = scope["method"] == "POST"
+        counts = scope["method"] == "POST" and reply.api is not Api.TOKEN_COUNT
         spent = self._fault.once and any(served.has_fault for served in self.requests)
         injected = self._fault.inject(reply) if counts and reply.ok and not spent else None
-        script = injected or injection.as_it_is(reply)
+        script = injection.for_api(injected, reply.api) if injected else injection.as_it_is(reply)
         sent = Response(script.status, script.headers, b"".join(f for f in script.frames if isinstance(f, bytes)))
         served = ServedRequest(arrived, Reading(replace(reply.exchange, response=sent)), injected is not None)
         self._room -= len(body) + len(sent.body)

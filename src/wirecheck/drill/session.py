@@ -57,7 +57,8 @@ class Drill:
         if not clean.requests:
             raise CannotDrill(
                 f"the program never called the mock for a reply, and {ended}. It must read its base URL from "
-                "OPENAI_BASE_URL or have {base_url} in an argument, and make a request without any input",
+                "OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or have {base_url} in an argument, "
+                "and make a request without any input",
                 clean,
             )
         if status != 0 or not clean.answers:

@@ -45,6 +45,10 @@ def _paired(items: list[Any], original: list[Any]) -> list[Any]:
     kept = []
     for item in items:
         message = as_dict(item)
+        if any(_block_id(block) in halves for block in as_list(message.get("content"))):
+            rest = [block for block in message["content"] if _block_id(block) not in halves]
+            kept += [message | {"content": rest}] * bool(rest)
+            continue
         calls = [call for call in as_list(message.get("tool_calls")) if as_str(as_dict(call).get("id")) not in halves]
         if calls:
             kept.append(message | {"tool_calls": calls})
@@ -58,11 +62,28 @@ def _paired(items: list[Any], original: list[Any]) -> list[Any]:
 def _called(items: list[Any]) -> set[str]:
     calls = [call for item in items for call in as_list(as_dict(item).get("tool_calls"))]
     chat = {as_str(as_dict(call).get("id")) for call in calls}
-    return chat | _ids(items, "call_id", lambda item: "name" in item)
+    return (
+        chat
+        | _ids(items, "call_id", lambda item: "name" in item)
+        | _ids(_blocks(items), "id", lambda block: "name" in block)
+    )
 
 
 def _answered(items: list[Any]) -> set[str]:
-    return _ids(items, "tool_call_id", lambda _: True) | _ids(items, "call_id", lambda item: "output" in item)
+    return (
+        _ids(items, "tool_call_id", lambda _: True)
+        | _ids(items, "call_id", lambda item: "output" in item)
+        | _ids(_blocks(items), "tool_use_id", lambda _: True)
+    )
+
+
+def _blocks(items: list[Any]) -> list[Any]:
+    return [block for item in items for block in as_list(as_dict(item).get("content"))]
+
+
+def _block_id(block: object) -> str:
+    """Of the call that one of Anthropic's blocks makes or answers."""
+    return as_str(as_dict(block).get("tool_use_id") or as_dict(block).get("id")) or "none"
 
 
 def _ids(items: list[Any], key: str, test: Callable[[Body], bool]) -> set[str]:

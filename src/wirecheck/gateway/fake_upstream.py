@@ -13,7 +13,7 @@ from wirecheck.proxy.client_request import Entry
 from wirecheck.wire.exchange import Ending, Exchange, Request, Response
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.limits import LimitExceeded
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.reading import Reading, api_of
 from wirecheck.wire.redaction import Redactor, is_secret_name, secrets_in
 
 InjectedReply = ReplyScript | Callable[[Reading], ReplyScript]
@@ -64,6 +64,7 @@ class FakeUpstream:
             return
         if not isinstance(injected, ReplyScript):
             injected = injected(await injection.obtain(self._proxy, scope, body))
+        injected = injection.for_api(injected, api_of(request.method, request.url))
         sent = Response(injected.status, injected.headers, b"".join(f for f in injected.frames if isinstance(f, bytes)))
         ending = Ending.CUT if injected.cut else Ending.COMPLETE
         arrival.exchange = self.redactor.exchange(replace(arrival.exchange, response=sent, ending=ending))

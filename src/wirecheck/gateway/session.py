@@ -19,7 +19,8 @@ from wirecheck.gateway.upstream_faults import Handling, InjectionResult, inject_
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
 from wirecheck.probes.endpoint import LIST_MODELS, listed_models
-from wirecheck.wire.modes import CHAT, mode_of
+from wirecheck.wire.jsontext import as_dict
+from wirecheck.wire.modes import ANTHROPIC, CHAT, DIALECTS, Mode, mode_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Run, RunTarget
 from wirecheck.wire.vocabulary import Severity
@@ -75,8 +76,8 @@ def check_gateway(
         direct, injections = None, []
         if not run.stopped:
             direct = _run_directly(run, behind, fake.model or target.model, fake, options)
-        if not run.stopped and Api.CHAT not in run.absent:
-            injections = asyncio.run(_inject(target, fake, run, options.timeout, stall))
+        if not run.stopped and (mode := _mode_for_faults(run)):
+            injections = asyncio.run(_inject(target, fake, run, mode, options.timeout, stall))
     pairs = _pairs(run, ends, fake)
     faults = [replace(fault, summary=fake.redactor.text(fault.summary)) for fault in faults_of(run, direct, pairs)]
     shown = replace(run.target, model=fake.redactor.text(run.target.model))
@@ -118,14 +119,25 @@ def _run_directly(run: Run, upstream: Target, model: str, fake: FakeUpstream, op
     return None
 
 
-async def _inject(target: Target, fake: FakeUpstream, run: Run, timeout: float, stall: float) -> list[InjectionResult]:
+def _mode_for_faults(run: Run) -> Mode | None:
+    """Chat, unless the run has only Anthropic's API."""
+    worked = as_dict(run.calibration.get("modes"))
+    if ANTHROPIC.name in worked and CHAT.name not in worked:
+        return ANTHROPIC
+    return None if Api.CHAT in run.absent else CHAT
+
+
+async def _inject(
+    target: Target, fake: FakeUpstream, run: Run, mode: Mode, timeout: float, stall: float
+) -> list[InjectionResult]:
     model = target.model
     if not model:
         # The run names the model that it chose, but may have masked it.
         async with Client(timeout, target.redactor, use_proxy=target.use_proxy) as client:
             model = next(iter(listed_models(Reading(await client.send_unmasked(target.request(LIST_MODELS))))), "")
-    field, headroom = run.calibration.get("limit_field"), run.calibration.get("headroom", 0)
-    call = Call(CHAT.dialect.path, {"model": model} | ({field: _STORY_TOKENS + headroom} if field else {}))
+    learned = as_dict(as_dict(run.calibration.get("modes")).get(mode.name))
+    field, headroom = learned.get("limit_field"), learned.get("headroom", 0)
+    call = Call(mode.dialect.path, {"model": model} | ({field: _STORY_TOKENS + headroom} if field else {}))
     return await inject_faults(target, fake, call, timeout, stall)
 
 
@@ -134,7 +146,7 @@ def _advice(fake: FakeUpstream, listening: str, upstream: Target | None) -> str:
     if not posts:
         return f"No request arrived at {listening}. Set that as the gateway's upstream for this model."
     path = posts[-1].exchange.request.url
-    if upstream is None and posts[-1].api not in (Api.CHAT, Api.RESPONSES):
+    if upstream is None and posts[-1].api not in DIALECTS:
         return f"The gateway calls {path}, which the mock does not serve. Name a server that does with --upstream."
     said = posts[-1].error.message if posts[-1].error else posts[-1].exchange.failure
     return f"The request arrived at {path}, and the upstream answered {posts[-1].status or 'nothing'}. {said}".strip()

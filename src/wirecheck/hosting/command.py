@@ -10,9 +10,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from wirecheck.wire.jsontext import as_str
+from wirecheck.wire.redaction import host_of
 
 PLACEHOLDER = "{base_url}"
 _BASE_URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+_ANTHROPIC_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _CODEX = re.compile(r"codex(?:\.exe|\.cmd|\.js)?|@openai/codex(?:@.*)?")
 _LAUNCHERS = ("npx", "bunx", "node")
 _CHOSEN_PROVIDER = re.compile(r"""(?:--config=|-c)?model_provider\s*=\s*["']?([\w-]+)""")
@@ -29,7 +31,20 @@ class CannotStart(OSError):
 
 def pointed_environment(given: Mapping[str, str], base_url: str) -> dict[str, str]:
     direct = ",".join(filter(None, ("127.0.0.1", given.get("no_proxy") or given.get("NO_PROXY"))))
-    return {**given, **dict.fromkeys(_BASE_URLS, base_url), "NO_PROXY": direct, "no_proxy": direct}
+    return {
+        **given,
+        **dict.fromkeys(_BASE_URLS, base_url),
+        "ANTHROPIC_BASE_URL": base_url.removesuffix("/v1"),
+        "NO_PROXY": direct,
+        "no_proxy": direct,
+    }
+
+
+def misdirected_keys(given: Mapping[str, str], upstream: str) -> list[str]:
+    """The variables that hold a key of Anthropic's own, which the command would now send to another host."""
+    meant = (host_of(given.get("ANTHROPIC_BASE_URL", "")), "api.anthropic.com")
+    held = (name for name in _ANTHROPIC_KEYS if given.get(name, "").strip().startswith("sk-ant-"))
+    return [] if host_of(upstream) in meant else [*held]
 
 
 def pointed_command(command: Sequence[str], base_url: str, environment: Mapping[str, str]) -> list[str]:

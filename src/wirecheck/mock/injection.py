@@ -8,9 +8,10 @@ from itertools import pairwise
 
 from wirecheck.hosting import asgi
 from wirecheck.mock.api.errors import envelope
+from wirecheck.wire.errors import in_anthropic_envelope
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.jsontext import to_json_bytes
-from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.reading import OF_ANTHROPIC, Api, Reading
 from wirecheck.wire.sse import write_json
 
 RETRY_AFTER = 2
@@ -102,6 +103,14 @@ def refusal(status: int, message: str, code: str | None = None, headers: dict[st
     )
 
 
+def for_api(script: ReplyScript, api: Api | None) -> ReplyScript:
+    """A refusal, in the envelope of the API that was called."""
+    if api not in OF_ANTHROPIC or script.status < 400:
+        return script
+    body = to_json_bytes(in_anthropic_envelope(script.status, script.frames[0]))
+    return replace(script, headers=script.headers | {"content-length": str(len(body))}, frames=[body])
+
+
 def rate_limit() -> ReplyScript:
     headers = {
         "retry-after": str(RETRY_AFTER),
@@ -132,5 +141,6 @@ def failed_midway(reply: Reading) -> ReplyScript:
     script, error = ended_early(reply), envelope(_MID_STREAM, code="server_error", status=500)
     if reply.api is Api.RESPONSES:
         error = error["error"] | {"sequence_number": len(script.frames)}
+    error = in_anthropic_envelope(500, error) if reply.api is Api.ANTHROPIC else error
     event = write_json(error if reply.api is Api.CHAT else error | {"type": "error"})
     return replace(script, frames=[*script.frames, 0.05, event])

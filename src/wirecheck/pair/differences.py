@@ -149,6 +149,7 @@ def _contents(reply: Reply) -> dict[str, str]:
         "text": " | ".join(each.text for each in reply.answer.candidates),
         "tool calls": ", ".join(f"{call.name}({call.arguments})" for call in reply.calls),
         "finish_reason": as_str(reply.reading.chat and reply.reading.chat.finish_reason),
+        "stop_reason": as_str(reply.reading.anthropic and reply.reading.anthropic.stop_reason),
         "vectors": " ".join(vectors),
     }
     counts = reply.usage.input_tokens, reply.usage.output_tokens

@@ -16,13 +16,16 @@ from wirecheck.pair.curl_line import is_curl, read_curl
 from wirecheck.pair.pairing import has_field
 from wirecheck.pair.recorded import chosen_exchange
 from wirecheck.traffic import read_traffic
-from wirecheck.wire.jsontext import as_dict, parse_json, to_json_bytes
+from wirecheck.wire.apis.forms import objects_at
+from wirecheck.wire.jsontext import as_dict, as_str, parse_json, to_json_bytes
 from wirecheck.wire.limits import BODY_BYTES, MIB, NESTING
 from wirecheck.wire.reading import Api, Reading, api_of
 from wirecheck.wire.redaction import MASK
 from wirecheck.wire.text import quoted
 
 _RECORDED = re.compile(r'"request"\s*:\s*\{|^(?:http_)?interactions *:', re.MULTILINE)
+_ANTHROPIC_FIELDS = {"system", "stop_sequences", "output_config"}
+_ANTHROPIC_BLOCKS = {"tool_use", "tool_result", "image", "document"}
 
 
 class BadRequestFile(ValueError):
@@ -115,7 +118,10 @@ def check_field(body: dict[str, Any], path: str) -> None:
 
 def _api_of(body: dict[str, Any]) -> Api:
     if "messages" in body:
-        return Api.CHAT
+        blocks = {as_str(block.get("type")) for block in objects_at(body, ("messages", "content"))}
+        has_own_tool = any("input_schema" in tool for tool in objects_at(body, ("tools",)))
+        is_anthropic = has_own_tool or body.keys() & _ANTHROPIC_FIELDS or blocks & _ANTHROPIC_BLOCKS
+        return Api.ANTHROPIC if is_anthropic else Api.CHAT
     if "input" not in body:
         raise BadRequestFile("it has neither `messages` nor `input`. Give the body alone, or name its API with --api")
     of_embeddings = body.keys() & {"encoding_format", "dimensions"} or "embed" in body.get("model", "").lower()

@@ -56,7 +56,9 @@ class Proxy:
             return
         except Failure as refusal:
             self._warn(str(refusal))
-            await asgi.send_reply(send, refusal.status, dict(refusal.headers) | {"connection": "close"}, refusal.body)
+            await asgi.send_reply(
+                send, refusal.status, dict(refusal.headers) | {"connection": "close"}, refusal.body_for(scope["path"])
+            )
             return
         try:
             whole = await self._forward(client, receive)
@@ -125,7 +127,7 @@ class Proxy:
 
 
 async def _fail(client: ClientRequest, failure: Failure) -> bool:
-    body = client.redactor.body(failure.body)
+    body = client.redactor.body(failure.body_for(client.outgoing.url))
     if not client.begun:
         await client.reply(failure.status, failure.headers, body)
         return True

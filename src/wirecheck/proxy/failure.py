@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from wirecheck.wire.errors import in_anthropic_envelope
 from wirecheck.wire.jsontext import to_json_bytes
+from wirecheck.wire.reading import OF_ANTHROPIC, api_of
 
 
 class Failure(Exception):
@@ -16,6 +18,11 @@ class Failure(Exception):
         self.headers = [pair for pair in headers if pair[0] != "content-type"] + [("content-type", "application/json")]
         self.cut = cut
         """The upstream connection broke, so a reply that has begun must not end cleanly either."""
+
+    def body_for(self, url: str) -> bytes:
+        """In the envelope of the API that was called."""
+        is_anthropic = api_of("POST", url) in OF_ANTHROPIC
+        return to_json_bytes(in_anthropic_envelope(self.status, self.body)) if is_anthropic else self.body
 
 
 def own_failure(status: int, code: str, message: str, param: str | None = None, *, cut: bool = False) -> Failure:

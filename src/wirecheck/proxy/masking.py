@@ -17,10 +17,12 @@ from wirecheck.wire.sse import Event, write_event
 _STRUCTURAL = re.compile(
     "id|object|model|role|type|(native_)?finish_reason|(tool_call|call|item|previous_response)_id|status|code|param|"
     "service_tier|system_fingerprint|tool_choice|function_call|(reasoning_)?effort|verbosity|(encoding_)?format|"
-    "owned_by|include|modalities|truncation|reason"
+    "owned_by|include|modalities|truncation|reason|stop_reason|tool_use_id|media_type|ttl"
 )
 _LABEL = re.compile(r"[\w.:/@\[\]-]{0,128}", re.ASCII)
 _NAMED = ("function", "function_call", "json_schema", "custom", "functions", "tools", "tool_choice", "format")
+_CALLS = ("function_call", "custom_tool_call", "tool_use")
+_BLOCKS = ("tool_use", "server_tool_use", "tool_result", "image", "document", "redacted_thinking")
 _SCHEMAS = ("parameters", "schema", "input_schema")
 _SCHEMA_KEYWORDS = ("type", "required", "format", "$ref", "$schema")
 # Numbers from which the text can be had back, and objects whose keys and values are all the user's.
@@ -64,9 +66,9 @@ def _masked(value: Any, name: str, parent: str) -> Any:
     if isinstance(value, dict):
         if name in _SCHEMAS:
             return _schema(value)
-        if name in _FREE_FORM and not _is_part(value, name):
+        if name == "input" or (name in _FREE_FORM and not _is_part(value, name)):
             return _opaque(value)
-        named = name if name in _NAMED or value.get("type") not in ("function_call", "custom_tool_call") else "function"
+        named = name if name in _NAMED or value.get("type") not in _CALLS else "function"
         return {key: _masked(item, key, named) for key, item in value.items()}
     if isinstance(value, str):
         if _STRUCTURAL.fullmatch(name) or (name == "name" and parent in _NAMED):
@@ -82,7 +84,7 @@ def _is_part(value: dict[str, Any], name: str) -> bool:
     """A typed piece of a message, an output item or a logprob entry, as against an object of the user's."""
     kind = value.get("type")
     typed = isinstance(kind, str) and (
-        kind in value or "text" in value or name == "output" or kind.startswith("input_")
+        kind in value or "text" in value or name == "output" or kind.startswith("input_") or kind in _BLOCKS
     )
     return name in ("content", "output") and (typed or "logprob" in value)
 

@@ -12,6 +12,7 @@ from wirecheck.engine.transfer import BodyPiece
 from wirecheck.proxy.client_request import ClientRequest
 from wirecheck.proxy.failure import Failure
 from wirecheck.proxy.relay import pass_on, pass_whole
+from wirecheck.proxy.repairs.anthropic.request import with_accepted_headers
 from wirecheck.proxy.repairs.apis import REPAIRERS
 from wirecheck.proxy.repairs.errors import repaired_error
 from wirecheck.proxy.repairs.log import RepairLog
@@ -21,7 +22,7 @@ from wirecheck.proxy.upstream_request import UpstreamRequest
 from wirecheck.wire.exchange import Ending, Request
 from wirecheck.wire.jsontext import as_dict, as_str, parse_json, to_json_bytes
 from wirecheck.wire.limits import LimitExceeded
-from wirecheck.wire.reading import Reading, api_of
+from wirecheck.wire.reading import OF_ANTHROPIC, Reading, api_of
 from wirecheck.wire.sse import looks_like_sse
 
 T = TypeVar("T")
@@ -41,8 +42,10 @@ class _Verbatim(Exception):
 
 
 async def relay_repaired(client: ClientRequest, log: RepairLog, *, hide_key: bool) -> None:
+    api = api_of(client.outgoing.method, client.outgoing.url)
+    if api in OF_ANTHROPIC:
+        client.outgoing = with_accepted_headers(client.outgoing, log)
     request = client.outgoing
-    api = api_of(request.method, request.url)
     try:
         if api in REPAIRERS and (body := _json_object(request.body)):
             await _forward(client, partial(REPAIRERS[api], body), log)

@@ -13,6 +13,7 @@ from wirecheck.wire.redaction import secrets_in
 _HOP_BY_HOP = re.compile(r"connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade")
 _READABLE_ENCODINGS = ("gzip", "deflate", "br", "zstd", "identity")
 _OWN_PREFIX = re.compile(r"^/v1(?=/|$)")
+_OF_ANTHROPIC = re.compile(r"/v1/messages(?:/|$)")
 _CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost)(?::\d+)?", re.IGNORECASE)
 _PRINTABLE = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code) != "#")
@@ -51,6 +52,9 @@ class Route:
         if not path or _CLIMBS.search(unquote(unquote(path))):
             raise own_failure(400, "bad_path", "the path must stay under the base URL")
         query = "&".join(filter(None, (self._query, quote(scope["query_string"], _PRINTABLE))))
+        if _OF_ANTHROPIC.match(path):
+            # Its SDKs are given a base URL without the /v1, and so may the proxy be.
+            return self._base.removesuffix("/v1") + path + (f"?{query}" if query else "")
         return self._base + _OWN_PREFIX.sub("", path) + (f"?{query}" if query else "")
 
     def headers(self, given: Mapping[str, str]) -> dict[str, str]:
@@ -64,4 +68,10 @@ class Route:
             headers["accept-encoding"] = ",".join(readable).strip() or "identity"
         if self._replaces_key:
             headers.pop("authorization", None)  # The placeholder that SDKs insist on.
+            if headers.pop("x-api-key", None) and (bearer := self._added.get("authorization", "")).startswith(
+                "Bearer "
+            ):
+                # The key goes where the client put its own.
+                added = {name: value for name, value in self._added.items() if name != "authorization"}
+                return headers | added | {"x-api-key": bearer.removeprefix("Bearer ")}
         return headers | self._added

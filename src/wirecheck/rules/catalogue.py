@@ -10,7 +10,7 @@ from wirecheck import rules
 from wirecheck.rules.conversation import Conversations
 from wirecheck.rules.rule import CHECKS, DECLARED, Rule, Scope
 from wirecheck.wire.exchange import Ending
-from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.reading import OF_ANTHROPIC, Api, Reading
 from wirecheck.wire.run import Finding
 from wirecheck.wire.text import one_line
 from wirecheck.wire.vocabulary import LAYERS, Severity
@@ -98,7 +98,7 @@ def _scopes(reading: Reading) -> Iterator[Scope]:
         return
     if reading.status >= 400:
         yield Scope.FAILURE
-        if reading.api in (Api.ANTHROPIC, Api.TOKEN_COUNT):
+        if reading.api in OF_ANTHROPIC:
             yield Scope.ANTHROPIC_FAILURE
     elif reading.ok:
         yield Scope.SUCCESS

@@ -15,7 +15,7 @@ from wirecheck.wire.errors import (
     open_envelope,
     retry_after,
 )
-from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.reading import OF_ANTHROPIC, Reading
 from wirecheck.wire.sse import Event
 from wirecheck.wire.text import quoted
 
@@ -145,7 +145,7 @@ def error_body(reading: Reading) -> Iterator[Hit]:
         return
     if problem := mislabelled(reading):
         yield CONTENT_TYPE.hit(problem, "header content-type")
-    if reading.api in (Api.ANTHROPIC, Api.TOKEN_COUNT):
+    if reading.api in OF_ANTHROPIC:
         return  # Their envelope has rules of its own.
     envelope, fields = open_envelope(reading.json)
     if envelope is Envelope.OPENAI and isinstance(reading.json, dict):

@@ -120,8 +120,9 @@ ANTHROPIC_ERROR_TYPES = {
     504: "timeout_error",
     529: "overloaded_error",
 }
+_TOO_LONG = "prompt is too long"
 _OPENINGS = {
-    ("invalid_request_error", ErrorKind.INVALID_REQUEST): ("prompt is too long", ErrorKind.CONTEXT_LENGTH),
+    ("invalid_request_error", ErrorKind.INVALID_REQUEST): (_TOO_LONG, ErrorKind.CONTEXT_LENGTH),
     ("not_found_error", ErrorKind.NOT_FOUND): ("model: ", ErrorKind.MODEL_NOT_FOUND),
 }
 _PASSING = {ErrorKind.RATE_LIMIT, ErrorKind.CONFLICT, ErrorKind.TIMEOUT, ErrorKind.OVERLOADED, ErrorKind.SERVER}
@@ -203,6 +204,15 @@ def error_outside_data(event: Event) -> ApiError | None:
         if name == "error" or name.replace(" ", "") == '{"error"':
             return classify_error(200, value if name == "error" else f"{name}:{value}")
     return classify_error(200, event.data or "") if event.name == "error" else None
+
+
+def in_anthropic_envelope(status: int, body: object) -> dict[str, Any]:
+    """The same error as Anthropic would send it."""
+    error = classify_error(status, body)
+    kind = ANTHROPIC_ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    kind = "overloaded_error" if error.kind is ErrorKind.OVERLOADED else kind
+    is_unsaid = error.kind is ErrorKind.CONTEXT_LENGTH and not error.message.startswith(_TOO_LONG)
+    return {"type": "error", "error": {"type": kind, "message": f"{_TOO_LONG}: " * is_unsaid + error.message}}
 
 
 def request_id_header(headers: Mapping[str, str]) -> str | None:

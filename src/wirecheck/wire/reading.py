@@ -29,6 +29,7 @@ class Api(StrEnum):
     MODELS = "models"
 
 
+OF_ANTHROPIC = (Api.ANTHROPIC, Api.TOKEN_COUNT)
 _ROUTES = (
     ("POST", re.compile(r"/chat/completions/?$"), Api.CHAT),
     ("POST", re.compile(r"/responses/?$"), Api.RESPONSES),

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from wirecheck.mock.api.anthropic_turns import signature_of
 from wirecheck.mock.call import Event, Json, MockCall
 from wirecheck.mock.model.job import JobChoice, JobToolCall
-from wirecheck.wire.errors import ANTHROPIC_ERROR_TYPES
 from wirecheck.wire.jsontext import as_dict, parse_json
 
 
@@ -46,12 +45,6 @@ def events(final: Json, choice: JobChoice) -> list[Event]:
         steps += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         steps.append({"type": "content_block_stop", "index": index})
     return [*steps, {"type": "message_delta", "delta": ending, "usage": deepcopy(usage)}, {"type": "message_stop"}]
-
-
-def error(status: int, text: str, request_id: str | None = None) -> Json:
-    usual = "invalid_request_error" if status < 500 else "api_error"
-    inner = {"type": ANTHROPIC_ERROR_TYPES.get(status, usual), "message": text}
-    return {"type": "error", "error": inner, "request_id": request_id}
 
 
 def rate_headers(**limits: tuple[int, int]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from hmac import compare_digest
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
-from wirecheck.mock.api import anthropic_reply, chat_reply, responses_reply
+from wirecheck.mock.api import chat_reply, responses_reply
 from wirecheck.mock.api.anthropic import AnthropicService
 from wirecheck.mock.api.chat_request import read_chat
 from wirecheck.mock.api.embeddings import embeddings
@@ -18,6 +18,7 @@ from wirecheck.mock.model.cache import PrefixCache, Recent
 from wirecheck.mock.model.generation import generate
 from wirecheck.mock.model.job import JobChoice
 from wirecheck.mock.model.template import render
+from wirecheck.wire.errors import in_anthropic_envelope
 from wirecheck.wire.jsontext import parse_json
 
 _APIS = {
@@ -55,9 +56,7 @@ class Service:
             call.reply = answered.reply
             if call.api == "anthropic" and isinstance(answered, Refusal):
                 request_id = call.reply.headers["request-id"] = call.hex_id("req_", 24)
-                call.reply.body = anthropic_reply.error(
-                    call.reply.status, call.reply.body["error"]["message"], request_id
-                )
+                call.reply.body = in_anthropic_envelope(call.reply.status, call.reply.body) | {"request_id": request_id}
 
     def _route(self, call: MockCall) -> MockReply:
         if "websocket" in call.headers.get("upgrade", "").lower():

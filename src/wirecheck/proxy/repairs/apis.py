@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from wirecheck.proxy.repairs.anthropic.repairer import AnthropicRepairer
 from wirecheck.proxy.repairs.chat.repairer import ChatRepairer
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.repairer import Json, Repairer
@@ -11,4 +12,5 @@ from wirecheck.wire.reading import Api
 REPAIRERS: dict[Api | None, Callable[[Json, RepairLog], Repairer]] = {
     Api.CHAT: ChatRepairer,
     Api.RESPONSES: ResponsesRepairer,
+    Api.ANTHROPIC: AnthropicRepairer,
 }

@@ -67,10 +67,15 @@ REPAIRS: dict[str, Repair] = {
         Repair(
             "event-order",
             "Opens and closes a response, each item and each part once and in order, streams what only the last event "
-            "held, and numbers events, items and parts from 0.",
+            "held, and numbers events, items and parts from 0. Does the same for a message of Anthropic's and its "
+            "blocks.",
         ),
         Repair("item-id", "Gives each item of a response an id of its own, and keeps it from event to event."),
-        Repair("item-fields", "Adds the `role`, `status`, `content`, `summary` and `annotations` that an item lacks."),
+        Repair(
+            "item-fields",
+            "Adds the `role`, `status`, `content`, `summary` and `annotations` that an item lacks, and the `text` or `input` "
+            "that a block opens without.",
+        ),
         Repair("final-output", "Makes the `output` of a response's last event what was streamed."),
         Repair("status", "Makes the status of a response, that of its items and the name of its last event agree."),
         Repair(
@@ -86,7 +91,7 @@ REPAIRS: dict[str, Repair] = {
         Repair(
             "error-envelope",
             'Puts every error in `{"error": {"message", "type", "param", "code"}}`, and gives an error sent with '
-            "status 200 a status of its own while that is still possible.",
+            "status 200 a status of its own while that is still possible. `/v1/messages` gets Anthropic's envelope.",
         ),
         Repair(
             "finish-reason-missing",
@@ -120,6 +125,16 @@ REPAIRS: dict[str, Repair] = {
             "limit-field",
             "Renames `max_completion_tokens` to `max_tokens`, or the reverse.",
             _found("that one of them fails and the other does not"),
+        ),
+        Repair(
+            "key-header",
+            "Moves the key of a request to `/v1/messages` between `x-api-key` and `Authorization`.",
+            _found("that the client's header is refused"),
+        ),
+        Repair(
+            "api-version",
+            "Names the older `anthropic-version`. Leaves out `anthropic-beta`, and reports that.",
+            _found("that the header is refused"),
         ),
         Repair("developer-role", "Sends `developer` messages as `system`.", _found("that `messages.developer` fails")),
         Repair(

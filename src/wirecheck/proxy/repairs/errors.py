@@ -4,9 +4,9 @@ from typing import Any
 
 from wirecheck.proxy.failure import Failure
 from wirecheck.proxy.repairs.log import RepairLog
-from wirecheck.wire.errors import ApiError, Envelope, ErrorKind, open_envelope
+from wirecheck.wire.errors import ApiError, Envelope, ErrorKind, in_anthropic_envelope, open_envelope
 from wirecheck.wire.jsontext import as_dict
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.reading import OF_ANTHROPIC, Reading
 
 _STATUS = {
     ErrorKind.INVALID_REQUEST: 400,
@@ -32,7 +32,12 @@ def repaired_error(reading: Reading, headers: list[tuple[str, str]], log: Repair
     if error is None or (reading.ok and as_dict(reading.json).get("object") == "response"):
         return None
     failure = as_failure(error, reading.json, headers)
-    proper = not reading.ok and reading.content_type == "application/json" and is_proper(error, reading.json)
+    if reading.api in OF_ANTHROPIC:
+        due = in_anthropic_envelope(failure.status, reading.json)
+        has_the_form = all(as_dict(reading.json).get(name) == value for name, value in due.items())
+    else:
+        has_the_form = is_proper(error, reading.json)
+    proper = not reading.ok and reading.content_type == "application/json" and has_the_form
     return failure if not proper and log.use("error-envelope") else None
 
 
