@@ -10,7 +10,7 @@ from tests.faults.anthropic import OF_ANTHROPIC
 from tests.faults.truth import KEY, check
 from tests.mock.test_anthropic import THINKING, WEATHER, asked
 from tests.support.anthropic_replies import MESSAGES, needs_messages
-from tests.support.contracts import failed, judged
+from tests.support.contracts import contract_of, failed, judged
 from wirecheck.contracts.deriving import derive
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
@@ -19,7 +19,7 @@ from wirecheck.mock.app import create_app
 from wirecheck.traffic import read_traffic
 
 NO_RATE = {"skip": ("endpoint.failure_rate",)}
-# These two show only on a prompt beyond the window, and the third has every API but this one.
+# The others show only on a prompt beyond the window.
 FAULTS = [name for name, effect in OF_ANTHROPIC.items() if not effect.deep]
 
 
@@ -73,27 +73,22 @@ def test_claude_codes_contract_fails_on_what_was_reported_to_break_it(fault, row
     assert row in failed(judged("claude-code", fault, **NO_RATE))
 
 
-def written(tmp_path, text):
-    (tmp_path / "contract.yaml").write_text(text)
-    return load_contract(tmp_path / "contract.yaml")
-
-
 def test_a_contract_that_does_not_name_this_api_is_not_about_it(tmp_path):
     faults = ["stop-sequences-ignored", "event-line-missing", "anthropic-tool-choice-ignored", "count-tokens-missing"]
     run = check(faults, only=("params.stop", "tools.choice_none", "anthropic.stream", "anthropic.count_tokens"))
     rules = "[{rule: '*', undecided: pass}]"
     for rows in ("[{probe: '*'}]", "[{probe: 'params.stop@*'}]", "[{probe: 'params.stop@*-stream'}]"):
-        assert judge(run, written(tmp_path, f"rows: {rows}")).exit_status == 0
+        assert judge(run, contract_of(tmp_path, f"rows: {rows}")).exit_status == 0
     assert judge(run, load_contract("openai-parity")).exit_status == 0
     everything = check(faults, only=("params", "anthropic.stream"), skip=("*.forms", "*.pairs"))
     assert {"params.stop_in_text", "anthropic.event_name"} <= {finding.id for finding in everything.findings}
-    assert not failed(judge(everything, written(tmp_path, f"rows: {rules}")))
+    assert not failed(judge(everything, contract_of(tmp_path, f"rows: {rules}")))
     for text in (
         "rows: [{probe: 'anthropic.*'}]",
         "modes: anthropic\nrows: [{probe: '*'}]",
         "rows: [{probe: 'params.stop@a*'}]",
     ):
-        assert judge(run, written(tmp_path, text)).exit_status == 1
+        assert judge(run, contract_of(tmp_path, text)).exit_status == 1
 
 
 def test_basic_judges_it_only_on_a_server_without_chat():
@@ -104,15 +99,17 @@ def test_basic_judges_it_only_on_a_server_without_chat():
 
 def test_a_custom_row_reads_a_stream_as_its_message(tmp_path):
     request = json.dumps(asked("Repeat exactly: hello"))
-    row = "{custom: hi, api: anthropic, modes: [anthropic, anthropic-stream], request: %s, expect: {path: {'$.content[0].text': %s}}}"
-    statuses = [judged(written(tmp_path, f"rows: [{row % (request, text)}]")).exit_status for text in ("hello", "bye")]
+    row = "{custom: hi, api: anthropic, streamed: both, request: %s, expect: {values: {'$.content[0].text': %s}}}"
+    statuses = [
+        judged(contract_of(tmp_path, f"rows: [{row % (request, text)}]")).exit_status for text in ("hello", "bye")
+    ]
     assert statuses == [0, 1]
 
 
 @needs_messages
 def test_a_derived_contract_has_what_the_traffic_uses_and_names_the_rest(tmp_path):
     text = derive(read_traffic([MESSAGES]))
-    contract = written(tmp_path, text.replace("context_window:", "# context_window:"))
+    contract = contract_of(tmp_path, text.replace("context_window:", "# context_window:"))
     used = {"anthropic.stream", "anthropic.thinking.adaptive", "messages.forms.cached_system", "tools.choice_named"}
     assert used <= {row.id for row in contract.rows}
     assert "# Not tested: the field mcp_servers." in text

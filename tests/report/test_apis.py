@@ -3,7 +3,7 @@
 from tests.faults.truth import check
 from wirecheck.contracts.judging import judge
 from wirecheck.report.apis import api_table
-from wirecheck.report.html.pages import run_page
+from wirecheck.report.html.pages import run_html
 from wirecheck.report.markdown import run_markdown
 from wirecheck.report.terminal.run import print_run
 
@@ -19,7 +19,7 @@ def test_it_has_a_row_for_what_works_in_one_api_and_fails_in_another(capsys):
         "tools.choice_named": ["honoured", "ignored", "ignored"],
     }
     print_run(run, judge(run))
-    for text in (capsys.readouterr().out, run_markdown(run, judge(run)), run_page(run, judge(run))):
+    for text in (capsys.readouterr().out, run_markdown(run, judge(run)), run_html(run, judge(run))):
         assert "ignored streamed" in text.partition("Where the APIs disagree")[2]
 
 

@@ -95,7 +95,12 @@ def _off_schema(call: ToolCall, request: Json) -> str | None:
     """A wrong value is tried first, since a missing one makes most programs fail by luck."""
     # A tool may also be within a namespace, or within an item.
     schema = next(
-        (part[key] for part in _objects(request) for key in ("parameters", "input_schema") if part.get("name") == call.name and key in part),
+        (
+            part[key]
+            for part in _objects(request)
+            for key in ("parameters", "input_schema")
+            if part.get("name") == call.name and key in part
+        ),
         None,
     )
     good = call.parsed or {}

@@ -73,8 +73,8 @@ REPAIRS: dict[str, Repair] = {
         Repair("item-id", "Gives each item of a response an id of its own, and keeps it from event to event."),
         Repair(
             "item-fields",
-            "Adds the `role`, `status`, `content`, `summary` and `annotations` that an item lacks, and the `text` or `input` "
-            "that a block opens without.",
+            "Adds the `role`, `status`, `content`, `summary` and `annotations` that an item lacks, and the `text` or "
+            "`input` that a block opens without.",
         ),
         Repair("final-output", "Makes the `output` of a response's last event what was streamed."),
         Repair("status", "Makes the status of a response, that of its items and the name of its last event agree."),
@@ -91,7 +91,8 @@ REPAIRS: dict[str, Repair] = {
         Repair(
             "error-envelope",
             'Puts every error in `{"error": {"message", "type", "param", "code"}}`, and gives an error sent with '
-            "status 200 a status of its own while that is still possible. `/v1/messages` gets Anthropic's envelope.",
+            "status 200 a status of its own while that is still possible. "
+            "`/v1/messages` gets Anthropic's envelope.",
         ),
         Repair(
             "finish-reason-missing",
