@@ -11,8 +11,9 @@ HARMLESS = [name for name, fault in FAULTS.items() if fault.kind != "fault"]
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_holds_on_the_clean_mock(name):
     contract = load_contract(name)
-    assert judge(whole_run(), contract).exit_status == 0
-    assert all(row.terms.why for row in contract.rows) and contract.description
+    needs_its_own_run = not contract.without_profile and any(row.id.startswith("profile.") for row in contract.rows)
+    assert judge(whole_run(), contract).exit_status == (3 if needs_its_own_run else 0)
+    assert all(row.why for row in contract.rows) and contract.description
 
 
 def test_the_starter_holds_on_the_clean_mock():

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
-from wirecheck.contracts.format import CustomRow, ProbeRow, RowPolicy, RuleRow, Waiver
+from wirecheck.contracts.format import CustomRow, ProbeRow, ProfileRow, RequestRow, RowPolicy, RuleRow, Waiver
 from wirecheck.contracts.names import (
     CUSTOM,
     FAILURE_RATE,
     PROBE_OF,
+    PROFILE,
     WINDOW,
     WINDOW_PROBE,
     checks_named,
@@ -20,15 +21,21 @@ from wirecheck.contracts.names import (
 )
 from wirecheck.contracts.own_requests import mode_name
 from wirecheck.contracts.preconditions import Precondition, preconditions_of
+from wirecheck.contracts.profiles.conversation import Conversation
+from wirecheck.contracts.profiles.steps import PASSING, STEPS
 from wirecheck.engine.selection import Check
 from wirecheck.experiment.declaration import Tier
 from wirecheck.probes.catalogue import targets_of
 from wirecheck.rules.catalogue import RULES
+from wirecheck.rules.clients import RECORDS, Effect, effect_of
+from wirecheck.rules.rule import Rule
 from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES, RESPONSES
 from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict
 
 ANYTHING_USABLE = tuple(verdict for verdict in reversed(Verdict) if verdict.decided and verdict is not Verdict.BROKEN)
+_NOT_IN_THE_TABLE = {"tools.empty_calls": "spring-ai", "stream.finish_key_absent": "tabby"}
+"""Clients that a stored contract may name, and that the benchmark does not run."""
 _RELEASED_UNSTREAMED = "responses.previous_response_id"
 
 
@@ -51,7 +58,7 @@ class ModesFrom(Enum):
 @dataclass(frozen=True)
 class Row:
     id: str
-    terms: ProbeRow | RuleRow | CustomRow | WindowRow | RateRow
+    terms: ProbeRow | RuleRow | CustomRow | ProfileRow | WindowRow | RateRow
     by_glob: bool = False
     modes: tuple[str, ...] = (CHAT.name,)
     modes_from: ModesFrom = ModesFrom.DEFAULT
@@ -70,16 +77,28 @@ class Row:
             return (f"{self.terms.tokens:,} tokens",)
         if isinstance(self.terms, RateRow):
             return (f"at most {self.terms.limit * 100:g}%",)
+        if isinstance(self.terms, ProfileRow):
+            return PASSING
         return tuple(self.terms.accept) if isinstance(self.terms, RuleRow) else (Verdict.HONOURED,)
 
     @cached_property
     def checks(self) -> list[Check]:
         """What a run must have tried for this row to be decided."""
-        if isinstance(self.terms, RuleRow):
+        if isinstance(self.terms, RuleRow) and not self.in_profile_alone:
             return [check for needed in self.preconditions for check in self._for(needed)]
         if isinstance(self.terms, WindowRow):
             return [check for check in self.checks_of(WINDOW_PROBE) if self._is_stated or check.mode is CHAT]
         return self.checks_of(self.name) if isinstance(self.terms, ProbeRow) else []
+
+    @property
+    def in_profile_alone(self) -> bool:
+        """A rule that is looked for only in the client's own requests needs no probe to give it a chance."""
+        return isinstance(self.terms, RuleRow) and self.terms.within == [PROFILE]
+
+    @property
+    def why(self) -> str:
+        step = STEPS[self.id.rpartition("-")[2]].why if isinstance(self.terms, ProfileRow) else ""
+        return ": ".join(filter(None, (self.terms.why.strip(), step)))
 
     @cached_property
     def preconditions(self) -> list[Precondition]:
@@ -88,9 +107,9 @@ class Row:
     @property
     def about(self) -> list[str]:
         """The modes in which it is tested. Some rows, such as those on embeddings, have none."""
-        if isinstance(self.terms, CustomRow):
+        if isinstance(self.terms, RequestRow):
             found = {mode_name(Api(self.terms.api), streamed) for streamed in self.terms.ways}
-        elif isinstance(self.terms, RateRow):
+        elif isinstance(self.terms, RateRow) or self.in_profile_alone:
             found = set(self.modes)
         else:
             found = {mode for check in self.checks for mode in modes_of(check)}
@@ -99,9 +118,9 @@ class Row:
     @property
     def is_empty(self) -> bool:
         """Whether its modes leave nothing to test."""
-        if isinstance(self.terms, CustomRow):
+        if isinstance(self.terms, RequestRow):
             return bool(self._is_stated and self.about and not set(self.about) & set(self.modes))
-        return not (self.checks or isinstance(self.terms, RateRow))
+        return not (self.checks or isinstance(self.terms, RateRow) or self.in_profile_alone)
 
     @property
     def only_if_deep(self) -> bool:
@@ -141,6 +160,8 @@ class Contract:
     waivers: tuple[Waiver, ...] = ()
     without_chat: Mapping[Api, tuple[Row, ...]] = field(default_factory=dict)
     """The rows that are judged instead on a server without chat, by the first API that it has."""
+    without_profile: tuple[Row, ...] = ()
+    """The rows that are judged instead in a run that did not send the client's own requests."""
 
 
 def modes_of(check: Check) -> list[str]:
@@ -166,17 +187,17 @@ def with_default_modes(rows: tuple[Row, ...]) -> tuple[Row, ...]:
 
 def _modes_used(rows: tuple[Row, ...]) -> tuple[str, ...]:
     """Those of the rows that ask for something. Embeddings have no mode, and stand here under their own name."""
-    asking = [row for row in rows if isinstance(row.terms, ProbeRow | CustomRow)]
+    asking = [row for row in rows if isinstance(row.terms, ProbeRow | RequestRow)]
     # A probe of a whole API looks at streams too, which does not show that the application streams.
     used = {name for row in asking for name in row.about if name in row.modes or name != CHAT_STREAM.name}
     apis = {check.api for row in asking for check in row.checks}
-    apis |= {Api(row.terms.api) for row in asking if isinstance(row.terms, CustomRow)}
+    apis |= {Api(row.terms.api) for row in asking if isinstance(row.terms, RequestRow)}
     return (*(name for name in MODES if name in used), *[str(Api.EMBEDDINGS)] * (Api.EMBEDDINGS in apis))
 
 
 def _is_about_streams(row: Row) -> bool:
     """A probe or rule that merely looks at streams too does not show that the application streams."""
-    by_choice = isinstance(row.terms, CustomRow) or row.modes_from is ModesFrom.ROW
+    by_choice = isinstance(row.terms, RequestRow) or row.modes_from is ModesFrom.ROW
     return CHAT_STREAM.name in row.about if by_choice else row.about == [CHAT_STREAM.name]
 
 
@@ -189,16 +210,29 @@ def rate_row(limit: float) -> Row:
     return Row(FAILURE_RATE, RateRow(limit=limit, why=why, fallback="retry each request that fails or is cut short"))
 
 
-def rows_of(written: ProbeRow | RuleRow | CustomRow) -> Iterator[Row]:
+def rows_of(written: ProbeRow | RuleRow | CustomRow | ProfileRow) -> Iterator[Row]:
     for row in _named_by(written):
         _, at, mode = row.id.partition("@")
         modes = [each for each in (modes_named(mode) if at else MODES) if each in (written.modes or MODES)]
         yield row.in_modes(tuple(modes), ModesFrom.ROW) if at or written.modes else row
 
 
-def _named_by(written: ProbeRow | RuleRow | CustomRow) -> Iterator[Row]:
+def _may_matter(rule: Rule, client: str | None) -> bool:
+    if not client:
+        return True
+    record = RECORDS.get(client, {})
+    in_some_place = any(name.startswith(f"{rule.id}:") for name in record.get("breaks", ()))
+    return in_some_place or effect_of(rule.id, rule.severity, record) is not Effect.SURVIVED
+
+
+def _named_by(written: ProbeRow | RuleRow | CustomRow | ProfileRow) -> Iterator[Row]:
     if isinstance(written, CustomRow):
         yield Row(f"{CUSTOM}.{written.custom}", written)
+    elif isinstance(written, ProfileRow):
+        talk = Conversation(written.request)
+        steps = (name for name, step in STEPS.items() if step.applies(talk) and name in (written.steps or STEPS))
+        # The others stand on the first.
+        yield from (Row(f"{PROFILE}.{written.profile}-{name}", written) for name in dict.fromkeys(["request", *steps]))
     elif isinstance(written, ProbeRow):
         yield from (
             Row(found, written, is_glob(name.partition("@")[0]))
@@ -209,5 +243,9 @@ def _named_by(written: ProbeRow | RuleRow | CustomRow) -> Iterator[Row]:
         for name in written.rule:
             for rule in (RULES[found] for found in rules_named(name)):
                 severe = not written.severity or rule.severity in written.severity
-                if severe and (not written.hurts or written.hurts in rule.hurts):
+                if (
+                    severe
+                    and _may_matter(rule, written.unless_survived_by)
+                    and (not written.hurts or written.hurts in (*rule.hurts, _NOT_IN_THE_TABLE.get(rule.id)))
+                ):
                     yield Row(rule.id, written, is_glob(name))

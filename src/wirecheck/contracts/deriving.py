@@ -1,38 +1,32 @@
 """Writes the contract that an application's recorded requests need. No prompt, reply or key goes into it."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from wirecheck.contracts.features_used import agent_of, features_used, is_answered_request, terms_of
 from wirecheck.contracts.format import LARGEST_WINDOW
 from wirecheck.contracts.names import PROBE_OF, checks_named
-from wirecheck.contracts.preconditions import preconditions_of
+from wirecheck.contracts.profile_rows import Shapes, client_of, rule_row
 from wirecheck.experiment.calls import Reply
-from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.exchange import Exchange
-from wirecheck.wire.jsontext import as_int
-from wirecheck.wire.modes import CHAT, MODES, mode_of
-from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.jsontext import as_int, as_list
+from wirecheck.wire.modes import MODES, mode_of
+from wirecheck.wire.prompt import Media
+from wirecheck.wire.reading import Reading
 from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import Verdict
 
 SMALLEST_WINDOW = 2048
 """Below it no server cuts a prompt, and the long requests that test a window would buy nothing."""
 
-_WORD = re.compile(r"[A-Za-z][\w.-]{0,60}", re.ASCII)
-# Settings whose words come from a fixed list, and so give nothing away.
-_PUBLIC_TEXT = ("verbosity", "prompt_cache_retention")
-_MOST_OTHER_FIELDS = 20
-_PROBED_FIELDS = {
-    *("model", "stream", "stream_options", "functions", "function_call", "messages", "stop", "reasoning_effort"),
-    *("response_format", "tools", "tool_choice", "parallel_tool_calls"),
-    *("service_tier", "prompt_cache_key", "safety_identifier", *CHAT.dialect.same_names, *CHAT.dialect.limit_fields),
-}
+_BYTES_PER_TOKEN = 4
 _BASE64 = "embeddings.base64"
-_CLIENTS = {"openai/python": "openai-python", "openai/js": "openai-node", "ai-sdk/": "vercel-ai", "codex": "codex"}
+_ANY_ERROR_FAILS = (
+    *("endpoint.chat", "stream.basic", "stream.finish_reason"),
+    *("responses.basic", "responses.stream", "responses.tools_streamed"),
+)
+"""Rows that stand in for a client's own findings where the client is not known."""
 
 
 class NothingToDerive(ValueError):
@@ -47,7 +41,7 @@ class _Tally:
         """By the id of a row, the modes in which its feature was seen."""
         self.takes_numbers = True
         self.counts: Counter[str] = Counter()
-        self.other_fields: dict[str, Any] = {}
+        self.shapes = Shapes()
         self.clients: set[str] = set()
 
     def add(self, recorded: Reply) -> None:
@@ -59,16 +53,16 @@ class _Tally:
         self.modes |= {mode.name for mode in [mode_of(reading)] if mode}
         for used in features_used(recorded):
             name = str(used._replace(mode=""))
+            if name in _ANY_ERROR_FAILS and client_of(recorded):
+                continue
             self.used[name].add(used.mode)
             self.counts[name] += 1
             if name == _BASE64 and "openai/python" not in agent_of(recorded):
                 self.takes_numbers = False
-        self.clients |= {client for mark, client in _CLIENTS.items() if mark in agent_of(recorded)}
         if mode_of(reading):
-            self.window = max(self.window, as_int(recorded.usage.input_tokens) or 0)
-        if reading.api is Api.CHAT:
-            others = {k: v for k, v in reading.request.items() if k not in _PROBED_FIELDS and v is not None}
-            self.other_fields = others | self.other_fields
+            self.window = max(self.window, _own_tokens(recorded))
+            self.clients.add(client_of(recorded))
+            self.shapes.add(reading, client_of(recorded))
 
 
 def derive(exchanges: Iterable[Exchange]) -> str:
@@ -80,7 +74,9 @@ def derive(exchanges: Iterable[Exchange]) -> str:
         raise NothingToDerive(
             f"a contract is made from chat, Responses or embeddings requests that succeeded, and {why}"
         )
-    return "\n".join([*_heading(tally), "rows:", *_probe_rows(tally), *_rule_rows(tally), *_other_fields(tally), ""])
+    profiles = [line for shape in tally.shapes.chosen() for line in shape.lines()]
+    untested = [f"# Not tested: {what}." for what in sorted(tally.shapes.untested)]
+    return "\n".join([*_heading(tally), *untested, "rows:", *_probe_rows(tally), *_rule_rows(tally), *profiles, ""])
 
 
 def _heading(tally: _Tally) -> Iterator[str]:
@@ -110,48 +106,19 @@ def _probe_rows(tally: _Tally) -> Iterator[str]:
 
 
 def _rule_rows(tally: _Tally) -> Iterator[str]:
-    """Only rules that the probes above give their chance, so that no feature is tried that the requests lack."""
-    if len(tally.clients) != 1:
-        return
-    (client,) = tally.clients
-    known = (rule.id for rule in RULES.values() if client in rule.hurts)
-    if rules := [rule for rule in known if _is_met(rule, tally)]:
-        yield "  - rule:"
-        yield from (f"      - {rule}" for rule in rules)
-        yield "    on_failure: warn"
-        yield f"    why: the requests came from {client}, some of whose calls break on these"
-
-
-def _is_met(rule: str, tally: _Tally) -> bool:
-    checks = [
-        [check.id for check in needed.checks if check.id.mode in ("", *tally.modes)]
-        for needed in preconditions_of(rule)
-    ]
-    return all(ids and all(i.mode in tally.used.get(str(i._replace(mode="")), ()) for i in ids) for ids in checks)
+    """A rule that breaks two of the clients has one row, since a glob's later row replaces its earlier."""
+    for client in sorted(filter(None, tally.clients)):
+        yield from rule_row(client)
 
 
 def _listed(modes: set[str]) -> str:
     return f"[{', '.join(mode for mode in MODES if mode in modes)}]"
 
 
-def _other_fields(tally: _Tally) -> Iterator[str]:
-    names = sorted(name for name in tally.other_fields if _WORD.fullmatch(name))[:_MOST_OTHER_FIELDS]
-    public = {name: value for name in names if _is_public(name, value := tally.other_fields[name])}
-    if public:
-        yield "  - custom: other-fields"
-        yield f"    why: the application sends {', '.join(public)}, which no probe tests; it must not be refused"
-        if CHAT.name not in tally.modes:
-            yield "    streamed: true"
-        yield "    request:"
-        yield "      messages: [{role: user, content: Say hello in one word.}]"
-        yield from (f"      {name}: {json.dumps(value)}" for name, value in public.items())
-    if private := [name for name in names if name not in public]:
-        yield f"  # Also sent, with values that may be private: {', '.join(private)}. A custom row can test them."
-
-
-def _is_public(name: str, value: object) -> bool:
-    if isinstance(value, dict):
-        return bool(value) and all(_WORD.fullmatch(key) and isinstance(inner, bool) for key, inner in value.items())
-    if isinstance(value, str):
-        return name in _PUBLIC_TEXT and bool(_WORD.fullmatch(value))
-    return isinstance(value, int | float) and not name.endswith("id")
+def _own_tokens(recorded: Reply) -> int:
+    """Less what the server added, such as the results of a search: text has at most a token for each byte."""
+    count, size, prompt = as_int(recorded.usage.input_tokens) or 0, len(recorded.exchange.request.body), recorded.prompt
+    if prompt.previous_id or any(isinstance(part, Media) for each in prompt.messages for part in each.parts):
+        return count
+    searches = len(as_list(recorded.reading.request.get("tools"))) > len(prompt.tools)
+    return size // _BYTES_PER_TOKEN if count > (size // 2 if searches else size) else count

@@ -19,15 +19,18 @@ from pydantic import (
 )
 
 from wirecheck.contracts.jsonpath import steps_of
-from wirecheck.contracts.names import known_probe, known_rule, known_to_waive
-from wirecheck.rules.rule import Client
+from wirecheck.contracts.names import known_probe, known_rule, known_scope, known_to_waive
+from wirecheck.contracts.profiles.conversation import extra_words
+from wirecheck.contracts.profiles.sketching import items_key
+from wirecheck.contracts.profiles.steps import STEPS
+from wirecheck.rules.clients import Client
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.schema import schema_problem
 from wirecheck.wire.text import quoted
 
 FORMAT = 1
 LARGEST_WINDOW = 10_000_000
-ROW_KINDS = ("probe", "rule", "custom")
+ROW_KINDS = ("probe", "rule", "custom", "profile")
 
 T = TypeVar("T")
 
@@ -81,9 +84,9 @@ Decided = Literal["honoured", "accepted", "altered", "ignored", "rejected", "bro
 OnFailure = Literal["fail", "warn"]
 IfUndecided = Literal["undecided", "pass", "warn", "fail"]
 if TYPE_CHECKING:
-    ModeName = str
+    ModeName = StepName = str
 else:
-    ModeName = Literal[*MODES]
+    ModeName, StepName = Literal[*MODES], Literal[*STEPS]
 
 
 class Written(BaseModel):
@@ -151,21 +154,18 @@ class RuleRow(RowPolicy):
     """Takes only the rules of these severities."""
     hurts: Word[Client] | None = None
     """Takes only the rules that are known to break this client."""
-    within: Several[ProbeName] | None = None
-    """Looks only at the exchanges of these probes."""
+    unless_survived_by: Word[Client] | None = None
+    """Judges each finding by what this client did with it. An error that it has never met is undecided."""
+    within: Several[Word[Annotated[str, AfterValidator(known_scope)]]] | None = None
+    """Looks only at the exchanges of these probes. `profile` stands for the client's own requests."""
 
 
-class CustomRow(RowPolicy):
-    """Sends a request of the application's own."""
-
-    custom: Word[Annotated[str, AfterValidator(_usable_name)]]
-    """A name. The row's id is custom.NAME."""
+class RequestRow(RowPolicy):
     request: dict[str, Any]
     """The JSON body. Its model is replaced by the one under test."""
     api: Word[Literal["chat", "responses", "embeddings"]] = "chat"
     streamed: Word[StrictBool | Literal["both"] | None] = None
     """By default, as the request says."""
-    expect: Expectations = Expectations()
 
     @model_validator(mode="after")
     def _can_stream(self) -> Self:
@@ -187,6 +187,36 @@ class CustomRow(RowPolicy):
         return (bool(self.request.get("stream") if self.streamed is None else self.streamed),)
 
 
+class CustomRow(RequestRow):
+    """Sends a request of the application's own."""
+
+    custom: Word[Annotated[str, AfterValidator(_usable_name)]]
+    """A name. The row's id is custom.NAME."""
+    expect: Expectations = Expectations()
+
+
+class ProfileRow(RequestRow):
+    """Holds a conversation in requests of a client's own shape. `<text N>` stands for N characters of prose."""
+
+    profile: Word[Annotated[str, AfterValidator(_usable_name)]]
+    """A name. Each step is a row, with the id profile.NAME-STEP."""
+    steps: Several[Word[StepName]] | None = None
+    """By default, all that the request gives occasion for."""
+    sends_back: Several[Text] | None = None
+    """What the client returns of the server's turn, beyond text and calls: `reasoning`, or the names of fields."""
+    models: Several[Text] | None = None
+    """Globs. The client sends this only to models of these names, so with any other a failure is a warning."""
+
+    @model_validator(mode="after")
+    def _has_a_conversation(self) -> Self:
+        key = {"chat": "messages", "responses": "input"}.get(self.api)
+        if not key or key != items_key(self.request) or not isinstance(self.request.get(key), list | str):
+            raise ValueError("a profile's request needs `messages`, or with `api: responses` an `input`")
+        if extra_words(self.request) > LARGEST_WINDOW:
+            raise ValueError(f"its prose has more than {LARGEST_WINDOW:,} words, which is the limit")
+        return self
+
+
 class Waiver(Written):
     """A known difference that does not fail the contract."""
 
@@ -203,7 +233,10 @@ def _kind_of_row(row: object) -> str | None:
 
 
 WrittenRow = Annotated[
-    Annotated[ProbeRow, Tag("probe")] | Annotated[RuleRow, Tag("rule")] | Annotated[CustomRow, Tag("custom")],
+    Annotated[ProbeRow, Tag("probe")]
+    | Annotated[RuleRow, Tag("rule")]
+    | Annotated[CustomRow, Tag("custom")]
+    | Annotated[ProfileRow, Tag("profile")],
     Discriminator(_kind_of_row),
 ]
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from wirecheck.contracts.contract import Contract, ModesFrom, RateRow, Row
 from wirecheck.contracts.evidence import Evidence
-from wirecheck.contracts.format import ProbeRow, RowPolicy, Waiver
+from wirecheck.contracts.format import ProbeRow, ProfileRow, RowPolicy, Waiver
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, StaleWaiver, State
 from wirecheck.contracts.loading import load_contract
-from wirecheck.contracts.names import PROBE_OF, RELEASED, REPLAY
+from wirecheck.contracts.names import PROBE_OF, PROFILE, RELEASED, REPLAY
 from wirecheck.contracts.observations import observe, verdicts
 from wirecheck.contracts.subjects import Subject, subjects_of, subjects_without_modes
 from wirecheck.engine.reasons import in_words
@@ -41,6 +42,9 @@ def judge(run: Run, contract: Contract | None = None) -> Judgement:
     if contract is None:
         judgement = judge(run, load_contract())
         return judgement if judgement.rows else judge(run, _as_expected(run))
+    if contract.without_profile and not any(result.layer == PROFILE for result in run.results):
+        note = " This run did not send its requests, so it is judged by general probes, which tell less."
+        contract = replace(contract, rows=contract.without_profile, description=contract.description + note)
     evidence = Evidence(run)
     seen = [_judged(row, evidence, contract.waivers) for row in _rows_for(run, contract)]
     replayed = (result for result in run.results if result.layer == REPLAY and not result.is_part)
@@ -93,12 +97,21 @@ def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> _Seen:
     if not any(subject.is_in_mode(options) for subject in named) or (isinstance(row.terms, RateRow) and not run.rates):
         return seen
     for subject, each in observe(row, named, evidence).items():
+        if row.in_profile_alone and not each.finding and row.by_glob:
+            continue  # A hundred rules that found nothing would bury the steps.
         if each.state is RowState.UNDECIDED and row.only_if_deep and not each.exchanges:
             each = replace(each, state=RowState.UNCHECKED, summary="takes long prompts: add --deep")
-        elif each.state is RowState.UNDECIDED and _is_new_to_its_glob(row) and not run.stopped:
+        elif each.state is RowState.UNDECIDED and _is_new_to_its_glob(row) and not (run.stopped or each.finding):
             each = replace(each, state=RowState.UNCHECKED)
-        seen[subject] = _under_policy(replace(each, mode=subject.mode), subject, row.terms, waivers, run)
+        seen[subject] = _under_policy(replace(each, mode=subject.mode), subject, _policy(row, run), waivers, run)
     return seen
+
+
+def _policy(row: Row, run: Run) -> RowPolicy:
+    if not isinstance(row.terms, ProfileRow):
+        return row.terms
+    is_sent = any(fnmatchcase(run.target.model.lower(), glob.lower()) for glob in row.terms.models or "*")
+    return row.terms.model_copy(update={"why": row.why} | ({} if is_sent else {"on_failure": "warn"}))
 
 
 def _replayed(whole: Result, evidence: Evidence, waivers: Sequence[Waiver]) -> _Seen:

@@ -1,6 +1,7 @@
 """Finds and reads a contract, with everything that it extends."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -37,6 +38,7 @@ FILE_BYTES = MIB
 LONGEST_CHAIN = 20
 
 _WITHOUT_CHAT = {api: _FOLDER / "without_chat" / f"{api}.yaml" for api in (Api.RESPONSES, Api.EMBEDDINGS)}
+_WITHOUT_PROFILE = {BUILT_IN[path.stem]: path for path in (_FOLDER / "without_profile").glob("*.yaml")}
 _ROW: TypeAdapter[Any] = TypeAdapter(WrittenRow)
 
 
@@ -53,7 +55,8 @@ def load_contract(name_or_path: str | os.PathLike[str] = DEFAULT) -> Contract:
         raise ContractError(loader.mistakes)
     instead = _WITHOUT_CHAT if path == BUILT_IN[DEFAULT] else {}
     without_chat = {api: load_contract(file).rows for api, file in instead.items()}
-    return replace(contract, rows=with_default_modes(contract.rows), without_chat=without_chat)
+    rows, general = with_default_modes(contract.rows), with_default_modes(loader.without_profiles(path))
+    return replace(contract, rows=rows, without_chat=without_chat, without_profile=general)
 
 
 def _find(name: str, folder: Path) -> Path | None:
@@ -67,11 +70,18 @@ def _not_found(name: str) -> str:
 
 
 class _Loader:
-    def __init__(self) -> None:
+    def __init__(self, instead: Mapping[Path, Path] | None = None) -> None:
         self.mistakes: list[Mistake] = []
+        self._instead = instead or {}
         self._loaded: dict[Path, Contract] = {}
 
+    def without_profiles(self, path: Path) -> tuple[Row, ...]:
+        """The rows that the contract has with each built-in profile in it replaced by general probes."""
+        has_any = any(each.resolve() in self._loaded for each in _WITHOUT_PROFILE)
+        return _Loader(_WITHOUT_PROFILE).load(path, ()).rows if has_any else ()
+
     def load(self, path: Path, chain: tuple[Path, ...]) -> Contract:
+        path = self._instead.get(path, path)
         if path.resolve() not in self._loaded:
             try:
                 contract = self._contract(path, _document(path), (*chain, path.resolve()))
@@ -152,8 +162,9 @@ def _own_rows(document: Document, modes: tuple[str, ...], source: ModesFrom) -> 
         line = document.line_of(("rows", number))
         with suppress(ValidationError):  # Already listed, with the mistakes of the whole file.
             found = list(rows_of(_ROW.validate_python(raw)))
-            if not found:
-                document.mistakes.append((line, "`severity` and `hurts` leave this row no rule"))
+            # Which rules break a client is measured anew for each release, and must not spoil a stored contract.
+            if not found and not as_dict(raw).get("hurts"):
+                document.mistakes.append((line, "`severity` leaves this row no rule"))
             placed = [_placed(row, modes, source) for row in found]
             empty = [row for row in placed if row.is_empty and (not row.by_glob or all(r.is_empty for r in placed))]
             if empty:

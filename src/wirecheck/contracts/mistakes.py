@@ -7,13 +7,27 @@ from typing import NamedTuple
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
-from wirecheck.contracts.format import ROW_KINDS, ContractFile, CustomRow, Expectations, ProbeRow, RuleRow, Waiver
+from wirecheck.contracts.format import (
+    ROW_KINDS,
+    ContractFile,
+    CustomRow,
+    Expectations,
+    ProbeRow,
+    ProfileRow,
+    RuleRow,
+    Waiver,
+)
 from wirecheck.contracts.names import nearest
 from wirecheck.contracts.yamltext import Place
 from wirecheck.wire.jsontext import as_dict, to_json_text
 from wirecheck.wire.text import counted, one_line, quoted
 
-_ROW_MODELS: dict[object, type[BaseModel]] = {"probe": ProbeRow, "rule": RuleRow, "custom": CustomRow}
+_ROW_MODELS: dict[object, type[BaseModel]] = {
+    "probe": ProbeRow,
+    "rule": RuleRow,
+    "custom": CustomRow,
+    "profile": ProfileRow,
+}
 _MUST_BE = {
     "model_type": "keys with values",
     "dict_type": "keys with values",
@@ -59,7 +73,7 @@ def explained(error: ErrorDetails) -> tuple[Place, str]:
     if kind == "union_tag_not_found":
         typo = next((word for word in as_dict(given) if nearest(word, ROW_KINDS) and word not in ROW_KINDS), None)
         hint = f"; it has {quoted(typo)}{nearest(typo, ROW_KINDS)}" if typo else ", as in `- probe: params.seed`"
-        return place, f"a row needs exactly one of the keys probe, rule and custom{hint}"
+        return place, f"a row needs exactly one of the keys probe, rule, custom and profile{hint}"
     if given is None or kind in ("too_short", "string_too_short"):
         return place, f"`{key}` is empty"
     shown = one_line(to_json_text(given), 40)

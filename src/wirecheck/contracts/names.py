@@ -15,6 +15,7 @@ from wirecheck.wire.run import ResultId
 from wirecheck.wire.text import quoted
 
 CUSTOM = "custom"
+PROFILE = "profile"
 REPLAY = "replay"
 FAILURE_RATE = "endpoint.failure_rate"
 WINDOW = "context_window"
@@ -97,6 +98,10 @@ def known_probe(name: str) -> str:
     raise ValueError(f"no probe is named {quoted(name)}{nearest(name, _BARE)}")
 
 
+def known_scope(name: str) -> str:
+    return name if name == PROFILE else known_probe(name)
+
+
 def known_rule(name: str) -> str:
     if rules_named(name):
         return name
@@ -107,7 +112,7 @@ def known_rule(name: str) -> str:
 
 def known_to_waive(name: str) -> str:
     known = [*PROBE_OF, *RULES, WINDOW, FAILURE_RATE]
-    if name in known or is_glob(name) or name.startswith((f"{CUSTOM}.", f"{REPLAY}.")):
+    if name in known or is_glob(name) or name.startswith((f"{CUSTOM}.", f"{PROFILE}.", f"{REPLAY}.")):
         return name
     if "@" in name:
         return known_probe(name)

@@ -6,14 +6,16 @@ from dataclasses import replace
 from wirecheck.contracts.contract import ModesFrom, RateRow, Row, WindowRow
 from wirecheck.contracts.custom import judged_again
 from wirecheck.contracts.evidence import MISSING_API, Evidence
-from wirecheck.contracts.format import CustomRow, RuleRow
+from wirecheck.contracts.format import CustomRow, ProfileRow, RuleRow
 from wirecheck.contracts.judgement import JudgedRow, RowState
-from wirecheck.contracts.names import WINDOW, modes_named, probes_named
+from wirecheck.contracts.names import PROFILE, WINDOW, modes_named, probes_named
+from wirecheck.contracts.profiles.steps import digest
 from wirecheck.contracts.sampling import rate_in_words, worst_above
 from wirecheck.contracts.subjects import Subject
 from wirecheck.engine.rates import FAILED, failure_rate, is_below, pooled, rate
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED, Options
+from wirecheck.rules.clients import RECORDS, Effect, effect_of, sign_of
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.modes import MODES, mode_of
 from wirecheck.wire.run import Finding, Result, ResultId, RunRate
@@ -30,6 +32,8 @@ def observe(row: Row, subjects: Sequence[Subject], evidence: Evidence) -> dict[S
     results = {subject: _result(subject, evidence) for subject in subjects}
     if isinstance(row.terms, CustomRow):
         results = {subject: judged_again(result, row.terms, evidence) for subject, result in results.items()}
+    if isinstance(row.terms, ProfileRow):
+        results = {subject: _of_step(result, row.terms, evidence) for subject, result in results.items()}
     seen = verdicts(row.id, results, evidence)
     if isinstance(row.terms, WindowRow):
         tokens = row.terms.tokens
@@ -60,6 +64,14 @@ def verdicts(identifier: str, results: dict[Subject, Result], evidence: Evidence
     return seen
 
 
+def _of_step(saved: Result, terms: ProfileRow, evidence: Evidence) -> Result:
+    if saved.facts.get("request", digest(terms.request)) != digest(terms.request):
+        return Result(saved.id, Verdict.SKIPPED, in_words("another_request"), reason="another_request")
+    # Where not even the plainest request works, no step is tried, and the client has its answer.
+    opener = evidence.results.get(saved.cause) if saved.reason == "needs" and "request" not in saved.facts else None
+    return opener if opener and opener.differs else saved
+
+
 def _is_untried(result: Result, evidence: Evidence) -> bool:
     return bool(evidence.run.stopped) or result.reason in _NOT_TRIED
 
@@ -83,15 +95,41 @@ def _rule(row: Row, terms: RuleRow, evidence: Evidence) -> JudgedRow:
     within, accepts = _exchanges_for(row, terms, evidence), row.accepts
     if terms.max_failure_rate is not None and evidence.run.rates and "present" not in accepts:
         return _rule_rate(row, terms.max_failure_rate, within, evidence)
-    if finding := evidence.finding(row.id, within):
+    if (finding := evidence.finding(row.id, within)) and terms.unless_survived_by and "present" not in accepts:
+        return _by_the_table(row, finding, terms.unless_survived_by, evidence)
+    if finding:
         state = RowState.PASSED if "present" in accepts else RowState.FAILED
         return JudgedRow(row.id, state, "present", finding.summary, accepts, finding=finding)
-    if unseen := [needed for needed in evidence.unseen(row.id, within) if needed in row.preconditions]:
+    if row.in_profile_alone and not within:
+        # The steps say why.
+        return JudgedRow(row.id, RowState.UNCHECKED, "unseen", "the run has no request of the client's", accepts)
+    if unseen := [
+        needed for needed in evidence.unseen(row.id, within) if needed in row.preconditions and not row.in_profile_alone
+    ]:
         summary = f"no exchange of the run could have shown it; {unseen[0].probe} asks for one"
         state = RowState.PASSED if len(set(accepts)) > 1 else RowState.UNDECIDED
         return JudgedRow(row.id, state, "unseen", summary, accepts)
     state = RowState.PASSED if "absent" in accepts else RowState.FAILED
     return JudgedRow(row.id, state, "absent", "not found", accepts)
+
+
+def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence) -> JudgedRow:
+    found = [
+        (effect_of(sign_of(each), each.severity, RECORDS.get(client, {})), replace(each, exchanges=(at,)))
+        for at in finding.exchanges
+        for each in evidence.replies[at].findings
+        if each.id == row.id
+    ]
+    effect, worst = min(found, key=lambda pair: pair[0].value, default=(Effect.UNKNOWN, finding))
+    state, note = {
+        Effect.BREAKS: (RowState.FAILED, ""),
+        Effect.UNKNOWN: (RowState.UNDECIDED, f"; whether {client} survives this has not been tried"),
+        Effect.SURVIVED: (RowState.PASSED, f"; {client} survives this"),
+    }[effect]
+    shown = replace(
+        worst, cause=finding.cause, exchanges=tuple(at for e, each in found if e is effect for at in each.exchanges)
+    )
+    return JudgedRow(row.id, state, "present", worst.summary + note, row.accepts, finding=shown)
 
 
 def _exchanges_for(row: Row, terms: RuleRow, evidence: Evidence) -> set[int]:
@@ -103,6 +141,9 @@ def _exchanges_for(row: Row, terms: RuleRow, evidence: Evidence) -> set[int]:
             scope = replace(row, modes=modes_named(mode), modes_from=ModesFrom.ROW) if at else row
             ids |= {str(check.id) for check in scope.checks_of(name)}
         positions = {position for result in run.results if result.id in ids for position in result.exchanges}
+        # Controls are requests that the client would not send.
+        steps = (result for result in run.results if result.layer == PROFILE and PROFILE in terms.within)
+        positions |= {position for result in steps for position in {*result.exchanges} - {*result.controls}}
     if row.modes_from is ModesFrom.DEFAULT or (row.modes_from is ModesFrom.BUILT_IN and not run.covered):
         return positions
     return positions - evidence.outside(row.modes)

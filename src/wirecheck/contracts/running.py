@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 from wirecheck.contracts.contract import Contract, RateRow, Row, WindowRow
 from wirecheck.contracts.custom import custom_probe
-from wirecheck.contracts.format import CustomRow
+from wirecheck.contracts.format import CustomRow, ProfileRow
 from wirecheck.contracts.loading import load_contract
+from wirecheck.contracts.profiles.conversation import Conversation
+from wirecheck.contracts.profiles.steps import step_probe
 from wirecheck.contracts.sampling import rate_probe
 from wirecheck.contracts.subjects import is_selected, subjects_of
 from wirecheck.engine.check import Progress, run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
-from wirecheck.experiment.declaration import Probe
+from wirecheck.experiment.declaration import Phase, Probe
+from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Run
 
 
@@ -34,6 +37,7 @@ def needs_of(options: Options, contract: Contract | None, replay: Sequence[Probe
     instead = {api: _needed(others, options) for api, others in contract.without_chat.items()}
     window = max((row.terms.tokens for row in rows if isinstance(row.terms, WindowRow)), default=options.window)
     custom = [custom_probe(row.id, row.terms, _parts(row, options)) for row in rows if isinstance(row.terms, CustomRow)]
+    custom += [_step(row, row.terms, options) for row in rows if isinstance(row.terms, ProfileRow)]
     needs = replace(options, needed=_needed(rows, options), needed_instead=instead, window=window)
     sampling = [
         rate_probe(row.terms.limit, [name for name in row.modes if name in (options.modes or row.modes)])
@@ -41,6 +45,13 @@ def needs_of(options: Options, contract: Contract | None, replay: Sequence[Probe
         if isinstance(row.terms, RateRow) and not options.quick
     ]
     return Needs(needs, [*custom, *replay, *sampling])
+
+
+def _step(row: Row, terms: ProfileRow, options: Options) -> Probe:
+    talk = Conversation(terms.request, terms.sends_back or ())
+    # A client's further shapes go later, so that a cause which they share with its first is searched for once.
+    phase = Phase.COMBINED if terms.steps else Phase.MAIN
+    return step_probe(row.id, talk, Api(terms.api), _parts(row, options), terms.ways[0], phase)
 
 
 def _needed(rows: Iterable[Row], options: Options) -> frozenset[str]:

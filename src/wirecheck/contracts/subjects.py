@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from wirecheck.contracts.contract import ANYTHING_USABLE, ModesFrom, RateRow, Row, modes_of
-from wirecheck.contracts.format import CustomRow, ProbeRow, RuleRow, Waiver
+from wirecheck.contracts.format import ProbeRow, RequestRow, RuleRow, Waiver
 from wirecheck.contracts.names import WINDOW, WINDOW_PROBE, released_parts
 from wirecheck.contracts.own_requests import mode_name
 from wirecheck.engine.selection import Check, Options, names_of, selects, why_not
@@ -63,14 +63,14 @@ def subjects_of(row: Row) -> list[Subject]:
     if isinstance(terms, RateRow):
         modes = tuple(name if name in row.about else "" for name in row.modes)
         return [Subject(row.id, (row.id,), row.accepts, modes=modes)]
-    if isinstance(terms, CustomRow):
+    if isinstance(terms, RequestRow):
         return list(_ways(row, terms))
     return [_of_check(row, check) for check in row.checks]
 
 
 def subjects_without_modes(row: Row) -> list[Subject]:
     """Under the ids that they have in a run from before there were modes."""
-    if isinstance(row.terms, RuleRow | CustomRow | RateRow):
+    if isinstance(row.terms, RuleRow | RequestRow | RateRow):
         return subjects_of(row)
     if row.modes_from in (ModesFrom.CONTRACT, ModesFrom.ROW):
         return [replace(each, id=_older_id(each), check=None) for each in subjects_of(row)]
@@ -95,7 +95,7 @@ def _of_check(row: Row, check: Check) -> Subject:
     return Subject(str(check.id), tuple(names), accepts, check.part, modes[0] if len(modes) == 1 else "", check)
 
 
-def _ways(row: Row, terms: CustomRow) -> Iterator[Subject]:
+def _ways(row: Row, terms: RequestRow) -> Iterator[Subject]:
     for streamed in terms.ways:
         part = ("streamed" if streamed else "unstreamed") * (len(terms.ways) > 1)
         identifier, mode = str(ResultId(row.id, part)), mode_name(Api(terms.api), streamed)

@@ -23,7 +23,6 @@ FIELD_TYPE = declare(
     "A field of a chunk has the wrong type",
     "Clients that validate chunks fail in the middle of the stream, and the others join the wrong thing.",
     "Send the field with the type that OpenAI's specification gives it.",
-    hurts=("vercel-ai",),
 )
 FIELD_VALUE = declare(
     "stream.field_value",
@@ -38,7 +37,6 @@ ROLE_WRONG = declare(
     "A delta's role is not `assistant`",
     "Clients refuse the chunk, or build a message that is refused when it is sent back.",
     'Set the role yourself. On the server, send `role: "assistant"`, whatever the model calls itself.',
-    hurts=("openai-python", "vercel-ai"),
 )
 OBJECT_WRONG = declare(
     "stream.object_wrong",
@@ -46,7 +44,6 @@ OBJECT_WRONG = declare(
     "A chunk's `object` is not `chat.completion.chunk`",
     "The Python SDK's stream helper skips such chunks, and fails when none is left.",
     'Iterate over the raw chunks. On the server, send `object: "chat.completion.chunk"`.',
-    hurts=("openai-python",),
 )
 CHOICES_MISSING = declare(
     "stream.choices_missing",
@@ -54,7 +51,6 @@ CHOICES_MISSING = declare(
     "A chunk has no `choices` array",
     "Clients loop over `choices` on every chunk.",
     "Send `choices: []` on a chunk that has none.",
-    hurts=("openai-python", "vercel-ai"),
 )
 DELTA_MISSING = declare(
     "stream.delta_missing",
@@ -62,7 +58,6 @@ DELTA_MISSING = declare(
     "A choice in a chunk has no `delta`",
     "Applications read `choice.delta.content` on every chunk.",
     "Check `delta` before use. On the server, send `delta: {}` when there is nothing to add.",
-    hurts=("openai-python", "openai-node", "langchain"),
 )
 FINISH_KEY_ABSENT = declare(
     "stream.finish_key_absent",
@@ -70,7 +65,6 @@ FINISH_KEY_ABSENT = declare(
     "Chunks leave out `finish_reason`",
     "OpenAI sends `finish_reason: null` until the choice ends. Code that indexes the raw JSON expects the key.",
     "Read the key as optional. On the server, send it as null.",
-    hurts=("tabby",),
 )
 ROLE_NULL = declare(
     "stream.role_null",
@@ -93,7 +87,6 @@ ID_CHANGES = declare(
     "The id changes within one stream",
     "Accumulators take a new id for a new completion, and drop the chunk or start again.",
     "Make the id once for each request.",
-    hurts=("openai-node",),
 )
 MODEL_CHANGES = declare(
     "stream.model_changes",

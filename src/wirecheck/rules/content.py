@@ -53,7 +53,6 @@ TEXT_REPEATED = declare(
     "Clients append each delta. When every delta holds all the text so far, or comes twice, or the last one holds "
     "the whole answer again, the joined text is wrong.",
     "Send each character once.",
-    hurts=("openai-python", "openai-node", "vercel-ai", "langchain", "openai-agents"),
     reads_content=True,
 )
 

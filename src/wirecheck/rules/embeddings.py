@@ -48,7 +48,6 @@ ENCODING = declare(
     "The official SDKs ask for base64 unless told otherwise. One that decodes an array as base64 gets a wrong "
     "vector of a quarter of the length.",
     'Send `encoding_format: "float"` explicitly. On the server, obey `encoding_format`.',
-    hurts=("openai-node",),
 )
 DIMENSIONS = declare(
     "embeddings.dimensions_ignored",

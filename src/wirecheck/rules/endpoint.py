@@ -24,7 +24,6 @@ FIELD_TYPE = declare(
     "A field of a chat reply has the wrong type",
     "Clients that validate the reply refuse all of it, and the others fail where the application uses the field.",
     "Send the field with the type that OpenAI's specification gives it.",
-    hurts=("vercel-ai",),
 )
 FIELD_VALUE = declare(
     "endpoint.field_value",
@@ -39,7 +38,6 @@ ROLE_WRONG = declare(
     "A message's role is not `assistant`",
     "Clients refuse the reply, or keep a message that is refused when it is sent back.",
     'Set the role yourself. On the server, send `role: "assistant"`, whatever the model calls itself.',
-    hurts=("openai-python", "vercel-ai", "langchain"),
 )
 CHOICES_MISSING = declare(
     "endpoint.choices_missing",
@@ -47,7 +45,6 @@ CHOICES_MISSING = declare(
     "A chat reply has no choice, or a choice has no message",
     "Nearly every application reads `choices[0].message`.",
     "Send at least one choice with a message, or an error status.",
-    hurts=("vercel-ai", "langchain", "openai-agents"),
 )
 CHOICE_INDEXES = declare(
     "endpoint.choice_indexes",
@@ -63,7 +60,6 @@ CONTENT_NOT_TEXT = declare(
     "In a reply or a delta, `content` is a string or null. Arrays of parts belong to requests, and structured "
     "output is JSON inside a string.",
     "Join the text parts yourself, as wirecheck's assembler does. On the server, send a string.",
-    hurts=("openai-python", "vercel-ai", "langchain"),
 )
 FINISH_MISSING = declare(
     "endpoint.finish_reason_missing",

@@ -26,7 +26,6 @@ ENVELOPE = declare(
     "SDKs look for the message, type and code inside `error`. In any other form the application gets a status "
     "and no cause; inside a stream it may get no error at all.",
     'Use wirecheck\'s `classify_error`. On the server, send `{"error": {"message", "type", "param", "code"}}`.',
-    hurts=("vercel-ai",),
 )
 NOT_JSON = declare(
     "errors.not_json",
@@ -41,7 +40,6 @@ MESSAGE_MISSING = declare(
     "An error has no message",
     "`error.message` is the one field that clients require, and it must be a string.",
     "Say what went wrong in `error.message`.",
-    hurts=("vercel-ai",),
 )
 FIELD_MISSING = declare(
     "errors.field_missing",
@@ -85,7 +83,6 @@ IN_SUCCESS = declare(
     "An error comes with a success status",
     "SDKs raise and retry by status, so they hand this to the application as an answer without choices.",
     "Check each reply for an `error` key. On the server, send a 4xx or 5xx status.",
-    hurts=("openai-python", "langchain"),
 )
 OUTSIDE_DATA = declare(
     "errors.outside_data",
@@ -93,7 +90,6 @@ OUTSIDE_DATA = declare(
     "An error in a stream is not in a `data` field",
     "SSE parsers drop lines that they do not know, so the failure looks like a short or empty answer.",
     'Send `data: {"error": {...}}`, or an error status if the stream has not begun.',
-    hurts=("openai-python", "openai-node"),
 )
 REFUSED_IN_STREAM = declare(
     "errors.refused_in_stream",

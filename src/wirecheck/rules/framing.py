@@ -15,7 +15,6 @@ NOT_STREAMED = declare(
     "A stream was asked for, and one JSON reply came",
     "An SDK reads the body as events, finds none, and ends the loop without text and without an error.",
     "Do not stream this kind of request. On the server, stream it or refuse it with 400.",
-    hurts=("openai-python", "openai-node", "vercel-ai"),
 )
 NOT_ASKED = declare(
     "stream.not_asked",
@@ -31,7 +30,6 @@ DATA_NOT_JSON = declare(
     "Clients parse every `data` field but `[DONE]` as one JSON object, and raise on anything else. Typical causes are "
     "a comment forwarded as data, and two chunks with no blank line between them.",
     "Send one JSON object an event, and keep-alives as comment lines that start with a colon.",
-    hurts=("openai-python", "openai-node", "langchain"),
 )
 STRAY_LINE = declare(
     "stream.stray_line",
@@ -53,7 +51,6 @@ AFTER_DONE = declare(
     "Chunks follow `[DONE]`",
     "Clients stop at `[DONE]`, so they never see the text, finish reason or usage that comes after it.",
     "Send `[DONE]` last.",
-    hurts=("openai-python", "openai-node"),
 )
 DONE_REPEATED = declare(
     "stream.done_repeated",
@@ -84,7 +81,6 @@ COMMENT_AFTER_ID = declare(
     "It is legal, but once the Python SDK has seen an id it takes every blank line for an event, and fails to parse "
     "the empty data of a keep-alive.",
     "Assemble the bytes with wirecheck's library. On the server, leave out either the ids or the comments.",
-    hurts=("openai-python", "langchain"),
 )
 
 _FEWEST_EVENTS_TO_TIME = 8

@@ -50,7 +50,6 @@ LENGTH_UNFOUNDED = declare(
     "The output is well short of the limit, and the exchange is too small to have filled a context window. Either "
     "the server has a lower limit of its own, or the finish reason is wrong.",
     "Send `length` only when a limit cut the answer, and refuse a limit that cannot be met.",
-    hurts=("openai-python", "langchain"),
 )
 STOP_IN_TEXT = declare(
     "params.stop_in_text",

@@ -18,7 +18,6 @@ CREATED_MISSING = declare(
     "The stream does not begin with `response.created`",
     "Stream helpers build their snapshot from that event, and raise on anything before it.",
     "Iterate over the raw events. On the server, send `response.created` first.",
-    hurts=("openai-python", "openai-node"),
 )
 TERMINAL_MISSING = declare(
     "responses.terminal_missing",
@@ -27,7 +26,6 @@ TERMINAL_MISSING = declare(
     "Only `response.completed`, `response.incomplete` or `response.failed` says that the answer is whole, and "
     "carries the usage.",
     "Count such a stream as failed. On the server, always end with one of the three.",
-    hurts=("openai-python", "codex", "openai-agents"),
 )
 OUT_OF_ORDER = declare(
     "responses.out_of_order",
@@ -36,7 +34,6 @@ OUT_OF_ORDER = declare(
     "The response, each item and each part open once and close once, and nothing about them follows. Clients lose "
     "what comes late, and act twice on what comes twice.",
     "Send each `added` and `done` event once, with the deltas between them, and the terminal event last.",
-    hurts=("openai-node", "codex"),
 )
 ID_CHANGES = declare(
     "responses.id_changes",
@@ -65,7 +62,6 @@ UNKNOWN_EVENT = declare(
     "An event has a type that OpenAI does not define",
     "Clients ignore it, and lose what it holds, or they raise.",
     "Skip unknown events. On the server, use the types in OpenAI's specification.",
-    hurts=("openai-node",),
 )
 
 # Events of audio, annotations and hosted tools, whose fields and order no rule examines.

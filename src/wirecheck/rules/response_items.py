@@ -26,7 +26,6 @@ ITEM_NOT_ADDED = declare(
     "An event is about an item that was never added",
     "Clients make room for an item at `response.output_item.added`, and raise on events that come without it.",
     "Send `response.output_item.added` before anything else about the item.",
-    hurts=("openai-python", "openai-node", "codex"),
 )
 PART_NOT_ADDED = declare(
     "responses.part_not_added",
@@ -34,7 +33,6 @@ PART_NOT_ADDED = declare(
     "Text comes for a part that was never added",
     "Clients append each delta to `content[content_index]`, which `response.content_part.added` creates.",
     "Send the part's `added` event before its first delta.",
-    hurts=("openai-python", "openai-node"),
 )
 INDEX_GAP = declare(
     "responses.index_gap",
@@ -42,7 +40,6 @@ INDEX_GAP = declare(
     "Items or parts are not numbered from 0 without gaps",
     "`output_index` and `content_index` are positions in lists.",
     "Number the items of a response, and the parts of each item, 0, 1, 2.",
-    hurts=("openai-python", "openai-node"),
 )
 ITEM_CHANGES = declare(
     "responses.item_id_changes",
@@ -50,7 +47,6 @@ ITEM_CHANGES = declare(
     "An item's id, type, name or `call_id` changes from event to event",
     "Clients match an item's events by id, and answer a call by the `call_id` that they saw first or last.",
     "Match events by `output_index`. On the server, fix these fields when the item is added.",
-    hurts=("openai-node", "vercel-ai"),
 )
 ITEM_NOT_DONE = declare(
     "responses.item_not_done",
@@ -58,7 +54,6 @@ ITEM_NOT_DONE = declare(
     "An item never gets its `response.output_item.done`",
     "Some clients take items from that event alone, and never see this message or call.",
     "Read the terminal event's `output`. On the server, close every item before the response.",
-    hurts=("codex",),
 )
 ITEMS_OVERLAP = declare(
     "responses.items_overlap",
@@ -89,7 +84,6 @@ OUTPUT_EMPTY = declare(
     "The final `output` is empty though the model answered",
     "A helper that returns the final response gives an answer without text or calls.",
     "Collect items from `response.output_item.done`. On the server, repeat them all in the terminal event.",
-    hurts=("openai-python",),
 )
 OUTPUT_DIFFERS = declare(
     "responses.output_differs",

@@ -18,7 +18,6 @@ FIELD_NEEDED = declare(
     "Clients find their way by ids, types and indexes, and read `output`, `content`, `text`, `annotations`, `call_id`, "
     "`name` and `arguments` without a check. Some raise when one is absent, and some drop the item in silence.",
     "Send the field; an empty list is `[]`, not absent.",
-    hurts=("openai-python", "openai-node", "vercel-ai", "codex"),
 )
 FIELD_MISSING = declare(
     "responses.field_missing",
@@ -33,7 +32,6 @@ FIELD_TYPE = declare(
     "A field of a response, item or event has the wrong type",
     "Clients that validate the reply refuse it, or drop the event in silence.",
     "Send the field with the type that OpenAI's specification gives it.",
-    hurts=("codex",),
 )
 FIELD_VALUE = declare(
     "responses.field_value",
@@ -56,7 +54,6 @@ ITEM_ID_REPEATED = declare(
     "Two output items have the same id",
     "Clients keep items by id, so one replaces the other.",
     "Give each item its own id.",
-    hurts=("openai-node",),
 )
 ECHO_DIFFERS = declare(
     "responses.echo_differs",

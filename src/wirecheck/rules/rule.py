@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from wirecheck.rules.clients import broken_by
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.sse import Event
 from wirecheck.wire.vocabulary import Severity, layer_of
-
-Client = Literal[
-    "openai-python", "openai-node", "vercel-ai", "codex", "langchain", "openai-agents", "spring-ai", "tabby"
-]
 
 ERROR, WARNING, NOTE = Severity.ERROR, Severity.WARNING, Severity.NOTE
 
@@ -24,8 +21,8 @@ class Rule:
     explanation: str
     remedy: str
     """A workaround for the application, the fix for the server's author, or both."""
-    hurts: tuple[Client, ...] = ()
-    """The clients that are known to break on it."""
+    hurts: tuple[str, ...] = ()
+    """The clients that were seen to break on it."""
     reads_content: bool = False
     """Judges what was said, and so is silent where a recording has masked that."""
 
@@ -79,11 +76,12 @@ def declare(
     title: str,
     explanation: str,
     remedy: str,
-    hurts: tuple[Client, ...] = (),
+    *,
     reads_content: bool = False,
 ) -> Rule:
     if identifier in DECLARED:
         raise ValueError(f"the rule {identifier} is declared twice")
+    hurts = broken_by(identifier)
     DECLARED[identifier] = Rule(identifier, severity, title, explanation, remedy, hurts, reads_content)
     return DECLARED[identifier]
 

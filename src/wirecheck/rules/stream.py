@@ -17,7 +17,6 @@ CUT_SHORT = declare(
     "the chunks takes the part for the whole.",
     "Count a stream without a finish reason as failed, as wirecheck's assembler does. On the server, send an error "
     "event when the upstream fails.",
-    hurts=("openai-python", "openai-node", "vercel-ai"),
 )
 FINISH_MISSING = declare(
     "stream.finish_missing",
@@ -25,7 +24,6 @@ FINISH_MISSING = declare(
     "A choice never gets a finish reason",
     "`[DONE]` came, but nothing says whether the answer is whole, was cut by a limit, or asks for tools.",
     "Send one chunk with a `finish_reason` for each choice.",
-    hurts=("openai-python", "openai-node", "vercel-ai"),
 )
 DONE_MISSING = declare(
     "stream.done_missing",
@@ -61,7 +59,6 @@ AFTER_FINISH = declare(
     "Text or tool fragments follow the finish reason",
     "Clients that stop at the finish reason lose them.",
     "Read on to the end of the stream. On the server, send the finish reason after the last delta.",
-    hurts=("openai-python",),
 )
 PAYLOAD_ON_FINISH = declare(
     "stream.payload_on_finish",
@@ -76,7 +73,6 @@ ROLE_MISSING = declare(
     "A choice's role is never sent",
     "Stream helpers build a message with no role, which fails at once or when it is sent back.",
     'Set the role yourself. On the server, put `role: "assistant"` in the first delta of each choice.',
-    hurts=("openai-python", "openai-node"),
 )
 ROLE_LATE = declare(
     "stream.role_late",
@@ -91,7 +87,6 @@ ROLE_REPEATED = declare(
     "The role is sent more than once",
     'The Python SDK\'s stream helper appends every repeated string, and builds the role "assistantassistant...".',
     "Set the role yourself before you send the message back. On the server, send it in the first delta only.",
-    hurts=("openai-python",),
 )
 CHOICE_INDEXES = declare(
     "stream.choice_indexes",
@@ -99,7 +94,6 @@ CHOICE_INDEXES = declare(
     "The choices of a stream are not numbered from 0 without gaps",
     "Accumulators use the index as a position in a list.",
     "Number the choices 0, 1, 2, and keep each one's index on all its chunks.",
-    hurts=("openai-python",),
 )
 
 

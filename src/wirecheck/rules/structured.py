@@ -21,7 +21,6 @@ NOT_JSON = declare(
     "JSON was demanded, and the answer is not JSON",
     "Under `json_object` or `json_schema` an answer that ends normally parses whole, with no fence or prose around it.",
     "Parse defensively and retry, or force a tool call. On the server, constrain the output or refuse with 400.",
-    hurts=("openai-python", "langchain"),
     reads_content=True,
 )
 IN_REASONING = declare(
@@ -30,7 +29,6 @@ IN_REASONING = declare(
     "The demanded JSON is in the reasoning, and `content` is empty",
     "The format was enforced from the first token, so the model never closed its reasoning.",
     "Turn reasoning off for such requests. On the server, apply the format only after the reasoning.",
-    hurts=("openai-python", "langchain"),
     reads_content=True,
 )
 STRICT_VIOLATED = declare(
@@ -39,7 +37,6 @@ STRICT_VIOLATED = declare(
     "The answer does not match its strict schema",
     "With `strict: true` the server, not the model, guarantees the match.",
     "Validate every answer yourself. On the server, enforce the schema, and refuse keywords that cannot be enforced.",
-    hurts=("openai-python", "langchain"),
     reads_content=True,
 )
 SCHEMA_MISSED = declare(

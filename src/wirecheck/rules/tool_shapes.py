@@ -18,7 +18,6 @@ FIELD_TYPE = declare(
     "A field of a tool call has the wrong type or value",
     '`tool_calls` is an array of objects, each with a string `id`, `type: "function"` and an object `function`.',
     "Send the field as OpenAI's specification gives it.",
-    hurts=("openai-node", "vercel-ai"),
 )
 ID_MISSING = declare(
     "tools.id_missing",
@@ -26,7 +25,6 @@ ID_MISSING = declare(
     "A tool call has no id",
     "A result names the call that it answers by id. In a stream the id belongs in the call's first fragment.",
     "Make up an id, and use it for the call and its result. On the server, give each call its own.",
-    hurts=("openai-python", "vercel-ai", "openai-agents"),
 )
 TYPE_MISSING = declare(
     "tools.type_missing",
@@ -34,7 +32,6 @@ TYPE_MISSING = declare(
     "A tool call has no `type`",
     "Clients tell function calls from other kinds by it. In a stream it belongs in the call's first fragment.",
     'Send `type: "function"`.',
-    hurts=("openai-node",),
 )
 NAME_MISSING = declare(
     "tools.name_missing",
@@ -42,7 +39,6 @@ NAME_MISSING = declare(
     "A tool call does not name its function",
     "Nothing can be run. In a stream the whole name belongs in the call's first fragment.",
     "Hold the call back until its name is known.",
-    hurts=("openai-node", "vercel-ai", "openai-agents"),
 )
 ARGUMENTS_NOT_STRING = declare(
     "tools.arguments_not_string",
@@ -50,7 +46,6 @@ ARGUMENTS_NOT_STRING = declare(
     "A tool call's `arguments` is not a string",
     "Clients parse it as JSON text, and fail on an object.",
     "Accept both forms, as wirecheck's assembler does. On the server, serialise the arguments.",
-    hurts=("openai-python", "vercel-ai", "langchain"),
 )
 INDEX_MISSING = declare(
     "tools.index_missing",
@@ -58,7 +53,6 @@ INDEX_MISSING = declare(
     "A streamed tool fragment has no integer `index`",
     "Clients join fragments by index. Without it they raise, or drop the call in silence.",
     "Do not stream with tools. On the server, put the call's index in every fragment.",
-    hurts=("openai-python", "openai-node", "langchain"),
 )
 INDEX_REUSED = declare(
     "tools.index_reused",
@@ -66,7 +60,6 @@ INDEX_REUSED = declare(
     "Several streamed calls share one index",
     "Clients merge them into one call, whose arguments are several JSON objects in a row.",
     "Send `parallel_tool_calls: false`. On the server, number the calls 0, 1, 2.",
-    hurts=("openai-python", "openai-node", "langchain", "openai-agents"),
 )
 INDEX_GAP = declare(
     "tools.index_gap",
@@ -74,7 +67,6 @@ INDEX_GAP = declare(
     "Streamed calls are not numbered from 0 without gaps",
     "Accumulators use the index as a position in a list.",
     "Key calls by index in a map. On the server, count tool calls only, and not other blocks of content.",
-    hurts=("openai-python",),
 )
 HEADER_REPEATED = declare(
     "tools.header_repeated",
@@ -82,7 +74,6 @@ HEADER_REPEATED = declare(
     "Later fragments of a call have an id or a name again",
     "Some clients append them and get a doubled id or name, and others overwrite the first.",
     "Keep the first id and name. On the server, send only `index` and `arguments` after the first fragment.",
-    hurts=("openai-python", "langchain"),
 )
 HEADER_BLANKED = declare(
     "tools.header_blanked",
@@ -97,7 +88,6 @@ ARGUMENTS_CUMULATIVE = declare(
     "Fragments repeat arguments that were already sent",
     "Clients append fragments, so the joined arguments are not JSON.",
     "Send each character of the arguments once.",
-    hurts=("openai-python", "openai-node", "vercel-ai", "langchain", "openai-agents"),
     reads_content=True,
 )
 INTERLEAVED = declare(
@@ -107,7 +97,6 @@ INTERLEAVED = declare(
     "It is legal, since the index tells them apart. But the Python SDK's stream helper takes a change of index for the "
     "end of a call, and fails to parse half the arguments of a strict tool.",
     "Join fragments by index, and parse at the end. On the server, finish one call before the next.",
-    hurts=("openai-python",),
 )
 EMPTY_CALLS = declare(
     "tools.empty_calls",
@@ -115,7 +104,6 @@ EMPTY_CALLS = declare(
     "Deltas without a call have an empty `tool_calls`",
     "OpenAI leaves the key out. A client that tests for it takes the text for the start of a call, and holds it back.",
     "Test the list for content, not for presence. On the server, leave the key out.",
-    hurts=("spring-ai",),
 )
 DIALECT = declare(
     "tools.dialect",

@@ -36,7 +36,6 @@ ARGUMENTS_EMPTY = declare(
     "A finished call has empty or absent arguments",
     "Applications parse the arguments as JSON, and an empty string is not JSON.",
     'Read "" as `{}`. On the server, send `"{}"` for a call without arguments.',
-    hurts=("openai-node", "vercel-ai"),
     reads_content=True,
 )
 ARGUMENTS_NOT_JSON = declare(
@@ -62,7 +61,6 @@ STRICT_VIOLATED = declare(
     "The arguments of a strict tool do not match its schema",
     "With `strict: true` the server, not the model, guarantees the match.",
     "Use wirecheck's `validate_tool_call`. On the server, enforce the schema or refuse `strict` with 400.",
-    hurts=("openai-python",),
     reads_content=True,
 )
 SCHEMA_MISSED = declare(
@@ -95,7 +93,6 @@ FINISH_WITHOUT_CALLS = declare(
     "The finish reason is `tool_calls`, and there is no call",
     "The call was lost on the way. An agent loop fails, or sends the same request for ever.",
     "Treat it as a failed request. On the server, set the finish reason from what was really sent.",
-    hurts=("openai-agents",),
 )
 CALL_AS_TEXT = declare(
     "tools.call_as_text",

@@ -46,7 +46,6 @@ NOT_JSON = declare(
     "A success does not hold a JSON object",
     "The status says success, but the body is empty, is not JSON, or is JSON of another kind than an object.",
     "Check that the URL reaches the API and not a web page. On the server, send exactly one JSON object.",
-    hurts=("openai-python", "openai-node", "vercel-ai", "langchain"),
 )
 BAD_UTF8 = declare(
     "endpoint.bad_utf8",

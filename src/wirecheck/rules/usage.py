@@ -37,7 +37,6 @@ FIELD_TYPE = declare(
     "A count is not a whole number of at least 0",
     "Typed clients fail to parse the reply, and the others add up nonsense.",
     "Send counts as integers, and details as objects.",
-    hurts=("vercel-ai",),
 )
 ZERO = declare(
     "usage.zero",
@@ -82,7 +81,6 @@ REPEATED = declare(
     "Usage comes on more than one chunk",
     "Clients that add up the usage of all chunks count the prompt many times.",
     "Keep the last usage only. On the server, send `usage: null` until the final chunk.",
-    hurts=("langchain",),
 )
 EARLY = declare(
     "usage.early",

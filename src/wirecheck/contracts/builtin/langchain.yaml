@@ -1,31 +1,33 @@
+# Written by `python -m benchmarks.clients profiles`, from langchain-openai 1.8.11.
 format: 1
-description: LangChain's ChatOpenAI, with tools and structured output.
+description: "LangChain's ChatOpenAI, with tools and structured output."
+modes: [chat, chat-stream]
 max_failure_rate: 0.05
 rows:
-  - probe: [endpoint.chat, stream.basic]
-    accept: [honoured, altered]
-    why: text must come back, streamed and unstreamed
-  - probe: [tools.call, tools.streamed]
-    accept: [honoured, altered]
-    why: tool calls must come as calls, streamed and unstreamed
-  - probe: [tools.round_trip, tools.standard_fields_only]
-    why: tool results must be taken, without the fields of a vendor
-  - probe: tools.empty_assistant.null
-    undecided: pass
-    why: calls are sent back as they came, with null content
-  - probe: params.max_completion_tokens
-    why: LangChain sends max_tokens under this name
-    fallback: pass max_tokens through extra_body
-  - probe: structured.json_schema
-    why: with_structured_output uses json_schema by default
-    fallback: pass method="function_calling"
-  - rule: [endpoint.*, params.*, structured.*, tools.*, stream.*, errors.*, usage.*]
-    hurts: langchain
-    undecided: pass
-    why: langchain raises on this, or hands on a damaged reply
-  - rule: tools.unknown_name
-    within: [tools.call, tools.streamed]
-    undecided: pass
-    why: a call must name one of the tools that were offered
-  - rule: endpoint.role_wrong
-    why: under another role the reply is no AIMessage, and a tool call fails validation
+  - profile: langchain
+    api: chat
+    modes: [chat, chat-stream]
+    request:
+      messages:
+        - {"content": "<text 47>", "role": "system"}
+        - {"content": "<text 60>", "role": "user"}
+        - {"content": "<text 41>", "role": "assistant"}
+        - {"content": null, "role": "assistant", "tool_calls": [{"type": "function", "id": "call_000000000000000000000001", "function": {"name": "get_weather", "arguments": "{}"}}]}
+        - {"content": "<text 14>", "role": "tool", "tool_call_id": "call_000000000000000000000001"}
+      max_completion_tokens: 2000
+      tools:
+        - {"type": "function", "function": {"name": "get_weather", "description": "<text 26>", "parameters": {"properties": {"city": {"type": "string"}}, "required": ["city"], "type": "object"}}}
+        - {"type": "function", "function": {"name": "current_time", "description": "<text 21>", "parameters": {"properties": {}, "type": "object"}}}
+  - profile: langchain2
+    api: chat
+    modes: [chat]
+    steps: [request]
+    request:
+      messages:
+        - {"content": "<text 12>", "role": "user"}
+      max_completion_tokens: 2000
+      response_format: {"type": "json_schema", "json_schema": {"schema": {"properties": {"mood": {"enum": ["zq1", "zq2"], "title": "<text 4>", "type": "string"}}, "required": ["mood"], "title": "<text 4>", "type": "object", "additionalProperties": false}, "name": "Mood", "strict": true}}
+  - rule: "*"
+    unless_survived_by: langchain
+    within: profile
+    why: a reply must have nothing on which langchain raises, or which it hands on damaged

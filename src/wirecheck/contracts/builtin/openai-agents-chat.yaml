@@ -1,16 +1,23 @@
+# Written by `python -m benchmarks.clients profiles`, from openai-agents 0.30.0.
 format: 1
-description: The OpenAI Agents SDK, set to Chat Completions.
+description: "The OpenAI Agents SDK, set to Chat Completions."
+modes: [chat, chat-stream]
 max_failure_rate: 0.05
 rows:
-  - probe: [endpoint.chat, stream.basic]
-    accept: [honoured, altered]
-    why: text must come back, streamed and unstreamed
-  - probe: [tools.call, tools.streamed]
-    accept: [honoured, altered]
-    why: tool calls must come as calls, streamed and unstreamed
-  - probe: [tools.round_trip, tools.standard_fields_only]
-    why: tool results must be taken, without the fields of a vendor
-  - rule: [endpoint.*, tools.*, stream.*]
-    hurts: openai-agents
-    undecided: pass
-    why: openai-agents raises on this, or hands on a damaged reply
+  - profile: openai-agents-chat
+    api: chat
+    modes: [chat, chat-stream]
+    request:
+      messages:
+        - {"content": "<text 47>", "role": "system"}
+        - {"role": "user", "content": "<text 60>"}
+        - {"role": "assistant", "content": "<text 41>"}
+        - {"role": "assistant", "content": null, "tool_calls": [{"id": "call_000000000000000000000001", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}]}
+        - {"role": "tool", "tool_call_id": "call_000000000000000000000001", "content": "<text 14>"}
+      tools:
+        - {"type": "function", "function": {"name": "get_weather", "description": "<text 26>", "parameters": {"properties": {"city": {"title": "<text 4>", "type": "string"}}, "required": ["city"], "title": "<text 16>", "type": "object", "additionalProperties": false}, "strict": true}}
+        - {"type": "function", "function": {"name": "current_time", "description": "<text 21>", "parameters": {"properties": {}, "title": "<text 17>", "type": "object", "additionalProperties": false, "required": []}, "strict": true}}
+  - rule: "*"
+    unless_survived_by: openai-agents-chat
+    within: profile
+    why: a reply must have nothing on which openai-agents-chat raises, or which it hands on damaged

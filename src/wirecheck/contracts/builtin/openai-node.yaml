@@ -1,19 +1,25 @@
+# Written by `python -m benchmarks.clients profiles`, from openai 6.49.0.
 format: 1
-description: The official Node SDK with its stream helpers, on Chat Completions.
+description: "The official Node SDK with its stream helpers, on Chat Completions."
+modes: [chat, chat-stream]
 max_failure_rate: 0.05
 rows:
-  - probe: [endpoint.chat, stream.basic]
-    accept: [honoured, altered]
-    why: text must come back, streamed and unstreamed
-  - probe: [tools.call, tools.streamed]
-    accept: [honoured, altered]
-    why: tool calls must come as calls, streamed and unstreamed
-  - probe: [tools.round_trip, tools.standard_fields_only]
-    why: tool results must be taken, without the fields of a vendor
-  - probe: tools.empty_assistant.null
-    undecided: pass
-    why: calls are sent back as they came, with null content
-  - rule: [endpoint.*, structured.*, tools.*, stream.*, errors.*, usage.*]
-    hurts: openai-node
-    undecided: pass
-    why: openai-node raises on this, or hands on a damaged reply
+  - profile: openai-node
+    api: chat
+    modes: [chat, chat-stream]
+    request:
+      messages:
+        - {"role": "system", "content": "<text 47>"}
+        - {"role": "user", "content": "<text 60>"}
+        - {"role": "assistant", "content": "<text 41>"}
+        - {"role": "assistant", "content": null, "tool_calls": [{"id": "call_000000000000000000000001", "type": "function", "function": {"arguments": "{}", "name": "get_weather"}}]}
+        - {"role": "tool", "tool_call_id": "call_000000000000000000000001", "content": "<text 14>"}
+      tools:
+        - {"type": "function", "function": {"name": "get_weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}, "description": "<text 26>"}}
+        - {"type": "function", "function": {"name": "current_time", "parameters": {"type": "object", "properties": {}}, "description": "<text 21>"}}
+      stream_options: {"include_usage": true}
+      tool_choice: "auto"
+  - rule: "*"
+    unless_survived_by: openai-node
+    within: profile
+    why: a reply must have nothing on which openai-node raises, or which it hands on damaged

@@ -1,30 +1,31 @@
+# Written by `python -m benchmarks.clients profiles`, from openai 3.76.1.
 format: 1
-description: The official Python SDK with its stream and parse helpers, on Chat Completions.
+description: "The official Python SDK with its stream and parse helpers, on Chat Completions."
+modes: [chat, chat-stream]
 max_failure_rate: 0.05
 rows:
-  - probe: [endpoint.chat, stream.basic]
-    accept: [honoured, altered]
-    why: text must come back, streamed and unstreamed
-  - probe: [tools.call, tools.streamed]
-    accept: [honoured, altered]
-    why: tool calls must come as calls, streamed and unstreamed
-  - probe: [tools.round_trip, tools.standard_fields_only]
-    why: tool results must be taken, without the fields of a vendor
-  - probe: tools.empty_assistant.null
-    undecided: pass
-    why: calls are sent back as they came, with null content
-  - probe: [structured.json_schema, structured.streamed]
-    why: parse() validates the content against its model
-  - rule: [endpoint.*, params.*, structured.*, tools.*, stream.*, errors.*, usage.*]
-    hurts: openai-python
-    undecided: pass
-    why: openai-python raises on this, or hands on a damaged reply
-  - rule: tools.unknown_name
-    within: [tools.call, tools.streamed]
-    undecided: pass
-    why: a call must name one of the tools that were offered
-  - rule: endpoint.finish_reason_missing
-    within: endpoint.chat
-    why: finish_reason is typed as never None, and parse() relies on it to notice a cut reply
-  - rule: endpoint.role_wrong
-    why: the message is sent back as it came, and its role is then refused
+  - profile: openai-python
+    api: chat
+    modes: [chat, chat-stream]
+    request:
+      messages:
+        - {"role": "system", "content": "<text 47>"}
+        - {"role": "user", "content": "<text 60>"}
+        - {"role": "assistant", "content": "<text 41>"}
+        - {"role": "assistant", "content": null, "tool_calls": [{"id": "call_000000000000000000000001", "type": "function", "function": {"arguments": "{}", "name": "get_weather"}}]}
+        - {"role": "tool", "tool_call_id": "call_000000000000000000000001", "content": "<text 14>"}
+      tools:
+        - {"type": "function", "function": {"name": "get_weather", "description": "<text 26>", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"], "additionalProperties": false}, "strict": true}}
+        - {"type": "function", "function": {"name": "current_time", "description": "<text 21>", "parameters": {"type": "object", "properties": {}, "required": [], "additionalProperties": false}, "strict": true}}
+  - profile: openai-python2
+    api: chat
+    modes: [chat, chat-stream]
+    steps: [request]
+    request:
+      messages:
+        - {"role": "user", "content": "<text 12>"}
+      response_format: {"type": "json_schema", "json_schema": {"schema": {"properties": {"mood": {"enum": ["zq1", "zq2"], "title": "<text 4>", "type": "string"}}, "required": ["mood"], "title": "<text 4>", "type": "object", "additionalProperties": false}, "name": "Mood", "strict": true}}
+  - rule: "*"
+    unless_survived_by: openai-python
+    within: profile
+    why: a reply must have nothing on which openai-python raises, or which it hands on damaged

@@ -1,16 +1,26 @@
+# Written by `python -m benchmarks.clients profiles`, from ai 6.0.347, @ai-sdk/openai-compatible 2.0.92.
 format: 1
-description: The Vercel AI SDK, through its openai-compatible provider.
+description: "The Vercel AI SDK, through its openai-compatible provider."
+modes: [chat, chat-stream]
 max_failure_rate: 0.05
 rows:
-  - probe: [endpoint.chat, stream.basic]
-    accept: [honoured, altered]
-    why: text must come back, streamed and unstreamed
-  - probe: [tools.call, tools.streamed]
-    accept: [honoured, altered]
-    why: tool calls must come as calls, streamed and unstreamed
-  - probe: [tools.round_trip, tools.standard_fields_only]
-    why: tool results must be taken, without the fields of a vendor
-  - rule: [endpoint.*, tools.*, stream.*, errors.*, usage.*]
-    hurts: vercel-ai
-    undecided: pass
-    why: vercel-ai raises on this, or hands on a damaged reply
+  - profile: vercel-ai
+    api: chat
+    modes: [chat, chat-stream]
+    sends_back: [reasoning_content]
+    request:
+      messages:
+        - {"role": "system", "content": "<text 47>"}
+        - {"role": "user", "content": "<text 60>"}
+        - {"role": "assistant", "content": "<text 41>"}
+        - {"role": "assistant", "content": null, "tool_calls": [{"id": "call_000000000000000000000001", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}]}
+        - {"role": "tool", "tool_call_id": "call_000000000000000000000001", "content": "<text 14>"}
+      tools:
+        - {"type": "function", "function": {"name": "get_weather", "description": "<text 26>", "parameters": {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"], "additionalProperties": false}}}
+        - {"type": "function", "function": {"name": "current_time", "description": "<text 21>", "parameters": {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "properties": {}, "additionalProperties": false}}}
+      tool_choice: "auto"
+      stream_options: {"include_usage": true}
+  - rule: "*"
+    unless_survived_by: vercel-ai
+    within: profile
+    why: a reply must have nothing on which vercel-ai raises, or which it hands on damaged

@@ -135,6 +135,11 @@ fault(
     "resp-annotations-missing", "Text parts have no annotations.", removes(_text_parts, "annotations", apis=RESPONSES)
 )
 fault(
+    "resp-created-without-output",
+    "The response in the events that open a stream has no output.",
+    removes(lambda call: parts.responses(call)[:-1], "output", apis=RESPONSES),
+)
+fault(
     "resp-completed-output-empty",
     "Items are streamed, but the last event's output is empty.",
     changes.empties_final_output,

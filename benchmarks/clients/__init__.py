@@ -1,0 +1,1 @@
+"""Real clients against the mock's faults: the oracle that the client contracts are held to."""

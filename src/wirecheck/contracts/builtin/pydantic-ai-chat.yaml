@@ -1,0 +1,26 @@
+# Written by `python -m benchmarks.clients profiles`, from pydantic-ai-slim 2.84.0.
+format: 1
+description: "Pydantic AI, set to Chat Completions."
+modes: [chat, chat-stream]
+max_failure_rate: 0.05
+rows:
+  - profile: pydantic-ai-chat
+    api: chat
+    modes: [chat, chat-stream]
+    sends_back: [extra_content, reasoning_content]
+    request:
+      messages:
+        - {"role": "system", "content": "<text 47>"}
+        - {"role": "user", "content": "<text 60>"}
+        - {"role": "assistant", "content": "<text 41>"}
+        - {"role": "assistant", "content": null, "tool_calls": [{"id": "call_000000000000000000000001", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}]}
+        - {"role": "tool", "tool_call_id": "call_000000000000000000000001", "content": "<text 14>"}
+      stream_options: {"include_usage": true}
+      tool_choice: "auto"
+      tools:
+        - {"type": "function", "function": {"name": "get_weather", "description": "<text 26>", "parameters": {"additionalProperties": false, "properties": {"city": {"type": "string"}}, "required": ["city"], "type": "object"}, "strict": true}}
+        - {"type": "function", "function": {"name": "current_time", "description": "<text 21>", "parameters": {"additionalProperties": false, "properties": {}, "type": "object"}}}
+  - rule: "*"
+    unless_survived_by: pydantic-ai-chat
+    within: profile
+    why: a reply must have nothing on which pydantic-ai-chat raises, or which it hands on damaged

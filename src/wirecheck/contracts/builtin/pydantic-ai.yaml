@@ -1,0 +1,24 @@
+# Written by `python -m benchmarks.clients profiles`, from pydantic-ai-slim 2.84.0.
+format: 1
+description: "Pydantic AI as it comes, on Responses."
+modes: [responses, responses-stream]
+max_failure_rate: 0.05
+rows:
+  - profile: pydantic-ai
+    api: responses
+    modes: [responses, responses-stream]
+    request:
+      input:
+        - {"role": "user", "content": "<text 60>"}
+        - {"role": "assistant", "content": "<text 41>"}
+        - {"name": "get_weather", "arguments": "{}", "call_id": "call_000000000000000000000001", "type": "function_call"}
+        - {"type": "function_call_output", "call_id": "call_000000000000000000000001", "output": "<text 14>"}
+      instructions: "<text 47>"
+      tool_choice: "auto"
+      tools:
+        - {"name": "get_weather", "parameters": {"additionalProperties": false, "properties": {"city": {"type": "string"}}, "required": ["city"], "type": "object"}, "type": "function", "description": "<text 26>", "strict": true}
+        - {"name": "current_time", "parameters": {"additionalProperties": false, "properties": {}, "type": "object"}, "type": "function", "description": "<text 21>", "strict": false}
+  - rule: "*"
+    unless_survived_by: pydantic-ai
+    within: profile
+    why: a reply must have nothing on which pydantic-ai raises, or which it hands on damaged

@@ -1,0 +1,26 @@
+# Written by `python -m benchmarks.clients profiles`, from ai 6.0.347, @ai-sdk/openai 3.0.141.
+format: 1
+description: "The Vercel AI SDK, through its OpenAI provider, on Responses."
+modes: [responses, responses-stream]
+max_failure_rate: 0.05
+rows:
+  - profile: vercel-ai-responses
+    api: responses
+    modes: [responses, responses-stream]
+    sends_back: [reasoning]
+    request:
+      input:
+        - {"role": "system", "content": "<text 47>"}
+        - {"role": "user", "content": [{"type": "input_text", "text": "<text 60>"}]}
+        - {"type": "item_reference", "id": "rs_000000000000000000000000000000000000000000000001"}
+        - {"type": "item_reference", "id": "msg_000000000000000000000000000000000000000000000002"}
+        - {"type": "function_call", "call_id": "call_000000000000000000000008", "name": "get_weather", "arguments": "{}"}
+        - {"type": "function_call_output", "call_id": "call_000000000000000000000008", "output": "<text 14>"}
+      tools:
+        - {"type": "function", "name": "get_weather", "description": "<text 26>", "parameters": {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"], "additionalProperties": false}}
+        - {"type": "function", "name": "current_time", "description": "<text 21>", "parameters": {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "properties": {}, "additionalProperties": false}}
+      tool_choice: "auto"
+  - rule: "*"
+    unless_survived_by: vercel-ai-responses
+    within: profile
+    why: a reply must have nothing on which vercel-ai-responses raises, or which it hands on damaged

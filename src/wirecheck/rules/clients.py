@@ -1,0 +1,56 @@
+"""What real clients did when a reply had a finding. `python -m benchmarks.clients fit` writes the data."""
+
+import json
+import re
+from enum import Enum, auto
+from importlib.resources import files
+from typing import Literal
+
+from wirecheck.wire.run import Finding
+from wirecheck.wire.vocabulary import Severity
+
+Client = Literal[
+    "openai-python",
+    "openai-node",
+    "vercel-ai",
+    "vercel-ai-responses",
+    "codex",
+    "opencode",
+    "langchain",
+    "openai-agents",
+    "openai-agents-chat",
+    "pydantic-ai",
+    "pydantic-ai-chat",
+    "spring-ai",
+    "tabby",
+]
+Record = dict[str, list[str]]
+"""Under `breaks` and `survives`: rules, and signs of the rules that break a client only in some places."""
+
+RECORDS: dict[str, Record] = json.loads(files("wirecheck.rules").joinpath("clients.json").read_text("utf-8"))
+
+
+class Effect(Enum):
+    BREAKS = auto()
+    UNKNOWN = auto()
+    """An error that the client has not met."""
+    SURVIVED = auto()
+
+
+def sign_of(finding: Finding) -> str:
+    """The rule, and the field in which it was found."""
+    field = re.search(r"\.(\w+)(?:\[\d+\])*$", finding.place)
+    return f"{finding.id}:{field[1] if field else ''}"
+
+
+def effect_of(sign: str, severity: Severity, record: Record) -> Effect:
+    names = {sign, sign.partition(":")[0]}
+    if names & {*record.get("breaks", ())}:
+        return Effect.BREAKS
+    return (
+        Effect.UNKNOWN if severity is Severity.ERROR and not names & {*record.get("survives", ())} else Effect.SURVIVED
+    )
+
+
+def broken_by(rule_id: str) -> tuple[str, ...]:
+    return tuple(client for client, record in RECORDS.items() if rule_id in record["breaks"])
