@@ -84,7 +84,8 @@ Decided = Literal["honoured", "accepted", "altered", "ignored", "rejected", "bro
 OnFailure = Literal["fail", "warn"]
 IfUndecided = Literal["undecided", "pass", "warn", "fail"]
 if TYPE_CHECKING:
-    ModeName = StepName = str
+    ModeName = str
+    StepName = str
 else:
     ModeName, StepName = Literal[*MODES], Literal[*STEPS]
 
