@@ -50,7 +50,8 @@ def probes() -> Iterator[str]:
                     "Parts": ", ".join(_part(probe, part) for part in probe.parts),
                     "Runs": _TIERS[probe.tier],
                     "Impact": md.prose(probe.impact),
-                    "What to do": md.prose(probe.remedy),
+                    "In the application": md.prose(probe.remedy),
+                    "On the server": md.prose(probe.fix),
                 }
             )
     yield "## Older ids"
@@ -75,7 +76,8 @@ def rules() -> Iterator[str]:
         for rule in listed:
             yield f"### `{rule.id}`"
             yield f"**{rule.severity}:** {md.prose(rule.title)}. {md.prose(rule.explanation)}"
-            yield _facts({"Breaks": ", ".join(rule.hurts), "What to do": md.prose(rule.remedy)})
+            advice = {"In the application": md.prose(rule.remedy), "On the server": md.prose(rule.fix)}
+            yield _facts({"Breaks": ", ".join(rule.hurts), **advice})
 
 
 def faults() -> Iterator[str]:

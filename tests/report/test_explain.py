@@ -24,10 +24,16 @@ def test_each_probe_part_and_rule_is_explained():
     for probe in PROBES.values():
         for identifier in probe.ids:
             text = explain(identifier)
-            assert all(words in text for words in (probe.title, probe.method, probe.impact, probe.remedy))
+            assert all(words in text for words in (probe.title, probe.method, probe.impact, probe.remedy, probe.fix))
     for rule in RULES.values():
         text = explain(rule.id)
-        assert all(words in text for words in (rule.title, rule.explanation, rule.remedy, *rule.hurts))
+        assert all(words in text for words in (rule.title, rule.explanation, rule.remedy, rule.fix, *rule.hurts))
+
+
+def test_each_piece_of_advice_has_one_reader():
+    for each in (*PROBES.values(), *RULES.values()):
+        assert each.remedy and each.fix, each.id
+        assert not re.search("On the server|server should", each.remedy), each.id
 
 
 def test_a_layer_lists_its_ids_and_a_verdict_has_a_meaning():

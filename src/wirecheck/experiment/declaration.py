@@ -105,6 +105,9 @@ class Probe:
     impact: str = ""
     """What a difference means for an application."""
     remedy: str = ""
+    """What the application can do today."""
+    fix: str = ""
+    """What the server must change."""
     expected: tuple[Verdict, ...] = HONOURED
     """What OpenAI does; empty where no source says."""
     expected_in: tuple[Api, ...] | None = None

@@ -89,7 +89,8 @@ def _like(working: Reply, text: str) -> Call:
     "embeddings.basic",
     "Does a text get a vector of its own?",
     impact="Search and retrieval cannot work, or rank at random.",
-    remedy="Serve an embedding model, and name it with --embedding-model.",
+    remedy="Name an embedding model, as --embedding-model does here.",
+    fix="Return one vector of the input's own.",
     rules=("embeddings.unreadable",),
     tier=Tier.QUICK,
 )
@@ -111,6 +112,7 @@ async def basic(trial: Trial) -> Outcome:
     "Does each input of a batch get its own vector, under its index?",
     impact="Vectors are stored against the wrong documents, and search degrades without any error.",
     remedy="Embed one text a request.",
+    fix="Return a vector for each input, under that input's index.",
     rules=("embeddings.count", "embeddings.indexes", "embeddings.identical"),
 )
 async def batch(trial: Trial) -> Outcome:
@@ -146,7 +148,8 @@ async def batch(trial: Trial) -> Outcome:
     "embeddings.batch_equal",
     "Is a vector made in a batch the same as the one made alone?",
     impact="Documents are embedded in batches and queries alone, so search ranks worse without any error.",
-    remedy="Embed one text a request, or run the server with one slot.",
+    remedy="Embed one text a request.",
+    fix="Embed each input by itself, whatever else is in the batch.",
 )
 async def batch_equal(trial: Trial) -> Outcome:
     """Compare the first, the second and the last vector of a batch with their single vectors. A single vector must
@@ -182,6 +185,7 @@ _FORMS: dict[str, tuple[str, dict[str, object]]] = {
     tuple(_FORMS),
     impact="A client that writes its requests in this way fails: LangChain sends each query as a bare string.",
     remedy="Write the request without the form that the result names.",
+    fix="Accept each form that OpenAI accepts.",
     expected=ACCEPTED,
 )
 async def forms(trial: Trial) -> Outcome:
@@ -197,6 +201,7 @@ async def forms(trial: Trial) -> Outcome:
     "Does encoding_format base64 give base64?",
     impact="The official SDKs ask for it by default; openai-node decodes a list of floats into a wrong vector.",
     remedy='Pass encoding_format="float" explicitly.',
+    fix="Send base64 of the float32 values when `encoding_format` asks for it.",
     rules=("embeddings.encoding_ignored",),
 )
 async def base64_format(trial: Trial) -> Outcome:
@@ -221,6 +226,7 @@ async def base64_format(trial: Trial) -> Outcome:
     "Does dimensions shorten the vector?",
     impact="Vectors do not fit the index that was built for them.",
     remedy="Cut and normalise the vector yourself, if the model was trained for that.",
+    fix="Shorten the vector, or refuse `dimensions` with 400.",
     rules=("embeddings.dimensions_ignored",),
 )
 async def dimensions(trial: Trial) -> Outcome:
@@ -243,6 +249,7 @@ async def dimensions(trial: Trial) -> Outcome:
     "May the input be lists of token ids?",
     impact="LangChain's OpenAIEmbeddings sends token ids by default, so every call fails.",
     remedy="Set check_embedding_ctx_length=False in LangChain, which then sends text.",
+    fix="Accept lists of token ids.",
 )
 async def token_input(trial: Trial) -> Outcome:
     """Send two lists of ids; each must get a vector of its own. One flat list must get one."""

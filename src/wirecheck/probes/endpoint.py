@@ -53,7 +53,8 @@ async def _plain_reply(trial: Trial, sample: int = 0) -> Reply:
     "endpoint.chat",
     "Does a plain chat request get a usable reply?",
     impact="Every application depends on this: text, a finish reason and a token count.",
-    remedy="Read the exchange, and fix this before anything else.",
+    remedy="Use another endpoint, or another of its APIs, until this is fixed.",
+    fix="Answer a plain request with 200, a message whose content is text, and a finish reason.",
     livable=ARRIVES,
     runs_on=CHAT,
     opens=True,
@@ -79,6 +80,7 @@ async def chat(trial: Trial) -> Outcome:
     "Is the API where the base URL says?",
     impact="SDKs add /chat/completions to the base URL, so a missing or doubled /v1 fails every call.",
     remedy="Give the SDK the base URL that this result shows.",
+    fix="Serve the API under the base URL that is documented.",
     tier=Tier.QUICK,
 )
 async def url(trial: Trial) -> Outcome:
@@ -91,7 +93,8 @@ async def url(trial: Trial) -> Outcome:
     "endpoint.models",
     "Does GET /models list the model, in OpenAI's shape?",
     impact="Model pickers and start-up checks read this list, and typed clients refuse another shape.",
-    remedy='Name the model in your configuration. The server should send {"object": "list", "data": [...]}.',
+    remedy="Name the model in your configuration.",
+    fix='Send {"object": "list", "data": [...]}, with every model that is served.',
     rules=("endpoint.models_fields", "endpoint.models_unreadable"),
     tier=Tier.QUICK,
 )
@@ -121,6 +124,7 @@ async def models(trial: Trial) -> Outcome:
     "Is a wrong key refused?",
     impact="If any key works, anyone who can reach the port can use it; a status but 401 hides the cause from SDKs.",
     remedy="Keep the server off open networks, or put a gateway that checks keys before it.",
+    fix="Answer a wrong key with 401.",
     expected=REJECTED,
     tier=Tier.QUICK,
 )
@@ -134,7 +138,8 @@ async def bad_key(trial: Trial) -> Outcome:
     "endpoint.no_key",
     "Is a request without a key refused?",
     impact="An open server can be used by anyone; a 5xx makes SDKs retry what can never succeed.",
-    remedy="Check that the key is set before the first call. The server should answer 401.",
+    remedy="Check that the key is set before the first call.",
+    fix="Answer a request without a key with 401.",
     expected=REJECTED,
 )
 async def no_key(trial: Trial) -> Outcome:
@@ -149,6 +154,7 @@ async def no_key(trial: Trial) -> Outcome:
     "Does the reply name the model that was asked for?",
     impact="Logs, price tables and evaluations keyed on the reply's model describe the wrong one.",
     remedy="Log the model that you asked for, and ask the operator which one serves it.",
+    fix="Name the model that served the request.",
     rules=(MODEL_DIFFERS.id,),
     tier=Tier.QUICK,
 )
@@ -167,6 +173,7 @@ async def model_identity(trial: Trial) -> Outcome:
     "Does each reply carry x-request-id?",
     impact="SDKs read this header, and without it a failure cannot be traced in the provider's logs.",
     remedy="Log the reply's own id, or the header that this result names.",
+    fix="Send a new `x-request-id` with each reply.",
     tier=Tier.QUICK,
 )
 async def request_id(trial: Trial) -> Outcome:
@@ -191,6 +198,7 @@ async def request_id(trial: Trial) -> Outcome:
     "Do replies say how much of the rate limit is left?",
     impact="A client that paces itself by x-ratelimit-* headers learns of the limit only from a 429.",
     remedy="Pace requests by a fixed rate, and back off on 429.",
+    fix="Send the `x-ratelimit-*` headers, if there is a limit.",
 )
 async def rate_limit_headers(trial: Trial) -> Outcome:
     """Look for OpenAI's six x-ratelimit headers, and note whether openai-processing-ms is there."""
@@ -207,7 +215,8 @@ async def rate_limit_headers(trial: Trial) -> Outcome:
     "endpoint.unknown_route",
     "Is a path that does not exist refused?",
     impact="With 200 for any path, a mistyped URL gives a streaming client no chunks and no exception.",
-    remedy="Check the base URL by hand. The server should answer 404.",
+    remedy="Check the base URL by hand.",
+    fix="Answer a path that does not exist with 404.",
     expected=REJECTED,
 )
 async def unknown_route(trial: Trial) -> Outcome:
@@ -224,6 +233,7 @@ async def unknown_route(trial: Trial) -> Outcome:
     "Does the model get your prompt and nothing more?",
     impact="A prompt added by the server is billed on every call, uses up the window and can overrule yours.",
     remedy="Ask the operator what is added. A system message of your own sometimes replaces it.",
+    fix="Add nothing to the prompt beyond the chat template.",
     rules=("endpoint.prompt_inflated",),
 )
 async def hidden_prompt(trial: Trial) -> Outcome:
@@ -239,6 +249,7 @@ async def hidden_prompt(trial: Trial) -> Outcome:
     "Do requests that are in flight together each get their own answer?",
     impact="Under load, users get one another's replies, or a mixture. Tests that run one at a time never show it.",
     remedy="Send one request at a time, and tell the server's operator at once: this leaks data between users.",
+    fix="Keep the state of each request apart from that of the others.",
     under_load=True,
     share=Spend(40, 2_500, 700),
     phase=Phase.FIRST,

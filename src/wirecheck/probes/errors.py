@@ -42,7 +42,8 @@ async def _mistake(trial: Trial, field: str, what: str) -> Outcome:
     "errors.malformed_json",
     "Is a body that is not JSON refused with a 4xx?",
     impact="SDKs retry a 5xx, and monitoring blames the server, for a request that can never succeed.",
-    remedy="Do not retry every 5xx from this server. It should answer 400.",
+    remedy="Do not retry every 5xx from this server.",
+    fix="Answer a body that is not JSON with 400, in OpenAI's envelope.",
     expected=REJECTED,
 )
 async def malformed_json(trial: Trial) -> Outcome:
@@ -55,7 +56,8 @@ async def malformed_json(trial: Trial) -> Outcome:
     "errors.bad_messages",
     "Is messages of the wrong shape refused with a 4xx?",
     impact="A bug in building the history shows as a server failure, or not at all.",
-    remedy="Validate messages before sending. The server should answer 400 and name the field.",
+    remedy="Validate messages before sending.",
+    fix="Answer 400 in OpenAI's envelope, and name the field.",
     expected=REJECTED,
     runs_on=CHAT,
 )
@@ -69,6 +71,7 @@ async def bad_messages(trial: Trial) -> Outcome:
     "Is a model that does not exist refused?",
     impact="A mistyped or retired model name is answered by some other model, and nobody notices.",
     remedy="Check the name against GET /models at start-up.",
+    fix="Answer an unknown model with 404 and the code `model_not_found`.",
     expected=REJECTED,
 )
 async def unknown_model(trial: Trial) -> Outcome:
@@ -81,6 +84,7 @@ async def unknown_model(trial: Trial) -> Outcome:
     "Is a value of the wrong type refused with a 4xx?",
     impact="A setting read from the environment as a string is dropped in silence, or looks like a server failure.",
     remedy="Convert and check settings in your own code.",
+    fix="Answer 400 in OpenAI's envelope, and name the field.",
     expected=REJECTED,
     runs_on=CHAT,
 )
@@ -95,6 +99,7 @@ async def wrong_type(trial: Trial) -> Outcome:
     BOTH_WAYS,
     impact="Code that trims the history on context_length_exceeded never runs.",
     remedy="Count tokens before you send, or classify the error with wirecheck's library.",
+    fix="Answer 400 with the code `context_length_exceeded`.",
     expected=REJECTED,
     runs_on=CHAT,
     tier=Tier.DEEP,
@@ -122,6 +127,7 @@ async def context_length(trial: Trial) -> Outcome:
     "Does a rate limit come as 429 with retry-after?",
     impact="Clients do not know how long to wait, or do not retry at all.",
     remedy="Back off exponentially, with jitter.",
+    fix="Answer 429 with `retry-after`.",
     under_load=True,
     share=Spend(),
     phase=Phase.LAST,

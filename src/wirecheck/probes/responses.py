@@ -34,6 +34,7 @@ def _bad_events(reply: Reply) -> Outcome | None:
     "Does a plain Responses request get a usable reply?",
     impact="Codex and the OpenAI Agents SDK speak this API by default.",
     remedy="Switch the client to Chat Completions, if it can be.",
+    fix="Answer a plain request with a response object that has an id, a status and the text in `output`.",
     livable=ARRIVES,
     opens=True,
     tier=Tier.QUICK,
@@ -56,6 +57,7 @@ async def basic(trial: Trial) -> Outcome:
     "Is a Responses stream made of typed events, in order?",
     impact="SDK helpers and Codex throw, or drop the reply, when an event is missing or out of place.",
     remedy="Do not stream Responses here, or read the stream with wirecheck's library.",
+    fix="Send typed events in order, from `response.created` to a terminal event that holds the whole output.",
     livable=ARRIVES,
     runs_on=RESPONSES_STREAM,
     opens=True,
@@ -80,6 +82,7 @@ async def stream(trial: Trial) -> Outcome:
     "Does a streamed function call arrive whole, among the right events?",
     impact="Codex takes calls from the stream's items, and drops those that it cannot read.",
     remedy="Do not stream turns that may call tools.",
+    fix="Add the call's item, stream its arguments, and close it before the terminal event.",
     runs_on=RESPONSES_STREAM,
 )
 async def tools_streamed(trial: Trial) -> Outcome:
@@ -97,6 +100,7 @@ async def tools_streamed(trial: Trial) -> Outcome:
     "Does a response count its tokens, with both details?",
     impact="Cost tracking misses these calls, and Codex refuses a usage object that lacks a count.",
     remedy="Read usage with wirecheck's normalize_usage.",
+    fix="Send `input_tokens`, `output_tokens` and `total_tokens`, with both details.",
 )
 async def usage(trial: Trial) -> Outcome:
     """Look for the three counts, their sum, the cached and reasoning details, and the same input streamed."""
@@ -119,7 +123,8 @@ async def usage(trial: Trial) -> Outcome:
     "responses.errors",
     "Is a bad Responses request refused with a 4xx?",
     impact="A mistake in the request looks like a server failure, or goes unnoticed.",
-    remedy="Validate requests before sending. The server should answer 400.",
+    remedy="Validate requests before sending.",
+    fix="Answer a bad request with 400.",
     expected=REJECTED,
 )
 async def errors(trial: Trial) -> Outcome:

@@ -67,6 +67,7 @@ def _is_json_object(reply: Reply, *, cut: bool = True) -> bool:
     Confirmation.ANSWER,
     impact="json.loads fails now and then, on prose or on a Markdown fence.",
     remedy="Use json_schema if that is honoured; otherwise extract, validate and retry.",
+    fix="Constrain the output to one JSON object, or refuse the format with 400.",
     rules=_RULES,
 )
 async def json_object(trial: Trial) -> Outcome:
@@ -89,6 +90,7 @@ async def json_object(trial: Trial) -> Outcome:
     Confirmation.ANSWER,
     impact="Parsed output has wrong or missing fields, or is not JSON at all.",
     remedy="Validate every reply against the schema, and retry on failure.",
+    fix="Constrain the output to the schema, or refuse the format with 400.",
     rules=_RULES,
 )
 async def json_schema(trial: Trial) -> Outcome:
@@ -108,6 +110,7 @@ async def json_schema(trial: Trial) -> Outcome:
     Confirmation.ANSWER,
     impact="Clients that leave strict out get prose, or JSON with fields of the model's own choosing.",
     remedy="Set strict: true if structured.json_schema is honoured; otherwise put the schema in the prompt.",
+    fix="Apply a schema without `strict` too.",
     rules=_RULES,
 )
 async def non_strict(trial: Trial) -> Outcome:
@@ -189,6 +192,7 @@ def _keyword(keyword: str, name: str, value: Schema, **beside: Schema) -> Use:
     Confirmation.ANSWER,
     impact="Schemas made by Pydantic or Zod use these keywords; replies break just the ones that are not enforced.",
     remedy="Validate replies locally, and rewrite a refused keyword in a simpler form.",
+    fix="Enforce the keyword, or refuse the schema with 400.",
     rules=_RULES,
     share=Spend(22, 4_000, 1_200),
 )
@@ -228,6 +232,7 @@ async def keywords(trial: Trial) -> Outcome:
     ),
     impact="A mistake in a schema gives output that breaks it, in place of an error.",
     remedy="Validate every reply against the schema.",
+    fix="Refuse a schema that nothing can meet with 400.",
     expected=OBSERVES,
     phase=Phase.LAST,
 )
@@ -254,6 +259,7 @@ async def unsatisfiable(trial: Trial) -> Outcome:
     Confirmation.ANSWER,
     impact="An agent with typed output never uses its tools, and makes its answer up.",
     remedy="Leave the output format out until the tool rounds are over.",
+    fix="Apply the output format to text only, so that the model can still call a tool.",
     needs=(a_call,),
 )
 async def with_tools(trial: Trial) -> Outcome:

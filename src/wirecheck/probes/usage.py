@@ -35,6 +35,7 @@ async def _counted(trial: Trial) -> Reply:
     "Are the token counts real, and do they add up?",
     impact="Cost tracking, quotas and the trimming of history work from wrong numbers.",
     remedy="Count tokens yourself with the model's tokenizer.",
+    fix="Count with the model's tokenizer, and make the total the sum of input and output.",
     rules=("usage.missing", "usage.total_mismatch", "usage.output_too_low"),
     tier=Tier.QUICK,
 )
@@ -75,6 +76,7 @@ async def totals(trial: Trial) -> Outcome:
     "Does usage say how many tokens were cached, and how many were reasoning?",
     impact="Code that reads usage.prompt_tokens_details.cached_tokens fails on None, and discounts go unseen.",
     remedy="Read the details with wirecheck's normalize_usage, which keeps unknown apart from 0.",
+    fix="Send `cached_tokens` and `reasoning_tokens`, also where they are 0.",
 )
 async def details(trial: Trial) -> Outcome:
     """Look for cached_tokens and reasoning_tokens in their two objects."""
@@ -96,6 +98,7 @@ async def details(trial: Trial) -> Outcome:
     "Does a stream count the same tokens as an unstreamed reply?",
     impact="The same call is billed or tracked differently when it is streamed.",
     remedy="Count streamed calls yourself.",
+    fix="Count a stream's tokens as those of an unstreamed reply.",
     runs_on=CHAT_STREAM,
 )
 async def stream_parity(trial: Trial) -> Outcome:
@@ -117,6 +120,7 @@ async def stream_parity(trial: Trial) -> Outcome:
     "With several choices, is the prompt counted once, and the output of them all?",
     impact="The cost of voting and best-of-n requests is tracked or billed wrongly.",
     remedy="Count such requests yourself, or send one request for each choice.",
+    fix="Count the prompt once, and the output of every choice.",
 )
 async def choices(trial: Trial) -> Outcome:
     """Compare the counts for several choices with those for one, and with the words written."""
@@ -171,6 +175,7 @@ def _growth(cold: Reply, warm: Reply) -> int:
     "Is a repeated prefix reported as cached?",
     impact="Cache discounts cannot be seen or checked, and cost estimates that assume them are too low.",
     remedy="Budget without the cache discount.",
+    fix="Report in `cached_tokens` what was read from the cache.",
     share=_CACHE_SHARE,
 )
 async def cached_tokens(trial: Trial) -> Outcome:
@@ -195,6 +200,7 @@ async def cached_tokens(trial: Trial) -> Outcome:
     "Is the model's thinking counted as reasoning tokens?",
     impact="The cost of thinking cannot be told from that of the answer.",
     remedy="Estimate it as the output count less the tokens of the visible text.",
+    fix="Report the thinking in `reasoning_tokens`.",
     rules=("usage.reasoning_uncounted",),
 )
 async def reasoning_tokens(trial: Trial) -> Outcome:
@@ -215,6 +221,7 @@ async def reasoning_tokens(trial: Trial) -> Outcome:
     ("cached", "reasoning"),
     impact="A price formula written for OpenAI counts those tokens twice, or not at all.",
     remedy="Pass usage through wirecheck's normalize_usage.",
+    fix="Include cached tokens in the input count, and reasoning tokens in the output count.",
     rules=("usage.cached_outside", "usage.reasoning_outside"),
     share=_CACHE_SHARE,
 )

@@ -14,14 +14,16 @@ ERROR_SHAPE = declare(
     'An error is not of the form `{"type": "error", "error": {"type", "message"}}`',
     "SDKs still raise by the status, but code that reads the error's type or message finds none, and typed clients "
     "fail to parse it.",
-    "Use wirecheck's `classify_error`. On the server, give this route Anthropic's envelope, not OpenAI's.",
+    "Use wirecheck's `classify_error`.",
+    "Give this route Anthropic's envelope, not OpenAI's.",
 )
 ERROR_TYPE = declare(
     "anthropic.error_type",
     WARNING,
     "An error's type is not the one that goes with its status",
     "At Anthropic each status has one type, such as `not_found_error` for 404, and clients branch on it.",
-    "Decide by the status. On the server, derive the type from it.",
+    "Decide by the status.",
+    "Derive the type from it.",
 )
 
 _FORM = Grades(ERROR_SHAPE, ERROR_SHAPE, ERROR_SHAPE)

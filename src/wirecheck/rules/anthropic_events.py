@@ -16,6 +16,7 @@ START_MISSING = declare(
     ERROR,
     "The stream does not begin with `message_start`",
     "SDKs build the message from that event, and raise on a block before it.",
+    "Do not stream, or read the stream with wirecheck's library.",
     "Send `message_start` first, with `content: []` and the input count.",
 )
 END_MISSING = declare(
@@ -23,14 +24,15 @@ END_MISSING = declare(
     ERROR,
     "The stream ends without a stop reason",
     "The official SDK returns what came so far, with no error, so a cut answer passes for a whole one.",
-    "Count a message without `stop_reason` as failed. On the server, end with `message_delta` and `message_stop`, or "
-    "with an `error` event.",
+    "Count a message without `stop_reason` as failed.",
+    "End with `message_delta` and `message_stop`, or with an `error` event.",
 )
 STOP_MISSING = declare(
     "anthropic.stop_missing",
     WARNING,
     "A block or the message never gets its stop event",
     "Clients run a call at its `content_block_stop`, keep one open block at a time, and finish at `message_stop`.",
+    "Take the end of the body as the end of each open block.",
     "Stop each block before the next starts, and send `message_stop` last.",
 )
 OUT_OF_ORDER = declare(
@@ -39,6 +41,7 @@ OUT_OF_ORDER = declare(
     "An event comes twice, or after the one that closes its subject",
     "The message and each block start once and stop once. The official SDK puts up with more, but other clients begin "
     "a second message, or lose what comes late.",
+    "Do not stream, or read the stream with wirecheck's library.",
     "Send each start and stop once, with the deltas between them.",
 )
 EVENT_NAME = declare(
@@ -46,13 +49,15 @@ EVENT_NAME = declare(
     ERROR,
     "An event's `event:` line is absent or differs from its `type`",
     "The official SDKs dispatch on that line, and drop such an event in silence, even an error.",
-    "Assemble the bytes with wirecheck's library. On the server, send the type as the event's name too.",
+    "Assemble the bytes with wirecheck's library.",
+    "Send the type as the event's name too.",
 )
 BLOCK_INDEX = declare(
     "anthropic.block_index",
     ERROR,
     "Blocks are not numbered from 0 without gaps, or an event is about a block that never started",
     "`index` is a position in a list. The official SDK raises past its end, and loses a call at a reused index.",
+    "Do not stream, or read the stream with wirecheck's library.",
     "Number the blocks 0, 1, 2 as they start, and start each before its deltas.",
 )
 DELTA_KIND = declare(
@@ -60,6 +65,7 @@ DELTA_KIND = declare(
     ERROR,
     "A delta does not fit its block",
     "The official SDK drops such a delta in silence, and other clients abort.",
+    "Do not stream, or go by each delta's own type.",
     "Stop the block, and start one of the right type, whenever the model goes from thinking to text or to a call.",
 )
 CALLS_MERGED = declare(
@@ -67,6 +73,7 @@ CALLS_MERGED = declare(
     ERROR,
     "One call's fragments hold several JSON objects",
     "The official SDK keeps the first, so the other calls are lost. After a leading `{}`, all the arguments are.",
+    "Do not stream turns that may call tools.",
     "Give each call a block of its own, with its own index and id.",
     reads_content=True,
 )
@@ -76,7 +83,8 @@ DONE_EVENT = declare(
     "OpenAI's `[DONE]` comes as a named event",
     "This API has no `[DONE]`. The official Python SDK skips one that has no name, but parses a named one as JSON, and "
     "raises after the whole answer has come.",
-    "Stop reading at `message_stop`. On the server, leave `[DONE]` out.",
+    "Stop reading at `message_stop`.",
+    "Leave `[DONE]` out.",
 )
 
 _OF_BLOCKS = ("content_block_start", "content_block_delta", "content_block_stop")

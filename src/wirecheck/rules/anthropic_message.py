@@ -15,6 +15,7 @@ FIELD_NEEDED = declare(
     ERROR,
     "A message, block or event lacks a field that clients need",
     "Clients read `content`, `usage`, `index` and each block's own fields without a check, and raise on null.",
+    "Read the raw reply with wirecheck's library.",
     "Send the field. Empty content is `[]`, and both `message_start` and `message_delta` have `usage`.",
 )
 FIELD_MISSING = declare(
@@ -22,13 +23,15 @@ FIELD_MISSING = declare(
     WARNING,
     "A message, block or event lacks a field that Anthropic always sends",
     "Typed clients fail to parse a reply without it.",
-    "Read the field as optional. On the server, send it. `stop_sequence` may be null; a call opens with `input: {}`.",
+    "Read the field as optional.",
+    "Send it. `stop_sequence` may be null; a call opens with `input: {}`.",
 )
 FIELD_TYPE = declare(
     "anthropic.field_type",
     ERROR,
     "A field of a message, block or event has the wrong type",
     "Typed clients refuse the reply, and the others fail where the application uses the field.",
+    "Read the reply without strict validation, and convert the field.",
     "Send the type that Anthropic sends. A call's `input` is an object, not JSON text.",
 )
 FIELD_VALUE = declare(
@@ -36,6 +39,7 @@ FIELD_VALUE = declare(
     WARNING,
     "A field of a message has a value that Anthropic never sends",
     "Clients hold `type`, `role` and `stop_reason` as closed sets. OpenAI's `stop` and `length` are not among them.",
+    "Treat an unknown stop reason as `end_turn`, and log it.",
     "Map the finish reason to `end_turn`, `max_tokens`, `stop_sequence` or `tool_use`.",
 )
 STOP_REASON_WRONG = declare(
@@ -44,7 +48,8 @@ STOP_REASON_WRONG = declare(
     "The stop reason contradicts the rest of the message",
     "A call and the reason `tool_use` go together, as do a named `stop_sequence` and the reason of that name. Agents "
     "run tools by the stop reason, so with `end_turn` they end the task instead.",
-    "Look at the blocks, not at the stop reason. On the server, derive it from what was sent.",
+    "Look at the blocks, not at the stop reason.",
+    "Derive it from what was sent.",
 )
 SIGNATURE_MISSING = declare(
     "anthropic.signature_missing",
@@ -52,7 +57,8 @@ SIGNATURE_MISSING = declare(
     "A thinking block has no signature",
     "Anthropic signs each one, and takes it back only with its signature. Some clients drop an unsigned block, and a "
     "gateway that lost the signature has the next turn refused.",
-    "On the server, send `signature`, in a stream as one `signature_delta` before the block stops.",
+    "Leave unsigned thinking out of the history.",
+    "Send `signature`, in a stream as one `signature_delta` before the block stops.",
 )
 PREFILL_REPEATED = declare(
     "anthropic.prefill_repeated",
@@ -60,7 +66,8 @@ PREFILL_REPEATED = declare(
     "The reply repeats the prefill",
     "A last assistant turn is continued, and only the continuation comes back. An application that joins the two gets "
     "the opening twice.",
-    "Remove the prefill from the start of the reply. On the server, send only what was generated.",
+    "Remove the prefill from the start of the reply.",
+    "Send only what was generated.",
     reads_content=True,
 )
 EMPTY_BLOCK = declare(
@@ -68,7 +75,8 @@ EMPTY_BLOCK = declare(
     WARNING,
     "An empty text block comes before a call",
     "Code that reads `content[0]` misses the call, and Anthropic refuses the block if the turn is sent back there.",
-    "Drop empty text blocks. On the server, open a text block only when there is text.",
+    "Drop empty text blocks.",
+    "Open a text block only when there is text.",
     reads_content=True,
 )
 START_COUNT = declare(
@@ -76,7 +84,8 @@ START_COUNT = declare(
     WARNING,
     "`message_start` does not have the real input count",
     "Agents show and trim their context by that count. Here it is 0 or an estimate, and `message_delta` has another.",
-    "Take the counts from `message_delta`. On the server, count the prompt before the first event.",
+    "Take the counts from `message_delta`.",
+    "Count the prompt before the first event.",
 )
 
 STOP_REASONS = (

@@ -15,6 +15,7 @@ FIELD_MISSING = declare(
     WARNING,
     "A chunk lacks a field that OpenAI always sends",
     "Every chunk has `id`, `created` and `model`, and every choice an `index`. Typed clients fail without them.",
+    "Read these fields as optional.",
     "Send them on every chunk, the one with the usage too.",
 )
 FIELD_TYPE = declare(
@@ -22,6 +23,7 @@ FIELD_TYPE = declare(
     ERROR,
     "A field of a chunk has the wrong type",
     "Clients that validate chunks fail in the middle of the stream, and the others join the wrong thing.",
+    "Read the chunks without strict validation, and convert the field.",
     "Send the field with the type that OpenAI's specification gives it.",
 )
 FIELD_VALUE = declare(
@@ -29,6 +31,7 @@ FIELD_VALUE = declare(
     WARNING,
     "A field of a chunk has a value that OpenAI never sends",
     "Typed clients hold `service_tier` as a closed set, and indexes and times as unsigned numbers.",
+    "Do not branch on this field.",
     "Send one of the standard tiers, or none.",
 )
 ROLE_WRONG = declare(
@@ -36,20 +39,23 @@ ROLE_WRONG = declare(
     ERROR,
     "A delta's role is not `assistant`",
     "Clients refuse the chunk, or build a message that is refused when it is sent back.",
-    'Set the role yourself. On the server, send `role: "assistant"`, whatever the model calls itself.',
+    "Set the role yourself.",
+    'Send `role: "assistant"`, whatever the model calls itself.',
 )
 OBJECT_WRONG = declare(
     "stream.object_wrong",
     ERROR,
     "A chunk's `object` is not `chat.completion.chunk`",
     "The Python SDK's stream helper skips such chunks, and fails when none is left.",
-    'Iterate over the raw chunks. On the server, send `object: "chat.completion.chunk"`.',
+    "Iterate over the raw chunks.",
+    'Send `object: "chat.completion.chunk"`.',
 )
 CHOICES_MISSING = declare(
     "stream.choices_missing",
     ERROR,
     "A chunk has no `choices` array",
     "Clients loop over `choices` on every chunk.",
+    "Read `choices` as optional.",
     "Send `choices: []` on a chunk that has none.",
 )
 DELTA_MISSING = declare(
@@ -57,14 +63,16 @@ DELTA_MISSING = declare(
     ERROR,
     "A choice in a chunk has no `delta`",
     "Applications read `choice.delta.content` on every chunk.",
-    "Check `delta` before use. On the server, send `delta: {}` when there is nothing to add.",
+    "Check `delta` before use.",
+    "Send `delta: {}` when there is nothing to add.",
 )
 FINISH_KEY_ABSENT = declare(
     "stream.finish_key_absent",
     WARNING,
     "Chunks leave out `finish_reason`",
     "OpenAI sends `finish_reason: null` until the choice ends. Code that indexes the raw JSON expects the key.",
-    "Read the key as optional. On the server, send it as null.",
+    "Read the key as optional.",
+    "Send it as null.",
 )
 ROLE_NULL = declare(
     "stream.role_null",
@@ -72,7 +80,8 @@ ROLE_NULL = declare(
     "Deltas have `role: null`",
     "OpenAI leaves the key out after the first delta. Typed clients that allow only its absence, as earlier versions "
     "of the Vercel AI SDK did, refuse the chunk.",
-    "Read the role as optional. On the server, leave null fields out of a delta.",
+    "Read the role as optional.",
+    "Leave null fields out of a delta.",
 )
 EMPTY_CHUNK = declare(
     "stream.empty_chunk",
@@ -80,12 +89,14 @@ EMPTY_CHUNK = declare(
     "A chunk has neither choices nor usage",
     "Azure opens its streams with such a chunk. It is legal, but `chunk.choices[0]` fails on it.",
     "Skip chunks whose `choices` is empty.",
+    "Send a chunk without choices only for the usage.",
 )
 ID_CHANGES = declare(
     "stream.id_changes",
     ERROR,
     "The id changes within one stream",
     "Accumulators take a new id for a new completion, and drop the chunk or start again.",
+    "Keep the first id, and do not group chunks by it.",
     "Make the id once for each request.",
 )
 MODEL_CHANGES = declare(
@@ -93,6 +104,7 @@ MODEL_CHANGES = declare(
     WARNING,
     "The model or its fingerprint changes within one stream",
     "Clients keep the first value or the last, so logs and costs depend on the client.",
+    "Keep the values of the first chunk.",
     "Send the same `model` and `system_fingerprint` on every chunk.",
 )
 CREATED_CHANGES = declare(
@@ -100,7 +112,8 @@ CREATED_CHANGES = declare(
     WARNING,
     "`created` changes within one stream",
     "At OpenAI it is the time of the completion, the same on every chunk.",
-    "Do not group chunks by `created`. On the server, read the clock once for each request.",
+    "Do not group chunks by `created`.",
+    "Read the clock once for each request.",
 )
 
 _CHUNKS = Grades(FIELD_MISSING, FIELD_TYPE, FIELD_VALUE)

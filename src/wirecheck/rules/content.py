@@ -16,7 +16,8 @@ MARKUP = declare(
     "Reasoning or control tokens are in the answer",
     "The text holds `<think>` tags or the chat template's own tokens, which the request never mentions. "
     "Users see them, and parsers of the answer trip on them.",
-    "Strip them in the application. On the server, turn on the model's reasoning parser and drop special tokens.",
+    "Strip them in the application.",
+    "Turn on the model's reasoning parser and drop special tokens.",
     reads_content=True,
 )
 GARBLED = declare(
@@ -25,6 +26,7 @@ GARBLED = declare(
     "The answer holds damaged characters",
     "The text has U+FFFD, half a surrogate pair, or UTF-8 that was read as Latin-1, and the request does not. "
     "A weak model can write such text too, which is why this is no error.",
+    "Check text that is not ASCII before you store it.",
     "Decode the model's bytes once, as UTF-8, and across token boundaries.",
     reads_content=True,
 )
@@ -34,7 +36,8 @@ STREAM_GARBLED = declare(
     "The streamed text holds damaged characters",
     "An emoji or a CJK character often spans two tokens. A server that decodes each token alone sends U+FFFD for "
     "each half, and the character is lost.",
-    "Ask without streaming. On the server, hold bytes back until the character is whole.",
+    "Ask without streaming.",
+    "Hold bytes back until the character is whole.",
     reads_content=True,
 )
 TEXT_LOST = declare(
@@ -43,7 +46,8 @@ TEXT_LOST = declare(
     "Tokens were generated, but the answer is empty",
     "The choice ended normally and the usage counts output beyond reasoning, yet it has no text, refusal or call. "
     "Usually a parser for tool calls or reasoning swallowed it.",
-    "Treat an empty answer as a failure. On the server, return as text whatever a parser could not use.",
+    "Treat an empty answer as a failure.",
+    "Return as text whatever a parser could not use.",
     reads_content=True,
 )
 TEXT_REPEATED = declare(
@@ -52,6 +56,7 @@ TEXT_REPEATED = declare(
     "Deltas repeat text that was already sent",
     "Clients append each delta. When every delta holds all the text so far, or comes twice, or the last one holds "
     "the whole answer again, the joined text is wrong.",
+    "Do not stream.",
     "Send each character once.",
     reads_content=True,
 )

@@ -14,7 +14,8 @@ ID_RECURS = declare(
     WARNING,
     "A call has the id of an earlier call in the conversation",
     "Agents key calls and results by id, so they skip the new call, or answer it with the old result.",
-    "Give the calls ids of your own. On the server, make ids at random, not from a name or a position.",
+    "Give the calls ids of your own.",
+    "Make ids at random, not from a name or a position.",
 )
 HISTORY_LOST = declare(
     "tools.history_lost",
@@ -22,7 +23,8 @@ HISTORY_LOST = declare(
     "The input count does not grow with the results that were sent back",
     "The request is an earlier one plus a tool round, yet it counts hardly more tokens. The results did not reach the "
     "model, the window is full and was cut in silence, or the count is wrong.",
-    "Keep the conversation shorter, or pass results on in a user message. The server should refuse what does not fit.",
+    "Keep the conversation shorter, or pass results on in a user message.",
+    "Put every turn into the prompt, and refuse what does not fit.",
     reads_content=True,
 )
 

@@ -18,6 +18,7 @@ UNREADABLE = declare(
     "The vectors cannot be read",
     "`data` is an array of objects, each with an `embedding`: a flat array of finite numbers that are not all 0, or "
     "little-endian float32 values in base64. All have the same length.",
+    "Check the length of each vector before you store it.",
     "Send one pooled vector for each input.",
 )
 FIELDS = declare(
@@ -25,6 +26,7 @@ FIELDS = declare(
     WARNING,
     "`object` or `model` is missing or wrong",
     'Typed clients need `object: "list"`, a `model`, and `object: "embedding"` on each item.',
+    "Read `data` alone.",
     "Send all three.",
 )
 INDEXES = declare(
@@ -32,14 +34,16 @@ INDEXES = declare(
     ERROR,
     "The items do not have each input's index once",
     "The index is the only link from a vector to its text. Any order is allowed.",
-    "Embed one text a request. On the server, give each item its input's position, 0 included.",
+    "Embed one text a request.",
+    "Give each item its input's position, 0 included.",
 )
 COUNT = declare(
     "embeddings.count",
     ERROR,
     "The number of vectors is not the number of inputs",
     "An application that pairs them up in order stores vectors under the wrong texts.",
-    "Check the length of `data`. On the server, return one vector for each input.",
+    "Check the length of `data`.",
+    "Return one vector for each input.",
 )
 ENCODING = declare(
     "embeddings.encoding_ignored",
@@ -47,14 +51,16 @@ ENCODING = declare(
     "The vectors are not in the encoding asked for",
     "The official SDKs ask for base64 unless told otherwise. One that decodes an array as base64 gets a wrong "
     "vector of a quarter of the length.",
-    'Send `encoding_format: "float"` explicitly. On the server, obey `encoding_format`.',
+    'Send `encoding_format: "float"` explicitly.',
+    "Obey `encoding_format`.",
 )
 DIMENSIONS = declare(
     "embeddings.dimensions_ignored",
     ERROR,
     "The vectors do not have the length in `dimensions`",
     "An index that was built for that length refuses them.",
-    "Shorten and normalise them yourself, if the model allows. On the server, obey `dimensions` or refuse with 400.",
+    "Shorten and normalise them yourself, if the model allows.",
+    "Obey `dimensions` or refuse with 400.",
 )
 NOT_NORMALISED = declare(
     "embeddings.not_normalised",
@@ -62,6 +68,7 @@ NOT_NORMALISED = declare(
     "A vector does not have length 1",
     "OpenAI's vectors do, shortened ones too, so applications use the dot product as the cosine.",
     "Normalise the vectors before you compare them.",
+    "Scale each vector to length 1.",
     reads_content=True,
 )
 IDENTICAL = declare(
@@ -69,7 +76,8 @@ IDENTICAL = declare(
     WARNING,
     "Different inputs have the same vector",
     "The server repeats one result, or cut the inputs to a start that they share.",
-    "Embed one text a request, and keep it short. On the server, embed each input whole or refuse it.",
+    "Embed one text a request, and keep it short.",
+    "Embed each input whole or refuse it.",
     reads_content=True,
 )
 

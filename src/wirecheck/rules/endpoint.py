@@ -16,13 +16,15 @@ FIELD_MISSING = declare(
     "A chat reply lacks a field that OpenAI always sends",
     "`id`, `object`, `created`, `model`, and each choice's `index`, `role` and `content` are always there. "
     "Typed clients fail to parse a reply without them.",
-    "Read these fields as optional. On the server, send them all; `content` may be null.",
+    "Read these fields as optional.",
+    "Send them all; `content` may be null.",
 )
 FIELD_TYPE = declare(
     "endpoint.field_type",
     ERROR,
     "A field of a chat reply has the wrong type",
     "Clients that validate the reply refuse all of it, and the others fail where the application uses the field.",
+    "Read the reply without strict validation, and convert the field.",
     "Send the field with the type that OpenAI's specification gives it.",
 )
 FIELD_VALUE = declare(
@@ -30,6 +32,7 @@ FIELD_VALUE = declare(
     WARNING,
     "A field of a chat reply has a value that OpenAI never sends",
     "Typed clients hold `object` and `service_tier` as closed sets, and indexes and times as unsigned numbers.",
+    "Do not branch on these fields.",
     'Send `object: "chat.completion"`, and one of the standard tiers or none.',
 )
 ROLE_WRONG = declare(
@@ -37,13 +40,15 @@ ROLE_WRONG = declare(
     ERROR,
     "A message's role is not `assistant`",
     "Clients refuse the reply, or keep a message that is refused when it is sent back.",
-    'Set the role yourself. On the server, send `role: "assistant"`, whatever the model calls itself.',
+    "Set the role yourself.",
+    'Send `role: "assistant"`, whatever the model calls itself.',
 )
 CHOICES_MISSING = declare(
     "endpoint.choices_missing",
     ERROR,
     "A chat reply has no choice, or a choice has no message",
     "Nearly every application reads `choices[0].message`.",
+    "Check `choices` before use, and retry.",
     "Send at least one choice with a message, or an error status.",
 )
 CHOICE_INDEXES = declare(
@@ -51,7 +56,8 @@ CHOICE_INDEXES = declare(
     WARNING,
     "The choices are not numbered from 0 in order",
     "Applications take `choices[i]` and the choice with `index` i to be the same one.",
-    "Use the position in the list. On the server, number the choices 0, 1, 2.",
+    "Use the position in the list.",
+    "Number the choices 0, 1, 2.",
 )
 CONTENT_NOT_TEXT = declare(
     "endpoint.content_not_text",
@@ -59,20 +65,23 @@ CONTENT_NOT_TEXT = declare(
     "`content` is not a string",
     "In a reply or a delta, `content` is a string or null. Arrays of parts belong to requests, and structured "
     "output is JSON inside a string.",
-    "Join the text parts yourself, as wirecheck's assembler does. On the server, send a string.",
+    "Join the text parts yourself, as wirecheck's assembler does.",
+    "Send a string.",
 )
 FINISH_MISSING = declare(
     "endpoint.finish_reason_missing",
     WARNING,
     "A choice has no finish reason",
     "Without it an application cannot tell a whole answer from one that was cut, or see that tools are to be run.",
-    "Compare `completion_tokens` with your limit. On the server, always set `finish_reason`.",
+    "Compare `completion_tokens` with your limit.",
+    "Always set `finish_reason`.",
 )
 FINISH_UNKNOWN = declare(
     "endpoint.finish_reason_unknown",
     WARNING,
     "The finish reason is not one of OpenAI's five",
     "Clients that hold it as an enum fail to parse the reply, and tests for `stop` or `length` miss.",
+    "Treat an unknown finish reason as `stop`, and log it.",
     "Map it to `stop`, `length`, `tool_calls`, `content_filter` or `function_call`.",
 )
 CREATED = declare(
@@ -80,6 +89,7 @@ CREATED = declare(
     WARNING,
     "The time of creation is not in Unix seconds",
     "Milliseconds overflow 32-bit fields and date types, and a count from any other origin gives a false date.",
+    "Use your own clock.",
     "Send whole seconds since 1970.",
 )
 MODEL_DIFFERS = declare(
@@ -88,13 +98,15 @@ MODEL_DIFFERS = declare(
     "The reply names another model than the one asked for",
     "A dated snapshot, or the same name with another prefix or tag, is fine. Any other name means that an alias was "
     "resolved, that another model answered, or that the field is a constant.",
-    "Log the reply's `model` beside the one asked for. On the server, name the model that served the request.",
+    "Log the reply's `model` beside the one asked for.",
+    "Name the model that served the request.",
 )
 MODELS_UNREADABLE = declare(
     "endpoint.models_unreadable",
     ERROR,
     "The list of models cannot be read",
     "Clients look for `data`, an array of objects that each have a string `id`.",
+    "Name the model in your configuration.",
     'Send `{"object": "list", "data": [{"id": ...}]}`.',
 )
 MODELS_FIELDS = declare(
@@ -102,7 +114,8 @@ MODELS_FIELDS = declare(
     WARNING,
     "The list of models has missing, wrong or repeated entries",
     'Typed clients need `object: "list"`, and in each entry `object: "model"`, `created` and `owned_by`.',
-    "Rely on `id` alone. On the server, send all four fields, and each model once.",
+    "Rely on `id` alone.",
+    "Send all four fields, and each model once.",
 )
 
 FINISH_REASONS = ("stop", "length", "tool_calls", "content_filter", "function_call")

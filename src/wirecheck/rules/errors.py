@@ -25,20 +25,23 @@ ENVELOPE = declare(
     'An error is not of the form `{"error": {...}}`',
     "SDKs look for the message, type and code inside `error`. In any other form the application gets a status "
     "and no cause; inside a stream it may get no error at all.",
-    'Use wirecheck\'s `classify_error`. On the server, send `{"error": {"message", "type", "param", "code"}}`.',
+    "Use wirecheck's `classify_error`.",
+    'Send `{"error": {"message", "type", "param", "code"}}`.',
 )
 NOT_JSON = declare(
     "errors.not_json",
     WARNING,
     "An error's body is not JSON",
     "A page, plain text, an event stream or nothing came with the error status, often from a proxy in front.",
-    "Decide by the status, and expect the body not to parse. On the server, answer API routes in JSON.",
+    "Decide by the status, and expect the body not to parse.",
+    "Answer API routes in JSON.",
 )
 MESSAGE_MISSING = declare(
     "errors.message_missing",
     ERROR,
     "An error has no message",
     "`error.message` is the one field that clients require, and it must be a string.",
+    "Decide by the status, and log the whole body.",
     "Say what went wrong in `error.message`.",
 )
 FIELD_MISSING = declare(
@@ -46,13 +49,15 @@ FIELD_MISSING = declare(
     WARNING,
     "An error lacks `type`, `param` or `code`",
     "OpenAI sends all three; `param` and `code` may be null. Without them an application can only match on wording.",
-    "Read them as optional. On the server, send all three keys.",
+    "Read them as optional.",
+    "Send all three keys.",
 )
 FIELD_TYPE = declare(
     "errors.field_type",
     WARNING,
     "An error's `type`, `param` or `code` is not a string",
     "Typed clients fail to parse the error, and so hide it. A status repeated as `code` is the usual case.",
+    "Convert the code to a string.",
     "Send a name such as `model_not_found` as the code, or null.",
 )
 CONTENT_TYPE = declare(
@@ -60,6 +65,7 @@ CONTENT_TYPE = declare(
     WARNING,
     "A JSON error is not labelled as JSON",
     "Clients that go by `Content-Type` do not look inside the body.",
+    "Parse an error as JSON whatever its type says.",
     "Send `Content-Type: application/json` with errors too.",
 )
 STATUS_MISMATCH = declare(
@@ -68,13 +74,15 @@ STATUS_MISMATCH = declare(
     "The status contradicts the error's own type or code",
     "SDKs retry by status: 408, 409, 429 and 5xx. A client's mistake under 5xx is retried in vain, and a passing "
     "failure under 400 is never retried.",
-    "Decide by `type` and `code` as well. On the server, choose the status by whose fault it is.",
+    "Decide by `type` and `code` as well.",
+    "Choose the status by whose fault it is.",
 )
 RETRY_AFTER = declare(
     "errors.retry_after_invalid",
     WARNING,
     "`retry-after` cannot be read",
     "It holds a number of seconds or an HTTP date. Clients ignore anything else, and retry too soon.",
+    "Back off exponentially where the header does not parse.",
     "Send whole seconds, with no unit.",
 )
 IN_SUCCESS = declare(
@@ -82,13 +90,15 @@ IN_SUCCESS = declare(
     ERROR,
     "An error comes with a success status",
     "SDKs raise and retry by status, so they hand this to the application as an answer without choices.",
-    "Check each reply for an `error` key. On the server, send a 4xx or 5xx status.",
+    "Check each reply for an `error` key.",
+    "Send a 4xx or 5xx status.",
 )
 OUTSIDE_DATA = declare(
     "errors.outside_data",
     ERROR,
     "An error in a stream is not in a `data` field",
     "SSE parsers drop lines that they do not know, so the failure looks like a short or empty answer.",
+    "Count a stream without a finish reason as failed.",
     'Send `data: {"error": {...}}`, or an error status if the stream has not begun.',
 )
 REFUSED_IN_STREAM = declare(
@@ -97,7 +107,8 @@ REFUSED_IN_STREAM = declare(
     "A request is refused inside a stream, after status 200",
     "The stream holds nothing but an error that the request caused. OpenAI gives such errors a 4xx status, which "
     "is where applications and gateways look for them.",
-    "Catch errors around the loop over the chunks too. On the server, validate before the headers are sent.",
+    "Catch errors around the loop over the chunks too.",
+    "Validate before the headers are sent.",
 )
 STREAM_FAILED = declare(
     "errors.stream_failed",
@@ -106,6 +117,7 @@ STREAM_FAILED = declare(
     "An error event is the right way to report a late failure, so the form is no fault. But the answer is "
     "incomplete, and no SDK retries it.",
     "Catch errors around the loop over the chunks, and discard the partial answer.",
+    "Find what ended the stream. Refuse what cannot be served before the headers are sent.",
 )
 
 _FIELDS = Grades(FIELD_MISSING, FIELD_TYPE, FIELD_TYPE)

@@ -14,14 +14,16 @@ NOT_STREAMED = declare(
     ERROR,
     "A stream was asked for, and one JSON reply came",
     "An SDK reads the body as events, finds none, and ends the loop without text and without an error.",
-    "Do not stream this kind of request. On the server, stream it or refuse it with 400.",
+    "Do not stream this kind of request.",
+    "Stream it or refuse it with 400.",
 )
 NOT_ASKED = declare(
     "stream.not_asked",
     ERROR,
     "A stream came though none was asked for",
     "Without `stream: true` a client parses the body as one JSON object, and fails.",
-    "Send `stream: false` explicitly. On the server, take an absent `stream` as false.",
+    "Send `stream: false` explicitly.",
+    "Take an absent `stream` as false.",
 )
 DATA_NOT_JSON = declare(
     "stream.data_not_json",
@@ -29,6 +31,7 @@ DATA_NOT_JSON = declare(
     "An event's data is not a JSON object",
     "Clients parse every `data` field but `[DONE]` as one JSON object, and raise on anything else. Typical causes are "
     "a comment forwarded as data, and two chunks with no blank line between them.",
+    "Skip events that do not parse.",
     "Send one JSON object an event, and keep-alives as comment lines that start with a colon.",
 )
 STRAY_LINE = declare(
@@ -36,6 +39,7 @@ STRAY_LINE = declare(
     WARNING,
     "The stream has a line that clients drop",
     "The line is no `data`, `event`, `id` or `retry` field and no comment, so whatever it says is lost.",
+    "Do not stream where the exact text matters.",
     "Put `data: ` before each chunk, and keep line breaks out of the JSON.",
 )
 UNTERMINATED = declare(
@@ -43,6 +47,7 @@ UNTERMINATED = declare(
     WARNING,
     "The last event has no blank line after it",
     "An event is dispatched by the blank line that ends it. Parsers that follow the standard discard this one.",
+    "Parse what is left when the body ends.",
     "End every event, the last too, with two line breaks.",
 )
 AFTER_DONE = declare(
@@ -50,6 +55,7 @@ AFTER_DONE = declare(
     ERROR,
     "Chunks follow `[DONE]`",
     "Clients stop at `[DONE]`, so they never see the text, finish reason or usage that comes after it.",
+    "Read on to the end of the body.",
     "Send `[DONE]` last.",
 )
 DONE_REPEATED = declare(
@@ -57,6 +63,7 @@ DONE_REPEATED = declare(
     WARNING,
     "`[DONE]` comes more than once",
     "A client that reads to the end of the body finishes the same reply twice.",
+    "Stop reading at the first `[DONE]`.",
     "In a gateway, either forward the upstream's `[DONE]` or add one, not both.",
 )
 HELD_BACK = declare(
@@ -64,7 +71,8 @@ HELD_BACK = declare(
     WARNING,
     "A compressed stream arrived all at once",
     "Compression without a flush after each event holds the whole stream until the model has finished.",
-    "Send `Accept-Encoding: identity`. On the server, exclude `text/event-stream` from compression.",
+    "Send `Accept-Encoding: identity`.",
+    "Exclude `text/event-stream` from compression.",
 )
 DIALECT = declare(
     "stream.dialect",
@@ -73,6 +81,7 @@ DIALECT = declare(
     "Comments, `id` fields, event names in a chat stream and CR or CRLF line endings are all legal, but home-made "
     "parsers often know only `data:` and LF.",
     "Read the stream with a real SSE parser.",
+    "Write each event as one `data: ` line and a blank line.",
 )
 COMMENT_AFTER_ID = declare(
     "stream.comment_after_id",
@@ -80,7 +89,8 @@ COMMENT_AFTER_ID = declare(
     "An event without data follows one with an `id` field",
     "It is legal, but once the Python SDK has seen an id it takes every blank line for an event, and fails to parse "
     "the empty data of a keep-alive.",
-    "Assemble the bytes with wirecheck's library. On the server, leave out either the ids or the comments.",
+    "Assemble the bytes with wirecheck's library.",
+    "Leave out either the ids or the comments.",
 )
 
 _FEWEST_EVENTS_TO_TIME = 8

@@ -17,13 +17,15 @@ ABSENT = declare(
     ERROR,
     "Log probabilities were asked for, and none came",
     "The request succeeded, but code that scores or classifies by `logprobs.content` finds null.",
-    "Check for null before use. On the server, return an entry for each token or refuse with 400.",
+    "Check for null before use.",
+    "Return an entry for each token or refuse with 400.",
 )
 UNASKED = declare(
     "params.logprobs_unasked",
     WARNING,
     "Log probabilities came though none were asked for",
     "They make the reply many times larger.",
+    "Ignore them.",
     "Send `logprobs: null` unless the request has `logprobs: true`.",
 )
 TOP_COUNT = declare(
@@ -31,13 +33,15 @@ TOP_COUNT = declare(
     WARNING,
     "The number of alternatives is not `top_logprobs`",
     "A rare token may have fewer, but here none has as many as were asked for, or one has more.",
-    "Do not rely on the length of the list. On the server, return as many as asked or refuse with 400.",
+    "Do not rely on the length of the list.",
+    "Return as many as asked or refuse with 400.",
 )
 SHAPE = declare(
     "params.logprobs_shape",
     WARNING,
     "Log probabilities are not in OpenAI's form",
     "`logprobs.content` is an array whose entries have `token`, `logprob`, `bytes` and `top_logprobs`.",
+    "Read `token` and `logprob` alone.",
     "Send that form, and not the one of the old Completions API.",
 )
 WRONG = declare(
@@ -46,6 +50,7 @@ WRONG = declare(
     "Log probabilities cannot be those of the answer",
     "A log probability is at most 0, alternatives come most likely first, `bytes` encode the token, and the tokens "
     "spell the text.",
+    "Estimate confidence from several samples.",
     "Send natural logarithms, one entry for each token of the answer.",
     reads_content=True,
 )

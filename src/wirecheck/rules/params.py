@@ -26,21 +26,24 @@ CHOICE_COUNT = declare(
     ERROR,
     "The number of choices is not `n`",
     "The request succeeded, but an application that votes among or ranks its choices gets too few, or too many.",
-    "Send `n` requests. On the server, return `n` choices or refuse with 400.",
+    "Send `n` requests.",
+    "Return `n` choices or refuse with 400.",
 )
 LIMIT_OVERRUN = declare(
     "params.limit_overrun",
     ERROR,
     "The output is longer than the token limit",
     "The limit, which covers reasoning too, is an application's only bound on cost and time.",
-    "Try the other of `max_tokens` and `max_completion_tokens`. On the server, obey both.",
+    "Try the other of `max_tokens` and `max_completion_tokens`.",
+    "Obey both.",
 )
 TRUNCATION_HIDDEN = declare(
     "params.truncation_hidden",
     WARNING,
     "An answer that reached the token limit is reported as finished",
     "It used every token allowed and stops in mid-sentence, yet the finish reason is `stop`.",
-    "Compare the output count with your limit. On the server, send `length`.",
+    "Compare the output count with your limit.",
+    "Send `length`.",
     reads_content=True,
 )
 LENGTH_UNFOUNDED = declare(
@@ -49,6 +52,7 @@ LENGTH_UNFOUNDED = declare(
     "The finish reason is `length`, but no limit was reached",
     "The output is well short of the limit, and the exchange is too small to have filled a context window. Either "
     "the server has a lower limit of its own, or the finish reason is wrong.",
+    "Compare the output count with your limit before you retry.",
     "Send `length` only when a limit cut the answer, and refuse a limit that cannot be met.",
 )
 STOP_IN_TEXT = declare(
@@ -56,7 +60,8 @@ STOP_IN_TEXT = declare(
     ERROR,
     "A stop string is in the answer",
     "Generation should end before the stop string, and leave it out.",
-    "Cut the text at the stop string yourself. On the server, match it on the decoded text and remove it.",
+    "Cut the text at the stop string yourself.",
+    "Match it on the decoded text and remove it.",
     reads_content=True,
 )
 STOP_PREFIX = declare(
@@ -64,7 +69,8 @@ STOP_PREFIX = declare(
     WARNING,
     "A streamed answer ends with the start of a stop string",
     "The first tokens of a stop string were sent before the rest of it had matched.",
-    "Use stop strings of one token. On the server, hold back text that could begin a stop string.",
+    "Use stop strings of one token.",
+    "Hold back text that could begin a stop string.",
     reads_content=True,
 )
 PROMPT_CUT = declare(
@@ -73,7 +79,8 @@ PROMPT_CUT = declare(
     "The input count is far too low for the prompt",
     "The request has many more words than the usage has input tokens. Part of the prompt was discarded, as some "
     "servers do when it overflows the context window, or the count is invented.",
-    "Check the input count against what you sent. On the server, refuse with `context_length_exceeded`.",
+    "Check the input count against what you sent.",
+    "Refuse with `context_length_exceeded`.",
     reads_content=True,
 )
 PROMPT_INFLATED = declare(
@@ -82,7 +89,8 @@ PROMPT_INFLATED = declare(
     "The input count is far too high for the prompt",
     "A request of plain text is counted at a thousand tokens more than it has bytes, so the server adds "
     "instructions or search results of its own. They are billed, and the model obeys them.",
-    "Allow for the extra tokens. On the server, add nothing to the prompt beyond the chat template.",
+    "Allow for the extra tokens.",
+    "Add nothing to the prompt beyond the chat template.",
     reads_content=True,
 )
 RESPONSES_OVERRUN = declare(
@@ -90,15 +98,16 @@ RESPONSES_OVERRUN = declare(
     ERROR,
     "The output is longer than `max_output_tokens`",
     "The limit, which covers reasoning too, is an application's only bound on cost and time.",
-    "Stream, and stop reading at your limit. On the server, pass the limit on to the model.",
+    "Stream, and stop reading at your limit.",
+    "Pass the limit on to the model.",
 )
 RESPONSES_TRUNCATION = declare(
     "responses.truncation_hidden",
     WARNING,
     "A response that reached the token limit is reported as completed",
     "It used every token allowed and stops in mid-sentence, yet its status is `completed`.",
-    "Compare the output count with your limit. On the server, send the status `incomplete`, with the reason "
-    "`max_output_tokens`, in a `response.incomplete` event.",
+    "Compare the output count with your limit.",
+    "Send the status `incomplete`, with the reason `max_output_tokens`, in a `response.incomplete` event.",
     reads_content=True,
 )
 

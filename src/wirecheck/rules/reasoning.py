@@ -20,7 +20,8 @@ CALL_IN_REASONING = declare(
     "A tool call is left in the reasoning",
     "The reply has no call and no text, and its reasoning holds the model's notation for a call. No tool runs, and an "
     "agent loop ends as if the task were done.",
-    "Treat a reply without text or calls as failed, and retry. On the server, end the reasoning where a call begins.",
+    "Treat a reply without text or calls as failed, and retry.",
+    "End the reasoning where a call begins.",
     reads_content=True,
 )
 ANSWER_IN_REASONING = declare(
@@ -29,7 +30,8 @@ ANSWER_IN_REASONING = declare(
     "A finished reply has reasoning and no answer",
     "No limit cut it, yet the content is empty. The server's parser took the whole output for reasoning, or the model "
     "stopped before it answered.",
-    "Treat an empty answer as failed, and retry. On the server, return as content what follows no closing tag.",
+    "Treat an empty answer as failed, and retry.",
+    "Return as content what follows no closing tag.",
     reads_content=True,
 )
 STOP_IN_REASONING = declare(
@@ -38,7 +40,8 @@ STOP_IN_REASONING = declare(
     "A stop string ended the reasoning",
     "The request has `stop`, and the reply has reasoning but no answer. Stop strings are meant for the answer, and a "
     "model often mentions one while it thinks.",
-    "Leave `stop` out, and cut the answer yourself. On the server, match stop strings only after the reasoning.",
+    "Leave `stop` out, and cut the answer yourself.",
+    "Match stop strings only after the reasoning.",
     reads_content=True,
 )
 LOGPROBS_OF_REASONING = declare(
@@ -46,7 +49,8 @@ LOGPROBS_OF_REASONING = declare(
     WARNING,
     "The log probabilities begin with those of the reasoning",
     "A classifier that reads the first entry of `logprobs.content` scores the first word of the thinking.",
-    "Count the entries from the end. On the server, send only those of the answer.",
+    "Count the entries from the end.",
+    "Send only those of the answer.",
     reads_content=True,
 )
 NOT_OFF = declare(
@@ -55,7 +59,8 @@ NOT_OFF = declare(
     "The model thinks though the request switches that off",
     "Each vendor has a switch of its own, and passes over the others in silence. The thinking is paid for, and uses "
     "up a small limit.",
-    "Use the switch that `params.thinking_off` finds honoured. On the server, obey the field or refuse it with 400.",
+    "Use the switch that `params.thinking_off` finds honoured.",
+    "Obey the field or refuse it with 400.",
     reads_content=True,
 )
 UNCOUNTED = declare(
@@ -63,7 +68,8 @@ UNCOUNTED = declare(
     WARNING,
     "The reply has reasoning, and counts none",
     "`reasoning_tokens` is 0, which says that the model did not think. The cost of thinking passes for the answer's.",
-    "Estimate it from the text of the reasoning. On the server, count it or leave the field out.",
+    "Estimate it from the text of the reasoning.",
+    "Count it or leave the field out.",
     reads_content=True,
 )
 

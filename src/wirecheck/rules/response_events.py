@@ -17,7 +17,8 @@ CREATED_MISSING = declare(
     ERROR,
     "The stream does not begin with `response.created`",
     "Stream helpers build their snapshot from that event, and raise on anything before it.",
-    "Iterate over the raw events. On the server, send `response.created` first.",
+    "Iterate over the raw events.",
+    "Send `response.created` first.",
 )
 TERMINAL_MISSING = declare(
     "responses.terminal_missing",
@@ -25,7 +26,8 @@ TERMINAL_MISSING = declare(
     "The stream ends without a terminal event",
     "Only `response.completed`, `response.incomplete` or `response.failed` says that the answer is whole, and "
     "carries the usage.",
-    "Count such a stream as failed. On the server, always end with one of the three.",
+    "Count such a stream as failed.",
+    "Always end with one of the three.",
 )
 OUT_OF_ORDER = declare(
     "responses.out_of_order",
@@ -33,6 +35,7 @@ OUT_OF_ORDER = declare(
     "An event comes twice, or after the one that closes its subject",
     "The response, each item and each part open once and close once, and nothing about them follows. Clients lose "
     "what comes late, and act twice on what comes twice.",
+    "Do not stream, or read the stream with wirecheck's library.",
     "Send each `added` and `done` event once, with the deltas between them, and the terminal event last.",
 )
 ID_CHANGES = declare(
@@ -40,13 +43,15 @@ ID_CHANGES = declare(
     ERROR,
     "The response's id changes within one stream",
     "An application that keeps the first id for `previous_response_id` then names a response that does not exist.",
-    "Use the id of the terminal event. On the server, make the id once for each request.",
+    "Use the id of the terminal event.",
+    "Make the id once for each request.",
 )
 SEQUENCE = declare(
     "responses.sequence_numbers",
     WARNING,
     "`sequence_number` does not count from 0 without gaps",
     "Clients resume a stream from it, and take a gap for a lost event.",
+    "Take events in the order in which they arrive.",
     "Number every event, in the order sent.",
 )
 EVENT_NAME = declare(
@@ -54,14 +59,16 @@ EVENT_NAME = declare(
     WARNING,
     "An event's `event:` line is absent or differs from its `type`",
     "Clients built on an event source dispatch on that line.",
-    "Dispatch on the JSON `type`. On the server, send the type as the event's name too.",
+    "Dispatch on the JSON `type`.",
+    "Send the type as the event's name too.",
 )
 UNKNOWN_EVENT = declare(
     "responses.unknown_event",
     WARNING,
     "An event has a type that OpenAI does not define",
     "Clients ignore it, and lose what it holds, or they raise.",
-    "Skip unknown events. On the server, use the types in OpenAI's specification.",
+    "Skip unknown events.",
+    "Use the types in OpenAI's specification.",
 )
 
 # Events of audio, annotations and hosted tools, whose fields and order no rule examines.

@@ -25,6 +25,7 @@ ITEM_NOT_ADDED = declare(
     ERROR,
     "An event is about an item that was never added",
     "Clients make room for an item at `response.output_item.added`, and raise on events that come without it.",
+    "Do not stream, or read the stream with wirecheck's library.",
     "Send `response.output_item.added` before anything else about the item.",
 )
 PART_NOT_ADDED = declare(
@@ -32,6 +33,7 @@ PART_NOT_ADDED = declare(
     ERROR,
     "Text comes for a part that was never added",
     "Clients append each delta to `content[content_index]`, which `response.content_part.added` creates.",
+    "Iterate over the raw events.",
     "Send the part's `added` event before its first delta.",
 )
 INDEX_GAP = declare(
@@ -39,6 +41,7 @@ INDEX_GAP = declare(
     ERROR,
     "Items or parts are not numbered from 0 without gaps",
     "`output_index` and `content_index` are positions in lists.",
+    "Key items and parts by index in a map.",
     "Number the items of a response, and the parts of each item, 0, 1, 2.",
 )
 ITEM_CHANGES = declare(
@@ -46,14 +49,16 @@ ITEM_CHANGES = declare(
     ERROR,
     "An item's id, type, name or `call_id` changes from event to event",
     "Clients match an item's events by id, and answer a call by the `call_id` that they saw first or last.",
-    "Match events by `output_index`. On the server, fix these fields when the item is added.",
+    "Match events by `output_index`.",
+    "Fix these fields when the item is added.",
 )
 ITEM_NOT_DONE = declare(
     "responses.item_not_done",
     ERROR,
     "An item never gets its `response.output_item.done`",
     "Some clients take items from that event alone, and never see this message or call.",
-    "Read the terminal event's `output`. On the server, close every item before the response.",
+    "Read the terminal event's `output`.",
+    "Close every item before the response.",
 )
 ITEMS_OVERLAP = declare(
     "responses.items_overlap",
@@ -61,21 +66,24 @@ ITEMS_OVERLAP = declare(
     "An item is added while a message or reasoning is still open",
     "At OpenAI items come one after another, so clients keep one current item and give it every delta. Parallel calls "
     "that take turns are not reported.",
-    "Match events by `output_index`. On the server, close each item before the next is added.",
+    "Match events by `output_index`.",
+    "Close each item before the next is added.",
 )
 PART_NOT_DONE = declare(
     "responses.part_not_done",
     WARNING,
     "A part or a call's arguments never get their `done` event",
     "Applications that act on `response.output_text.done` and its like never act.",
-    "Act on `response.output_item.done`. On the server, close the text, then the part, then the item.",
+    "Act on `response.output_item.done`.",
+    "Close the text, then the part, then the item.",
 )
 TEXT_MISMATCH = declare(
     "responses.deltas_differ",
     ERROR,
     "The deltas do not add up to the finished text or arguments",
     "What the user saw while it streamed is not what is stored, and clients differ in which they keep.",
-    "Trust the finished item. On the server, build both from the same text.",
+    "Trust the finished item.",
+    "Build both from the same text.",
     reads_content=True,
 )
 OUTPUT_EMPTY = declare(
@@ -83,13 +91,15 @@ OUTPUT_EMPTY = declare(
     WARNING,
     "The final `output` is empty though the model answered",
     "A helper that returns the final response gives an answer without text or calls.",
-    "Collect items from `response.output_item.done`. On the server, repeat them all in the terminal event.",
+    "Collect items from `response.output_item.done`.",
+    "Repeat them all in the terminal event.",
 )
 OUTPUT_DIFFERS = declare(
     "responses.output_differs",
     ERROR,
     "The terminal event's `output` is not what was streamed",
     "Some clients use the streamed items and some the final ones, so they get different answers, calls or ids.",
+    "Collect items from `response.output_item.done`.",
     "Build the final `output` from the items that were streamed, in the same order.",
     reads_content=True,
 )

@@ -17,6 +17,7 @@ FIELD_NEEDED = declare(
     "A response, item or event lacks a field that clients need",
     "Clients find their way by ids, types and indexes, and read `output`, `content`, `text`, `annotations`, `call_id`, "
     "`name` and `arguments` without a check. Some raise when one is absent, and some drop the item in silence.",
+    "Read the raw reply with wirecheck's library.",
     "Send the field; an empty list is `[]`, not absent.",
 )
 FIELD_MISSING = declare(
@@ -24,13 +25,15 @@ FIELD_MISSING = declare(
     WARNING,
     "A response, item or event lacks a field that OpenAI always sends",
     "Clients that validate against the specification fail without it.",
-    "Read the field as optional. On the server, send it, with null where the specification allows.",
+    "Read the field as optional.",
+    "Send it, with null where the specification allows.",
 )
 FIELD_TYPE = declare(
     "responses.field_type",
     ERROR,
     "A field of a response, item or event has the wrong type",
     "Clients that validate the reply refuse it, or drop the event in silence.",
+    "Read the reply without strict validation, and convert the field.",
     "Send the field with the type that OpenAI's specification gives it.",
 )
 FIELD_VALUE = declare(
@@ -38,6 +41,7 @@ FIELD_VALUE = declare(
     WARNING,
     "A field of a response, item or event has a value that OpenAI never sends",
     "Typed clients hold `object`, `status`, `role` and the types of parts as closed sets.",
+    "Do not branch on this field.",
     "Send one of the values in OpenAI's specification.",
 )
 STATUS_MISMATCH = declare(
@@ -46,6 +50,7 @@ STATUS_MISMATCH = declare(
     "A response's status contradicts the rest of it",
     "The status agrees with the event that carries it; `incomplete` comes with a reason and `failed` with an error; "
     "a completed response has neither, and no unfinished message or call.",
+    "Count a response as complete only where its status and its last event both say so.",
     "Derive the last event, the status and its details from the same outcome.",
 )
 ITEM_ID_REPEATED = declare(
@@ -53,6 +58,7 @@ ITEM_ID_REPEATED = declare(
     ERROR,
     "Two output items have the same id",
     "Clients keep items by id, so one replaces the other.",
+    "Match events by `output_index`, and leave the ids out when you send items back.",
     "Give each item its own id.",
 )
 ECHO_DIFFERS = declare(
@@ -61,6 +67,7 @@ ECHO_DIFFERS = declare(
     "The response reports other settings than the request gave",
     "A response repeats the settings that it was made with. Another value means that the setting was dropped or "
     "changed, or that the field is a constant.",
+    "Do not take the echoed settings for those that were applied.",
     "Apply the setting and report it, or refuse it with 400.",
     reads_content=True,
 )

@@ -20,7 +20,9 @@ class Rule:
     title: str
     explanation: str
     remedy: str
-    """A workaround for the application, the fix for the server's author, or both."""
+    """What the application can do today."""
+    fix: str
+    """What the server must change."""
     hurts: tuple[str, ...] = ()
     """The clients that were seen to break on it."""
     reads_content: bool = False
@@ -76,13 +78,14 @@ def declare(
     title: str,
     explanation: str,
     remedy: str,
+    fix: str = "",
     *,
     reads_content: bool = False,
 ) -> Rule:
     if identifier in DECLARED:
         raise ValueError(f"the rule {identifier} is declared twice")
     hurts = broken_by(identifier)
-    DECLARED[identifier] = Rule(identifier, severity, title, explanation, remedy, hurts, reads_content)
+    DECLARED[identifier] = Rule(identifier, severity, title, explanation, remedy, fix, hurts, reads_content)
     return DECLARED[identifier]
 
 

@@ -15,14 +15,15 @@ CUT_SHORT = declare(
     "The stream stops before its answer has ended",
     "No finish reason and no error came, and either `[DONE]` is missing or the connection broke. A plain loop over "
     "the chunks takes the part for the whole.",
-    "Count a stream without a finish reason as failed, as wirecheck's assembler does. On the server, send an error "
-    "event when the upstream fails.",
+    "Count a stream without a finish reason as failed, as wirecheck's assembler does.",
+    "Send an error event when the upstream fails.",
 )
 FINISH_MISSING = declare(
     "stream.finish_missing",
     ERROR,
     "A choice never gets a finish reason",
     "`[DONE]` came, but nothing says whether the answer is whole, was cut by a limit, or asks for tools.",
+    "Do not stream where a cut reply would do harm.",
     "Send one chunk with a `finish_reason` for each choice.",
 )
 DONE_MISSING = declare(
@@ -30,13 +31,15 @@ DONE_MISSING = declare(
     WARNING,
     "The stream ends without `[DONE]`",
     "The official SDKs do not need it, but clients that wait for it hang or report a broken stream.",
-    "Rely on the finish reason and the end of the body. On the server, end with `data: [DONE]`.",
+    "Rely on the finish reason and the end of the body.",
+    "End with `data: [DONE]`.",
 )
 FINISH_EMPTY = declare(
     "stream.finish_empty",
     WARNING,
     "`finish_reason` is an empty string",
     "Clients that hold it as an enum fail, and those that test for null end the answer at the first chunk.",
+    "Take an empty finish reason for none.",
     "Send null until the choice ends.",
 )
 FINISH_REPEATED = declare(
@@ -44,21 +47,24 @@ FINISH_REPEATED = declare(
     WARNING,
     "The finish reason comes more than once",
     "An application that acts on the finish reason stores the answer, or runs the tools, twice.",
-    "Act on the first only. On the server, send it once, and usage in a chunk with `choices: []`.",
+    "Act on the first only.",
+    "Send it once, and usage in a chunk with `choices: []`.",
 )
 FINISH_CHANGES = declare(
     "stream.finish_changes",
     ERROR,
     "A choice gets two different finish reasons",
     "Most clients keep the last, so a `stop` after `tool_calls` or `length` hides what happened.",
-    "Keep the first. On the server, send one finish reason for each choice.",
+    "Keep the first.",
+    "Send one finish reason for each choice.",
 )
 AFTER_FINISH = declare(
     "stream.after_finish",
     ERROR,
     "Text or tool fragments follow the finish reason",
     "Clients that stop at the finish reason lose them.",
-    "Read on to the end of the stream. On the server, send the finish reason after the last delta.",
+    "Read on to the end of the stream.",
+    "Send the finish reason after the last delta.",
 )
 PAYLOAD_ON_FINISH = declare(
     "stream.payload_on_finish",
@@ -66,19 +72,22 @@ PAYLOAD_ON_FINISH = declare(
     "The chunk with the finish reason also carries text or a call",
     "OpenAI's last delta is empty. Code that tests the finish reason first loses the end of the answer.",
     "Handle a chunk's delta before its finish reason.",
+    "Send the finish reason in a chunk of its own.",
 )
 ROLE_MISSING = declare(
     "stream.role_missing",
     ERROR,
     "A choice's role is never sent",
     "Stream helpers build a message with no role, which fails at once or when it is sent back.",
-    'Set the role yourself. On the server, put `role: "assistant"` in the first delta of each choice.',
+    "Set the role yourself.",
+    'Put `role: "assistant"` in the first delta of each choice.',
 )
 ROLE_LATE = declare(
     "stream.role_late",
     WARNING,
     "The role comes after the answer has begun",
     "Clients that choose the kind of message from the first delta choose wrongly.",
+    "Set the role yourself.",
     "Put the role in the first delta of each choice.",
 )
 ROLE_REPEATED = declare(
@@ -86,13 +95,15 @@ ROLE_REPEATED = declare(
     ERROR,
     "The role is sent more than once",
     'The Python SDK\'s stream helper appends every repeated string, and builds the role "assistantassistant...".',
-    "Set the role yourself before you send the message back. On the server, send it in the first delta only.",
+    "Set the role yourself before you send the message back.",
+    "Send it in the first delta only.",
 )
 CHOICE_INDEXES = declare(
     "stream.choice_indexes",
     ERROR,
     "The choices of a stream are not numbered from 0 without gaps",
     "Accumulators use the index as a position in a list.",
+    "Do not stream with `n`.",
     "Number the choices 0, 1, 2, and keep each one's index on all its chunks.",
 )
 

@@ -20,7 +20,8 @@ NOT_JSON = declare(
     ERROR,
     "JSON was demanded, and the answer is not JSON",
     "Under `json_object` or `json_schema` an answer that ends normally parses whole, with no fence or prose around it.",
-    "Parse defensively and retry, or force a tool call. On the server, constrain the output or refuse with 400.",
+    "Parse defensively and retry, or force a tool call.",
+    "Constrain the output or refuse with 400.",
     reads_content=True,
 )
 IN_REASONING = declare(
@@ -28,7 +29,8 @@ IN_REASONING = declare(
     ERROR,
     "The demanded JSON is in the reasoning, and `content` is empty",
     "The format was enforced from the first token, so the model never closed its reasoning.",
-    "Turn reasoning off for such requests. On the server, apply the format only after the reasoning.",
+    "Turn reasoning off for such requests.",
+    "Apply the format only after the reasoning.",
     reads_content=True,
 )
 STRICT_VIOLATED = declare(
@@ -36,7 +38,8 @@ STRICT_VIOLATED = declare(
     ERROR,
     "The answer does not match its strict schema",
     "With `strict: true` the server, not the model, guarantees the match.",
-    "Validate every answer yourself. On the server, enforce the schema, and refuse keywords that cannot be enforced.",
+    "Validate every answer yourself.",
+    "Enforce the schema, and refuse keywords that cannot be enforced.",
     reads_content=True,
 )
 SCHEMA_MISSED = declare(
@@ -45,6 +48,7 @@ SCHEMA_MISSED = declare(
     "The answer is JSON, but not of the form asked for",
     "Without `strict: true` a schema is only a hint, so this may be the model's doing.",
     "Set `strict: true`, and validate every answer yourself.",
+    "Apply a schema without `strict` too.",
     reads_content=True,
 )
 SCHEMA_IMPOSSIBLE = declare(
@@ -52,7 +56,8 @@ SCHEMA_IMPOSSIBLE = declare(
     NOTE,
     "Nothing can meet the request's schema, and an answer came all the same",
     "The schema contradicts itself, so the answer does not show whether the server enforces a sound one.",
-    "Correct the schema. On the server, refuse such a schema with 400.",
+    "Correct the schema.",
+    "Refuse such a schema with 400.",
     reads_content=True,
 )
 

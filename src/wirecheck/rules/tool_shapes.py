@@ -17,6 +17,7 @@ FIELD_TYPE = declare(
     ERROR,
     "A field of a tool call has the wrong type or value",
     '`tool_calls` is an array of objects, each with a string `id`, `type: "function"` and an object `function`.',
+    "Read the call without strict validation, and convert the field.",
     "Send the field as OpenAI's specification gives it.",
 )
 ID_MISSING = declare(
@@ -24,13 +25,15 @@ ID_MISSING = declare(
     ERROR,
     "A tool call has no id",
     "A result names the call that it answers by id. In a stream the id belongs in the call's first fragment.",
-    "Make up an id, and use it for the call and its result. On the server, give each call its own.",
+    "Make up an id, and use it for the call and its result.",
+    "Give each call its own.",
 )
 TYPE_MISSING = declare(
     "tools.type_missing",
     ERROR,
     "A tool call has no `type`",
     "Clients tell function calls from other kinds by it. In a stream it belongs in the call's first fragment.",
+    "Set `type` yourself before you send the call back.",
     'Send `type: "function"`.',
 )
 NAME_MISSING = declare(
@@ -38,6 +41,7 @@ NAME_MISSING = declare(
     ERROR,
     "A tool call does not name its function",
     "Nothing can be run. In a stream the whole name belongs in the call's first fragment.",
+    "Treat a call without a name as a failed request.",
     "Hold the call back until its name is known.",
 )
 ARGUMENTS_NOT_STRING = declare(
@@ -45,48 +49,55 @@ ARGUMENTS_NOT_STRING = declare(
     ERROR,
     "A tool call's `arguments` is not a string",
     "Clients parse it as JSON text, and fail on an object.",
-    "Accept both forms, as wirecheck's assembler does. On the server, serialise the arguments.",
+    "Accept both forms, as wirecheck's assembler does.",
+    "Serialise the arguments.",
 )
 INDEX_MISSING = declare(
     "tools.index_missing",
     ERROR,
     "A streamed tool fragment has no integer `index`",
     "Clients join fragments by index. Without it they raise, or drop the call in silence.",
-    "Do not stream with tools. On the server, put the call's index in every fragment.",
+    "Do not stream with tools.",
+    "Put the call's index in every fragment.",
 )
 INDEX_REUSED = declare(
     "tools.index_reused",
     ERROR,
     "Several streamed calls share one index",
     "Clients merge them into one call, whose arguments are several JSON objects in a row.",
-    "Send `parallel_tool_calls: false`. On the server, number the calls 0, 1, 2.",
+    "Send `parallel_tool_calls: false`.",
+    "Number the calls 0, 1, 2.",
 )
 INDEX_GAP = declare(
     "tools.index_gap",
     ERROR,
     "Streamed calls are not numbered from 0 without gaps",
     "Accumulators use the index as a position in a list.",
-    "Key calls by index in a map. On the server, count tool calls only, and not other blocks of content.",
+    "Key calls by index in a map.",
+    "Count tool calls only, and not other blocks of content.",
 )
 HEADER_REPEATED = declare(
     "tools.header_repeated",
     ERROR,
     "Later fragments of a call have an id or a name again",
     "Some clients append them and get a doubled id or name, and others overwrite the first.",
-    "Keep the first id and name. On the server, send only `index` and `arguments` after the first fragment.",
+    "Keep the first id and name.",
+    "Send only `index` and `arguments` after the first fragment.",
 )
 HEADER_BLANKED = declare(
     "tools.header_blanked",
     ERROR,
     "Later fragments of a call have an empty id or name",
     'Clients that test for presence, not for content, overwrite the real value with "" or begin a new call.',
-    "Ignore empty strings. On the server, leave these keys out after the first fragment.",
+    "Ignore empty strings.",
+    "Leave these keys out after the first fragment.",
 )
 ARGUMENTS_CUMULATIVE = declare(
     "tools.arguments_repeated",
     ERROR,
     "Fragments repeat arguments that were already sent",
     "Clients append fragments, so the joined arguments are not JSON.",
+    "Do not stream with tools.",
     "Send each character of the arguments once.",
     reads_content=True,
 )
@@ -96,14 +107,16 @@ INTERLEAVED = declare(
     "The fragments of parallel calls take turns",
     "It is legal, since the index tells them apart. But the Python SDK's stream helper takes a change of index for the "
     "end of a call, and fails to parse half the arguments of a strict tool.",
-    "Join fragments by index, and parse at the end. On the server, finish one call before the next.",
+    "Join fragments by index, and parse at the end.",
+    "Finish one call before the next.",
 )
 EMPTY_CALLS = declare(
     "tools.empty_calls",
     WARNING,
     "Deltas without a call have an empty `tool_calls`",
     "OpenAI leaves the key out. A client that tests for it takes the text for the start of a call, and holds it back.",
-    "Test the list for content, not for presence. On the server, leave the key out.",
+    "Test the list for content, not for presence.",
+    "Leave the key out.",
 )
 DIALECT = declare(
     "tools.dialect",
@@ -112,6 +125,7 @@ DIALECT = declare(
     'An empty `tool_calls` array, `content: ""` beside calls, and a null id in later fragments are harmless, unless '
     "code tests for the key or sends the message back to a stricter server.",
     "Test these fields for content, not for presence.",
+    "Leave these fields out where they have no content.",
 )
 
 _CALLS = Grades(FIELD_TYPE, FIELD_TYPE, FIELD_TYPE)

@@ -28,14 +28,16 @@ ID_REPEATED = declare(
     ERROR,
     "Two tool calls have the same id",
     "Results are matched to calls by id, so one result answers both or is lost.",
-    "Give the calls ids of your own. On the server, make each id unique.",
+    "Give the calls ids of your own.",
+    "Make each id unique.",
 )
 ARGUMENTS_EMPTY = declare(
     "tools.arguments_empty",
     ERROR,
     "A finished call has empty or absent arguments",
     "Applications parse the arguments as JSON, and an empty string is not JSON.",
-    'Read "" as `{}`. On the server, send `"{}"` for a call without arguments.',
+    'Read "" as `{}`.',
+    'Send `"{}"` for a call without arguments.',
     reads_content=True,
 )
 ARGUMENTS_NOT_JSON = declare(
@@ -45,6 +47,7 @@ ARGUMENTS_NOT_JSON = declare(
     "Without `strict: true` this may be the model's doing. It also happens when a server drops, doubles or "
     "re-encodes fragments.",
     "Validate before the tool runs, and give the error back to the model as the result.",
+    "Constrain the arguments to JSON, and pass them on whole.",
     reads_content=True,
 )
 TRUNCATION_HIDDEN = declare(
@@ -52,7 +55,8 @@ TRUNCATION_HIDDEN = declare(
     ERROR,
     "A call that the token limit cut is reported as finished",
     "The arguments break off at the limit, yet the reply says that the call is ready to run.",
-    "Parse the arguments before the tool runs. On the server, send the finish reason `length`.",
+    "Parse the arguments before the tool runs.",
+    "Send the finish reason `length`.",
     reads_content=True,
 )
 STRICT_VIOLATED = declare(
@@ -60,7 +64,8 @@ STRICT_VIOLATED = declare(
     ERROR,
     "The arguments of a strict tool do not match its schema",
     "With `strict: true` the server, not the model, guarantees the match.",
-    "Use wirecheck's `validate_tool_call`. On the server, enforce the schema or refuse `strict` with 400.",
+    "Use wirecheck's `validate_tool_call`.",
+    "Enforce the schema or refuse `strict` with 400.",
     reads_content=True,
 )
 SCHEMA_MISSED = declare(
@@ -69,6 +74,7 @@ SCHEMA_MISSED = declare(
     "The arguments of a tool do not match its schema",
     "Without `strict: true` the schema is only a hint to the model, at OpenAI too.",
     "Set `strict: true`, and use wirecheck's `validate_tool_call` before the tool runs.",
+    "Constrain the arguments to the tool's schema.",
     reads_content=True,
 )
 UNKNOWN_NAME = declare(
@@ -76,7 +82,8 @@ UNKNOWN_NAME = declare(
     WARNING,
     "A call names a function that was not offered",
     "The model invented the name, or the server changed it on the way.",
-    "Give an error back to the model as the result. On the server, keep names exactly as they were declared.",
+    "Give an error back to the model as the result.",
+    "Keep names exactly as they were declared.",
     reads_content=True,
 )
 FINISH_WRONG = declare(
@@ -85,14 +92,16 @@ FINISH_WRONG = declare(
     "A reply with tool calls ends in `stop`",
     "Agent loops that run tools on the finish reason `tool_calls` end the turn instead. For a forced call, OpenAI "
     "itself may say `stop`, and that is not reported.",
-    "Look at `tool_calls`, not at the finish reason. On the server, send `tool_calls`.",
+    "Look at `tool_calls`, not at the finish reason.",
+    "Send `tool_calls`.",
 )
 FINISH_WITHOUT_CALLS = declare(
     "tools.finish_without_calls",
     ERROR,
     "The finish reason is `tool_calls`, and there is no call",
     "The call was lost on the way. An agent loop fails, or sends the same request for ever.",
-    "Treat it as a failed request. On the server, set the finish reason from what was really sent.",
+    "Treat it as a failed request.",
+    "Set the finish reason from what was really sent.",
 )
 CALL_AS_TEXT = declare(
     "tools.call_as_text",
@@ -100,7 +109,8 @@ CALL_AS_TEXT = declare(
     "A tool call is in the text",
     "The model's own notation for a call came as content, so no tool runs and the user sees the markup. The server's "
     "parser is off or missed it, or the model wrote it badly.",
-    "Try the request unstreamed. On the server, run the model's tool parser in both modes.",
+    "Try the request unstreamed.",
+    "Run the model's tool parser in both modes.",
     reads_content=True,
 )
 FORCED_NOT_CALLED = declare(
@@ -108,21 +118,24 @@ FORCED_NOT_CALLED = declare(
     ERROR,
     "`tool_choice` demands a call that did not come",
     "With `required` or a named function the server guarantees the call, and applications index it without a check.",
-    "Ask for the call in the prompt too, check, and retry. On the server, enforce `tool_choice` or refuse with 400.",
+    "Ask for the call in the prompt too, check, and retry.",
+    "Enforce `tool_choice` or refuse with 400.",
 )
 CALLED_UNASKED = declare(
     "tools.called_unasked",
     ERROR,
     "A tool was called though none was allowed",
     'Applications send `tool_choice: "none"`, or no tools, to get the final text. They get a call and no text.',
-    "Leave `tools` out of such requests. On the server, obey `tool_choice`.",
+    "Leave `tools` out of such requests.",
+    "Obey `tool_choice`.",
 )
 PARALLEL_UNASKED = declare(
     "tools.parallel_unasked",
     ERROR,
     "Several calls came though `parallel_tool_calls` is false",
     "An application that expects one call drops the others, and its next request lacks their results.",
-    "Run the first call, and remove the others from the history. On the server, stop after one call.",
+    "Run the first call, and remove the others from the history.",
+    "Stop after one call.",
 )
 
 CALL_MARKUP = re.compile(

@@ -15,7 +15,8 @@ OVER_LIMIT = declare(
     "The reply is larger or deeper than any real one",
     "The body went past one of wirecheck's limits on size, events or nesting, so it was not examined. "
     "A client without such limits runs out of memory or never returns.",
-    "Bound the size of replies in the application. On the server, look for a loop that never ends the reply.",
+    "Bound the size of replies in the application.",
+    "Look for a loop that never ends the reply.",
 )
 TIMED_OUT = declare(
     "endpoint.timed_out",
@@ -24,13 +25,15 @@ TIMED_OUT = declare(
     "The time allowed for the whole request ran out. Keep-alives reset a client's read time-out, so a server that "
     "sends nothing else can hold it for ever.",
     "Give each request a deadline as well as a read time-out. If the model is merely slow, raise `--timeout`.",
+    "Finish each reply, or end it with an error.",
 )
 BODY_CUT = declare(
     "endpoint.body_cut",
     ERROR,
     "The connection broke in the middle of the reply",
     "The status line arrived but the end of the body did not. SDKs do not retry a stream that has begun.",
-    "Discard the partial reply and retry. On the server, check proxy time-outs and `Content-Length`.",
+    "Discard the partial reply and retry.",
+    "Check proxy time-outs and `Content-Length`.",
 )
 NOT_CLOSED = declare(
     "stream.not_closed",
@@ -38,14 +41,16 @@ NOT_CLOSED = declare(
     "The stream is not closed properly after its last event",
     "The last event arrived, and then the body stayed open or the connection broke. A client that reads to the end "
     "of the body hangs or raises.",
-    "Stop reading at the last event. On the server, end the response right after it.",
+    "Stop reading at the last event.",
+    "End the response right after it.",
 )
 NOT_JSON = declare(
     "endpoint.body_not_json",
     ERROR,
     "A success does not hold a JSON object",
     "The status says success, but the body is empty, is not JSON, or is JSON of another kind than an object.",
-    "Check that the URL reaches the API and not a web page. On the server, send exactly one JSON object.",
+    "Check that the URL reaches the API and not a web page.",
+    "Send exactly one JSON object.",
 )
 BAD_UTF8 = declare(
     "endpoint.bad_utf8",
@@ -53,6 +58,7 @@ BAD_UTF8 = declare(
     "The reply is not valid UTF-8",
     "JSON and event streams are UTF-8. Clients raise on other bytes, or replace them and lose the character. "
     "A character that is split between two network reads is fine; one split between two events is not.",
+    "Decode the body yourself, with replacement.",
     "Encode as UTF-8, and hold back the bytes of a character until it is whole.",
 )
 STATUS = declare(
@@ -60,6 +66,7 @@ STATUS = declare(
     WARNING,
     "A success has a status other than 200",
     "OpenAI answers 200 on these routes, and some clients compare with exactly that.",
+    "Take any 2xx as a success.",
     "Answer 200.",
 )
 CONTENT_TYPE = declare(
@@ -67,6 +74,7 @@ CONTENT_TYPE = declare(
     WARNING,
     "JSON is not labelled as JSON in UTF-8",
     "Clients choose a parser and a character set from `Content-Type`, and may hand the application a string.",
+    "Parse the body as JSON whatever its type says.",
     "Send `Content-Type: application/json`.",
 )
 STREAM_CONTENT_TYPE = declare(
@@ -74,6 +82,7 @@ STREAM_CONTENT_TYPE = declare(
     WARNING,
     "A stream is not labelled `text/event-stream` in UTF-8",
     "Event-source clients refuse any other type, and proxies buffer what they do not know to be a stream.",
+    "Parse the body as events whatever its type says.",
     "Send `Content-Type: text/event-stream; charset=utf-8`.",
 )
 HEADER_INVALID = declare(
@@ -82,7 +91,8 @@ HEADER_INVALID = declare(
     "A rate-limit or timing header cannot be right",
     "Applications pace themselves by `x-ratelimit-*`. Limits and remainders are whole numbers, no remainder is above "
     "its limit, resets are durations such as `294ms`, and `openai-processing-ms` is a number.",
-    "Pace by 429 and `retry-after` alone. On the server, send true values or leave the headers out.",
+    "Pace by 429 and `retry-after` alone.",
+    "Send true values or leave the headers out.",
 )
 
 _SECONDS_LEFT_OPEN = 5.0

@@ -15,20 +15,23 @@ MISSING = declare(
     WARNING,
     "A finished reply has no usage",
     "Costs, budgets and the trimming of history all rest on the counts.",
-    "Count tokens yourself, and never take an absent count for 0. On the server, send `usage`.",
+    "Count tokens yourself, and never take an absent count for 0.",
+    "Send `usage`.",
 )
 NOT_STREAMED = declare(
     "usage.not_streamed",
     WARNING,
     "`include_usage` was asked for, and no usage came",
     "Streamed requests then cost nothing as far as the application can see.",
-    "Count tokens yourself. On the server, send a chunk with `choices: []` and `usage` before `[DONE]`.",
+    "Count tokens yourself.",
+    "Send a chunk with `choices: []` and `usage` before `[DONE]`.",
 )
 COUNT_MISSING = declare(
     "usage.count_missing",
     ERROR,
     "A usage object lacks one of its counts",
     "Clients take `usage` to be null or whole, and fail to parse anything between, such as `{}`.",
+    "Use wirecheck's `normalize_usage`, which keeps unknown apart from 0.",
     "Send the input, output and total counts together, or `usage: null`.",
 )
 FIELD_TYPE = declare(
@@ -36,6 +39,7 @@ FIELD_TYPE = declare(
     ERROR,
     "A count is not a whole number of at least 0",
     "Typed clients fail to parse the reply, and the others add up nonsense.",
+    "Use wirecheck's `normalize_usage`.",
     "Send counts as integers, and details as objects.",
 )
 ZERO = declare(
@@ -43,21 +47,24 @@ ZERO = declare(
     WARNING,
     "A count is 0 though there were tokens",
     "Zero in place of an unknown count passes every check, and makes the request look free.",
-    "Treat 0 as unknown. On the server, send real counts or no `usage`.",
+    "Treat 0 as unknown.",
+    "Send real counts or no `usage`.",
 )
 TOTAL_MISMATCH = declare(
     "usage.total_mismatch",
     WARNING,
     "The counts do not add up",
     "At OpenAI the total is input plus output, and no detail is larger than the count that it is part of.",
-    "Bill by the larger figure. On the server, put every token in the input or the output count.",
+    "Bill by the larger figure.",
+    "Put every token in the input or the output count.",
 )
 REASONING_OUTSIDE = declare(
     "usage.reasoning_outside",
     WARNING,
     "Reasoning tokens are not inside the output count",
     "At OpenAI they are part of it. Cost worked out from the output count comes out too low here.",
-    "Use wirecheck's `normalize_usage`. On the server, include them in the output count.",
+    "Use wirecheck's `normalize_usage`.",
+    "Include them in the output count.",
 )
 CACHED_OUTSIDE = declare(
     "usage.cached_outside",
@@ -65,14 +72,16 @@ CACHED_OUTSIDE = declare(
     "Cached tokens are not inside the input count",
     "At OpenAI they are part of it. Here a prompt seems to shrink once the cache is warm, and subtracting the cached "
     "tokens gives a negative cost.",
-    "Use wirecheck's `normalize_usage`. On the server, include them in the input count.",
+    "Use wirecheck's `normalize_usage`.",
+    "Include them in the input count.",
 )
 IMPLAUSIBLE = declare(
     "usage.output_too_low",
     WARNING,
     "The output count is too low for the text",
     "The answer has many more words than the usage has output tokens, so the count is a constant or a guess.",
-    "Count tokens yourself. On the server, count with the model's tokenizer.",
+    "Count tokens yourself.",
+    "Count with the model's tokenizer.",
     reads_content=True,
 )
 REPEATED = declare(
@@ -80,21 +89,24 @@ REPEATED = declare(
     WARNING,
     "Usage comes on more than one chunk",
     "Clients that add up the usage of all chunks count the prompt many times.",
-    "Keep the last usage only. On the server, send `usage: null` until the final chunk.",
+    "Keep the last usage only.",
+    "Send `usage: null` until the final chunk.",
 )
 EARLY = declare(
     "usage.early",
     WARNING,
     "Usage comes before the answer has ended",
     "Clients look for usage on the last chunk, and some take it as the end of the stream.",
-    "Keep usage from whichever chunk has it. On the server, send it after the finish reason.",
+    "Keep usage from whichever chunk has it.",
+    "Send it after the finish reason.",
 )
 UNASKED = declare(
     "usage.unasked_chunk",
     WARNING,
     "A usage chunk without choices comes though none was asked for",
     "Code that did not send `include_usage` reads `choices[0]` on every chunk, and fails on this one.",
-    "Skip chunks whose `choices` is empty. On the server, send this chunk only under `include_usage`.",
+    "Skip chunks whose `choices` is empty.",
+    "Send this chunk only under `include_usage`.",
 )
 BESIDE_CHOICES = declare(
     "usage.beside_choices",
@@ -102,6 +114,7 @@ BESIDE_CHOICES = declare(
     "Usage shares its chunk with a choice",
     "OpenAI gives usage a chunk of its own, with `choices: []`, and only when asked.",
     "Look for `usage` on every chunk.",
+    "Send usage in a last chunk with `choices: []`.",
 )
 
 _COUNTS = Grades(COUNT_MISSING, FIELD_TYPE, FIELD_TYPE)

@@ -37,6 +37,7 @@ async def _counted(trial: Trial) -> Reply:
     ("message", "stream"),
     impact="Cost tracking works from wrong numbers, and an agent's context meter shows nothing or compacts too late.",
     remedy="In a stream, take the counts from message_delta.",
+    fix="Count with the model's tokenizer, and give the input count in `message_start`.",
     rules=(START_COUNT.id,),
 )
 async def usage(trial: Trial) -> Outcome:
@@ -59,6 +60,7 @@ async def usage(trial: Trial) -> Outcome:
     "Does count_tokens give the count of the real request?",
     impact="An agent that sizes its context by this route compacts too late. Claude Code manages without the route.",
     remedy="Use the usage of the latest reply.",
+    fix="Count the prompt that the same request would give the model.",
 )
 async def count_tokens(trial: Trial) -> Outcome:
     """Count a request with a system prompt and a tool, then send it. The two may differ by a twentieth."""
@@ -116,6 +118,7 @@ def _with_billing_block(call: Call, number: int) -> Call:
     ("read", "sum", "billing_block"),
     impact="An agent pays and waits for its whole history in each turn, or its context seems twice as full as it is.",
     remedy="Budget without the discount. Have the client leave its billing block out, where it can.",
+    fix="Report a cached prefix in `cache_read_input_tokens`, and leave it out of `input_tokens`.",
     share=Spend(8, 22_000, 100),
 )
 async def cache(trial: Trial) -> Outcome:

@@ -44,7 +44,8 @@ async def _mistake(trial: Trial, name: str) -> Call:
     "Is a bad request to /v1/messages refused with a 4xx?",
     tuple(_MISTAKES),
     impact="A mistake goes unnoticed here and fails at Anthropic, or it looks like a server failure and is retried.",
-    remedy="Validate requests before sending. The server should answer 400, or 404 for the model.",
+    remedy="Validate requests before sending.",
+    fix="Answer a bad request with 400, and an unknown model with 404.",
     expected=REJECTED,
 )
 async def errors(trial: Trial) -> Outcome:
@@ -58,6 +59,7 @@ async def errors(trial: Trial) -> Outcome:
     "Do errors come in Anthropic's envelope, with the type of their status?",
     impact="Code that reads error.type or error.message finds nothing, or takes the wrong branch.",
     remedy="Classify errors with wirecheck's library.",
+    fix='Send {"type": "error", "error": {"type", "message"}}, with the type of the status.',
     rules=_OF_THE_ENVELOPE,
 )
 async def error_envelope(trial: Trial) -> Outcome:
@@ -77,6 +79,7 @@ async def error_envelope(trial: Trial) -> Outcome:
     BOTH_WAYS,
     impact="An agent compacts its history when the error says that the prompt is too long, and otherwise gives up.",
     remedy="Count tokens before you send, and compact early.",
+    fix='Answer 400 with a message that says "prompt is too long".',
     expected=REJECTED,
     tier=Tier.DEEP,
     share=WINDOW_SEARCH,

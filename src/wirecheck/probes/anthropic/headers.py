@@ -28,6 +28,7 @@ def in_new_version(call: Call) -> Call:
     tuple(KEY_HEADERS),
     impact="Anthropic's SDKs send x-api-key up to version 1 and Authorization from version 2, as Claude Code does.",
     remedy="Give the key as the SDK's api_key or auth_token, or as a default header, whichever is accepted.",
+    fix="Accept the key in `x-api-key` and in `Authorization`.",
     expected=ACCEPTED,
 )
 async def key_header(trial: Trial) -> Outcome:
@@ -46,7 +47,8 @@ async def key_header(trial: Trial) -> Outcome:
     "Is a wrong or missing key refused on this route?",
     ("wrong", "missing"),
     impact="A gateway may guard its other routes and leave this one open; a 5xx makes SDKs retry in vain.",
-    remedy="Keep the server off open networks. It should answer 401.",
+    remedy="Keep the server off open networks.",
+    fix="Answer a wrong or missing key with 401.",
     expected=REJECTED,
 )
 async def bad_key(trial: Trial) -> Outcome:
@@ -60,7 +62,8 @@ async def bad_key(trial: Trial) -> Outcome:
     "Are the newer API version and the betas of coding agents accepted?",
     ("new", "beta"),
     impact="Version 2 of the official SDK names the newer version in each request, and agents always send their betas.",
-    remedy="Override the header in the client. The server should ignore a beta that it does not know.",
+    remedy="Override the header in the client.",
+    fix="Accept the version, and ignore a beta that is not known.",
     expected=ACCEPTED,
 )
 async def versions(trial: Trial) -> Outcome:
@@ -82,6 +85,7 @@ async def versions(trial: Trial) -> Outcome:
     "Does each reply carry request-id?",
     impact="Anthropic's SDKs read this header, and without it a failure cannot be traced in the provider's logs.",
     remedy="Log the message's own id, or the header that this result names.",
+    fix="Send a new `request-id` with each reply.",
 )
 async def request_id(trial: Trial) -> Outcome:
     """Look for the header in two replies, and see that it changes."""

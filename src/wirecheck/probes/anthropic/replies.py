@@ -46,6 +46,7 @@ def bad_form(reply: Reply, *lesser: str) -> Outcome | None:
     "Does a plain request to /v1/messages get a usable reply?",
     impact="Claude Code and Anthropic's SDKs speak only this API.",
     remedy="Use a client that speaks Chat Completions, or a gateway that translates.",
+    fix="Answer a plain request with a message that has a text block and a stop reason.",
     livable=ARRIVES,
     opens=True,
     tier=Tier.QUICK,
@@ -69,6 +70,7 @@ async def basic(trial: Trial) -> Outcome:
     "Is a stream made of named events, in order?",
     impact="The SDKs raise, or return part of the answer with no error, when an event is missing or out of place.",
     remedy="Do not stream here, or read the stream with wirecheck's library.",
+    fix="Send named events in order, from `message_start` to `message_stop`.",
     livable=ARRIVES,
     runs_on=ANTHROPIC_STREAM,
     opens=True,
@@ -88,6 +90,7 @@ async def stream(trial: Trial) -> Outcome:
     "Does a streamed call arrive in a block of its own, and end with tool_use?",
     impact="An agent misses the call, or ends its task without running it.",
     remedy="Do not stream turns that may call tools.",
+    fix="Stream each call in a block of its own, and end with the stop reason `tool_use`.",
     livable=ARRIVES,
     runs_on=ANTHROPIC_STREAM,
 )
@@ -107,6 +110,7 @@ async def tools_streamed(trial: Trial) -> Outcome:
     BOTH_WAYS,
     impact="An application cannot tell which sequence ended the reply, or that any did.",
     remedy="Use one stop sequence, and do not branch on the stop reason.",
+    fix="Send the stop reason `stop_sequence`, and the sequence that matched.",
     rules=("anthropic.stop_reason_wrong",),
 )
 async def stop_reason(trial: Trial) -> Outcome:
@@ -127,6 +131,7 @@ async def stop_reason(trial: Trial) -> Outcome:
     "Is a last assistant turn continued, and not repeated?",
     impact="An application that joins the prefill and the reply gets the opening twice.",
     remedy="Remove the prefill from the start of the reply.",
+    fix="Continue the last assistant turn, and send only what was generated.",
     expected=(Verdict.HONOURED, Verdict.ACCEPTED, Verdict.REJECTED),
     livable=(Verdict.HONOURED, Verdict.ACCEPTED),
     rules=("anthropic.prefill_repeated",),
@@ -148,6 +153,7 @@ async def prefill(trial: Trial) -> Outcome:
     "Does an image in a tool's result reach the model?",
     impact="An agent that reads a screenshot answers as if it had seen nothing.",
     remedy="Send the image in the user's turn, after the result.",
+    fix="Pass the image on to the model, or refuse it with 400.",
 )
 async def tool_result_image(trial: Trial) -> Outcome:
     """Where an image in a user's turn arrives, put one in a result, and compare token counts."""

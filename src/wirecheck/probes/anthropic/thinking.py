@@ -36,6 +36,7 @@ def _has_thinking(reply: Reply) -> bool:
     _KINDS,
     impact="Claude Code asks for adaptive thinking by default. Thinking that is not returned is billed, and lost.",
     remedy="Switch thinking off in the client.",
+    fix="Accept `thinking`, and return it in a block of its own.",
     expected=(Verdict.HONOURED, Verdict.ACCEPTED),
     share=_SHARE,
 )
@@ -70,6 +71,7 @@ async def _thoughtful_call(trial: Trial) -> tuple[str, Reply]:
     ("streamed", "sent_back"),
     impact="The second request of each tool round is refused, or the model loses its plan between the steps.",
     remedy="Switch thinking off for turns with tools.",
+    fix="Sign each thinking block, and put it into the prompt when it is sent back.",
     expected=(Verdict.HONOURED, Verdict.ACCEPTED),
     livable=(Verdict.HONOURED, Verdict.ACCEPTED, Verdict.ALTERED),
     rules=("anthropic.signature_missing",),

@@ -136,13 +136,15 @@ _forms = partial(
     _declared,
     method=f"Send each form, {_HOW}",
     impact="A client that writes its requests in this way fails, or loses that content, though others work.",
-    remedy="Write the request without the form that the result names. The server should accept it, as OpenAI does.",
+    remedy="Write the request without the form that the result names.",
+    fix="Accept each form that OpenAI accepts, and pass its text on to the model.",
 )
 _values = partial(
     _declared,
     method=f"Send each value in each place, {_HOW}",
     impact="A document or a file that happens to hold such text fails the request, or reaches the model cut.",
-    remedy="Escape or shorten the text that the result names. The server should treat all content as plain text.",
+    remedy="Escape or shorten the text that the result names.",
+    fix="Treat all content as plain text.",
     livable=(),
 )
 _pairs = partial(
@@ -151,6 +153,7 @@ _pairs = partial(
     "must also keep their effect.",
     impact="Each of the two passes its own test, and an application that uses both fails.",
     remedy="Use the two in separate requests.",
+    fix="Apply each feature whatever else the request holds.",
     livable=(),
 )
 

@@ -151,7 +151,8 @@ def _declared(identifier: str, where: str, channel: _Outlet, impact: str) -> Pro
         f"Do awkward values come back unchanged in {where}?",
         {name: channel.use(name) for name in _WHAT},
         impact=impact,
-        remedy="Have the model encode such values, as with base64. The server should pass its output on unchanged.",
+        remedy="Have the model encode such values, as with base64.",
+        fix="Pass the model's output on unchanged.",
         livable=(),
         share=Spend(32, 6_000, 1_600),
     )

@@ -75,7 +75,8 @@ async def _with_tools(trial: Trial) -> Outcome:
     },
     Confirmation.ARRIVAL.among("attachments"),
     impact="Documents, text that is not English, or an agent's instructions are lost, though simple tests pass.",
-    remedy="Avoid the case that the result names. The server should pass text on unchanged.",
+    remedy="Avoid the case that the result names.",
+    fix="Pass text on to the model unchanged.",
     share=Spend(14, 9_000, 250),
 )
 async def intact(trial: Trial) -> Outcome:

@@ -50,6 +50,7 @@ SYSTEM = _leading("system")
     Confirmation.ARRIVAL.among("instructions"),
     impact="The application's instructions and guard rails never apply.",
     remedy="Put the instructions at the start of the first user message.",
+    fix="Put the system message into the prompt.",
     livable=ARRIVES,
     tier=Tier.QUICK,
 )
@@ -69,6 +70,7 @@ async def system_role(trial: Trial) -> Outcome:
     Confirmation.ARRIVAL.among("instructions"),
     impact="Frameworks add system messages of their own; where only one is kept, the other's instructions are lost.",
     remedy="Join them into one system message yourself.",
+    fix="Put every system message into the prompt, each as a turn of its own.",
     livable=ARRIVES,
 )
 async def several_system(trial: Trial) -> Outcome:
@@ -87,7 +89,8 @@ async def several_system(trial: Trial) -> Outcome:
     _leading("developer"),
     Confirmation.ARRIVAL.among("instructions"),
     impact="Current SDKs and frameworks put instructions in this role, so those instructions never apply.",
-    remedy="Use the system role, or let `wirecheck proxy --repair --from RUN` map it.",
+    remedy="Use the system role.",
+    fix="Accept the developer role, and treat it as the system role.",
     livable=ARRIVES,
 )
 async def developer_role(trial: Trial) -> Outcome:
@@ -102,6 +105,7 @@ async def developer_role(trial: Trial) -> Outcome:
     Confirmation.ARRIVAL,
     impact="The agent's system prompt never applies.",
     remedy="Put the instructions in the input, as a system message.",
+    fix="Put `instructions` into the prompt, as a system message.",
 )
 async def instructions(trial: Trial) -> Outcome:
     """As for messages.system."""
@@ -115,6 +119,7 @@ async def instructions(trial: Trial) -> Outcome:
     Confirmation.FINGERPRINT.among("instructions"),
     impact="An instruction meant to apply from this turn on is read as if it had always been there, or as the user's.",
     remedy="Put late instructions in a user message, worded as an instruction.",
+    fix="Put a system message into the prompt where it stands.",
     share=_PLACEMENT,
 )
 async def late_system(trial: Trial) -> Outcome:
@@ -132,6 +137,7 @@ async def late_system(trial: Trial) -> Outcome:
     Confirmation.FINGERPRINT.among("instructions"),
     impact="Agents that steer a running conversation with this role lose the instruction, or have it moved.",
     remedy="Put late instructions in a user message, worded as an instruction.",
+    fix="Put a developer message into the prompt where it stands.",
     share=_PLACEMENT,
 )
 async def late_developer(trial: Trial) -> Outcome:
@@ -150,6 +156,7 @@ async def late_developer(trial: Trial) -> Outcome:
     Confirmation.FINGERPRINT.among("instructions"),
     impact="A closing reminder fails the request, or is moved to where it has less weight.",
     remedy="Add the reminder to the last user message.",
+    fix="Accept a system message at the end, and leave it there.",
     share=_PLACEMENT,
 )
 async def system_last(trial: Trial) -> Outcome:
@@ -204,6 +211,7 @@ def _asking(prompt: Prompt) -> Callable[[str], Prompt]:
     Confirmation.ARRIVAL,
     impact="A bot that speaks first, from its instructions alone, cannot start.",
     remedy="Add a short user message.",
+    fix="Accept a request with a system message alone.",
     livable=ARRIVES,
 )
 async def system_only(trial: Trial) -> Outcome:

@@ -30,6 +30,7 @@ _ORDER_WORDS = ("walnut", "harbour")
     ),
     impact="A bug that empties the history gets a made-up reply in place of an error.",
     remedy="Check for an empty list in your own code.",
+    fix="Refuse an empty list of messages with 400.",
     expected=REJECTED,
 )
 async def empty(trial: Trial) -> Outcome:
@@ -53,6 +54,7 @@ def _blank(role: str) -> Use:
     Confirmation.ACCEPTANCE,
     impact="A blank input or an empty earlier reply makes every later request of that conversation fail.",
     remedy="Leave empty messages out of the history.",
+    fix="Accept a message with empty content.",
     expected=ACCEPTED,
 )
 async def empty_content(trial: Trial) -> Outcome:
@@ -71,6 +73,7 @@ async def empty_content(trial: Trial) -> Outcome:
     Confirmation.ARRIVAL.among("turns"),
     impact="Chat interfaces and retrieval send these all the time; a strict template fails the request.",
     remedy="Join neighbouring user messages yourself.",
+    fix="Accept user messages in a row, and put each into the prompt.",
     livable=ARRIVES,
 )
 async def consecutive_user(trial: Trial) -> Outcome:
@@ -164,6 +167,7 @@ async def _reads_as_in_turn(trial: Trial, *turns: Message) -> Renderings:
     Confirmation.ARRIVAL.among("turns"),
     impact="The model forgets what was said, or answers an earlier question.",
     remedy="Repeat what matters in the last user message.",
+    fix="Put every earlier turn into the prompt, in order and under its own role.",
 )
 async def history(trial: Trial) -> Outcome:
     """Test the delivery of an earlier user turn, an earlier assistant turn, and the first turn of 25.
@@ -185,6 +189,7 @@ async def history(trial: Trial) -> Outcome:
     Confirmation.ARRIVAL.among("turns"),
     impact="Multi-agent code that hands over after an assistant turn fails, or gets that turn continued.",
     remedy="End with a short user message.",
+    fix="Accept an assistant message at the end, and answer it with a new one.",
     livable=ARRIVES,
 )
 async def assistant_last(trial: Trial) -> Outcome:
@@ -204,6 +209,7 @@ async def assistant_last(trial: Trial) -> Outcome:
     setting("an earlier response named by its id", previous_id=NOTE),
     impact="Each turn starts from nothing, and the model answers without the conversation.",
     remedy="Send the whole history in the input.",
+    fix="Put the earlier turns into the prompt, or refuse the field with 400.",
 )
 async def previous_response_id(trial: Trial) -> Outcome:
     """Give a code word in one response, and test its delivery in the next."""

@@ -59,6 +59,7 @@ _PARTS = (f"{FILLER} ", NOTE)
     Confirmation.ARRIVAL.among("turns"),
     impact="Many SDKs and frameworks send parts for plain text; those messages fail or arrive blank.",
     remedy="Flatten text parts into a string before sending.",
+    fix="Accept a list of text parts in every role, and put each part into the prompt.",
     livable=ARRIVES,
 )
 async def text_parts(trial: Trial) -> Outcome:
@@ -77,6 +78,7 @@ async def text_parts(trial: Trial) -> Outcome:
     Confirmation.ARRIVAL,
     impact="In a conversation with several speakers, the model cannot tell who said what.",
     remedy="Start the content with the speaker's name.",
+    fix="Put the name into the prompt.",
 )
 async def name(trial: Trial) -> Outcome:
     """Add a long name, and compare token counts; without counts, fingerprints."""
@@ -98,6 +100,7 @@ def _attached(what: str, media: Media) -> Use:
     Confirmation.ARRIVAL.among("attachments"),
     impact="Where the image is stripped, the model answers confidently about a picture that it never saw.",
     remedy="Use a model that accepts images, and make sure that the gateway passes them on.",
+    fix="Pass the image on to the model, or refuse it with 400.",
     share=Spend(8, 10_000, 200),
 )
 async def image(trial: Trial) -> Outcome:
@@ -113,6 +116,7 @@ async def image(trial: Trial) -> Outcome:
     Confirmation.ARRIVAL,
     impact="Where the audio is stripped, the model answers as if nothing had been said.",
     remedy="Transcribe the audio first.",
+    fix="Pass the audio on to the model, or refuse it with 400.",
     share=Spend(8, 12_000, 200),
 )
 async def audio(trial: Trial) -> Outcome:
@@ -127,6 +131,7 @@ async def audio(trial: Trial) -> Outcome:
     Confirmation.ARRIVAL.among("attachments"),
     impact="Where the file is stripped, the model answers about a document that it never read.",
     remedy="Extract the text yourself, and send that.",
+    fix="Pass the file on to the model, or refuse it with 400.",
 )
 async def file(trial: Trial) -> Outcome:
     """As for messages.image, with two PDFs of one page."""

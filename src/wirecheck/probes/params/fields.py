@@ -15,6 +15,7 @@ from wirecheck.wire.prompt import Prompt
     form("a made-up field", "unknown_field"),
     impact="A mistyped parameter is dropped in silence, so a 200 says nothing about what the server understood.",
     remedy="Do not take a 200 as proof that a field works.",
+    fix="Refuse an unknown field with 400.",
     expected=REJECTED,
 )
 async def unknown_field(trial: Trial) -> Outcome:
@@ -29,6 +30,7 @@ async def unknown_field(trial: Trial) -> Outcome:
     Confirmation.ACCEPTANCE,
     impact="Every request of an application that labels its end users fails.",
     remedy="Leave the field out.",
+    fix="Accept `user`. It needs no effect.",
     expected=ACCEPTED,
 )
 async def user_label(trial: Trial) -> Outcome:
@@ -43,6 +45,7 @@ async def user_label(trial: Trial) -> Outcome:
     Confirmation.ACCEPTANCE,
     impact="Frameworks send it by default, and then every request fails.",
     remedy="Switch off the framework's store setting for this endpoint.",
+    fix="Accept `store: false`.",
     expected=ACCEPTED,
 )
 async def store(trial: Trial) -> Outcome:
@@ -93,7 +96,8 @@ _DEFAULTS: dict[str, Use | Case] = {
     _DEFAULTS,
     Confirmation.ACCEPTANCE,
     impact="SDKs and frameworks send these unasked, so every request fails although the application uses none of them.",
-    remedy="Strip the field that the result names. The server should accept it, and treat null as absent.",
+    remedy="Strip the field that the result names.",
+    fix="Accept a field that has its default value, and treat null as absent.",
     expected=ACCEPTED,
 )
 async def defaults(trial: Trial) -> Outcome:
@@ -131,7 +135,8 @@ def _with_logprobs(prompt: Prompt) -> Prompt:
     },
     Confirmation.ACCEPTANCE,
     impact="A value that is valid at OpenAI fails here, although the parameter works in general.",
-    remedy="Keep a little inside the range. The server should accept the whole documented range.",
+    remedy="Keep a little inside the range.",
+    fix="Accept the whole documented range.",
     expected=ACCEPTED,
     share=Spend(22, 1_800, 200),
 )

@@ -42,6 +42,7 @@ _Measure = Callable[[Trial, float, int], Awaitable[_Concentration]]
     Confirmation.ANSWER,
     impact="A temperature between 1 and 2 gives less variety than was asked for.",
     remedy="Keep to the range 0 to 1, and get more variety from the prompt.",
+    fix="Use a temperature up to 2 as it is, or refuse it with 400.",
     share=Spend(50, 4_000, 2_400),
     deep_share=Spend(1_560, 90_000, 26_000),
 )

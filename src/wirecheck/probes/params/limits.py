@@ -36,7 +36,8 @@ def overran(reply: Reply, limit: int) -> bool:
     "Does the token limit (max_tokens, max_output_tokens) bound the reply?",
     _limit_named("a token limit", ""),
     impact="An ignored limit means unbounded cost and time; a cut reply that says stop passes for a whole one.",
-    remedy="Send the limit field that works here, or let `wirecheck proxy --repair --from RUN` rename it.",
+    remedy="Send the limit field that works here.",
+    fix="Stop at the limit, and say in the finish reason that the limit ended the reply.",
     rules=_RULES,
     tier=Tier.QUICK,
 )
@@ -50,7 +51,8 @@ async def max_tokens(trial: Trial) -> Outcome:
     "Does max_completion_tokens bound the reply?",
     _limit_named("max_completion_tokens", "max_completion_tokens"),
     impact="Current SDKs and LangChain send this field, so their replies have no limit at all where it is ignored.",
-    remedy="Send max_tokens, or let `wirecheck proxy --repair --from RUN` rename the field.",
+    remedy="Send max_tokens.",
+    fix="Obey `max_completion_tokens` as `max_tokens`, and finish with `length`.",
     rules=_RULES,
 )
 async def max_completion_tokens(trial: Trial) -> Outcome:
@@ -104,6 +106,7 @@ def _length(reply: Reply) -> int:
     _exactly(special_value("a limit of ten million tokens", "limit", _ABSURD, SHORT, lambda limit: limit >= _ABSURD)),
     impact="Where it is capped in silence, a long reply ends earlier than the application planned for.",
     remedy="Check on every reply whether the limit ended it.",
+    fix="Refuse a limit that cannot be met with 400.",
     expected=REJECTED,
     expected_in=(Api.CHAT,),
 )
@@ -122,6 +125,7 @@ async def max_tokens_ceiling(trial: Trial) -> Outcome:
     _exactly(special_value("a limit of one token", "limit", 1, SHORT, lambda limit: limit == 1)),
     impact="Health checks and classifiers ask for one token, and a 5xx makes them take the server for dead.",
     remedy="Ask for at least 16 tokens.",
+    fix="Answer with one token, or refuse the limit with 400.",
     expected=(Verdict.ACCEPTED, Verdict.REJECTED),
     livable=(Verdict.ACCEPTED,),
     runs_on=Api.CHAT,

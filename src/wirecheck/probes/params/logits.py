@@ -35,6 +35,7 @@ _ROOM_TO_REPEAT = 15
     Confirmation.ARRIVAL.among("turns"),
     impact="Confidence scores and classifiers built on logprobs get null, and fail or fall back in silence.",
     remedy="Estimate confidence from several samples, or use an endpoint that returns logprobs.",
+    fix="Return a natural logarithm for each token of the answer, or refuse the field with 400.",
     rules=("params.logprobs_absent", "params.logprobs_wrong", "params.logprobs_of_reasoning"),
     measure=lambda reply: (len(reply.first.logprobs) >= len(reply.text.split()) - 1, len(set(scores(reply))) > 1),
 )
@@ -68,6 +69,7 @@ def _alternatives(reply: Reply) -> int:
     Confirmation.ARRIVAL.among("turns"),
     impact="A classifier that reads the runners-up finds none, or not as many as it asked for.",
     remedy="Use only the chosen token's logprob.",
+    fix="Return as many alternatives as were asked for, or refuse the field with 400.",
     rules=("params.top_logprobs_count",),
     measure=_alternatives,
 )
@@ -90,6 +92,7 @@ async def top_logprobs(trial: Trial) -> Outcome:
     Confirmation.CONTRAST,
     impact="A setting meant to bring in new topics does nothing.",
     remedy="Ask for variety in the prompt, or use the server's own repetition setting through extra_body.",
+    fix="Pass the penalty on to the sampler, or refuse it with 400.",
     share=_PENALTY_SHARE,
 )
 async def presence_penalty(trial: Trial) -> Outcome:
@@ -104,6 +107,7 @@ async def presence_penalty(trial: Trial) -> Outcome:
     Confirmation.CONTRAST,
     impact="A setting meant to stop loops and repeated phrases does nothing.",
     remedy="Bound the reply with a limit, or use the server's own repetition setting through extra_body.",
+    fix="Pass the penalty on to the sampler, or refuse it with 400.",
     share=_PENALTY_SHARE,
 )
 async def frequency_penalty(trial: Trial) -> Outcome:
@@ -163,6 +167,7 @@ def _repetition(reply: Reply) -> float:
     Confirmation.ANSWER,
     impact="Classifiers that restrict the answer to a few tokens, and bans on words, do nothing.",
     remedy="Constrain the answer with a JSON schema enum instead.",
+    fix="Pass the bias on to the sampler, or refuse it with 400.",
 )
 async def logit_bias(trial: Trial) -> Outcome:
     """Give one token a bias of +100: the reply must be that token over and over, where the control is prose."""

@@ -61,6 +61,7 @@ async def _needs_occasion(trial: Trial) -> None:
     setting("a reasoning effort", effort="high"),
     impact="The application pays for thinking that it asked to skip, or does not get the thinking that it asked for.",
     remedy="Use the server's own switch for thinking, through extra_body.",
+    fix="Pass the effort on to the model, or refuse it with 400.",
     expected=OBSERVES,
     livable=HONOURED,
     share=Spend(14, 3_500, 4_000),
@@ -101,6 +102,7 @@ async def reasoning_effort(trial: Trial) -> Outcome:
     {value: _effort(value) for value in ("minimal", "low", "medium", "high", "xhigh")},
     impact="Every request with that effort fails. Models differ in which they know, at OpenAI too.",
     remedy="Use the nearest effort that is accepted.",
+    fix="Accept each effort that the model has, and refuse the others with 400.",
     expected=OBSERVES,
     livable=ACCEPTED,
 )
@@ -120,6 +122,7 @@ _OFF = {"effort": _effort("none")} | _switches("off")
     _OFF,
     impact="The application waits and pays for thinking that it has switched off, and a small limit leaves no answer.",
     remedy="Use a switch that is honoured here.",
+    fix="Obey the switch, or refuse it with 400.",
     expected=OBSERVES,
     livable=(Verdict.HONOURED, Verdict.ACCEPTED),
     rules=("params.thinking_not_off",),
@@ -142,6 +145,7 @@ async def thinking_off(trial: Trial) -> Outcome:
     _switches("on"),
     impact="The application gets a quick answer where it asked for a considered one.",
     remedy="Use a switch that is honoured here, or a reasoning effort.",
+    fix="Obey the switch, or refuse it with 400.",
     expected=OBSERVES,
     livable=(Verdict.HONOURED, Verdict.ACCEPTED),
 )
@@ -208,6 +212,7 @@ async def _reasoning_items(trial: Trial, sample: int = 0) -> tuple[Reply, list[d
     _SUMMARY,
     impact="An application that shows what the model is doing has nothing to show while it thinks.",
     remedy="Read the content of the reasoning item, where the server sends one.",
+    fix="Send a summary in the reasoning item, or refuse the field with 400.",
     expected=OBSERVES,
     livable=(Verdict.HONOURED, Verdict.IGNORED),
 )
@@ -226,6 +231,7 @@ async def reasoning_summary(trial: Trial) -> Outcome:
     _ENCRYPTED,
     impact="A client that stores nothing at the server cannot give the model its reasoning back between tool calls.",
     remedy="Send the reasoning items back as they came, or use previous_response_id.",
+    fix="Send `encrypted_content` in the reasoning item, or refuse the `include` with 400.",
     expected=OBSERVES,
     livable=(Verdict.HONOURED, Verdict.IGNORED),
 )

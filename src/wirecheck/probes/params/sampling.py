@@ -19,7 +19,8 @@ SEEDED = setting("a seed", seed=77)
     special_value("a temperature below 1", "temperature", 0, None, lambda value: 0 <= value < 1),
     Confirmation.CONTRAST,
     impact="Extraction and tests that count on steady output get random text, or creative work gets one answer.",
-    remedy="If only 0 is lost, send 0.01. Otherwise set the temperature in the server's own configuration.",
+    remedy="If only 0 is lost, send 0.01. Otherwise ask the operator to set the temperature.",
+    fix="Pass every temperature on to the sampler, 0 included.",
     share=Spend(34, 2_500, 600),
 )
 async def temperature(trial: Trial) -> Outcome:
@@ -43,6 +44,7 @@ async def temperature(trial: Trial) -> Outcome:
     },
     impact="A mistaken value goes unnoticed, and what the server makes of it is undefined.",
     remedy="Check the range in your own code.",
+    fix="Refuse a temperature outside 0 to 2 with 400.",
     expected=REJECTED,
 )
 async def temperature_range(trial: Trial) -> Outcome:
@@ -58,6 +60,7 @@ async def temperature_range(trial: Trial) -> Outcome:
     Confirmation.CONTRAST,
     impact="Replies are more scattered than the application was tuned for.",
     remedy="Lower the temperature instead.",
+    fix="Pass `top_p` on to the sampler, or refuse it with 400.",
     share=Spend(20, 1_400, 350),
 )
 async def top_p(trial: Trial) -> Outcome:
@@ -77,6 +80,7 @@ async def top_p(trial: Trial) -> Outcome:
     ),
     impact="Many applications and frameworks send both by default, and then every request fails.",
     remedy="Send only one of the two.",
+    fix="Accept the two together.",
     expected=ACCEPTED,
 )
 async def temperature_with_top_p(trial: Trial) -> Outcome:
@@ -95,6 +99,7 @@ async def temperature_with_top_p(trial: Trial) -> Outcome:
     Confirmation.CONTRAST,
     impact="Evaluations and bug reports that count on a seed cannot be reproduced.",
     remedy="Use temperature 0 where you need repeats, and store the replies that you must reproduce.",
+    fix="Seed the sampler with every `seed`, 0 included, or refuse the field with 400.",
     share=Spend(24, 1_600, 400),
 )
 async def seed(trial: Trial) -> Outcome:
@@ -117,7 +122,8 @@ async def seed(trial: Trial) -> Outcome:
     "Does n give that many choices?",
     setting("several choices", idle=1, n=2),
     impact="Voting and best-of-n code reads choices that are not there, or votes among copies.",
-    remedy="Send several requests, or let `wirecheck proxy --repair --from RUN` do so.",
+    remedy="Send several requests.",
+    fix="Return `n` choices, each sampled by itself and numbered from 0, or refuse the field with 400.",
     rules=("params.choice_count",),
 )
 async def n(trial: Trial) -> Outcome:

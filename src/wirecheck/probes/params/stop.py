@@ -37,7 +37,8 @@ def _stops(what: str, stop: str | tuple[str, ...], is_it: Callable[[object], boo
     },
     Confirmation.ANSWER,
     impact="Agents and parsers that rely on stop read text that should never have come, and pay for it.",
-    remedy="Cut the text yourself, or let `wirecheck proxy --repair --from RUN` apply stop.",
+    remedy="Cut the text yourself.",
+    fix="End the reply before the first stop string, in every form of `stop`, and leave the string out.",
     rules=("params.stop_in_text", "params.stop_prefix_leaked", "params.stop_in_reasoning"),
 )
 async def stop(trial: Trial) -> Outcome:

@@ -42,6 +42,7 @@ def choices_in(reply: Reply) -> list[dict[str, Any]]:
     "Does a streamed request give a whole stream of text?",
     impact="A streaming client shows nothing, or takes a stream that broke off for a whole answer.",
     remedy="Do not stream, or treat a stream without a finish reason as failed, as wirecheck's library does.",
+    fix="Answer `stream: true` with events of JSON, up to one with a finish reason.",
     livable=ARRIVES,
     opens=True,
     rules=("stream.cut_short", "stream.not_streamed", "stream.data_not_json", "errors.stream_failed"),
@@ -60,7 +61,8 @@ async def basic(trial: Trial) -> Outcome:
     "stream.done",
     "Does the stream end with data: [DONE]?",
     impact="Clients that wait for the marker report a good stream as cut, or hang.",
-    remedy="End on the finish reason and the end of the body, or use `wirecheck proxy --repair`.",
+    remedy="End on the finish reason and the end of the body.",
+    fix="End each stream with one `data: [DONE]`.",
     rules=("stream.done_missing", "stream.done_repeated", "stream.after_done"),
     tier=Tier.QUICK,
 )
@@ -80,7 +82,8 @@ async def done(trial: Trial) -> Outcome:
     "stream.finish_reason",
     "Does the finish reason come once?",
     impact="It is the only sign that a reply is whole; with none or two, clients throw or keep the wrong one.",
-    remedy="Keep the first finish reason, or use `wirecheck proxy --repair`.",
+    remedy="Keep the first finish reason.",
+    fix="Send one of OpenAI's finish reasons, once, after the last delta.",
     livable=ARRIVES,
     rules=("stream.finish_missing", "stream.finish_repeated", "stream.finish_changes"),
     tier=Tier.QUICK,
@@ -103,6 +106,7 @@ async def finish_reason(trial: Trial) -> Outcome:
     "Does include_usage add one last chunk with usage?",
     impact="Streamed calls are missing from cost tracking, or are counted many times over.",
     remedy="Keep the last usage that a stream holds, wherever it comes; estimate where there is none.",
+    fix="Under `include_usage`, send one last chunk with `choices: []` and `usage`.",
     livable=ARRIVES,
     rules=("usage.not_streamed", "usage.repeated", "usage.beside_choices", "usage.early"),
     tier=Tier.QUICK,
@@ -129,7 +133,8 @@ async def include_usage(trial: Trial) -> Outcome:
     "stream.unicode",
     "Do characters that span tokens arrive whole?",
     impact="Emoji and Chinese text turn into replacement characters, or vanish, only when streamed.",
-    remedy="Do not stream such text. The server should hold bytes back until a character is whole.",
+    remedy="Do not stream such text.",
+    fix="Hold bytes back until a character is whole.",
     rules=("stream.text_garbled",),
 )
 async def unicode(trial: Trial) -> Outcome:
@@ -170,6 +175,7 @@ def _narrow(text: str) -> str:
     "Is the streamed reply the same as the unstreamed one?",
     impact="Text is lost, doubled or changed only when streaming, so tests without streaming do not show it.",
     remedy="Do not stream where the exact text matters.",
+    fix="Stream the text and the finish reason that the unstreamed reply has.",
     rules=("stream.text_repeated",),
     share=Spend(22, 1_600, 900),
 )
@@ -208,7 +214,8 @@ async def _parity(trial: Trial, call: Call) -> Outcome | None:
     "stream.early_error",
     "Is a bad streamed request refused before the stream starts?",
     impact="An error sent after a 200 is not retried or raised like one, and some clients see only an empty stream.",
-    remedy="Treat a stream with no finish reason as failed. The server should validate before it answers.",
+    remedy="Treat a stream with no finish reason as failed.",
+    fix="Validate the request before the headers are sent, and refuse it with a 4xx.",
     expected=REJECTED,
     rules=("errors.refused_in_stream", "errors.outside_data"),
 )

@@ -56,7 +56,9 @@ def _shown_share(reply: Reply) -> float:
     "stream.buffering",
     "Does text arrive while it is being written?",
     impact="Users look at nothing until the whole reply is ready, and idle time-outs fire, though curl shows it live.",
-    remedy="Have the proxy neither compress nor buffer text/event-stream (in nginx: gzip, proxy_buffering).",
+    remedy="Send `Accept-Encoding: identity`, and allow for the whole reply in your read time-out.",
+    fix="Send each event at once. In a proxy, neither compress nor buffer text/event-stream (in nginx: gzip, "
+    "proxy_buffering).",
     rules=("stream.held_back",),
     share=Spend(20, 1_200, 1_500),
 )
@@ -110,6 +112,7 @@ def _live(reply: Reply) -> Outcome:
     "How is the stream paced and cut?",
     impact="Code that expects text in every chunk, or choices[0] in every chunk, trips on the others.",
     remedy="Guard against empty choices and empty deltas.",
+    fix="Send text as it is written.",
     expected=OBSERVES,
 )
 async def cadence(trial: Trial) -> Outcome:
@@ -133,6 +136,7 @@ async def cadence(trial: Trial) -> Outcome:
     "Does the body end promptly after the last event?",
     impact="A client that reads to the end of the body hangs until its time-out, after a whole reply.",
     remedy="Stop reading at [DONE] or the finish reason, and close the response.",
+    fix="End the response right after the last event.",
     rules=("stream.not_closed",),
 )
 async def closes(trial: Trial) -> Outcome:

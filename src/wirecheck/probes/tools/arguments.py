@@ -76,6 +76,7 @@ def _misfits(reply: Reply) -> list[str]:
     Confirmation.ANSWER,
     impact="Tools run with values outside their enum, with fields missing, or with fields that they do not know.",
     remedy="Validate arguments with wirecheck's library before the tool runs.",
+    fix="Constrain the arguments to the schema, or refuse `strict` with 400.",
     needs=(a_call,),
     rules=("tools.strict_violated",),
     share=Spend(16, 7_000, 1_100),
@@ -108,7 +109,8 @@ async def strict(trial: Trial) -> Outcome:
     "Does a tool without parameters get {} as its arguments?",
     tools("a tool without arguments", _BARE_TOOLS[0], lambda tool: not as_dict(tool.parameters).get("properties")),
     impact="json.loads fails on an empty string, so the simplest tools crash the agent.",
-    remedy='Parse `arguments or "{}"`, or use `wirecheck proxy --repair`.',
+    remedy='Parse `arguments or "{}"`.',
+    fix='Accept a tool without parameters, and send `"{}"` as its arguments.',
     needs=(a_call,),
     rules=("tools.arguments_empty",),
 )
@@ -135,7 +137,8 @@ async def no_arguments(trial: Trial) -> Outcome:
     ),
     Confirmation.ANSWER,
     impact="File paths, code and non-English text reach the tool damaged, or the arguments do not parse.",
-    remedy="Validate arguments before the tool runs; the server's parser of tool calls needs the fix.",
+    remedy="Validate arguments before the tool runs.",
+    fix="Pass the arguments on as the model wrote them, escaped once.",
     needs=(a_call,),
 )
 async def escaping(trial: Trial) -> Outcome:

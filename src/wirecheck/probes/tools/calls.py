@@ -39,7 +39,10 @@ def _calls_in(answer: Answer) -> int:
     "Does the model's tool call come back as a call?",
     INVITED,
     impact="No agent works without this: a name, an id, and arguments that are JSON in a string.",
-    remedy="Start the server with a chat template and a parser for this model's tool calls.",
+    remedy="If only one mode fails, use another. Otherwise describe the tools in the prompt, and parse the reply "
+    "yourself.",
+    fix="Put the tools into the prompt, and parse the model's calls. Give each an id, a name and its arguments as "
+    "JSON text.",
     rules=(
         *("tools.call_as_text", "tools.id_missing", "tools.name_missing", "tools.unknown_name", *_INDEX_RULES),
         *("tools.arguments_not_json", "tools.arguments_not_string", "tools.arguments_repeated"),
@@ -60,7 +63,8 @@ async def call(trial: Trial) -> Outcome:
     "Can one turn hold several calls?",
     replace(INVITED, what="several calls in one turn", shows=lambda answer: _calls_in(answer) > 1),
     impact="Calls after the first are lost, or cannot be told apart when their results go back.",
-    remedy="Expect one call a turn, or use `wirecheck proxy --repair` if the calls only share an index or an id.",
+    remedy="Expect one call a turn, or send `parallel_tool_calls: false`.",
+    fix="Return every call of a turn, each with an id and an index of its own.",
     rules=("tools.id_repeated", "tools.index_reused"),
     share=Spend(12, 5_000, 1_400),
 )
@@ -104,6 +108,7 @@ async def _as_unstreamed(trial: Trial, reply: Reply) -> Outcome:
     Confirmation.ANSWER,
     impact="Code that runs only the first call leaves the others unanswered, and the next request fails.",
     remedy="Handle every call in the list, or drop the others from the history.",
+    fix="Stop after one call.",
     needs=(two_calls,),
     rules=("tools.parallel_unasked",),
 )
@@ -137,6 +142,7 @@ async def parallel_false(trial: Trial) -> Outcome:
     ),
     impact="Code that tests for the key, or for None, takes a text reply for a tool turn; OpenAI refuses [] sent back.",
     remedy="Test `if message.tool_calls:`, and strip an empty list before the message goes into the history.",
+    fix="Leave `tool_calls` out of a reply without calls.",
     runs_on=Api.CHAT,
     rules=("tools.dialect",),
 )
@@ -160,6 +166,7 @@ async def not_called(trial: Trial) -> Outcome:
     ),
     impact="Half a call is passed off as whole: its arguments fail to parse, or the tool runs on part of them.",
     remedy="Validate arguments before the tool runs, and give tool turns a generous limit.",
+    fix="Say in the finish reason that the limit ended the call.",
     rules=("tools.truncation_hidden",),
     share=Spend(12, 5_000, 1_200),
 )
@@ -223,7 +230,8 @@ _AS_FUNCTIONS = form("the older functions field", "legacy_functions")
     "Do the older functions and function_call fields work?",
     after(INVITED.add, _AS_FUNCTIONS),
     impact="Older code and libraries offer functions that the model never sees, or read a field that stays empty.",
-    remedy="Move to tools, or let `wirecheck proxy --repair --from RUN` map them.",
+    remedy="Move to tools.",
+    fix="Answer `functions` with `function_call`, or refuse them with 400.",
 )
 async def legacy_functions(trial: Trial) -> Outcome:
     """Repeat a request that is known to give a call, with its tool offered under functions."""

@@ -43,7 +43,8 @@ async def _needs_calls_to_arrive(trial: Trial) -> None:
     after(OFFERED.add, choosing("required")),
     Confirmation.ANSWER,
     impact="An agent step that must end in a call gets prose, and reads tool_calls[0] of nothing.",
-    remedy="Tell the model to call a tool and check the reply; `wirecheck proxy --repair` can do both.",
+    remedy="Tell the model to call a tool, and check the reply.",
+    fix="Constrain the output to a call, or refuse `tool_choice` with 400.",
     rules=("tools.forced_not_called",),
 )
 async def choice_required(trial: Trial) -> Outcome:
@@ -65,6 +66,7 @@ async def choice_required(trial: Trial) -> Outcome:
     Confirmation.ANSWER,
     impact="Extraction by a forced function, as LangChain and Instructor do it, gets prose or another tool's call.",
     remedy="Offer only that tool, tell the model to call it, and check the reply.",
+    fix="Constrain the output to a call of the named function, or refuse `tool_choice` with 400.",
     rules=("tools.forced_not_called",),
 )
 async def choice_named(trial: Trial) -> Outcome:
@@ -108,6 +110,7 @@ def _not_forced(reply: Reply) -> Outcome:
     Confirmation.ANSWER,
     impact="The step that should give the final answer calls a tool again, or shows the user call markup.",
     remedy="Leave the tools out of that request.",
+    fix="Keep the model from calling a tool.",
     needs=(a_call,),
     rules=("tools.called_unasked", "tools.call_as_text"),
 )

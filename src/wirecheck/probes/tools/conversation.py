@@ -42,6 +42,7 @@ def _answered(reply: Reply) -> Prompt:
     Use("three or more tool rounds", _with_rounds, _without_later_rounds),
     impact="An agent works in a short test, and fails or mixes up its results a few steps into a real task.",
     remedy="Give each call an id of your own, and send back only its name and arguments.",
+    fix="Accept your own replies when they are sent back, and give each call a new id.",
     rules=("tools.id_recurs", "tools.history_lost"),
     share=Spend(14, 8_000, 900),
 )
@@ -103,7 +104,8 @@ _BARE = each_message(lambda message: replace(message, vendor={}) if message.call
     "Does the reasoning or signature that came with a call reach the model when it is sent back?",
     Use("reasoning sent back with a call", lambda p: each_message(_with_reasoning)(with_round(NOTE)(p)), _BARE),
     impact="The model loses its plan between the steps of a task, and starts again or repeats calls.",
-    remedy="Repeat what matters in the tool's result. The server should render the reasoning of the current turn.",
+    remedy="Repeat what matters in the tool's result.",
+    fix="Put the reasoning of the current turn into the prompt.",
     expected=(Verdict.HONOURED, Verdict.ACCEPTED),
 )
 async def reasoning_sent_back(trial: Trial) -> Outcome:

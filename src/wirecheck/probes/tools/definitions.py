@@ -42,6 +42,7 @@ _TEXT = {"type": "string"}
     Confirmation.ARRIVAL.among("tools"),
     impact="Agents with many tools, as from MCP servers, fail or lose some of them.",
     remedy="Offer only the tools that each step needs.",
+    fix="Accept up to 128 tools, and put each into the prompt.",
     needs=(a_call,),
     share=Spend(5, 8_000, 300),
 )
@@ -94,6 +95,7 @@ def _in_last_tool(change: Callable[[Tool], Tool]) -> Edit:
     Confirmation.ARRIVAL.among("tools"),
     impact="The model chooses tools and fills in arguments from their names alone, and does so worse.",
     remedy="Repeat what the descriptions say in the system message.",
+    fix="Put the descriptions of tools and of their parameters into the prompt.",
 )
 async def descriptions(trial: Trial) -> Outcome:
     """Pad each description, and compare token counts, provided that offering a tool moves them."""
@@ -157,6 +159,7 @@ _FORMS = {
     Confirmation.ACCEPTANCE,
     impact="One such tool in the list fails every request, whether or not it is called.",
     remedy="Rewrite or strip the keyword that the result names before sending the tools.",
+    fix="Accept any JSON Schema as a tool's parameters.",
     expected=ACCEPTED,
     needs=(accepts_tools,),
     share=Spend(18, 7_000, 300),

@@ -105,6 +105,7 @@ async def _second_turn(trial: Trial, base: Prompt | None = None) -> Prompt:
     Confirmation.ARRIVAL.among("tools"),
     impact="The agent loop fails on its second request, or the model answers without the result.",
     remedy="Pass the result on in a user message.",
+    fix="Accept the call and its result, and put both into the prompt.",
 )
 async def round_trip(trial: Trial) -> Outcome:
     """Send the model's own call back with a result, and test the result's delivery."""
@@ -153,6 +154,7 @@ def _without_arguments(turn: Message) -> Message:
     Confirmation.ARRIVAL.among("tools"),
     impact="An agent forgets what its earlier tools returned, or fails once the history holds several results.",
     remedy="Repeat earlier results in the latest message.",
+    fix="Put the result of every call into the prompt.",
     share=Spend(15, 9_000, 260),
 )
 async def several_rounds(trial: Trial) -> Outcome:
@@ -181,6 +183,7 @@ def _with_right_ids(prompt: Prompt) -> Prompt:
     ),
     impact="A bug in trimming or replaying the history goes unnoticed here, and fails at OpenAI.",
     remedy="Check in your own code that each result answers a call.",
+    fix="Refuse a result for a call that was never made with 400.",
     expected=REJECTED,
 )
 async def mismatched_id(trial: Trial) -> Outcome:
@@ -220,6 +223,7 @@ def _results_changed(old: str, new: str) -> Edit:
     Confirmation.ACCEPTANCE,
     impact="SDKs send null, an empty string or nothing there; where that form is refused, every second turn fails.",
     remedy="Send the form that this server accepts.",
+    fix="Accept null, empty and absent content beside tool calls.",
     expected=ACCEPTED,
     needs=(working_form,),
 )
@@ -240,6 +244,7 @@ async def empty_assistant(trial: Trial) -> Outcome:
     ),
     impact="Frameworks keep only the standard fields of a message, so every tool loop fails on its second request.",
     remedy="Send the assistant message back whole, with the vendor's own fields.",
+    fix="Accept a tool round that has OpenAI's fields alone.",
     expected=ACCEPTED,
 )
 async def standard_fields_only(trial: Trial) -> Outcome:

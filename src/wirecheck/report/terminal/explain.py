@@ -84,7 +84,8 @@ def _declaration(screen: Screen, identifier: str) -> None:
                 "Kind": f"A rule, applied to every exchange. Severity: {rule.severity}.",
                 "Meaning": rule.explanation,
                 "Breaks": ", ".join(rule.hurts),
-                "What to do": rule.remedy,
+                "Application": rule.remedy,
+                "Server": rule.fix,
             },
         )
     elif probe:
@@ -99,7 +100,8 @@ def _declaration(screen: Screen, identifier: str) -> None:
                 "Method": probe.method,
                 "Parts": ", ".join(probe.parts) if identifier == probe.id else "",
                 "Impact": probe.impact,
-                "What to do": probe.remedy,
+                "Application": probe.remedy,
+                "Server": probe.fix,
             },
         )
     else:
