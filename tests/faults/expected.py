@@ -34,7 +34,7 @@ NO_USABLE_STREAMED_CALL = all_of(STREAMED_CALLS, "broken")
 NO_USABLE_CALL = all_of(CALLS, "broken")
 NO_USABLE_EVENTS = all_of("responses.stream responses.tools_streamed responses.max_output_tokens", "broken|altered")
 NO_USABLE_VECTOR = "embeddings.*=broken"
-OTHER_ERROR_SHAPE = all_of(REFUSALS + "responses.errors", "altered")
+OTHER_ERROR_SHAPE = all_of(REFUSALS + "responses.errors anthropic.error_envelope", "altered")
 MISTAKES = (
     "params.unknown_field params.max_tokens_ceiling params.reasoning_effort params.temperature_range messages.empty "
     "structured.unsatisfiable tools.mismatched_id params.context_overflow "
