@@ -32,7 +32,9 @@ def application(client):
             assert reply.stop_reason and reply.usage.input_tokens + reply.usage.output_tokens
     request = asked("Get the weather in Paris and in Rome.", tools=[WEATHER], **THINKING)
     with client.messages.stream(**request) as stream:
-        blocks = stream.get_final_message().content
+        reply = stream.get_final_message()
+    assert reply.stop_reason == "tool_use"
+    blocks = reply.content
     calls = [block for block in blocks if block.type == "tool_use"]
     assert [call.input["city"] for call in calls] == ["Paris", "Rome"]
     results = [{"type": "tool_result", "tool_use_id": call.id, "content": "sleet " * 9} for call in calls]

@@ -32,7 +32,7 @@ REPORTED_OF_ANTHROPIC = {
         "anthropic.basic=broken anthropic.field_needed",
         may="*@anthropic=broken|ignored|altered anthropic.*=broken|accepted",
     ),
-    "thinking-not-returned": Effect("anthropic.thinking=ignored"),
+    "thinking-not-returned": Effect("anthropic.thinking=ignored anthropic.thinking_round=rejected"),
     "anthropic-tool-choice-ignored": Effect(
         in_both("tools.choice_required tools.choice_named tools.choice_none tools.parallel_false", "ignored")
     ),

@@ -16,6 +16,7 @@ from wirecheck.contracts.names import (
     checks_named,
     is_glob,
     modes_named,
+    only_grazes,
     probes_named,
     rules_named,
 )
@@ -62,6 +63,8 @@ class Row:
     by_glob: bool = False
     modes: tuple[str, ...] = (CHAT.name,)
     modes_from: ModesFrom = ModesFrom.DEFAULT
+    grazed: bool = False
+    """See `only_grazes`. Such a row is judged only in modes that are stated."""
 
     @property
     def name(self) -> str:
@@ -134,11 +137,12 @@ class Row:
         """Those of a probe or part that lie in this row's modes."""
         named = checks_named(name)
         in_modes = [check for check in named if self._allows(check)]
-        if self._is_stated:
+        if self._is_stated or self.grazed:
             return in_modes
         if name == _RELEASED_UNSTREAMED:
             return [check for check in named if check.mode is RESPONSES]
-        return named if has_own_mode(name) else in_modes or named
+        elsewhere = [check for check in named if check.api is not Api.ANTHROPIC] or named
+        return named if has_own_mode(name) else in_modes or elsewhere
 
     @property
     def _is_stated(self) -> bool:
@@ -149,7 +153,7 @@ class Row:
 
     def _for(self, needed: Precondition) -> list[Check]:
         in_modes = [check for check in needed.checks if self._allows(check)]
-        return in_modes if self._is_stated else in_modes or needed.checks
+        return in_modes if self._is_stated or self.grazed else in_modes or needed.checks
 
 
 @dataclass(frozen=True, slots=True)
@@ -235,7 +239,7 @@ def _named_by(written: ProbeRow | RuleRow | CustomRow | ProfileRow) -> Iterator[
         yield from (Row(f"{PROFILE}.{written.profile}-{name}", written) for name in dict.fromkeys(["request", *steps]))
     elif isinstance(written, ProbeRow):
         yield from (
-            Row(found, written, is_glob(name.partition("@")[0]))
+            Row(found, written, is_glob(name.partition("@")[0]), grazed=only_grazes(name, found))
             for name in written.probe
             for found in probes_named(name)
         )
@@ -248,4 +252,4 @@ def _named_by(written: ProbeRow | RuleRow | CustomRow | ProfileRow) -> Iterator[
                     and _may_matter(rule, written.unless_survived_by)
                     and (not written.hurts or written.hurts in (*rule.hurts, _NOT_IN_THE_TABLE.get(rule.id)))
                 ):
-                    yield Row(rule.id, written, is_glob(name))
+                    yield Row(rule.id, written, is_glob(name), grazed=only_grazes(name, rule.id))

@@ -72,7 +72,7 @@ def derive(exchanges: Iterable[Exchange]) -> str:
     if not tally.requests:
         why = f"all {tally.refused} were refused" if tally.refused else "it holds none"
         raise NothingToDerive(
-            f"a contract is made from chat, Responses or embeddings requests that succeeded, and {why}"
+            f"a contract is made from chat, Responses, Messages or embeddings requests that succeeded, and {why}"
         )
     profiles = [line for shape in tally.shapes.chosen() for line in shape.lines()]
     untested = [f"# Not tested: {what}." for what in sorted(tally.shapes.untested)]

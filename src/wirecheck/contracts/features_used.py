@@ -7,8 +7,10 @@ from wirecheck.contracts.own_requests import PATHS
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Probe
 from wirecheck.probes.catalogue import PROBES, features_in
+from wirecheck.wire.apis.anthropic.dialect import NEW_VERSION
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
-from wirecheck.wire.modes import CHAT_STREAM, RESPONSES_STREAM, mode_of
+from wirecheck.wire.modes import ANTHROPIC_STREAM, CHAT_STREAM, RESPONSES_STREAM, mode_of
+from wirecheck.wire.prompt import Media
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
@@ -30,6 +32,16 @@ _WHAT = {
     "responses.basic": "Responses",
     "responses.stream": "Responses streams",
     "responses.tools_streamed": "the events of streamed calls",
+    "anthropic.basic": "Anthropic's Messages API",
+    "anthropic.stream": "its streams",
+    "anthropic.tools_streamed": "the blocks of streamed calls",
+    "anthropic.thinking.enabled": "thinking with a budget",
+    "anthropic.thinking.adaptive": "adaptive thinking",
+    "anthropic.thinking_round": "thinking that goes back with a call",
+    "anthropic.prefill": "a last assistant turn that is continued",
+    "anthropic.tool_result_image": "an image in a tool's result",
+    "anthropic.versions.new": "the newer API version",
+    "anthropic.versions.beta": "betas",
     "embeddings.basic": "embeddings",
     "embeddings.batch": "embedding several inputs at once",
     "embeddings.dimensions": "dimensions",
@@ -82,6 +94,8 @@ def _wire_probes(recorded: Reply) -> dict[str, object]:
             "embeddings.token_input": any(isinstance(item, list | int) for item in inputs),
             "embeddings.base64": body.get("encoding_format") == "base64",
         }
+    if reading.api is Api.ANTHROPIC:
+        return _of_anthropic(recorded)
     return {
         "endpoint.chat": reading.api is Api.CHAT,
         "stream.basic": mode is CHAT_STREAM,
@@ -91,4 +105,22 @@ def _wire_probes(recorded: Reply) -> dict[str, object]:
         "responses.basic": reading.api is Api.RESPONSES,
         "responses.stream": mode is RESPONSES_STREAM,
         "responses.tools_streamed": mode is RESPONSES_STREAM and body.get("tools"),
+    }
+
+
+def _of_anthropic(recorded: Reply) -> dict[str, object]:
+    body, headers, messages = recorded.reading.request, recorded.exchange.request.headers, recorded.prompt.messages
+    streamed, thinking = mode_of(recorded.reading) is ANTHROPIC_STREAM, as_dict(body.get("thinking")).get("type")
+    results = (part for message in messages if message.role == "tool" for part in message.parts)
+    return {
+        "anthropic.basic": True,
+        "anthropic.stream": streamed,
+        "anthropic.tools_streamed": streamed and body.get("tools"),
+        "anthropic.thinking.enabled": thinking == "enabled",
+        "anthropic.thinking.adaptive": thinking == "adaptive",
+        "anthropic.thinking_round": thinking in ("enabled", "adaptive") and body.get("tools"),
+        "anthropic.prefill": messages and messages[-1].role == "assistant",
+        "anthropic.tool_result_image": any(isinstance(part, Media) for part in results),
+        "anthropic.versions.new": headers.get("anthropic-version") == NEW_VERSION,
+        "anthropic.versions.beta": headers.get("anthropic-beta"),
     }

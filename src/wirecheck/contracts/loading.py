@@ -37,7 +37,9 @@ STARTER = Path(__file__).with_name("starter.yaml")
 FILE_BYTES = MIB
 LONGEST_CHAIN = 20
 
-_WITHOUT_CHAT = {api: _FOLDER / "without_chat" / f"{api}.yaml" for api in (Api.RESPONSES, Api.EMBEDDINGS)}
+_WITHOUT_CHAT = {
+    api: _FOLDER / "without_chat" / f"{api}.yaml" for api in (Api.RESPONSES, Api.ANTHROPIC, Api.EMBEDDINGS)
+}
 _WITHOUT_PROFILE = {BUILT_IN[path.stem]: path for path in (_FOLDER / "without_profile").glob("*.yaml")}
 _ROW: TypeAdapter[Any] = TypeAdapter(WrittenRow)
 

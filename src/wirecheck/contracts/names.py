@@ -11,6 +11,7 @@ from wirecheck.experiment.declaration import Probe
 from wirecheck.probes.catalogue import PROBES, probe_of, result_ids, targets_of
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.modes import MODES
+from wirecheck.wire.reading import Api
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.text import quoted
 
@@ -46,7 +47,12 @@ def probes_named(name: str) -> list[str]:
 
 
 def modes_named(name: str) -> tuple[str, ...]:
-    return tuple(_matching(name, MODES))
+    return tuple(mode for mode in _matching(name, MODES) if not only_grazes(name, mode))
+
+
+def only_grazes(glob: str, found: str) -> bool:
+    """Whoever writes `*` may never have heard of Anthropic's API. A glob is about it only if it begins like it."""
+    return found.startswith(Api.ANTHROPIC) and is_glob(glob[:1])
 
 
 @cache

@@ -18,6 +18,7 @@ from wirecheck.engine.selection import UNASKED, Options
 from wirecheck.rules.clients import RECORDS, Effect, effect_of, sign_of
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.modes import MODES, mode_of
+from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Finding, Result, ResultId, RunRate
 from wirecheck.wire.vocabulary import Severity, Verdict
 
@@ -145,7 +146,8 @@ def _exchanges_for(row: Row, terms: RuleRow, evidence: Evidence) -> set[int]:
         steps = (result for result in run.results if result.layer == PROFILE and PROFILE in terms.within)
         positions |= {position for result in steps for position in {*result.exchanges} - {*result.controls}}
     if row.modes_from is ModesFrom.DEFAULT or (row.modes_from is ModesFrom.BUILT_IN and not run.covered):
-        return positions
+        unnamed = (name for name, mode in MODES.items() if mode.api is Api.ANTHROPIC and name not in row.about)
+        return positions - evidence.outside(MODES.keys() - unnamed)
     return positions - evidence.outside(row.modes)
 
 

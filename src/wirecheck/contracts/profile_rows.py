@@ -13,13 +13,17 @@ from wirecheck.contracts.profiles.conversation import Conversation, extra_words
 from wirecheck.contracts.profiles.sketching import Body, items_key, sketch_of, traits
 from wirecheck.contracts.profiles.steps import STEPS
 from wirecheck.experiment.calls import Reply
-from wirecheck.wire.modes import mode_of
+from wirecheck.wire.apis.anthropic.blocks import READ_BLOCKS
+from wirecheck.wire.apis.forms import objects_at
+from wirecheck.wire.jsontext import as_str
+from wirecheck.wire.modes import Mode, mode_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.text import counted
 
 MOST_SHAPES = 8
 """In each mode."""
 _MOST_KEPT = 2_000
+_NAME = re.compile(r"\w{1,64}", re.ASCII)
 _KEY_OF = {Api.CHAT: "messages", Api.RESPONSES: "input"}
 # By a mark in the user agent, the client on chat and on Responses. Those that are built on another come first.
 _CLIENTS = {
@@ -80,7 +84,10 @@ class Shapes:
 
     def add(self, reading: Reading, client: str = "") -> None:
         """A known client sends reasoning back where a server gives any, even if the recorded one gave none."""
-        if not (mode := mode_of(reading)) or mode.api not in _KEY_OF:
+        if not (mode := mode_of(reading)):
+            return
+        if mode.api not in _KEY_OF:
+            self.untested.update(_beyond_the_features(mode, reading.request))
             return
         sketch = sketch_of(reading.request, keep_names=self._keep_names)
         self.untested |= sketch.untested
@@ -129,6 +136,18 @@ class Shapes:
         self.untested.add(
             f"{counted(len(paths), 'rare form')} in {mode}, beyond {MOST_SHAPES} shapes: {' '.join(paths)}"
         )
+
+
+def _beyond_the_features(mode: Mode, body: Body) -> Iterator[str]:
+    """In an API that has no profiles, whatever the dialect does not read is not tested."""
+    whole = mode.dialect.decode(body)
+    unread = (name for name in body if mode.dialect.decode({k: v for k, v in body.items() if k != name}) == whole)
+    named = {
+        "field": {name for name in unread if body[name]} - {"model", "stream"},
+        "tool": {as_str(tool.get("type")) for tool in objects_at(body, ("tools",))} - {"custom"},
+        "block": {as_str(block.get("type")) for block in objects_at(body, ("messages", "content"))} - READ_BLOCKS,
+    }
+    yield from (f"the {kind} {name}" for kind, names in named.items() for name in names if _NAME.fullmatch(name))
 
 
 def _with_company(shape: Shape) -> frozenset[str]:

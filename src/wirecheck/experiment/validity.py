@@ -92,7 +92,7 @@ def _ids(items: list[Any], key: str, test: Callable[[Body], bool]) -> set[str]:
 
 def _flaws(body: Body) -> Iterator[str]:
     turns = [as_dict(turn) for turn in as_list(body.get("messages") or body.get("input"))]
-    if turns and not any(turn.get("role") == "user" for turn in turns):
+    if turns and not any(turn.get("role") == "user" and not _holds_only_results(turn) for turn in turns):
         yield "no user message"
     if any(turn.get("role") == "assistant" and not (turn.get("content") or turn.get("tool_calls")) for turn in turns):
         yield "an empty assistant message"
@@ -111,6 +111,10 @@ def _flaws(body: Body) -> Iterator[str]:
             yield f"nothing at {each['$ref']}"
         if each.get("strict") is True and any(map(_is_loose, _objects(each))):
             yield "a strict schema with optional properties"
+
+
+def _holds_only_results(turn: Body) -> bool:
+    return {as_str(as_dict(block).get("type")) for block in _blocks([turn])} == {"tool_result"}
 
 
 def _is_loose(schema: Body) -> bool:

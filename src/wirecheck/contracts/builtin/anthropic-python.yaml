@@ -36,5 +36,6 @@ rows:
       - anthropic.block_index
       - anthropic.delta_kind
       - anthropic.calls_merged
+      - anthropic.stop_reason_wrong
     undecided: pass
     why: the SDK raises on this, or hands on a damaged message

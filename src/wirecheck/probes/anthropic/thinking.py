@@ -53,16 +53,17 @@ async def thinking(trial: Trial) -> Outcome:
     return accepted("answered", reply, what=what)
 
 
-async def _thoughtful_call(trial: Trial) -> tuple[str, Reply]:
-    """A streamed reply that has thinking, and a call too where the model makes one unforced."""
-    for kind in _KINDS:
-        if _has_thinking(await trial.ask(_thinking(trial, trial.prompt(SHORT_ANSWER), kind), control=True)):
-            known = await trial.has(a_call)
-            prompt = known.prompt.but(limit=CALL_TOKENS) if known and not known.forced else trial.prompt(SHORT_ANSWER)
-            streaming = trial.in_mode(ANTHROPIC_STREAM)
-            reply = await streaming.treat(_thinking(streaming, prompt, kind), control=prompt)
-            return kind, reply
-    raise Concluded(skipped("needs_reasoning"))
+async def _thoughtful_call(trial: Trial) -> tuple[str, bool, Reply]:
+    """A streamed reply with thinking switched on, and a call where the model makes one unforced. A server that shows
+    no thinking may still demand it back."""
+    short = trial.prompt(SHORT_ANSWER)
+    tried = {kind: await trial.ask(_thinking(trial, short, kind), control=True) for kind in _KINDS}
+    if not (taken := [kind for kind, reply in tried.items() if not reply.failure]):
+        raise Concluded(skipped("needs_reasoning"))
+    kind = max(taken, key=lambda kind: _has_thinking(tried[kind]))
+    known, streaming = await trial.has(a_call), trial.in_mode(ANTHROPIC_STREAM)
+    prompt = known.prompt.but(limit=CALL_TOKENS) if known and not known.forced else short
+    return kind, _has_thinking(tried[kind]), await streaming.treat(_thinking(streaming, prompt, kind), control=prompt)
 
 
 @probe(
@@ -80,12 +81,14 @@ async def _thoughtful_call(trial: Trial) -> tuple[str, Reply]:
 async def thinking_round(trial: Trial) -> Outcome:
     """Stream a call with thinking, and check its blocks. Send the turn back as it came, and compare the token count
     with that of the same turn without its thinking."""
-    kind, reply = await trial.shared(_thoughtful_call)
+    kind, thinks, reply = await trial.shared(_thoughtful_call)
     if trial.part == "streamed":
+        if not thinks:
+            return skipped("needs_reasoning")
         if bad := bad_form(reply, "anthropic.signature_missing"):
             return bad
         return honoured("thinking_signed", reply) if _has_thinking(reply) else inconclusive("thinks_not_always", reply)
-    if not (_has_thinking(reply) and has_whole_calls(reply)) or any(call.parsed is None for call in reply.calls):
+    if not has_whole_calls(reply) or any(call.parsed is None for call in reply.calls):
         return skipped("needs_unforced_call")
     turn, what = reply.to_send_back.turn, "the thinking of a call"
     results = (Message("tool", NOTE, call_id=call.id) for call in turn.calls)

@@ -13,6 +13,8 @@ from wirecheck.wire.toolcalls import tool_call
 THINKING = "thinking"
 """The key in `Message.vendor` of the blocks of thinking that go back with a turn."""
 
+READ_BLOCKS = frozenset({"text", "image", "document", "tool_use", "tool_result", *THINKING_BLOCKS})
+
 _DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
 
 
