@@ -68,7 +68,7 @@ def features_used(recorded: Reply) -> Iterator[ResultId]:
 def terms_of(name: str) -> tuple[str, tuple[Verdict, ...]]:
     """For a feature that is used: what it is, as a noun phrase, and the verdicts that an application can live with."""
     probe = PROBE_OF[name]
-    use = probe.cases[ResultId.parse(name).part].use
+    use = None if name in _WHAT else probe.cases[ResultId.parse(name).part].use
     return use.what if use else _WHAT[name], _livable(probe)
 
 

@@ -143,7 +143,7 @@ def _beyond_the_features(mode: Mode, body: Body) -> Iterator[str]:
     whole = mode.dialect.decode(body)
     unread = (name for name in body if mode.dialect.decode({k: v for k, v in body.items() if k != name}) == whole)
     named = {
-        "field": {name for name in unread if body[name]} - {"model", "stream"},
+        "field": {name for name in unread if body[name]} - {"model", "stream", "tools"},
         "tool": {as_str(tool.get("type")) for tool in objects_at(body, ("tools",))} - {"custom"},
         "block": {as_str(block.get("type")) for block in objects_at(body, ("messages", "content"))} - READ_BLOCKS,
     }
