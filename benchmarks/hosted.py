@@ -36,8 +36,8 @@ def judged(names, contract, seed):
 
 
 def providers(options):
-    for title, faults in PROVIDERS.items():
-        names, tally = faults.split(), Counter()
+    for title in options.names or PROVIDERS:
+        names, tally = PROVIDERS[title].split(), Counter()
         effects = [EXPECTED[name] for name in names]
         for seed in range(options.seeds):
             run = check(names, *effects, seed=seed)
@@ -100,7 +100,7 @@ def pace(_):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["providers", "faults", "speed", "pace"])
-    parser.add_argument("names", nargs="*", help="only these faults")
+    parser.add_argument("names", nargs="*", help="only these providers or faults")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--every", type=int, default=1, help="take every Nth fault")
     arguments = parser.parse_args()

@@ -115,5 +115,5 @@ def test_a_derived_contract_has_what_the_traffic_uses_and_names_the_rest(tmp_pat
     used = {"anthropic.stream", "anthropic.thinking.adaptive", "messages.forms.cached_system", "tools.choice_named"}
     assert used <= {row.id for row in contract.rows}
     assert "# Not tested: the field mcp_servers." in text
-    assert judged(contract).exit_status == 0
+    assert judged(contract, "thinks-on-request").exit_status == 0
     assert "tools.choice_named" in failed(judged(contract, "anthropic-tool-choice-ignored"))

@@ -11,7 +11,7 @@ from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Finding, Result, Run
 from wirecheck.wire.vocabulary import Severity, Verdict
 
-ALL = " ".join(MODES)
+OPENAIS = "chat chat-stream responses responses-stream"
 
 
 def changed(**verdicts):
@@ -33,13 +33,15 @@ def changed(**verdicts):
         ("extends: basic\nrows: [probe: params.top_p]", "params.top_p", "chat chat-stream"),
         ("extends: batch\nrows: [probe: stream.done, probe: params.top_p]", "params.top_p", "chat chat-stream"),
         ("extends: batch\nrows: [probe: stream.done]", "messages.system", "chat"),
-        ("extends: openai-parity", "params.top_p", ALL),
+        ("extends: openai-parity", "params.top_p", OPENAIS),
         ("extends: openai-parity\nmodes: responses", "params.top_p", "responses"),
         ("modes: [Responses, chat]\nrows: [probe: params.seed]", "params.seed", "chat"),
         ("modes: chat\nrows: [{probe: params.top_p, modes: responses}]", "params.top_p", "responses"),
         ("modes: chat\nrows: [probe: stream.done]", "stream.done", "chat-stream"),
         ("rows: [probe: 'params.*@responses*']", "params.top_p@responses*", "responses responses-stream"),
         ("rows: [probe: params.top_p@chat-stream]", "params.top_p@chat-stream", "chat-stream"),
+        ("rows: [probe: params.top_p@*]", "params.top_p@*", OPENAIS),
+        ("rows: [probe: params.top_p@anth*]", "params.top_p@anth*", "anthropic anthropic-stream"),
         ("rows: [probe: responses.*]", "responses.previous_response_id", "responses"),
         ("rows: [probe: responses.*]", "responses.instructions", "responses responses-stream"),
         ("rows: [probe: responses.*]", "responses.tools", "responses"),

@@ -46,7 +46,7 @@ def test_a_test_for_each_row_on_one_run(tmp_path):
     }
     for words in ("cache by prompt", "curl ", "params.n is ignored", "no longer needed", "could not tell"):
         assert words in done.stdout
-    assert KEY not in done.stdout and len(seen) < 40
+    assert KEY not in done.stdout and len(seen) < 50
 
 
 def test_a_saved_run_a_named_contract_and_the_fixture(tmp_path):
