@@ -189,3 +189,8 @@ def test_repeat_gives_each_result_a_rate():
         ("rejected", 3, 12),
         ("accepted", 0, 12),
     ]
+
+
+def test_reasoning_is_sent_back_where_the_model_thinks_only_on_request():
+    run = check(["thinks-on-request", "thinks-aloud"], only=("tools.reasoning_sent_back",), modes=("chat",))
+    assert run.result("tools.reasoning_sent_back@chat").verdict == "honoured"

@@ -60,9 +60,13 @@ def features_used(recorded: Reply) -> Iterator[ResultId]:
     """Nothing that expects a refusal, or that only observes the server."""
     yield from (ResultId(name) for name, used in _wire_probes(recorded).items() if used)
     if mode := mode_of(recorded.reading):
-        yield from (
-            each for each in features_in(recorded.prompt, recorded.answer, mode) if _livable(PROBES[each.feature])
-        )
+        used = features_in(recorded.prompt, recorded.answer, mode)
+        yield from (each for each in used if _livable(PROBES[each.feature]) and not _has_a_wire_probe(each))
+
+
+def _has_a_wire_probe(used: ResultId) -> bool:
+    """Anthropic's models think only when asked, as `anthropic.thinking_round` does."""
+    return used.feature == "tools.reasoning_sent_back" and used.mode.startswith(Api.ANTHROPIC)
 
 
 def terms_of(name: str) -> tuple[str, tuple[Verdict, ...]]:
@@ -111,6 +115,7 @@ def _wire_probes(recorded: Reply) -> dict[str, object]:
 def _of_anthropic(recorded: Reply) -> dict[str, object]:
     body, headers, messages = recorded.reading.request, recorded.exchange.request.headers, recorded.prompt.messages
     streamed, thinking = mode_of(recorded.reading) is ANTHROPIC_STREAM, as_dict(body.get("thinking")).get("type")
+    sent_back = any(message.vendor for message in messages)
     results = (part for message in messages if message.role == "tool" for part in message.parts)
     return {
         "anthropic.basic": True,
@@ -118,7 +123,7 @@ def _of_anthropic(recorded: Reply) -> dict[str, object]:
         "anthropic.tools_streamed": streamed and body.get("tools"),
         "anthropic.thinking.enabled": thinking == "enabled",
         "anthropic.thinking.adaptive": thinking == "adaptive",
-        "anthropic.thinking_round": thinking in ("enabled", "adaptive") and body.get("tools"),
+        "anthropic.thinking_round": body.get("tools") and (thinking in ("enabled", "adaptive") or sent_back),
         "anthropic.prefill": messages and messages[-1].role == "assistant",
         "anthropic.tool_result_image": any(isinstance(part, Media) for part in results),
         "anthropic.versions.new": headers.get("anthropic-version") == NEW_VERSION,

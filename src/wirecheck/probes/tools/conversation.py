@@ -112,6 +112,10 @@ async def reasoning_sent_back(trial: Trial) -> Outcome:
     """Send the model's call back with all that came with it. Compare the token count with one word in the place of the
     reasoning. A signature, or reasoning that is encrypted, need only be accepted."""
     reply = (await trial.needs(a_call)).reply
+    if not (reply.to_send_back.turn.vendor or trial.calibration.thinking) and trial.context.narrowed:
+        # Some models think only when they are given an effort.
+        thoughtful = await trial.ask(reply.prompt.but(effort="low", temperature=None), control=True)
+        reply = thoughtful if not thoughtful.failure and has_whole_calls(thoughtful) else reply
     turn, thought, what = reply.to_send_back.turn, reply.first.reasoning, "the reasoning of a call"
     if not turn.vendor:
         return skipped("needs_reasoning")
