@@ -1,21 +1,32 @@
-"""The proxy's peak memory under 200 streams at once, a slow client and runaway replies. Linux only."""
+"""The proxy's memory with its output unread and under large or runaway bodies, and how it stops. Linux only.
+
+python -m benchmarks.proxy_limits [unread] [stopping] [memory]
+"""
 
 import asyncio
 import itertools
+import json
 import re
+import subprocess
+import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx2
 
 from benchmarks.proxy import wirecheck
-from tests.proxy.rig import CHAT, DONE, OPENING, Scripted, ask, event, http, mock
+from tests.proxy.rig import CHAT, DONE, JSON, OPENING, Scripted, ask, event, http, mock
+from wirecheck.hosting import asgi
 from wirecheck.hosting.server import running
 from wirecheck.traffic import read_traffic
 
 STREAMS, EVENTS = 200, 200
+UNREAD_STEPS, UNREAD_EACH = 4, 5_000
 RUNAWAYS = ("endless-stream", "endless-line", "keepalive-drip", "gzip-bomb", "deep-nesting")
 
 
@@ -69,7 +80,76 @@ def runaway(fault):
                 pass
         return ""
 
-    return mock(fault), client, 5 if "drip" in fault else 300
+    return mock(fault), client, 5
+
+
+def large(path, sent, received):
+    async def upstream(scope, receive, send):
+        assert await asgi.read_body(receive) == sent
+        await asgi.send_reply(send, 200, JSON, received)
+
+    def client(url):
+        return "whole" if http.post(url + path, content=sent, timeout=300).content == received else "NOT WHOLE"
+
+    return upstream, client, 300
+
+
+def megabytes(pid, field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+
+
+@contextmanager
+def unread_proxy(app, *options):
+    """Nothing reads its output after the first line."""
+    with running(app) as upstream:
+        command = [sys.executable, "-m", "wirecheck", "proxy", upstream, "--port", "0", *map(str, options)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                yield process.stdout.readline().strip(), process
+            finally:
+                process.kill()
+
+
+def unread():
+    body = b"".join([OPENING, event({"content": "Hello."}), event(finish="stop")])  # No [DONE], so each has a finding.
+
+    async def upstream(scope, receive, send):
+        await asgi.read_body(receive)
+        await asgi.send_reply(send, 200, {"content-type": "text/event-stream"}, body)
+
+    def client(numbers):
+        with closing(HTTPConnection(urlsplit(url).netloc, timeout=60)) as connection:
+            for number in numbers:
+                connection.request("POST", "/v1" + CHAT, json.dumps(ask(f"Note {number}", stream=True)).encode(), JSON)
+                assert connection.getresponse().read() == body
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(4) as pool:
+        with unread_proxy(upstream, "--record", recording := Path(folder, "traffic.jsonl")) as (url, process):
+            for end in range(UNREAD_EACH, (UNREAD_STEPS + 1) * UNREAD_EACH, UNREAD_EACH):
+                list(pool.map(client, (range(end - UNREAD_EACH + first, end, 4) for first in range(4))))
+                print(f"unread: {end:6,} requests, {megabytes(process.pid, 'VmRSS'):.1f} MB", flush=True)
+            started = time.perf_counter()
+            process.terminate()
+            print(f"unread: exit {process.wait(60)}, {time.perf_counter() - started:.1f} s after SIGTERM")
+        print(f"unread: {sum(1 for _ in read_traffic([recording])):,} recorded")
+
+
+def stopping():
+    for seconds in (5.0, 100.0):
+        upstream = Scripted([OPENING, seconds, event(finish="stop"), DONE])
+
+        def fetch(url):
+            with suppress(httpx2.HTTPError):
+                return http.post(url + CHAT, json=ask(stream=True), timeout=300).content.endswith(DONE)
+
+        with unread_proxy(upstream) as (url, process), ThreadPoolExecutor(20) as pool:
+            replies = pool.map(fetch, [url] * 20)
+            while len(upstream.seen) < 20:
+                time.sleep(0.01)
+            started = time.perf_counter()
+            process.terminate()
+            status, took = process.wait(60), time.perf_counter() - started
+            print(f"20 streams of {seconds:g} s: {sum(map(bool, replies))} whole; exit {status} after {took:.1f} s")
 
 
 @contextmanager
@@ -80,8 +160,12 @@ def proxy_before(app, *options):
             yield url, pid, recording
 
 
-def main():
+def memory():
     cases = {f"{STREAMS} streams": many_streams, "slow client": slow_client}
+    vectors = b'{"data": [%s]}' % b",".join([b'{"embedding": "%s"}' % (b"A" * 16384)] * 2048)
+    cases["34 MB reply"] = lambda: large("/embeddings", b'{"input": "a"}', vectors)
+    cases["14 MB upload"] = lambda: large("/audio/transcriptions", bytes(range(256)) * 55_000, b"{}")
+    cases["small request"] = lambda: large("/audio/transcriptions", b"a", b"{}")
     cases |= {fault: lambda fault=fault: runaway(fault) for fault in RUNAWAYS}
     for (name, case), options in itertools.product(cases.items(), ([], ["--repair"])):
         app, client, timeout = case()
@@ -89,10 +173,11 @@ def main():
             started = time.perf_counter()
             said, seconds = client(url), time.perf_counter() - started
             time.sleep(2)  # For the rules, which run after the reply has ended.
-            peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
-            said = said or next(read_traffic([recording], upstream=True)).ending
+            peak = megabytes(pid, "VmHWM")
+            said = f"{said}; recorded as {next(read_traffic([recording], upstream=True)).ending}".lstrip("; ")
         print(f"{name:16} {''.join(options):9} {seconds:5.1f} s {peak:4.0f} MB  {said}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or ("unread", "stopping", "memory"):
+        {"unread": unread, "stopping": stopping, "memory": memory}[name]()

@@ -6,7 +6,6 @@ import itertools
 import socket
 import threading
 import time
-import zlib
 from urllib.parse import urlsplit
 
 import httpx2
@@ -30,7 +29,7 @@ from tests.proxy.rig import (
 from wirecheck.hosting import asgi
 from wirecheck.hosting.server import running
 from wirecheck.wire.exchange import Ending, Exchange, Request, Response
-from wirecheck.wire.limits import BODY_BYTES, MIB
+from wirecheck.wire.limits import MIB
 from wirecheck.wire.reading import Reading
 
 both_modes = pytest.mark.parametrize("repairs", [None, policy()], ids=["plain", "repair"])
@@ -226,51 +225,12 @@ def test_200_streams_at_once_lose_no_byte(repairs):
     assert len(rig.entries) == 200
 
 
-def gzip_bomb():
-    packer = zlib.compressobj(1, wbits=31)
-    return [b"".join(packer.compress(b" " * MIB) for _ in range(40)) + packer.flush()]
-
-
-@both_modes
-@pytest.mark.parametrize(
-    ("frames", "headers"),
-    [
-        (lambda: itertools.repeat(event({"content": "x" * 500_000})), SSE),
-        (lambda: itertools.chain([b"data: "], itertools.repeat(b"x" * 500_000)), SSE),
-        (gzip_bomb, JSON | {"content-encoding": "gzip"}),
-    ],
-    ids=["endless stream", "endless line", "gzip bomb"],
-)
-def test_a_runaway_reply_ends_at_a_limit(frames, headers, repairs):
-    with proxied(Scripted(frames(), headers=headers), repairs) as rig:
-        try:
-            assert rig.post(STREAM).status_code == 502
-        except httpx2.RemoteProtocolError:
-            assert rig.last.exchange.ending is Ending.OVER_LIMIT
-    (exchange,) = rig.last.upstream or [rig.last.exchange]
-    assert exchange.ending is Ending.OVER_LIMIT
-    assert len(exchange.response.body) < MIB
-
-
 @both_modes
 def test_the_timeout_bounds_a_drip_of_keep_alives(repairs):
     with proxied(Scripted(itertools.cycle([b": wait\n\n", 0.02])), repairs, timeout=0.5) as rig:
         with pytest.raises(httpx2.RemoteProtocolError):
             rig.post(STREAM)
         assert rig.last.exchange.ending is Ending.TIMED_OUT
-
-
-@pytest.mark.parametrize("prefix", [b"", b"data: "])
-def test_deep_nesting_is_an_error_under_repair(prefix):
-    with proxied(Scripted([prefix + b"[" * 200_000 + b"\n\n"]), policy()) as rig:
-        assert rig.post(STREAM).json()["error"]["code"] == "upstream_over_limit"
-
-
-def test_a_request_past_the_limit_is_refused():
-    upstream = Scripted()
-    with proxied(upstream) as rig:
-        assert http.post(rig.url + CHAT, content=b" " * (BODY_BYTES + 1)).status_code == 413
-    assert not upstream.seen
 
 
 @both_modes

@@ -5,13 +5,14 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
 from wirecheck.cli.exits import BadInput, CouldNotTell
 
 _STANDARD_OUTPUT = 1
+_MOST_UNREAD = 1024 * 1024
 
 
 class _Pipe(io.FileIO):
@@ -27,6 +28,42 @@ class _Pipe(io.FileIO):
             if told or isinstance(error, BrokenPipeError) or self.fileno() != _STANDARD_OUTPUT:
                 return len(data)
             raise BadInput(f"cannot write to standard output: {error.strerror}") from None
+
+
+class _Unhurried(io.RawIOBase):
+    """Leaves lines out while its reader is far behind, and then says how many."""
+
+    def __init__(self, stream: TextIO) -> None:
+        from wirecheck.hosting.outlet import Outlet
+
+        stream.flush()
+        self._outlet = Outlet(getattr(stream.buffer, "raw", stream.buffer).write, _MOST_UNREAD)
+        self._left_out = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        notice = b"(%d lines are left out: nothing was reading)\n" % self._left_out if self._left_out else b""
+        taken = self._outlet.offer(notice + bytes(data))
+        self._left_out = 0 if taken else self._left_out + bytes(data).count(b"\n")
+        return len(data)
+
+    def close(self) -> None:
+        if not self.closed:
+            self._outlet.close()
+        super().close()
+
+
+@contextmanager
+def output_that_never_waits() -> Iterator[None]:
+    """For a server, which a full pipe or a paused terminal would otherwise stop."""
+    with ExitStack() as stack:
+        for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
+            pipe = io.BufferedWriter(_Unhurried(stream))
+            text = io.TextIOWrapper(pipe, stream.encoding, "backslashreplace", line_buffering=True)
+            stack.enter_context(redirect(stack.enter_context(closing(text))))
+        yield
 
 
 def prepare_streams() -> None:

@@ -6,6 +6,7 @@ import sys
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,13 +15,14 @@ import click
 from wirecheck.cli.exits import BadInput
 from wirecheck.cli.files import INPUT, read_run
 from wirecheck.cli.options import SECONDS, target_from
+from wirecheck.cli.process import output_that_never_waits
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from wirecheck.engine.target import Target
     from wirecheck.hosting.asgi import App
-    from wirecheck.proxy.client_request import Entry
+    from wirecheck.proxy.entry import Entry
     from wirecheck.proxy.repairs.log import Policy
 
 _PLACEHOLDER_KEY = "sk-wirecheck-proxy"
@@ -71,6 +73,15 @@ def _list_repairs(context: click.Context, _: click.Parameter, wanted: bool) -> N
     metavar="SECONDS",
     help="For a whole request, to the end of its stream.",
 )
+@click.option(
+    "--grace",
+    type=click.IntRange(0),
+    default=25,
+    show_default=True,
+    metavar="SECONDS",
+    help="On Ctrl-C or SIGTERM, how long requests in flight may take to finish.",
+)
+@click.option("--pass-large", is_flag=True, help="Pass an API request over 32 MiB on unexamined, in place of a 413.")
 @click.option("--api-key-env", metavar="NAME", help="Send the key in this variable, in place of the client's.")
 @click.option("--auth-header", default="Authorization", metavar="NAME", help="The header that carries that key.")
 @click.option("--header", "headers", multiple=True, metavar="'K: V'", help="Send this header too.")
@@ -86,6 +97,8 @@ def command(
     force_tools: bool,
     refuse: bool,
     timeout: float,
+    grace: int,
+    pass_large: bool,
     api_key_env: str | None,
     auth_header: str,
     headers: tuple[str, ...],
@@ -112,32 +125,37 @@ def command(
         target = replace(target, api_key="")
     policy = _policy(target, run_file, off, force_tools, refuse) if repair else None
     watch = Watch((lambda _: None) if program else click.echo, redact_content=redact_content)
-    with ExitStack() as stack:
+    announce = partial(click.echo, file=sys.stdout)
+    with output_that_never_waits(), ExitStack() as stack:
         keep = _recorder(stack, record, redact_content) if record else None
         try:
-            with closing(Proxy(target, policy, timeout=timeout, record=keep, watch=watch, warn=_warn)) as proxy:
+            proxy = Proxy(target, policy, timeout=timeout, pass_large=pass_large, record=keep, watch=watch, warn=_warn)
+            with closing(proxy):
                 if program:
-                    status = _run_through(proxy, port or 0, program, target)
+                    status = _run_through(proxy, port or 0, grace, program, target)
                 else:
-                    serve_forever(proxy, _PORT if port is None else port)
+                    serve_forever(proxy, _PORT if port is None else port, grace, announce)
         except (CannotListen, CannotStart, BadTarget) as error:
             raise BadInput(str(error)) from None
-    if not program:
-        click.echo(watch.summary())
-        return
-    click.echo(f"\nwirecheck proxy: the command exited {status}\n{watch.digest()}", err=True)
-    if not watch.exchanges:
-        _warn("No request reached the proxy. The command must read OPENAI_BASE_URL, or have {base_url} in an argument.")
-    elif record:
-        _warn(f"Next: wirecheck contract init --from {shlex.quote(str(record))}")
+        if skipped := proxy.backlog.skipped:
+            _warn(f"The rules could not keep up, and missed {skipped} more. `wirecheck lint` examines a recording.")
+        if not program:
+            click.echo(watch.summary())
+            return
+        click.echo(f"\nwirecheck proxy: the command exited {status}\n{watch.digest()}", err=True)
+        if not watch.exchanges:
+            hint = "The command must read OPENAI_BASE_URL, or have {base_url} in an argument."
+            _warn(f"No request reached the proxy. {hint}")
+        elif record:
+            _warn(f"Next: wirecheck contract init --from {shlex.quote(str(record))}")
     sys.exit(status)
 
 
-def _run_through(proxy: "App", port: int, program: tuple[str, ...], target: "Target") -> int:
+def _run_through(proxy: "App", port: int, grace: int, program: tuple[str, ...], target: "Target") -> int:
     from wirecheck.hosting.command import misdirected_keys, pointed_command, pointed_environment, run_attached
     from wirecheck.hosting.server import running
 
-    with running(proxy, port) as base_url:
+    with running(proxy, port, grace) as base_url:
         environment = pointed_environment(os.environ, base_url)
         if target.api_key and not environment.get("OPENAI_API_KEY"):
             environment["OPENAI_API_KEY"] = _PLACEHOLDER_KEY  # SDKs insist on one.
@@ -185,6 +203,9 @@ def _recorder(stack: ExitStack, path: Path, redact_content: bool) -> "Callable[[
             recording.add(entry)
         except OSError as error:
             _warn(f"an exchange was not recorded: cannot write {path}: {error.strerror}")
+        except Exception as error:
+            # The reply must still end. Only the type is shown, since the message may quote the exchange.
+            _warn(f"an exchange was not recorded: a bug in wirecheck: {type(error).__name__}")
 
     return keep
 

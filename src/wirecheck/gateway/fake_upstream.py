@@ -9,7 +9,7 @@ from wirecheck.hosting import asgi
 from wirecheck.mock import injection
 from wirecheck.mock.injection import ReplyScript
 from wirecheck.proxy.app import Proxy
-from wirecheck.proxy.client_request import Entry
+from wirecheck.proxy.entry import Entry
 from wirecheck.wire.exchange import Ending, Exchange, Request, Response
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.limits import LimitExceeded

@@ -15,6 +15,8 @@ Headers = Mapping[str, str] | Iterable[tuple[str, str]]
 
 CLOSE_CONNECTION = "wirecheck.close_connection"
 """The scope key under which `hosting` offers a function that closes the connection. ASGI has none."""
+STOPPED = "wirecheck.stopped"
+"""The scope key that is set when `hosting` ends a request because it stops. ASGI shows only a disconnect."""
 
 
 class Disconnected(Exception):

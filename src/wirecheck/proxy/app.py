@@ -2,25 +2,28 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from wirecheck.engine.client import http_client
 from wirecheck.engine.target import Target
 from wirecheck.hosting import asgi
-from wirecheck.proxy.client_request import ClientRequest, Entry
+from wirecheck.proxy.backlog import Backlog
+from wirecheck.proxy.client_request import ClientRequest, most_held
+from wirecheck.proxy.entry import Entry
 from wirecheck.proxy.failure import Failure, own_failure
 from wirecheck.proxy.relay import relay
 from wirecheck.proxy.relay_repaired import relay_repaired
 from wirecheck.proxy.repairs.log import Policy, RepairLog
 from wirecheck.proxy.repairs.store import Memory, Store
 from wirecheck.proxy.route import Route
+from wirecheck.proxy.upload import Upload
+from wirecheck.proxy.upstream_request import Unreadable
 from wirecheck.wire.exchange import Ending, Request
-from wirecheck.wire.limits import LimitExceeded
+from wirecheck.wire.limits import BODY_BYTES, MIB
+from wirecheck.wire.reading import api_of
 from wirecheck.wire.redaction import secrets_in
 
 DEFAULT_TIMEOUT = 600.0
-_MOST_UNWATCHED = 16
 _FINAL_ERROR_SECONDS = 1.0
 
 
@@ -33,6 +36,7 @@ class Proxy:
         policy: Policy | None = None,
         *,
         timeout: float = DEFAULT_TIMEOUT,
+        pass_large: bool = False,
         record: Callable[[Entry], None] | None = None,
         watch: Callable[[Entry], None] = lambda _: None,
         warn: Callable[[str], None] = lambda _: None,
@@ -44,14 +48,15 @@ class Proxy:
         self._store = Store()
         self._timeout = timeout
         self._record = record
-        self._watch = watch
+        self._pass_large = pass_large
         self._warn = warn
-        self._watcher = ThreadPoolExecutor(1, "wirecheck-watch")
-        self._unwatched: list[asyncio.Future[None]] = []
+        self.backlog = Backlog(watch)
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        headers = asgi.headers_of(scope)
+        upload = Upload(receive, None if "transfer-encoding" in headers else headers.get("content-length"))
         try:
-            client = await self._admit(scope, receive, send)
+            client = await self._admit(scope, headers, upload, send)
         except asgi.Disconnected:
             return
         except Failure as refusal:
@@ -61,40 +66,40 @@ class Proxy:
             )
             return
         try:
-            whole = await self._forward(client, receive)
+            whole = await self._forward(client, upload.receive_after)
         finally:
             if client.entry is None:
-                client.client_left()
+                client.disconnected(by_us=asgi.STOPPED in scope)
             if client.entry is not None:
-                self._hand_over(client.entry)
+                self.backlog.add(client.entry)
             for upstream in client.upstreams:
                 await upstream.close()
         if not whole:
             await asgi.cut(scope, receive)
 
-    async def _admit(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> ClientRequest:
-        headers = asgi.headers_of(scope)
+    async def _admit(
+        self, scope: asgi.Scope, headers: dict[str, str], upload: Upload, send: asgi.Send
+    ) -> ClientRequest:
         self._route.admit(scope, headers)
         url = self._route.url(scope)
         if asgi.wants_websocket(scope):
             raise own_failure(426, "websocket_declined", "a WebSocket was declined, so that the client uses HTTP")
-        # Exchanges that wait to be examined are held in memory, so new ones wait for them.
-        while len(self._unwatched) > _MOST_UNWATCHED:
-            await asyncio.wait(self._unwatched[:1])
-        try:
-            body = await asgi.read_body(receive)
-        except LimitExceeded as error:
-            raise own_failure(413, "request_too_large", str(error)) from None
-        request = Request(scope["method"], url, headers, body)
-        outgoing = Request(request.method, url, self._route.headers(headers), body)
+        await self.backlog.pause()
+        body = await upload.hold(most_held(scope["method"], url))
+        request = Request(scope["method"], url, headers, body or b"")
+        outgoing = Request(request.method, url, self._route.headers(headers), request.body)
         secrets = secrets_in(url, headers)
         memory = Memory(self._store, (headers.get("authorization", ""), *sorted(secrets)))
         log = RepairLog(self._policy, memory) if self._policy else None
         redactor = self._redactor.including(secrets)
-        return ClientRequest(request, outgoing, self._http, send, log, redactor, self._record)
+        unheld = upload if body is None else None
+        return ClientRequest(request, outgoing, self._http, send, log, redactor, self._record, unheld)
 
     async def _forward(self, client: ClientRequest, receive: asgi.Receive) -> bool:
         """False if the client's connection is to be cut."""
+        if client.upload and not self._pass_large and api_of(client.outgoing.method, client.outgoing.url):
+            reason = f"the request body is larger than {BODY_BYTES // MIB} MiB. With --pass-large it goes on unexamined"
+            return await _fail(client, own_failure(413, "request_too_large", reason))
         try:
             async with asyncio.timeout(self._timeout):
                 if client.log:
@@ -107,7 +112,13 @@ class Proxy:
             reason = f"no {'end' if client.begun else 'reply'} within {self._timeout:g} s"
             for upstream in client.upstreams:
                 upstream.recorder.end(Ending.TIMED_OUT, reason)
+            if client.begun:
+                client.recorder.end(Ending.TIMED_OUT, reason)
             failure = own_failure(504, "upstream_timeout", reason, cut=True)
+        except asgi.Disconnected:
+            return True
+        except Unreadable as unreadable:
+            failure = unreadable.failure
         except Failure as known:
             failure = known
         except Exception as error:
@@ -116,14 +127,9 @@ class Proxy:
             self._warn(str(failure))
         return await _fail(client, failure)
 
-    def _hand_over(self, entry: Entry) -> None:
-        watching = asyncio.get_running_loop().run_in_executor(self._watcher, self._watch, entry)
-        self._unwatched.append(watching)
-        watching.add_done_callback(self._unwatched.remove)
-
     def close(self) -> None:
-        """Wait until every finished exchange has been watched."""
-        self._watcher.shutdown()
+        """Gives the finished exchanges a moment to be watched."""
+        self.backlog.close()
 
 
 async def _fail(client: ClientRequest, failure: Failure) -> bool:
@@ -139,7 +145,7 @@ async def _fail(client: ClientRequest, failure: Failure) -> bool:
         with suppress(TimeoutError):
             async with asyncio.timeout(_FINAL_ERROR_SECONDS):
                 await client.write(event)
-    recorders = (upstream.recorder for upstream in client.upstreams)
+    recorders = (upstream.recorder for upstream in client.upstreams if not upstream.passed_unread)
     broken = next((each for each in recorders if each.ending not in (None, Ending.COMPLETE)), None)
     if broken and broken.ending:
         client.finish(broken.ending, broken.failure, broken.failure_kind)

@@ -2,37 +2,32 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 import httpx2
 
 from wirecheck.engine.transfer import ByteLimit
 from wirecheck.hosting import asgi
+from wirecheck.proxy.entry import Entry
 from wirecheck.proxy.repairs.log import RepairLog
+from wirecheck.proxy.upload import Upload
 from wirecheck.proxy.upstream_request import UpstreamRequest
-from wirecheck.wire.exchange import Ending, Exchange, FailureKind, Request
+from wirecheck.wire.exchange import Ending, FailureKind, Request
 from wirecheck.wire.limits import BODY_BYTES, MIB
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.reading import Reading, api_of
 from wirecheck.wire.recorder import Recorder
 from wirecheck.wire.redaction import Redactor
 
-_CLIENT_LEFT = "the client left"
+_HELD_OF_OTHER_ROUTES = MIB
 # asyncio logs a warning from the fifth write to a closed connection.
 _WRITES_PER_YIELD = 4
 _NO_LONGER_NEEDED = "the proxy needed no more of it"
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A finished client request. It holds no key."""
-
-    exchange: Exchange
-    """What the client sent and got."""
-    upstream: tuple[Exchange, ...] | None = None
-    """None when repairs are off, since `exchange` is then the upstream's too."""
-    repairs: tuple[str, ...] = ()
-    unrepaired: tuple[str, ...] = ()
+def most_held(method: str, url: str) -> int:
+    """Of one body. No rule reads those of other routes, which are files, sound and pictures."""
+    return BODY_BYTES if api_of(method, url) else _HELD_OF_OTHER_ROUTES
 
 
 class ClientRequest:
@@ -45,7 +40,10 @@ class ClientRequest:
         log: RepairLog | None,
         redactor: Redactor,
         record: Callable[[Entry], None] | None,
+        upload: Upload | None,
     ) -> None:
+        self.upload = upload
+        """Set if the request's body is too large to hold."""
         self.outgoing = outgoing
         """The request as it goes upstream, before any repair."""
         self.log = log
@@ -58,7 +56,9 @@ class ClientRequest:
         self._http = http
         self._send = send
         self._record = record
-        self._limit = ByteLimit(BODY_BYTES, f"the replies are together larger than {BODY_BYTES // MIB} MiB")
+        most = most_held(request.method, request.url)
+        self._too_large = f"is larger than {most // MIB} MiB"
+        self._limit = ByteLimit(most, f"the reply {self._too_large}")
         self._writes = count(1)
 
     @property
@@ -66,7 +66,7 @@ class ClientRequest:
         return self.recorder.status != 0
 
     async def open(self, request: Request) -> UpstreamRequest:
-        upstream = UpstreamRequest(self._http, request, self._limit)
+        upstream = UpstreamRequest(self._http, request, self._limit, self.upload)
         self.upstreams.append(upstream)
         await upstream.open()
         return upstream
@@ -77,7 +77,7 @@ class ClientRequest:
         await asgi.start_reply(self._send, status, pairs)
 
     async def write(self, raw: bytes, plain: bytes | None = None) -> None:
-        self.recorder.add(raw if plain is None else plain)
+        self._note(raw if plain is None else plain)
         await asgi.send_piece(self._send, raw)
         # Sending does not yield, and only the loop can notice that the client has left.
         if next(self._writes) % _WRITES_PER_YIELD == 0:
@@ -85,8 +85,7 @@ class ClientRequest:
 
     async def end(self, raw: bytes = b"", plain: bytes | None = None) -> None:
         """A recording is written before the last bytes leave, so that a kill loses no reply that the client has."""
-        if raw:
-            self.recorder.add(raw if plain is None else plain)
+        self._note(raw if plain is None else plain)
         if self._record:
             self.finish()
         await asgi.end_reply(self._send, raw)
@@ -96,10 +95,14 @@ class ClientRequest:
         await self.begin(status, [*headers, ("content-length", str(len(body)))])
         await self.end(body)
 
-    def client_left(self) -> None:
+    def disconnected(self, *, by_us: bool) -> None:
         """SDKs hang up as soon as they have read the last event, which is no fault of either side."""
-        ended = Reading(self.recorder.exchange()).last_event
-        ending, failure = (Ending.COMPLETE, "") if ended else (Ending.ABANDONED, _CLIENT_LEFT)
+        if Reading(self._watched.exchange()).last_event:
+            ending, failure = Ending.COMPLETE, ""
+        elif by_us:
+            ending, failure = Ending.STOPPED, "the proxy was stopped"
+        else:
+            ending, failure = Ending.ABANDONED, "the client left"
         for upstream in self.upstreams:
             upstream.recorder.end(ending, failure)
         self.finish(ending, failure)
@@ -110,13 +113,27 @@ class ClientRequest:
         self.recorder.end(ending, failure, kind)
         for upstream in self.upstreams:
             upstream.recorder.end(Ending.ABANDONED, _NO_LONGER_NEEDED)
-        if self.log is None:
-            # Without repairs the server is what is being watched, so an error of the proxy's making is left out.
-            exchange = (self.upstreams[0].recorder if self.upstreams else self.recorder).exchange()
-            self.entry = Entry(self.redactor.exchange(replace(exchange, request=self.recorder.request)))
-        else:
+        entry = Entry(self.redactor.exchange(replace(self._watched.exchange(), request=self.recorder.request)))
+        if self.log is not None:
             sent = tuple(self.redactor.exchange(upstream.recorder.exchange()) for upstream in self.upstreams)
             unrepaired = tuple(map(self.redactor.text, self.log.unrepaired))
-            self.entry = Entry(self.redactor.exchange(self.recorder.exchange()), sent, tuple(self.log.used), unrepaired)
+            entry = Entry(entry.exchange, sent, tuple(self.log.used), unrepaired)
+        # Size alone is no fault of the server's. A reply of the API that also never ends is one.
+        endless = self.recorder.ending is Ending.TIMED_OUT and api_of(self.outgoing.method, self.outgoing.url)
+        if not endless and (large := next((each for each in self.upstreams if each.passed_unread), None)):
+            entry = replace(entry, exchange=replace(entry.exchange, failure=self.redactor.text(self.recorder.failure)))
+            entry = entry.unexamined(large.recorder.failure, replies=True)
+        if self.upload:
+            entry = entry.unexamined(f"the request {self._too_large}")
+        self.entry = entry
         if self._record:
-            self._record(self.entry)
+            self._record(entry)
+
+    @property
+    def _watched(self) -> Recorder:
+        """Without repairs the server is what is being watched, so an error of the proxy's making is left out."""
+        return self.upstreams[0].recorder if self.upstreams and self.log is None else self.recorder
+
+    def _note(self, plain: bytes) -> None:
+        if plain and self._watched is self.recorder:
+            self.recorder.add(plain)

@@ -1,16 +1,23 @@
 """A recording: JSON Lines, one finished exchange a line. Nothing is buffered, so a kill tears at most one."""
 
+import errno
 import json
 import os
+import stat
 from pathlib import Path
 from typing import Any
 
-from wirecheck.proxy.client_request import Entry
+from wirecheck.hosting.outlet import Outlet
+from wirecheck.proxy.entry import Entry
 from wirecheck.proxy.masking import without_content
+from wirecheck.traffic.documents import DOCUMENT_BYTES
 from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.limits import MIB
 from wirecheck.wire.runfile import exchange_to_json
 
 FORMAT = 1
+# Each takes about 150 bytes once parsed, and a reader bounds that too.
+_MOST_READS = 500_000
 
 
 class NotARecording(ValueError):
@@ -23,20 +30,51 @@ class Recording:
         self._redact_content = redact_content
         self._torn = path.is_file() and _is_torn(path)
         self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", buffering=0)
+        is_file = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
+        self._pipe = None if is_file else Outlet(self._file.write, DOCUMENT_BYTES)
 
     def add(self, entry: Entry) -> None:
-        line: dict[str, Any] = {"format": FORMAT, **self._stored(entry.exchange)}
-        if entry.upstream is not None:
-            upstream = [self._stored(exchange) for exchange in entry.upstream]
-            line |= {"upstream": upstream, "repairs": entry.repairs, "unrepaired": entry.unrepaired}
-        rest = memoryview(b"\n" * self._torn + json.dumps(line).encode() + b"\n")
-        self._torn = True
-        while rest:
-            rest = rest[self._file.write(rest) :]
-        self._torn = False
+        """Writes a line that can be read again, or raises OSError and leaves none."""
+        line = self._line(entry)
+        if line is None:
+            why = f"its line in the recording would be larger than {DOCUMENT_BYTES // MIB} MiB"
+            line = self._line(entry.unexamined(why, replies=True))
+            line = line or self._line(entry.unexamined(why, requests=True, replies=True)) or b""
+        if self._pipe is None:
+            self._append(line)
+        elif not self._pipe.offer(line):
+            raise OSError(errno.EAGAIN, "nothing is reading it")
 
     def close(self) -> None:
+        if self._pipe:
+            self._pipe.close()
         self._file.close()
+
+    def _line(self, entry: Entry) -> bytes | None:
+        """None if it would be too large to read."""
+        reads = sum(len(each.response.reads) for each in (entry.exchange, *(entry.upstream or ())))
+        if entry.size > DOCUMENT_BYTES or reads > _MOST_READS:
+            return None
+        fields: dict[str, Any] = {"format": FORMAT, **self._stored(entry.exchange)}
+        if entry.upstream is not None:
+            upstream = [self._stored(exchange) for exchange in entry.upstream]
+            fields |= {"upstream": upstream, "repairs": entry.repairs, "unrepaired": entry.unrepaired}
+        text = json.dumps(fields)
+        return text.encode() + b"\n" if len(text) < DOCUMENT_BYTES else None
+
+    def _append(self, line: bytes) -> None:
+        data, written = memoryview(b"\n" * self._torn + line), 0
+        try:
+            while written < len(data):
+                written += self._file.write(data[written:])
+        except OSError:
+            # A full disk takes half a line.
+            torn, self._torn = self._torn, True
+            if written:
+                self._file.truncate(self._file.tell() - written)
+            self._torn = torn
+            raise
+        self._torn = False
 
     def _stored(self, exchange: Exchange) -> dict[str, Any]:
         return exchange_to_json(without_content(exchange) if self._redact_content else exchange)

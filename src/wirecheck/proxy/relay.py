@@ -16,11 +16,14 @@ async def pass_on(client: ClientRequest, upstream: UpstreamRequest, *, hide_key:
         return
     await client.begin(upstream.recorder.status, upstream.headers)
     length = dict(upstream.headers).get("content-length", "")
-    bytes_left = int(length) if length.isdecimal() else -1
-    while piece := await upstream.read():
+    await pass_rest(client, upstream, int(length) if length.isdecimal() else -1)
+
+
+async def pass_rest(client: ClientRequest, upstream: UpstreamRequest, bytes_left: int = -1) -> None:
+    while piece := await upstream.take():
         bytes_left -= len(piece.raw)
         if bytes_left == 0:
-            await upstream.read_all()
+            await upstream.take()
             await client.end(*piece)
             return
         await client.write(*piece)

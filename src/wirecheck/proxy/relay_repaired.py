@@ -11,14 +11,14 @@ from urllib.parse import quote
 from wirecheck.engine.transfer import BodyPiece
 from wirecheck.proxy.client_request import ClientRequest
 from wirecheck.proxy.failure import Failure
-from wirecheck.proxy.relay import pass_on, pass_whole
+from wirecheck.proxy.relay import pass_on, pass_rest, pass_whole
 from wirecheck.proxy.repairs.anthropic.request import with_accepted_headers
 from wirecheck.proxy.repairs.apis import REPAIRERS
 from wirecheck.proxy.repairs.errors import repaired_error
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.numbers import with_finite_numbers
 from wirecheck.proxy.repairs.repairer import Json, Repairer, StreamSource
-from wirecheck.proxy.upstream_request import UpstreamRequest
+from wirecheck.proxy.upstream_request import Unreadable, UpstreamRequest
 from wirecheck.wire.exchange import Ending, Request
 from wirecheck.wire.jsontext import as_dict, as_str, parse_json, to_json_bytes
 from wirecheck.wire.limits import LimitExceeded
@@ -32,6 +32,7 @@ AT_ONCE = 8
 WAIT_AFTER_FINISH = 3.0
 """How long a server may stay silent after its last finish reason before the stream is ended for it."""
 _TELLING_BYTES, _MOST_PADDING = 12, 4096
+_EVENT_DATA = re.compile(rb"^data: ?([^\r\n]*+)\r?\n\r?\n", re.MULTILINE)
 
 
 class _Verbatim(Exception):
@@ -42,12 +43,48 @@ class _Verbatim(Exception):
 
 
 async def relay_repaired(client: ClientRequest, log: RepairLog, *, hide_key: bool) -> None:
+    try:
+        await _relay(client, log, hide_key=hide_key)
+    except Unreadable as unreadable:
+        await _pass_unrepaired(client, unreadable, log, hide_key=hide_key)
+
+
+async def _pass_unrepaired(client: ClientRequest, unreadable: Unreadable, log: RepairLog, *, hide_key: bool) -> None:
+    """A reply that we cannot read goes on as it is, unless it would not fit what the client asked for or has got."""
+    upstream = unreadable.upstream
+    secret = hide_key and upstream.recorder.status >= 400
+    if len(client.upstreams) > 1 or log.policy.refuse or secret:
+        raise unreadable
+    if client.begun:
+        received = b"".join(upstream.held)
+        if (start := _end_of_same_events(bytes(client.recorder.body), received)) is None:
+            raise unreadable
+        upstream.held[:] = [received[start:]]
+        client.error_events = None
+    log.report(f"the reply was passed on as it came: {unreadable}")
+    await (pass_rest(client, upstream) if client.begun else pass_on(client, upstream, hide_key=False))
+
+
+def _end_of_same_events(sent: bytes, received: bytes) -> int | None:
+    """Where in `received` the events of `sent` end. None if a repair has changed one."""
+    end, theirs = None, _EVENT_DATA.finditer(received)
+    for ours in _EVENT_DATA.finditer(sent):
+        other = next(theirs, None)
+        if not other or (other[1] != ours[1] and _json_object(other[1]) != (_json_object(ours[1]) or None)):
+            return None
+        end = other.end()
+    return end
+
+
+async def _relay(client: ClientRequest, log: RepairLog, *, hide_key: bool) -> None:
     api = api_of(client.outgoing.method, client.outgoing.url)
     if api in OF_ANTHROPIC:
         client.outgoing = with_accepted_headers(client.outgoing, log)
     request = client.outgoing
     try:
-        if api in REPAIRERS and (body := _json_object(request.body)):
+        if api in REPAIRERS and client.upload:
+            log.report("the request was passed on as it came: it is too large to hold")
+        elif api in REPAIRERS and (body := _json_object(request.body)):
             await _forward(client, partial(REPAIRERS[api], body), log)
             return
         # A path may hold an id that the proxy gave out in place of the server's.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from wirecheck.proxy.client_request import Entry
+from wirecheck.proxy.entry import Entry
 from wirecheck.rules.catalogue import check
 from wirecheck.rules.conversation import Conversations
 from wirecheck.wire.exchange import Ending
@@ -34,13 +34,15 @@ class Watch:
         self._repairs.update(entry.repairs)
         exchange, bugs = entry.exchange, list[str]()
         request, status = exchange.request, exchange.response.status or "---"
-        ending = "" if exchange.ending is Ending.COMPLETE else f"  {exchange.failure}"
+        unexamined = exchange.ending is Ending.UNEXAMINED
+        ending = "" if exchange.ending is Ending.COMPLETE else f"  {'not examined: ' * unexamined}{exchange.failure}"
         lines = [f"#{self._exchanges} {request.method} {urlsplit(request.url).path}  {status}"]
         lines[0] += f"  {exchange.seconds or 0:.2f} s{ending}"
         lines += [f"  repaired    {', '.join(entry.repairs)}"] if entry.repairs else []
         lines += [f"  unrepaired  {problem}" for problem in entry.unrepaired]
         if exchange.ending is not Ending.COMPLETE or exchange.response.status >= 400:
-            self._note(f"  failed      {request.method} {urlsplit(request.url).path}  {status}{ending}")
+            label = "passed on" if unexamined and 0 < exchange.response.status < 400 else "failed"
+            self._note(f"  {label:10}  {request.method} {urlsplit(request.url).path}  {status}{ending}")
         for problem in entry.unrepaired:
             self._note(f"  unrepaired  {problem}")
         again = []

@@ -16,6 +16,10 @@ class Ending(StrEnum):
     """Refused, reset or failed in TLS before any status line."""
     ABANDONED = "abandoned"
     """The client left before the body's end, which is no fault of the server's."""
+    STOPPED = "stopped"
+    """The proxy was stopped before the body's end."""
+    UNEXAMINED = "unexamined"
+    """The proxy did not keep a body, because of its size."""
 
 
 class FailureKind(StrEnum):

@@ -82,6 +82,8 @@ _INTERRUPTIONS = {
     Ending.TIMED_OUT: (Reason.TIMED_OUT, "time ran out"),
     Ending.CUT: (Reason.BROKE_OFF, "the reply broke off"),
     Ending.ABANDONED: (Reason.ABANDONED, "the client left"),
+    Ending.STOPPED: (Reason.ABANDONED, "the proxy was stopped"),
+    Ending.UNEXAMINED: (Reason.ABANDONED, "the body was not kept"),
 }
 
 
