@@ -608,6 +608,12 @@ GENERATED = {
         all_of("tools.values_returned tools.values_returned.spaces tools.values_returned.line_breaks", "altered")
     ),
     "tool-ids-repeat-across-turns": Effect("tools.conversation=altered tools.id_recurs", may="tools.*parallel=altered"),
+    "tool-id-too-long": Effect("tools.id_too_long"),
+    "completion-id-constant": Effect("endpoint.id_constant"),
+    "resp-json-answer-twice": Effect(
+        "structured.json_schema@responses=ignored|altered|broken structured.several_messages",
+        may="structured.*@responses=ignored|altered|broken",
+    ),
     "long-tool-result-cut": Effect("tools.values=ignored tools.values.long_in_result=ignored"),
     "tool-choice-ignored-after-results": Effect("tools.pairs=ignored tools.pairs.required_with_results=ignored"),
     "only-two-rounds-kept": Effect("tools.conversation=ignored tools.history_lost", may="tools.forms*=ignored"),

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.replies import chat, completion
 from wirecheck.rules.catalogue import Findings
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.reading import Reading
@@ -44,3 +45,20 @@ def test_the_second_round(identifier, tokens, more, fields, found):
     assert findings.add(0, exchange([ASK], "a", 100)) == []
     second = exchange([ASK, calling("a"), result, *more], identifier, tokens, **fields)
     assert [finding.id for finding in findings.add(1, second)] == found
+
+
+@pytest.mark.parametrize(
+    ("replies", "found"),
+    [
+        ([("a", "Red."), ("a", "Blue.")], True),
+        ([("a", "Red."), ("a", "Red.")], False),
+        ([("a", "Red."), ("b", "Blue."), ("a", "Green."), ("a", "Pink.")], False),
+        ([("id_REDACTED_1", "Red."), ("id_REDACTED_1", "Blue.")], False),
+    ],
+    ids=["constant", "a cache", "chance", "scrubbed"],
+)
+def test_a_constant_id(replies, found):
+    findings = Findings()
+    for number, (identifier, text) in enumerate(replies):
+        findings.add(number, Reading(chat(completion(text) | {"id": identifier}, seed=number)))
+    assert [finding.id for finding in findings.merged()] == ["endpoint.id_constant"] * found

@@ -260,6 +260,10 @@ EXAMPLES = {
     "responses.field_missing": responded(changed(response(), "status", DROP)),
     "responses.field_type": responded(response(call_item({"city": "Oslo"}))),
     "responses.field_value": responded(changed(response(), "output.0.content.0.type", "text")),
+    "structured.several_messages": responded(
+        response(message_item("{}"), message_item("{}") | {"id": "msg_2"}), text={"format": {"type": "json_object"}}
+    ),
+    "tools.id_too_long": called(call() | {"id": "call_" + "a1" * 18}),
     "responses.status_mismatch": responded(response(status="incomplete")),
     "responses.item_id_repeated": responded(response(message_item(), message_item())),
     "responses.echo_differs": responded(response() | {"temperature": 1}, temperature=0),
@@ -300,7 +304,8 @@ ALSO = {
 
 
 def test_every_rule_has_an_example():
-    assert EXAMPLES.keys() == RULES.keys() - {"tools.history_lost"}  # It takes two: see test_conversation.py.
+    # These take two exchanges: see test_conversation.py.
+    assert EXAMPLES.keys() == RULES.keys() - {"tools.history_lost", "endpoint.id_constant"}
 
 
 @pytest.mark.parametrize("rule", EXAMPLES)

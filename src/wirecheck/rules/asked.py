@@ -1,17 +1,17 @@
 """What a request asked for and what came back, in one form for every API."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
+from wirecheck.rules.opt_ins import asks_for_more_context
 from wirecheck.wire.apis.chat.assembler import Choice
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str, to_json_text
 from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.scrubbing import holds_placeholder
 from wirecheck.wire.toolcalls import declared_functions
 from wirecheck.wire.usage import reported_usage
 
-_PLACEHOLDER = re.compile(rb"<[A-Z][A-Z_]{3,}>")
 # Any other of Anthropic's stop reasons says that something but the model or the limit ended the turn.
 _FINISHES = {"end_turn": "stop", "stop_sequence": "stop", "tool_use": "tool_calls", "max_tokens": "length"}
 _ANTHROPIC_CHOICES = {"auto": "auto", "none": "none", "any": "required"}
@@ -107,20 +107,10 @@ def forbids_parallel_calls(request: dict[str, Any]) -> bool:
 
 def has_hidden_context(request: dict[str, Any]) -> bool:
     """Whether the server is meant to add to the prompt, or to take several turns of its own."""
-    stored = (
-        "previous_response_id",
-        "conversation",
-        "prompt",
-        "web_search_options",
-        "search_parameters",
-        "plugins",
-        "mcp_servers",
-        "container",
-    )
     tools = map(as_dict, as_list(request.get("tools")))
     hosted = (tool.get("type") not in ("function", "custom") and "input_schema" not in tool for tool in tools)
     loaded = ("tools" in as_dict(item) for item in as_list(request.get("input")))
-    return any(request.get(name) is not None for name in stored) or any(hosted) or any(loaded)
+    return asks_for_more_context(request) or any(hosted) or any(loaded)
 
 
 def invites_noise(request: dict[str, Any]) -> bool:
@@ -139,4 +129,4 @@ def mentions(request: dict[str, Any], text: str) -> bool:
 def is_verbatim(reading: Reading) -> bool:
     """Whether the request is known, and no recorder has put a placeholder in it."""
     exchange = reading.exchange
-    return bool(reading.request) and (exchange.faithful or not _PLACEHOLDER.search(exchange.request.body))
+    return bool(reading.request) and (exchange.faithful or not holds_placeholder(exchange.request.body))

@@ -12,6 +12,7 @@ from wirecheck.rules.rule import CHECKS, DECLARED, Rule, Scope
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.reading import OF_ANTHROPIC, Api, Reading
 from wirecheck.wire.run import Finding
+from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.text import one_line
 from wirecheck.wire.vocabulary import LAYERS, Severity
 
@@ -32,7 +33,6 @@ def check(reading: Reading, bugs: list[str] | None = None, earlier: Conversation
     it has seen, and remembers it.
     """
     found: dict[str, Finding] = {}
-    redacted = reading.exchange.content_redacted
     try:
         scopes = list(_scopes(reading))
     except Exception as error:
@@ -42,12 +42,17 @@ def check(reading: Reading, bugs: list[str] | None = None, earlier: Conversation
         for examine in [*CHECKS[scope], earlier.examine] if earlier and scope is Scope.SUCCESS else CHECKS[scope]:
             try:
                 for rule, summary, place in examine(reading):
-                    if rule.id not in found and not (redacted and rule.reads_content):
+                    if rule.id not in found and not (rule.reads_content and _is_masked(reading)):
                         summary, place = one_line(summary, _LONGEST_SUMMARY), one_line(place, _LONGEST_SUMMARY)
                         found[rule.id] = Finding(rule.id, rule.severity, summary, place)
             except Exception as error:
                 _note_bug(f"the check {examine.__module__}.{examine.__name__}", error, bugs)
     return list(found.values())
+
+
+def _is_masked(reading: Reading) -> bool:
+    exchange, reply = reading.exchange, reading.assembled
+    return exchange.content_redacted or bool(not exchange.faithful and reply and is_placeholder(reply.text))
 
 
 def _note_bug(culprit: str, error: Exception, bugs: list[str] | None) -> None:

@@ -9,6 +9,7 @@ from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, exam
 from wirecheck.rules.shapes import NULL, Grades, misfits, shown
 from wirecheck.wire.errors import carries_error
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.scrubbing import is_placeholder
 
 FIELD_MISSING = declare(
     "stream.field_missing",
@@ -165,7 +166,7 @@ def constants(reading: Reading) -> Iterator[Hit]:
     for name, rule in _CONSTANT.items():
         first: Any = None
         for event, chunk in chunks:
-            if (value := chunk.get(name)) and value != first:
+            if (value := chunk.get(name)) and value != first and not is_placeholder(value):
                 if first:
                     yield rule.hit(f"`{name}` goes from {shown(first)} to {shown(value)}", f"$.{name}", event)
                     break

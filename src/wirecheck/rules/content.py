@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from wirecheck.rules.asked import answers, finished_answers, invites_noise, mentions, stop_strings
+from wirecheck.rules.opt_ins import asks_for_raw_text
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
-from wirecheck.wire.jsontext import as_str
+from wirecheck.wire.jsontext import as_dict, as_list, as_str
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.text import quoted
 
@@ -65,17 +66,20 @@ _MARKUP = re.compile(
     r"</?(?:think|thinking|thought|seed:think)>|<\|[a-z_]{2,30}\|?>|<[a-z_]{2,30}\|>|<｜[^<>｜]{2,30}｜>"
     r"|<(?:start|end)_of_turn>|<eos>|</s>\s*$|\[/?(?:INST|THINK)\]"
 )
+# gpt-oss's channels, once a server has removed the control tokens between them.
+_BARE_CHANNEL = re.compile(r"assistant(?:final|analysis|commentary)")
 _GARBLED = re.compile("[\ufffd\ud800-\udfff]|Ã[\x80-\xbf]|â[€\x80]|ð[Ÿ\x9f]|[ä-é][\x80-\xbf]{2}")
 # An end-of-turn token, and the few that open and close an empty channel, are counted but never shown.
 _INVISIBLE_TOKENS = 6
 _INVISIBLE_AT_ANTHROPIC = 16
+_OTHER_ANSWERS = ("modalities", "audio", "image", "images", "videos", "executed_tools")
 
 
 @examines(Scope.ANSWER)
 def stray_text(reading: Reading) -> Iterator[Hit]:
     for path, choice in answers(reading):
         text = choice.text
-        found = None if reading.request.get("reasoning_format") == "raw" else _MARKUP.search(text)
+        found = None if asks_for_raw_text(reading.request) else _MARKUP.search(text) or _BARE_CHANNEL.search(text)
         if found and _unprovoked(reading, found[0].strip("</> \n") + ">" * (">" in found[0])):
             yield MARKUP.hit(f"the text holds {quoted(found[0])}", path)
         if text.isascii():
@@ -100,11 +104,18 @@ def empty_answer(reading: Reading) -> Iterator[Hit]:
     for path, choice in finished_answers(reading):
         if choice.text or choice.reasoning or choice.tool_calls or choice.function_call or usage is None:
             continue
-        # Audio and images are answers too; a stop string or a forced token can leave nothing to show.
-        if request.get("modalities") or request.get("n", 1) != 1 or stop_strings(request) or invites_noise(request):
+        # A stop string or a forced token can leave nothing to show.
+        if _has_other_answer(reading) or request.get("n", 1) != 1 or stop_strings(request) or invites_noise(request):
             continue
         if (visible := (usage.output_tokens or 0) - (usage.reasoning_tokens or 0)) > invisible:
             yield TEXT_LOST.hit(f"{visible:,} output tokens were counted, and nothing came of them", path)
+
+
+def _has_other_answer(reading: Reading) -> bool:
+    """Sound, pictures and a hosted tool's work are answers too."""
+    messages = [as_dict(as_dict(choice).get("message")) for choice in as_list(as_dict(reading.json).get("choices"))]
+    messages += (delta for deltas in reading.deltas.values() for _, _, delta in deltas)
+    return any(holder.get(name) for holder in (reading.request, *messages) for name in _OTHER_ANSWERS)
 
 
 @examines(Scope.CHAT_STREAM)

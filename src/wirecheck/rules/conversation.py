@@ -7,6 +7,7 @@ from wirecheck.rules.asked import answers, has_hidden_context, is_verbatim
 from wirecheck.rules.rule import WARNING, Hit, Scope, declare, examines
 from wirecheck.wire.modes import prompt_of
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.text import quoted
 
 ID_RECURS = declare(
@@ -16,6 +17,14 @@ ID_RECURS = declare(
     "Agents key calls and results by id, so they skip the new call, or answer it with the old result.",
     "Give the calls ids of your own.",
     "Make ids at random, not from a name or a position.",
+)
+ID_CONSTANT = declare(
+    "endpoint.id_constant",
+    WARNING,
+    "Different replies have the same id",
+    "Logs, caches and chat histories keep replies by id, so one replaces another, or two are merged.",
+    "Keep replies by an id of your own.",
+    "Make a new id for each request.",
 )
 HISTORY_LOST = declare(
     "tools.history_lost",
@@ -35,7 +44,12 @@ _SHAPING = ("model", "tool_choice", "response_format", "text", "reasoning", "rea
 
 @examines(Scope.ANSWER)
 def recurring_ids(reading: Reading) -> Iterator[Hit]:
-    made = {call.id: path for path, choice in answers(reading) for call in choice.tool_calls if call.id}
+    made = {
+        call.id: path
+        for path, choice in answers(reading)
+        for call in choice.tool_calls
+        if call.id and not is_placeholder(call.id)
+    }
     # A recorder may have put one placeholder in the place of every id.
     if made and is_verbatim(reading) and (prompt := prompt_of(reading, with_forms=False)):
         for call in (call for message in prompt.messages for call in message.calls if call.id in made):
@@ -43,12 +57,36 @@ def recurring_ids(reading: Reading) -> Iterator[Hit]:
 
 
 class Conversations:
-    """Remembers the input count of recent requests with tools, by a hash, and nothing of their content."""
+    """Remembers hashes and counts of recent exchanges, and nothing of their content."""
 
     def __init__(self) -> None:
         self._counts: OrderedDict[int, int] = OrderedDict()
+        self._first_replies: dict[int, tuple[int, int, int] | None] = {}
+        """For each URL and model, its first id, request and answer. None once it has given another id."""
 
     def examine(self, reading: Reading) -> Iterator[Hit]:
+        yield from self._constant_id(reading)
+        yield from self._lost_history(reading)
+
+    def _constant_id(self, reading: Reading) -> Iterator[Hit]:
+        """Ids from a small range meet by chance, and a cache repeats the answer with the id. Neither counts."""
+        reply, request = reading.assembled, reading.exchange.request
+        if not (reply and reply.id and request.body):
+            return
+        key = hash((request.url, reply.model))
+        if self._first_replies.get(key, True) is None or is_placeholder(reply.id):
+            return
+        if len(self._first_replies) > _MOST_REMEMBERED:
+            self._first_replies.clear()
+        answer = reply.text, *((call.name, call.arguments) for call in reply.tool_calls)
+        this = hash(reply.id), hash(request.body), hash(answer)
+        first = self._first_replies.setdefault(key, this) or this
+        if first[0] != this[0]:
+            self._first_replies[key] = None
+        elif first[1] != this[1] and first[2] != this[2] and reading.end.complete:
+            yield ID_CONSTANT.hit(f"every reply so far has the id {quoted(reply.id)}", "$.id")
+
+    def _lost_history(self, reading: Reading) -> Iterator[Hit]:
         request = reading.request
         if not (request.get("tools") and reading.usage and (tokens := reading.usage.input_tokens)):
             return

@@ -6,10 +6,12 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from wirecheck.rules.opt_ins import asks_for_unscaled_vectors
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import Grades, misfits, shown
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.text import counted
 
 UNREADABLE = declare(
@@ -126,7 +128,7 @@ def vectors(reading: Reading) -> Iterator[Hit]:
     texts: dict[int, str] = {}
     for position, item in enumerate(map(as_dict, as_list(reading.json.get("data")))):
         raw, path = item.get("embedding"), f"$.data[{position}].embedding"
-        if not isinstance(raw, str | list):
+        if not isinstance(raw, str | list) or is_placeholder(raw):
             continue
         if request and isinstance(raw, str) != (encoding == "base64"):
             yield ENCODING.hit(
@@ -146,7 +148,7 @@ def vectors(reading: Reading) -> Iterator[Hit]:
             yield UNREADABLE.hit("the vector is empty, all 0 or not finite", path)
         elif len(vector) != length:
             yield UNREADABLE.hit(f"one vector has {length:,} values and another {len(vector):,}", path)
-        elif abs(norm - 1) > _NORM_TOLERANCE:
+        elif abs(norm - 1) > _NORM_TOLERANCE and not asks_for_unscaled_vectors(request):
             yield NOT_NORMALISED.hit(f"the vector's length is {norm:.3g}", path)
         if dimensions and len(vector) != dimensions:
             yield DIMENSIONS.hit(f"`dimensions` is {dimensions:,}, and the vector has {len(vector):,} values", path)

@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from wirecheck.rules.opt_ins import fallback_models
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import NULL, Grades, misfits, shown
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
 from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.text import quoted
 
 FIELD_MISSING = declare(
@@ -199,11 +201,19 @@ def model(reading: Reading) -> Iterator[Hit]:
     asked, named = as_str(reading.request.get("model")), reply.model if reply else as_str(reading.json.get("model"))
     # In Azure's URLs the deployment chooses the model, whatever the request says.
     if asked and named and asked != named and "/deployments/" not in reading.exchange.request.url:
-        wanted, got = _name_words(asked), _name_words(named)
-        # One word of several may be the provider's own name.
-        related = wanted <= got or got <= wanted or (len(wanted & got) > 2 and _is_one_word(wanted - got))
-        if not related or (wanted ^ got) & {"mini", "nano"}:
+        allowed = (asked, *fallback_models(reading.request))
+        if not is_placeholder(asked, named) and not any(_is_same_model(name, named) for name in allowed):
             yield MODEL_DIFFERS.hit(f"asked for {quoted(asked)}, and the reply names {quoted(named)}", "$.model")
+
+
+def _is_same_model(asked: str, named: str) -> bool:
+    wanted, got = _name_words(asked), _name_words(named)
+    # A name such as `auto` leaves the choice to the server.
+    if not wanted or "router" in wanted:
+        return True
+    # One word of several may be the provider's own name.
+    related = wanted <= got or got <= wanted or (len(wanted & got) > 2 and _is_one_word(wanted - got))
+    return related and not (wanted ^ got) & {"mini", "nano"}
 
 
 def _is_one_word(words: set[str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import NULL, Grades, misfits
 from wirecheck.rules.stream import has_payload
-from wirecheck.rules.transport import mislabelled
+from wirecheck.rules.transport import mislabelled, numeric_header
 from wirecheck.wire.errors import (
     Envelope,
     ErrorKind,
@@ -178,9 +178,8 @@ def status(reading: Reading) -> Iterator[Hit]:
 
 @examines(Scope.FAILURE)
 def wait(reading: Reading) -> Iterator[Hit]:
-    value = reading.exchange.response.headers.get("retry-after")
-    masked = not reading.exchange.faithful and not any(map(str.isdigit, value or ""))
-    if value is not None and not masked and retry_after({"retry-after": value}) is None:
+    value = numeric_header(reading, "retry-after")
+    if value is not None and retry_after({"retry-after": value}) is None:
         yield RETRY_AFTER.hit(f"retry-after is {quoted(value)}", "header retry-after")
 
 

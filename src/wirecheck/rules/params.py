@@ -16,6 +16,7 @@ from wirecheck.rules.asked import (
     token_limit,
     word_count,
 )
+from wirecheck.rules.opt_ins import allows_cutting_prompt, asks_for_stop_string
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str
 from wirecheck.wire.reading import Reading
@@ -134,7 +135,7 @@ def choice_count(reading: Reading) -> Iterator[Hit]:
 @examines(Scope.ANSWER)
 def limit(reading: Reading) -> Iterator[Hit]:
     allowed, used = token_limit(reading), output_tokens(reading)
-    if not allowed or (not reading.chat and has_hidden_context({"tools": reading.request.get("tools")})):
+    if not allowed or (not reading.chat and _takes_several_turns(reading.request)):
         return
     choices = list(answers(reading))
     overrun, hidden = (
@@ -155,6 +156,10 @@ def limit(reading: Reading) -> Iterator[Hit]:
             yield LENGTH_UNFOUNDED.hit(f"`length` after {used:,} of {allowed:,} tokens", f"{path}.finish_reason")
 
 
+def _takes_several_turns(request: dict[str, Any]) -> bool:
+    return has_hidden_context({name: request.get(name) for name in ("tools", "reasoning", "multi_agent")})
+
+
 def _breaks_off(text: str, request: dict[str, Any]) -> bool:
     # A writer that uses no capitals cannot be expected to end with a full stop.
     return text != text.lower() and not _ENDS_A_SENTENCE.search(text[-20:]) and not stop_strings(request)
@@ -170,6 +175,8 @@ def _is_far_from_limits(reading: Reading, allowed: int) -> bool:
 
 @examines(Scope.CHAT, Scope.ANTHROPIC)
 def stop(reading: Reading) -> Iterator[Hit]:
+    if asks_for_stop_string(reading.request):
+        return
     # OpenAI takes four; the bound keeps the work linear.
     for text in stop_strings(reading.request)[:64]:
         for path, choice in answers(reading):
@@ -191,7 +198,7 @@ def prompt_size(reading: Reading) -> Iterator[Hit]:
     if tokens > len(body) * (as_int(request.get("n")) or 1) + _LARGEST_TEMPLATE:
         if is_verbatim(reading) and not has_hidden_context(request) and not _NOT_TEXT.search(body):
             yield PROMPT_INFLATED.hit(f"a request of {len(body):,} bytes counts as {tokens:,} tokens", "$.usage")
-    elif len(body) > 3 * tokens + 200 and request.get("truncation") != "auto" and not request.get("context_management"):
+    elif len(body) > 3 * tokens + 200 and not allows_cutting_prompt(request):
         words = sum(map(word_count, _prompt_texts(request)))
         if 0.7 * words > tokens + 50:
             yield PROMPT_CUT.hit(f"a prompt of {words:,} words counts as {counted(tokens, 'token')}", "$.usage")

@@ -6,15 +6,17 @@ Completions. A rule that is no exception needs the first probe that names it amo
 
 EXCEPTIONS = {
     "endpoint.choice_indexes": "params.n",
+    "endpoint.id_constant": "endpoint.chat",
     "endpoint.model_differs endpoint.prompt_inflated params.logprobs_unasked stream.not_asked": "endpoint.chat",
     "usage.missing usage.total_mismatch usage.output_too_low": "endpoint.chat",
     "params.logprobs_shape": "params.logprobs",
     "params.limit_overrun params.truncation_hidden params.length_*": "params.max_tokens|params.max_completion_tokens",
+    "structured.several_messages": "structured.json_schema@responses|structured.json_schema@responses-stream",
     "structured.*": "structured.json_schema|structured.non_strict",
     "tools.call_as_text": "tools.call@chat-stream|tools.call@chat|tools.not_called",
     "tools.finish_without_calls": "tools.several_rounds.earlier|tools.not_called",
     "tools.forced_not_called": "tools.choice_required tools.choice_named",
-    "tools.call_in_reasoning": "tools.call",
+    "tools.call_in_reasoning tools.id_too_long": "tools.call",
     "tools.empty_calls": "stream.basic",
     "tools.id_repeated": "tools.parallel",
     "tools.index_reused": "tools.parallel@chat-stream",

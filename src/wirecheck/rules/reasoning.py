@@ -1,13 +1,12 @@
 """Rules on a model's thinking: what is left inside it, what leaks out of it, and what acts on it by mistake."""
 
-import re
 from collections.abc import Iterator
 from math import inf
 from typing import Any
 
-from wirecheck.rules.asked import finished_answers, mentions, output_tokens, stop_strings, token_limit, word_count
-from wirecheck.rules.content import MARKUP
+from wirecheck.rules.asked import finished_answers, output_tokens, stop_strings, token_limit, word_count
 from wirecheck.rules.rule import WARNING, Hit, Scope, declare, examines
+from wirecheck.rules.structured import demanded_format
 from wirecheck.rules.tools import CALL_AS_JSON, CALL_MARKUP
 from wirecheck.wire.jsontext import as_dict
 from wirecheck.wire.modes import answer_of
@@ -73,8 +72,6 @@ UNCOUNTED = declare(
     reads_content=True,
 )
 
-# gpt-oss's channels, once a server has removed the control tokens between them.
-_BARE_CHANNELS = re.compile(r"^analysis(?=[A-Z]).*?(assistant(?:final|commentary))", re.DOTALL)
 _FEW_WORDS = 8
 
 
@@ -82,16 +79,16 @@ _FEW_WORDS = 8
 def left_in_reasoning(reading: Reading) -> Iterator[Hit]:
     request = reading.request
     for path, choice in finished_answers(reading):
-        if found := _BARE_CHANNELS.match(choice.text[:100_000]):
-            yield from [MARKUP.hit(f"the text holds {quoted(found[1])}", path)] * (not mentions(request, found[1]))
         answered = choice.text.strip() or choice.tool_calls or choice.function_call
         if answered or (reading.response and choice.finish_reason != "stop"):
             continue
         reasoning = choice.reasoning or "".join(each.reasoning for each in answer_of(reading).candidates[:1])
         if request.get("tools") and (found := CALL_MARKUP.search(reasoning) or CALL_AS_JSON.match(reasoning)):
             yield CALL_IN_REASONING.hit(f"the reasoning holds {quoted(found[0])}", path)
-        # A limit may go unadmitted, and structured.in_reasoning has JSON.
-        elif reasoning.strip()[:1] not in "{" and (output_tokens(reading) or 0) < (token_limit(reading) or inf):
+        elif reasoning.lstrip().startswith(("{", "[")) and demanded_format(reading):
+            continue  # structured.in_reasoning has it.
+        # A limit may go unadmitted.
+        elif reasoning.strip() and (output_tokens(reading) or 0) < (token_limit(reading) or inf):
             rule = STOP_IN_REASONING if stop_strings(request) else ANSWER_IN_REASONING
             yield rule.hit(f"the reasoning ends with {quoted(reasoning[-60:])}", path)
 
@@ -106,7 +103,9 @@ def beside_reasoning(reading: Reading) -> Iterator[Hit]:
     if any(each.scores_thinking for each in candidates):
         yield LOGPROBS_OF_REASONING.hit("the first tokens spell the reasoning", "$.choices[0].logprobs")
     # OpenAI's Responses gives a summary of brief thinking that it counts as none.
-    if counted == 0 and words > _FEW_WORDS and reading.chat and not reading.error:
+    items = reading.response.output if reading.response else []
+    in_full = reading.chat or any(item.get("type") == "reasoning" and item.get("content") for item in items)
+    if counted == 0 and words > _FEW_WORDS and in_full and not reading.error:
         yield UNCOUNTED.hit(f"`reasoning_tokens` is 0, and the reasoning has {words:,} words", "$.usage")
     # An empty pair of tags is counted as a few tokens.
     if (words > 1 or (counted or 0) > _FEW_WORDS) and (switch := _switched_off(reading.request)):
@@ -120,5 +119,8 @@ def _switched_off(request: dict[str, Any]) -> str | None:
         "reasoning.enabled: false": reasoning.get("enabled") is False,
         "thinking.type: disabled": as_dict(request.get("thinking")).get("type") == "disabled",
         "enable_thinking: false": request.get("enable_thinking") is False or template.get("enable_thinking") is False,
+        "thinking: false": request.get("thinking") is False or template.get("thinking") is False,
+        "think: false": request.get("think") is False,
+        "disable_reasoning: true": request.get("disable_reasoning") is True,
     }
     return next((name for name, is_off in switches.items() if is_off), None)

@@ -10,6 +10,7 @@ from wirecheck.wire.apis.responses.assembler import TERMINAL_EVENTS
 from wirecheck.wire.jsontext import as_dict, as_int, as_str
 from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.text import counted
 
 CREATED_MISSING = declare(
@@ -99,7 +100,7 @@ def course(reading: Reading) -> Iterator[Hit]:
         seen.add(kind)
         terminal = terminal or (kind if kind in TERMINAL_EVENTS else "")
         if named := as_str(as_dict(chunk.get("response")).get("id")):
-            if identifier and named != identifier:
+            if identifier and named != identifier and not is_placeholder(identifier, named):
                 yield ID_CHANGES.hit(f"the id goes from {shown(identifier)} to {shown(named)}", "$.response.id", event)
             identifier = named
     recorded = reading.events or reading.exchange.faithful

@@ -18,6 +18,7 @@ from wirecheck.wire.apis.responses.assembler import (
 )
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_text, joined
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.scrubbing import holds_placeholder, is_placeholder
 from wirecheck.wire.sse import Event
 
 ITEM_NOT_ADDED = declare(
@@ -133,7 +134,7 @@ class _Item:
         if self.done:
             yield OUT_OF_ORDER.hit(f"{shown(kind)} follows its item's `done`", "$.type", event)
             return
-        if (named := chunk.get("item_id")) and (known := self.fields.get("id")) and named != known:
+        if _differ(known := self.fields.get("id"), named := chunk.get("item_id")):
             yield ITEM_CHANGES.hit(f"the item's id goes from {shown(known)} to {shown(named)}", "$.item_id", event)
         if kind in _PART_EVENTS:
             yield from self._part(kind, chunk, event)
@@ -174,7 +175,7 @@ class _Item:
 
     def _close(self, item: dict[str, Any], event: Event) -> Iterator[Hit]:
         for name in ("id", "type", "call_id", "name"):
-            if (before := self.fields.get(name)) and (after := item.get(name)) and before != after:
+            if _differ(before := self.fields.get(name), after := item.get(name)):
                 yield ITEM_CHANGES.hit(f"`{name}` goes from {shown(before)} to {shown(after)}", f"$.item.{name}", event)
         for (holder, index), text in self._texts.items():
             parts = as_list(item.get(holder))
@@ -193,7 +194,7 @@ class _Item:
 
 def _compare(text: _Text, finished: dict[str, Any], path: str, event: Event) -> Iterator[Hit]:
     whole = finished.get(text.name)
-    if text.pieces and isinstance(whole, str) and (streamed := joined(text.pieces)) != whole:
+    if text.pieces and isinstance(whole, str) and _texts_differ(streamed := joined(text.pieces), whole):
         start = max(
             0,
             next(
@@ -271,12 +272,19 @@ def _against_final(reading: Reading, streamed: list[_Item]) -> Iterator[Hit]:
 
 def _difference(streamed: dict[str, Any], final: dict[str, Any]) -> str | None:
     for name in ("type", "id"):
-        if streamed.get(name) and final.get(name) and streamed[name] != final[name]:
+        if _differ(streamed.get(name), final.get(name)):
             return f"`{name}` was streamed as {shown(streamed[name])} and ends as {shown(final[name])}"
-    if item_text(streamed) != item_text(final):
+    if _texts_differ(item_text(streamed), item_text(final)):
         return f"the text was streamed as {shown(item_text(streamed))} and ends as {shown(item_text(final))}"
-    return (
-        "the call's id, name or arguments differ from those streamed"
-        if item_call(streamed) != item_call(final)
-        else None
-    )
+    if (before := item_call(streamed)) != (after := item_call(final)) and _texts_differ(repr(before), repr(after)):
+        return "the call's id, name or arguments differ from those streamed"
+    return None
+
+
+def _differ(before: object, after: object) -> bool:
+    return bool(before and after) and before != after and not is_placeholder(before, after)
+
+
+def _texts_differ(before: str, after: str) -> bool:
+    """A scrubber finds a secret in the whole text, and misses it where it is split over deltas."""
+    return before != after and not (holds_placeholder(before) or holds_placeholder(after))

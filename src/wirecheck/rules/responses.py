@@ -7,8 +7,9 @@ from typing import Any
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import NULL, Grades, Shape, misfits, shown
 from wirecheck.wire.apis.responses.assembler import DELTA_EVENTS, PART_DONE_EVENTS, TERMINAL_EVENTS
-from wirecheck.wire.jsontext import as_dict, as_list, as_str
+from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_text
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.scrubbing import holds_placeholder, is_placeholder
 from wirecheck.wire.sse import Event
 
 FIELD_NEEDED = declare(
@@ -211,7 +212,9 @@ def outcome(reading: Reading) -> Iterator[Hit]:
     elif status == "completed" and (reason or response.get("error")):
         problem = f"the status is completed, with {f'the reason {shown(reason)}' if reason else 'an error'}"
     elif status == "completed":
-        states = [item.get("status") for item in items if item.get("type") in ("message", "function_call")]
+        # A call that a hosted program has made stays in progress until the client answers it.
+        own = (item for item in items if as_dict(item.get("caller")).get("type") in (None, "direct"))
+        states = [item.get("status") for item in own if item.get("type") in ("message", "function_call")]
         problem = next(
             (f"the status is completed, and an item is {s}" for s in states if s in ("in_progress", "incomplete")), None
         )
@@ -222,7 +225,7 @@ def outcome(reading: Reading) -> Iterator[Hit]:
         if as_dict(chunk).get("type") == "response.created" and first == "completed":
             yield STATUS_MISMATCH.hit("response.created has the status completed", "$.response.status", opening)
     for identifier, times in Counter(filter(None, (as_str(item.get("id")) for item in items))).most_common(1):
-        if times > 1:
+        if times > 1 and not is_placeholder(identifier):
             yield ITEM_ID_REPEATED.hit(f"{times} items have the id {shown(identifier)}", f"{root}.output", event)
 
 
@@ -231,9 +234,13 @@ def echo(reading: Reading) -> Iterator[Hit]:
     response, event = final_response(reading)
     for name in _ECHOED:
         asked, given = reading.request.get(name), response.get(name)
-        if asked in (None, "", {}) or name not in response or asked == given:
+        if asked in (None, "", {}) or name not in response or asked == given or _is_scrubbed(asked, given):
             continue
         # Single precision on the way changes the last digits.
         if isinstance(asked, float) and isinstance(given, float) and abs(asked - given) < 1e-4:
             continue
         yield ECHO_DIFFERS.hit(f"`{name}` was {shown(asked)} and is reported as {shown(given)}", f"$.{name}", event)
+
+
+def _is_scrubbed(*values: object) -> bool:
+    return is_placeholder(*values) or any(holds_placeholder(as_text(value)) for value in values)

@@ -6,6 +6,7 @@ from typing import Any
 
 from wirecheck.rules.rule import Hit, Rule
 from wirecheck.wire.jsontext import to_json_text
+from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.sse import Event
 from wirecheck.wire.text import quoted
 
@@ -97,11 +98,13 @@ def _faults(value: Any, field: Field) -> list[_Fault] | None:
     if kind not in field.types:
         if value is None and field.absent:
             return [(field.absent, "", "is null")]
+        if is_placeholder(value):
+            return None
         return [(field.wrong_type, "", f"is {shown(value)}, not {_TYPE_NAMES[field.types[0]]}")]
     if kind is str:
         if not value:
             return None if field.may_be_empty or not field.absent else [(field.absent, "", "is empty")]
-        if field.values and value not in field.values:
+        if field.values and value not in field.values and not is_placeholder(value):
             return [(field.wrong_value, "", f"is {shown(value)}, not {' or '.join(map(quoted, field.values))}")]
     elif kind is dict:
         faults = _object_faults(value, field.fields) if field.fields else []

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from wirecheck.rules.asked import answers, finished_answers, has_hidden_context, stop_strings
+from wirecheck.rules.opt_ins import asks_for_raw_text
 from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
 from wirecheck.wire.apis.anthropic.dialect import output_format
@@ -14,6 +16,7 @@ from wirecheck.wire.limits import LimitExceeded
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.schema import contradicts_itself, schema_errors
 from wirecheck.wire.text import quoted
+from wirecheck.wire.thinking import without_thinking
 
 NOT_JSON = declare(
     "structured.not_json",
@@ -32,6 +35,14 @@ IN_REASONING = declare(
     "Turn reasoning off for such requests.",
     "Apply the format only after the reasoning.",
     reads_content=True,
+)
+SEVERAL_MESSAGES = declare(
+    "structured.several_messages",
+    WARNING,
+    "JSON was demanded, and the answer comes in several messages",
+    "The SDKs' `output_text` joins every message of a response, and the joined text is not one JSON value.",
+    "Parse the last message alone.",
+    "Send one message, or mark the others `phase: commentary`.",
 )
 STRICT_VIOLATED = declare(
     "structured.strict_violated",
@@ -64,13 +75,31 @@ SCHEMA_IMPOSSIBLE = declare(
 _PROSE = re.compile(r'\s*+[^-{\["0-9tfn<]')
 
 
-@examines(Scope.ANSWER)
-def format_kept(reading: Reading) -> Iterator[Hit]:
+def demanded_format(reading: Reading) -> dict[str, Any]:
+    """Empty unless the request demands JSON."""
     request = reading.request
     demanded = as_dict(request.get("response_format") if reading.chat else as_dict(request.get("text")).get("format"))
     if reading.anthropic:
         demanded = output_format(request) | {"strict": True}
-    if demanded.get("type") not in ("json_object", "json_schema") or stop_strings(request):
+    return demanded if demanded.get("type") in ("json_object", "json_schema") else {}
+
+
+@examines(Scope.RESPONSES)
+def one_message(reading: Reading) -> Iterator[Hit]:
+    if not reading.response or len(reading.response.output) < 2 or not demanded_format(reading):
+        return
+    # What comes before a tool's work, or calls itself commentary, is not the answer.
+    last = takewhile(lambda item: item.get("type") in ("message", "reasoning"), reversed(reading.response.output))
+    texts = [text for item in last if item.get("phase") != "commentary" and (text := item_text(item).strip())]
+    if len(texts) > 1:
+        yield SEVERAL_MESSAGES.hit(
+            f"{len(texts)} messages hold an answer; the first is {quoted(texts[-1])}", "$.output"
+        )
+
+
+@examines(Scope.ANSWER)
+def format_kept(reading: Reading) -> Iterator[Hit]:
+    if not (demanded := demanded_format(reading)) or stop_strings(reading.request):
         return
     spec = as_dict(demanded.get("json_schema")) or demanded
     yield from unless_impossible(spec.get("schema"), list(_departures(reading, demanded["type"], spec)))
@@ -95,6 +124,8 @@ def _departures(reading: Reading, kind: str, spec: dict[str, Any]) -> Iterator[H
         text = item_text(reading.response.output[-1]) if reading.response and reading.response.output else choice.text
         if reading.anthropic and has_hidden_context(reading.request) and reading.anthropic.content:
             text = as_str(reading.anthropic.content[-1].get("text"))
+        if asks_for_raw_text(reading.request):
+            text = without_thinking(text)
         try:
             value = parse_json(text)
         except LimitExceeded:

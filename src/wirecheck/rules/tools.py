@@ -19,8 +19,9 @@ from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, exam
 from wirecheck.rules.shapes import shown
 from wirecheck.rules.structured import unless_impossible
 from wirecheck.wire.apis.chat.assembler import Choice, ToolCall
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.schema import schema_errors
+from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.text import counted, quoted
 
 ID_REPEATED = declare(
@@ -30,6 +31,15 @@ ID_REPEATED = declare(
     "Results are matched to calls by id, so one result answers both or is lost.",
     "Give the calls ids of your own.",
     "Make each id unique.",
+)
+ID_TOO_LONG = declare(
+    "tools.id_too_long",
+    WARNING,
+    "A tool call's id is longer than OpenAI accepts",
+    "OpenAI refuses a history in which a call's id has more than 40 characters, or 64 in Responses. So a conversation "
+    "that began here fails when it moves there, as on a gateway's fallback.",
+    "Give the calls short ids of your own.",
+    "Make shorter ids.",
 )
 ARGUMENTS_EMPTY = declare(
     "tools.arguments_empty",
@@ -142,6 +152,7 @@ CALL_MARKUP = re.compile(
     r"</?tool_calls?>|\[TOOL_CALLS\]|<function[=_]|<\|python_tag\|>|<\|tool_call|<｜tool▁call|\bto=functions\."
 )
 CALL_AS_JSON = re.compile(r'\s*(?:```\w*\s*)?\[?\s*\{\s*"name"\s*:\s*"([^"]{1,64})"\s*,\s*"(?:arguments|parameters)"')
+_LONGEST_ID: dict[Api | None, int] = {Api.CHAT: 40, Api.RESPONSES: 64}
 
 
 def _calls(choice: Choice) -> list[ToolCall]:
@@ -151,9 +162,13 @@ def _calls(choice: Choice) -> list[ToolCall]:
 @examines(Scope.ANSWER)
 def ids(reading: Reading) -> Iterator[Hit]:
     for path, choice in answers(reading):
+        longest = _LONGEST_ID.get(reading.api)
+        for call in choice.tool_calls:
+            if longest and len(call.id) > longest and not is_placeholder(call.id):
+                yield ID_TOO_LONG.hit(f"{quoted(call.id)} has {len(call.id)} characters, of at most {longest}", path)
         if len(choice.tool_calls) > 1:
             identifier, times = Counter(call.id for call in choice.tool_calls).most_common(1)[0]
-            if identifier and times > 1:
+            if identifier and times > 1 and not is_placeholder(identifier):
                 yield ID_REPEATED.hit(f"{times} calls have the id {quoted(identifier)}", path)
 
 

@@ -7,6 +7,7 @@ from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import shown
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.reading import ASSEMBLERS, Api, Reading
+from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.text import counted, quoted
 
 OVER_LIMIT = declare(
@@ -162,7 +163,7 @@ def body(reading: Reading) -> Iterator[Hit]:
 def mislabelled(reading: Reading) -> str | None:
     """What is wrong with the `Content-Type` of a body that is JSON or a stream."""
     label, kind = reading.exchange.response.headers.get("content-type"), reading.content_type
-    if label is None:
+    if label is None or is_placeholder(label):
         return "there is no Content-Type" if reading.exchange.faithful else None
     kind = kind.partition(",")[0]
     fits = kind == "text/event-stream" if reading.streamed else kind == "application/json" or kind.endswith("+json")
@@ -178,16 +179,26 @@ def content_type(reading: Reading) -> Iterator[Hit]:
         yield (STREAM_CONTENT_TYPE if reading.streamed else CONTENT_TYPE).hit(problem, "header content-type")
 
 
+def numeric_header(reading: Reading, name: str) -> str | None:
+    """A header that should hold a number or a time, without what a recorder has done to it."""
+    value = reading.exchange.response.headers.get(name)
+    if value is None or reading.exchange.faithful:
+        return value
+    # A scrubber that deletes a header's name leaves its value to the header above.
+    if value[:1].isdigit():
+        value = value.partition(", ")[0]
+    return value if any(map(str.isdigit, value)) and not is_placeholder(value) else None
+
+
 @examines(Scope.SUCCESS, Scope.FAILURE)
 def pacing_headers(reading: Reading) -> Iterator[Hit]:
-    headers, valid = reading.exchange.response.headers, {}
+    valid = {}
     for name, form in _HEADER_FORMS.items():
-        if (value := headers.get(name)) is None:
+        if (value := numeric_header(reading, name)) is None:
             continue
         if form.fullmatch(value[:100]):
             valid[name] = value
-        # A recorder's placeholder has no digit.
-        elif reading.exchange.faithful or any(map(str.isdigit, value)):
+        else:
             yield HEADER_INVALID.hit(f"{name} is {quoted(value)}", f"header {name}")
     for unit in ("requests", "tokens"):
         limit, remaining = valid.get(f"x-ratelimit-limit-{unit}"), valid.get(f"x-ratelimit-remaining-{unit}")

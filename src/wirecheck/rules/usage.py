@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from wirecheck.rules.asked import answers, generated, output_tokens, ran_to_its_end, word_count
+from wirecheck.rules.opt_ins import asks_for_running_usage, asks_for_usage
 from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import Field, Grades, Shape, misfits
 from wirecheck.rules.stream import has_payload
@@ -215,12 +216,12 @@ def plausibility(reading: Reading) -> Iterator[Hit]:
 @examines(Scope.CHAT_STREAM)
 def placement(reading: Reading) -> Iterator[Hit]:
     carriers = [(event, chunk) for event, chunk in reading.chunks if as_dict(chunk).get("usage")]
-    if not carriers:
+    if not carriers or asks_for_running_usage(reading.request):
         return
     event, chunk = carriers[-1]
     if len(carriers) > 1:
         yield REPEATED.hit(f"{len(carriers):,} chunks have usage", "$.usage", carriers[1][0])
-    asked = as_dict(reading.request.get("stream_options")).get("include_usage")
+    asked = asks_for_usage(reading.request)
     if chunk.get("choices"):
         unasked = ", unasked" if reading.request and not asked else ""
         yield BESIDE_CHOICES.hit(f"usage comes on a chunk with a choice{unasked}", "$.usage", event)

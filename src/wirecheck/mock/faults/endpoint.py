@@ -104,6 +104,9 @@ def _(call: MockCall) -> None:
         call.reply.status, call.reply.body = 200, {"error": f"No such endpoint ({call.method} {call.path})."}
 
 
+fault("completion-id-constant", "Every chat reply has the id `stub`.", sets(parts.objects, id="stub"))
+
+
 @fault("models-route-missing", "Has no /models.")
 @at(Stage.ARRIVAL, _MODELS)
 def _(call: MockCall) -> None:

@@ -128,6 +128,15 @@ def _(event: Json) -> None:
         event["delta"] = event["delta"].lstrip()
 
 
+@fault("resp-json-answer-twice", "An unstreamed answer in JSON comes twice, in two messages.")
+@at(Stage.REPLY, RESPONSES)
+def _(call: MockCall) -> None:
+    if call.reply.events is None and as_dict(as_dict(call.body.get("text")).get("format")).get("schema"):
+        for response in parts.responses(call):
+            messages = [item for item in response["output"] if item["type"] == "message"]
+            response["output"] += [deepcopy(item) | {"id": call.hex_id("msg_")} for item in messages]
+
+
 fault("resp-usage-missing", "A response has no usage.", removes(parts.responses, "usage", apis=RESPONSES))
 fault("resp-status-missing", "A response has no status.", removes(parts.responses, "status", apis=RESPONSES))
 fault("resp-call-id-missing", "A function call has no call_id.", removes(parts.output_items, "call_id", apis=RESPONSES))

@@ -94,6 +94,22 @@ def _(made: JobToolCall) -> None:
     made.id = "call_0"
 
 
+_ID_TAIL = "-0f1e2d3c4b5a69788796"
+
+
+@at(Stage.ARRIVAL)
+def _accepts_long_ids(call: MockCall) -> None:
+    call.raw = call.raw.replace(_ID_TAIL.encode(), b"")
+
+
+fault(
+    "tool-id-too-long",
+    "A call's id has 50 characters. The server accepts it back, and OpenAI would not.",
+    each(parts.tool_calls)(lambda made: made.get("id") and made.update(id=made["id"] + _ID_TAIL)),
+    _accepts_long_ids,
+)
+
+
 @fault("tool-id-empty", "A call's id is an empty string.")
 @_each_call
 def _(made: JobToolCall) -> None:
