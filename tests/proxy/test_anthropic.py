@@ -163,7 +163,8 @@ def test_a_masked_recording_keeps_the_form_and_none_of_the_text():
     for reply in (message(THINKING, TEXT, secret), events(THINKING, TEXT, secret)):
         masked = without_content(messaged(reply, messages=history, system="Oslo"))
         assert not any(word in masked.request.body + masked.response.body for word in (b"Oslo", b"Good", b"Let me"))
-        assert b'"tool_use_id":"toolu_0"' in masked.request.body
+        call, answer = (turn["content"][0] for turn in json.loads(masked.request.body)["messages"])
+        assert call["id"] == answer["tool_use_id"] != "toolu_0"
         assert faults(masked) == set()
 
 

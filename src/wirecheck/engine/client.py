@@ -11,7 +11,7 @@ from wirecheck.wire.exchange import Ending, Exchange, Request
 from wirecheck.wire.limits import BODY_BYTES, EVENT_COUNT, MIB
 from wirecheck.wire.reader import Reader
 from wirecheck.wire.reading import ASSEMBLERS, api_of
-from wirecheck.wire.redaction import Redactor, secrets_in
+from wirecheck.wire.redaction import Redactor
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -43,7 +43,7 @@ class Client:
         return self.masked(await self.send_unmasked(request, most_bytes))
 
     def masked(self, exchange: Exchange) -> Exchange:
-        return self._redactor.including(secrets_in(exchange.request.url, exchange.request.headers)).exchange(exchange)
+        return self._redactor.exchange(exchange)
 
     async def send_unmasked(self, request: Request, most_bytes: int = BODY_BYTES) -> Exchange:
         """The time-out bounds the whole exchange."""

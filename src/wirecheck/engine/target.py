@@ -1,14 +1,17 @@
 """The endpoint under test: where requests go, and with which credentials."""
 
 import base64
+import json
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, unquote_plus, urlsplit, urlunsplit
 
 from wirecheck.experiment.calls import EMBEDDINGS, MODELS, Call, Key
+from wirecheck.wire.credentials import Credentials, looks_like_a_key, may_be_secret
 from wirecheck.wire.exchange import Request
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.modes import ANTHROPIC, CHAT, DIALECTS
@@ -57,10 +60,14 @@ class Target:
             if not _HEADER_VALUE.fullmatch(value):
                 raise BadTarget(f"the value of the header {name} holds a line break or a character outside ASCII")
 
-    @property
+    @cached_property
     def redactor(self) -> Redactor:
-        in_body = {value for name, value in self.extra_body.items() if is_secret_name(name) and isinstance(value, str)}
-        return Redactor({self.api_key.strip(), *secrets_in(self.base_url, self.headers), *in_body})
+        in_body = Credentials()
+        in_body.value(dict(self.extra_body))
+        # What the user adds holds no ids of a conversation, so anything as random as a key is taken for one.
+        unnamed = filter(looks_like_a_key, re.findall(r'": "([^"\\]+)"', json.dumps(dict(self.extra_body))))
+        key = self.api_key.strip().removeprefix("Bearer ")
+        return Redactor({key, *secrets_in(self.base_url, self.headers), *in_body.found, *unnamed})
 
     def shown(self, path: str = "") -> str:
         """The full URL of `path`, fit to print."""
@@ -111,7 +118,9 @@ class Target:
         headers |= {given.lower(): value for given, value in self.headers.items()}
         if key is Key.GIVEN:
             return headers
-        secret = {given for given in headers if is_secret_name(given)} | {name}
+        # Where no name says which header has the key, it is one of those that might.
+        named = {given for given in headers if is_secret_name(given) or given == name}
+        secret = (named or {given for given, value in headers.items() if may_be_secret(given, value)}) | {name}
         wrong = {given: ("Bearer " if given == "authorization" else "") + WRONG_KEY for given in sorted(secret)}
         public = {given: value for given, value in headers.items() if given not in secret}
         return public | wrong if key is Key.WRONG else public

@@ -10,11 +10,12 @@ from wirecheck.mock import injection
 from wirecheck.mock.injection import ReplyScript
 from wirecheck.proxy.app import Proxy
 from wirecheck.proxy.entry import Entry
+from wirecheck.wire.credentials import may_be_secret
 from wirecheck.wire.exchange import Ending, Exchange, Request, Response
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.limits import LimitExceeded
 from wirecheck.wire.reading import Reading, api_of
-from wirecheck.wire.redaction import Redactor, is_secret_name, secrets_in
+from wirecheck.wire.redaction import Redactor, secrets_in
 
 InjectedReply = ReplyScript | Callable[[Reading], ReplyScript]
 """A reply, or how to make one from the upstream's own."""
@@ -51,7 +52,7 @@ class FakeUpstream:
         headers, query = asgi.headers_of(scope), scope["query_string"].decode("latin-1")
         request = Request(scope["method"], scope["path"] + (f"?{query}" if query else ""), headers, body)
         if request.method == "POST" and not self.credentials:
-            self.credentials = {name: value for name, value in headers.items() if is_secret_name(name)}
+            self.credentials = {name: value for name, value in headers.items() if may_be_secret(name, value)}
         if request.method == "POST" and not self.model:
             self.model = as_str(Reading(Exchange(request, Response())).request.get("model")) or ""
         self.redactor = self.redactor.including(secrets_in(request.url, headers))

@@ -1,51 +1,78 @@
-"""Takes the text out of an exchange and leaves its structure.
+"""Takes the content out of an exchange and leaves its structure.
 
-Every string is masked unless its field is known to describe the protocol, so a field that a vendor adds is masked too.
+Only what `public_names` lists is kept. Other text becomes `x`s, other numbers 0, and other names and ids get aliases,
+so that a result still answers its call and arguments still have the keys of their schema.
 """
 
+import hmac
 import re
+import secrets
 from bisect import bisect_right
 from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from wirecheck.wire.exchange import Exchange, Read
-from wirecheck.wire.jsontext import as_dict, parse_json, to_json_text
+from wirecheck.proxy import public_names as public
+from wirecheck.wire.credentials import MASK
+from wirecheck.wire.exchange import Exchange, Read, Request
+from wirecheck.wire.jsontext import parse_json, to_json_text
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.sse import Event, write_event
 
-_STRUCTURAL = re.compile(
-    "id|object|model|role|type|(native_)?finish_reason|(tool_call|call|item|previous_response)_id|status|code|param|"
-    "service_tier|system_fingerprint|tool_choice|function_call|(reasoning_)?effort|verbosity|(encoding_)?format|"
-    "owned_by|include|modalities|truncation|reason|stop_reason|tool_use_id|media_type|ttl"
-)
-_LABEL = re.compile(r"[\w.:/@\[\]-]{0,128}", re.ASCII)
+_SALT = secrets.token_bytes(16)
+"""It is never stored, so that nobody can test a guess against an alias."""
+_WORD = re.compile(r"[A-Za-z_./-]{0,64}(?:\d{1,3}[a-z]?|_20\d{6}|_20\d\d_\d\d_\d\d)?")
+_MODEL = re.compile(r"[\w.:/@\[\]-]{0,128}", re.ASCII)
+_ID_PREFIX = re.compile(r"(?:chatcmpl|cmpl|gen|call|resp|msg|fc|rs|ctc|toolu|srvtoolu|req|file)[-_]")
 _NAMED = ("function", "function_call", "json_schema", "custom", "functions", "tools", "tool_choice", "format")
 _CALLS = ("function_call", "custom_tool_call", "tool_use")
 _BLOCKS = ("tool_use", "server_tool_use", "tool_result", "image", "document", "redacted_thinking")
-_SCHEMAS = ("parameters", "schema", "input_schema")
-_SCHEMA_KEYWORDS = ("type", "required", "format", "$ref", "$schema")
-# Numbers from which the text can be had back, and objects whose keys and values are all the user's.
-_PRIVATE = ("bytes", "embedding", "token_id", "token_ids", "prompt_token_ids", "tokens", "input", "prompt")
-_FREE_FORM = ("arguments", "metadata", "content", "output", "variables")
+_URL = re.compile(r"(\w+://[^/?#]*)?([^?#]*)(?:\?([^#]*))?")
+_OF_A_ROUTE = re.compile(r"|v\d\w{0,7}|.*:(?:streamR|r)awPredict")
 
 
 def without_content(exchange: Exchange) -> Exchange:
-    reading, response = Reading(exchange), exchange.response
+    reading, request, response = Reading(exchange), exchange.request, exchange.response
     if reading.streamed:
         pieces, ends = [_event(event) for event in reading.events], [event.end for event in reading.events]
     else:
         pieces, ends = [_document(response.body.decode("utf-8", "replace"))], [len(response.body)]
     body, sizes = b"".join(pieces), [0, *accumulate(map(len, pieces))]
     reads = tuple(Read(read.seconds, sizes[bisect_right(ends, read.end)]) for read in response.reads)
-    request = replace(exchange.request, body=_document(exchange.request.body.decode("utf-8", "replace")))
-    return replace(exchange, request=request, response=replace(response, body=body, reads=reads), content_redacted=True)
+    sent = _document(request.body.decode("utf-8", "replace"))
+    return replace(
+        exchange,
+        request=Request(request.method, _url(request.url), _headers(request.headers), sent),
+        response=replace(response, headers=_headers(response.headers), body=body, reads=reads),
+        content_redacted=True,
+    )
+
+
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    def kept(name: str, value: str) -> str:
+        if public.HEADERS.fullmatch(name) or value in (MASK, f"Bearer {MASK}", f"Basic {MASK}"):
+            return value
+        return _id(value) if name.endswith("id") else _blank(value)
+
+    return {name: kept(name, value) for name, value in headers.items()}
+
+
+def _url(url: str) -> str:
+    origin, path, query = found.groups("") if (found := _URL.match(url)) else ("", "", "")
+    steps = path.split("/")
+    kept = (
+        step if step in public.ROUTE or _OF_A_ROUTE.fullmatch(step) or before in ("model", "models") else _id(step)
+        for before, step in zip(["", *steps], steps, strict=False)
+    )
+    pairs = [pair for pair in query.split("&") if pair.partition("=")[0] in public.QUERY]
+    return origin + "/".join(kept) + "?" * bool(pairs) + "&".join(pairs)
 
 
 def _event(event: Event) -> bytes:
     return write_event(
         event.data if event.data is None or event.is_done else _document(event.data),
-        _label(event.name or ""),
+        _word(event.name or ""),
         comments=map(_blank, event.comments),
         unknown=[("error" if name == "error" else "x", _document(value)) for name, value in event.unknown],
         line_ending=event.line_ending,
@@ -64,46 +91,74 @@ def _masked(value: Any, name: str, parent: str) -> Any:
     if isinstance(value, list):
         return [_masked(item, name, parent) for item in value]
     if isinstance(value, dict):
-        if name in _SCHEMAS:
-            return _schema(value)
-        if name == "input" or (name in _FREE_FORM and not _is_part(value, name)):
-            return _opaque(value)
-        named = name if name in _NAMED or value.get("type") not in _CALLS else "function"
-        return {key: _masked(item, key, named) for key, item in value.items()}
-    if isinstance(value, str):
-        if _STRUCTURAL.fullmatch(name) or (name == "name" and parent in _NAMED):
-            return _label(value)
-        if name == "embedding":
-            return re.sub("[^=]", "A", value)  # Zeros, in base64.
-        return _json_text(value) if name in ("arguments", "content", "text") else _blank(value)
-    private = name in _PRIVATE or name in _FREE_FORM or (name == "id" and parent in ("content", "top_logprobs"))
-    return type(value)() if private and type(value) in (int, float) else value
+        return _object(value, name, parent)
+    if not isinstance(value, str):
+        return value if name in public.NUMBERS else _opaque(value)
+    if name in public.LABELS:
+        return _word(value)
+    if name in public.MODELS or (name == "name" and parent in _NAMED) or (name == "id" and parent == "model"):
+        return value if _MODEL.fullmatch(value) else _blank(value)
+    if name in public.IDS:
+        return _id(value)
+    if name == "param":
+        return re.sub(r"[^.\[\]]+", lambda step: step[0] if len(step[0]) < 4 else _field(step[0]), value)
+    if name == "embedding":
+        return re.sub("[^=]", "A", value)  # Zeros, in base64.
+    return _json_text(value) if name in ("arguments", "content", "text") else _blank(value)
 
 
-def _is_part(value: dict[str, Any], name: str) -> bool:
-    """A typed piece of a message, an output item or a logprob entry, as against an object of the user's."""
+def _object(value: dict[str, Any], name: str, parent: str) -> Any:
+    if name in public.SCHEMAS:
+        return _schema(value)
+    if name in public.FREE_FORM or (name in ("content", "output", "input") and not _is_part(value, name, parent)):
+        return _opaque(value)
+    named = "function" if name not in _NAMED and value.get("type") in _CALLS else name
+    named = "model" if value.get("object") == "model" else named
+    return {_field(k): _masked(item, k, named) if k in public.FIELDS else _opaque(item) for k, item in value.items()}
+
+
+def _is_part(value: dict[str, Any], name: str, parent: str) -> bool:
+    """A typed piece of a message, an item or a logprob entry, as against an object of the user's."""
     kind = value.get("type")
+    if name == "input":
+        return not parent and ("role" in value or isinstance(kind, str))
     typed = isinstance(kind, str) and (
         kind in value or "text" in value or name == "output" or kind.startswith("input_") or kind in _BLOCKS
     )
-    return name in ("content", "output") and (typed or "logprob" in value)
+    return typed or "logprob" in value
 
 
 def _opaque(value: Any) -> Any:
     if isinstance(value, dict):
-        return {f"x{position}": _opaque(item) for position, item in enumerate(value.values())}
+        return {_alias(key): _opaque(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_opaque(item) for item in value]
-    return _blank(value) if isinstance(value, str) else 0 if type(value) in (int, float) else value
+    return _blank(value) if isinstance(value, str) else type(value)() if type(value) in (int, float) else value
 
 
-def _schema(value: Any, name: str = "") -> Any:
-    """Its shape is the application's code. Descriptions, enums and examples may be its data."""
+def _schema(value: Any) -> Any:
+    """Its shape is kept. Its names, descriptions, defaults and bounds may be the application's data."""
     if isinstance(value, list):
-        return [_schema(item, name) for item in value]
-    if isinstance(value, dict):
-        return {key: _schema(item, key) for key, item in as_dict(value).items()}
-    return _blank(value) if isinstance(value, str) and name not in _SCHEMA_KEYWORDS else value
+        return [_schema(item) for item in value]
+    return dict(map(_keyword, value.items())) if isinstance(value, dict) else _opaque(value)
+
+
+def _keyword(pair: tuple[str, Any]) -> tuple[str, Any]:
+    key, value = pair
+    if key in public.SCHEMA_MAPS and isinstance(value, dict):
+        return key, {_alias(name): _schema(item) for name, item in value.items()}
+    if key in public.SCHEMA_PARTS:
+        return key, _schema(value)
+    if key in ("type", "format"):
+        return key, _masked(value, key, "")
+    if key == "required" and isinstance(value, list):
+        return key, [_alias(name) if isinstance(name, str) else _opaque(name) for name in value]
+    if key == "$ref" and isinstance(value, str):
+        kept = public.SCHEMA_MAPS | public.SCHEMA_PARTS | {"#"}
+        return key, "/".join(step if step in kept else _alias(step) for step in value.split("/"))
+    if key == "$schema" and re.fullmatch(r"https?://json-schema\.org/[\w/#-]+", str(value)):
+        return pair
+    return key if key in public.SCHEMA_VALUES else _alias(key), _opaque(value)
 
 
 def _json_text(text: str) -> str:
@@ -115,8 +170,24 @@ def _json_text(text: str) -> str:
     return to_json_text(_opaque(value)) if isinstance(value, dict) else _blank(text)
 
 
-def _label(text: str) -> str:
-    return text if _LABEL.fullmatch(text) else _blank(text)
+def _field(name: str) -> str:
+    return name if name in public.FIELDS else _alias(name)
+
+
+def _id(text: str) -> str:
+    """Servers and clients have rules for an id's prefix and length, so it keeps them."""
+    prefix = found[0] if (found := _ID_PREFIX.match(text)) else ""
+    rest = len(text) - len(prefix)
+    return prefix + (_alias(text)[1:] * (rest // 8 + 1))[: max(rest, 6)] if rest else text
+
+
+@lru_cache(maxsize=256)
+def _alias(name: str) -> str:
+    return "x" + hmac.digest(_SALT, name.encode("utf-8", "surrogatepass"), "sha256").hex()[:8]
+
+
+def _word(text: str) -> str:
+    return text if _WORD.fullmatch(text) else _blank(text)
 
 
 def _blank(text: str) -> str:

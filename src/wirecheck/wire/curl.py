@@ -4,7 +4,7 @@ import re
 import shlex
 
 from wirecheck.wire.exchange import Request
-from wirecheck.wire.redaction import MASK
+from wirecheck.wire.redaction import MASK, is_secret_name
 from wirecheck.wire.text import inert, one_line
 
 _SET_BY_CURL = ("host", "content-length", "connection", "transfer-encoding", "accept-encoding", "user-agent")
@@ -25,7 +25,7 @@ def curl_line(request: Request, key_variable: str = "WIRECHECK_API_KEY") -> str:
     if not request.url.startswith(("http://", "https://")):
         # A recording may hold anything here, and curl would take it as an option or another protocol.
         words.append("--proto =http,https --url")
-    words.append(_with_secret(request.url, key_variable))
+    words.append(_url(request, key_variable))
     command = " ".join([*words, *(f"-H {header}" for header in _headers(request, key_variable))])
     if not request.body:
         return command
@@ -35,10 +35,21 @@ def curl_line(request: Request, key_variable: str = "WIRECHECK_API_KEY") -> str:
     return f"printf -- {shlex.quote(''.join(map(_for_printf, text)))} | {command} --data-binary @-"
 
 
+def _url(request: Request, key_variable: str) -> str:
+    """Where a header carries the key, what is masked in the path or under an unknown name is something else."""
+    in_a_header = any(MASK in value and is_secret_name(name) for name, value in request.headers.items())
+    words = []
+    for piece in re.split(f"(?<={MASK})", request.url):
+        name = found[1] if (found := re.search(f"[?&#]([^?&#=]*)={MASK}$", piece)) else "path"
+        is_key = not in_a_header or is_secret_name(name) or piece.endswith(f"//{MASK}")
+        words += [_with_secret(piece, key_variable if is_key else _variable(name, "URL"))] * bool(piece)
+    return "".join(words) or "''"
+
+
 def _headers(request: Request, key_variable: str) -> list[str]:
     sent = {name: value for name, value in request.headers.items() if name not in _SET_BY_CURL and name[:1].isalnum()}
     masked = [name for name, value in sent.items() if MASK in value and not value.startswith("Basic ")]
-    carrier = min(masked, key=lambda name: name not in _USUAL_KEY_HEADERS, default=None)
+    carrier = min(masked, key=lambda name: (name not in _USUAL_KEY_HEADERS, not is_secret_name(name)), default=None)
     headers = [
         # To curl, "name:" takes a header away, and "name;" sends it empty.
         _with_secret(f"{name}: {value}" if value else f"{name};", key_variable if name == carrier else _variable(name))
@@ -47,8 +58,8 @@ def _headers(request: Request, key_variable: str) -> list[str]:
     return [*headers, "content-type:"] if request.body and "content-type" not in sent else headers
 
 
-def _variable(header: str) -> str:
-    return "WIRECHECK_HEADER_" + re.sub("[^A-Z0-9]", "_", header.upper())
+def _variable(name: str, place: str = "HEADER") -> str:
+    return f"WIRECHECK_{place}_" + re.sub("[^A-Z0-9]", "_", name.upper())
 
 
 def _with_secret(text: str, variable: str) -> str:

@@ -1,26 +1,26 @@
-"""Removes keys from exchanges and messages before anything can store or show them."""
+"""Removes keys from exchanges and messages before anything can store or show them.
 
-import base64
+`credentials` masks each where it stands. This follows it to wherever it is echoed, in such a way that the masks are
+never what a probe or a rule finds: an echo reads the same in every place, and the protocol's own words are left.
+"""
+
 import json
 import re
-from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from urllib.parse import quote, quote_plus, urlsplit
 
-from wirecheck.wire.exchange import Exchange, Read, Request
+from wirecheck.wire.credentials import DISTINCTIVE_LENGTH, ORDINARY_WORDS, Credentials, is_ordinary
+from wirecheck.wire.credentials import MASK as MASK
+from wirecheck.wire.credentials import WRONG_KEY as WRONG_KEY
+from wirecheck.wire.credentials import is_secret_name as is_secret_name
+from wirecheck.wire.exchange import Exchange, Read, Request, Response
+from wirecheck.wire.jsontext import to_json_bytes
+from wirecheck.wire.reading import api_of
 
-MASK = "REDACTED"
-WRONG_KEY = "sk-wirecheck-wrong-on-purpose"
-"""Never masked, so that the curl line of a request with a wrong key does not get the right one."""
-
-_SECRET_NAME = re.compile(
-    r"auth|key(?!word)|token(?!s)|secret|passw|credential|cookie|signature|session|^(sig|code|jwt|pwd)$", re.IGNORECASE
-)
-_NOT_SECRET = frozenset({"www-authenticate", "proxy-authenticate", "idempotency-key", ":authority"})
-_SCHEME = re.compile(r"(Bearer|Basic|Token)\s+", re.IGNORECASE)
-_QUERY_PAIR = re.compile(r"([?&])([^=&#]*)=([^&#]*)")
-_USERINFO = re.compile(r"(?<=://)[^/?#]*@")
+_MASK = MASK.encode()
 _DELTA_FIELDS = [
     re.compile(rb'"%s": ?"((?:[^"\\]++|\\.)*+)"' % name)
     for name in (
@@ -28,24 +28,19 @@ _DELTA_FIELDS = [
         *(b"text", b"thinking", b"partial_json"),
     )
 ]
-# A placeholder key such as "x" or "none" also occurs as an ordinary word; masking that would destroy the evidence.
-_DISTINCTIVE_LENGTH = 8
-
-
-def is_secret_name(name: str) -> bool:
-    """Whether a header or query parameter of this name carries a credential."""
-    return name.lower() not in _NOT_SECRET and _SECRET_NAME.search(name) is not None
+_PROTOCOL = re.compile(
+    rb'"(?:type|object|role|(?:finish_|stop_)?reason|status|code|param|service_tier)"\s*:\s*"[\w.]*"|"[\w.]+"\s*:'
+)
+_BEFORE_A_NUMBER = re.compile(rb'(?:":|[,\[])\s?-?\Z')
+_MOST_FIELDS = 100
 
 
 def secrets_in(url: str, headers: Mapping[str, str]) -> set[str]:
     """Every credential that a URL and its headers carry."""
-    found = {_SCHEME.sub("", value, count=1).strip() for name, value in headers.items() if is_secret_name(name)}
-    found |= {unquote_plus(value) for _, name, value in _QUERY_PAIR.findall(url) if is_secret_name(name)}
-    if userinfo := _USERINFO.search(url):
-        pair = unquote(userinfo[0][:-1])
-        user, _, password = pair.partition(":")
-        found |= {password or user, base64.b64encode(_bytes(pair if ":" in pair else pair + ":")).decode()}
-    return found - {"", MASK, WRONG_KEY}
+    credentials = Credentials()
+    credentials.url(url)
+    credentials.request_headers(headers)
+    return credentials.found
 
 
 def host_of(url: str) -> str:
@@ -57,16 +52,11 @@ def host_of(url: str) -> str:
 
 
 class Redactor:
-    """Masks credentials by where they stand, and the given secrets wherever they are echoed."""
+    """Masks credentials by where they stand, and those and the given secrets wherever they are echoed."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets = frozenset(secret for secret in secrets if secret)
-        self._anywhere = _pattern((s for s in self._secrets if len(s) >= _DISTINCTIVE_LENGTH), b"%s")
-        # A short key is masked as a whole word, and only in error replies, which is where servers echo it.
-        self._as_word = _pattern(
-            (s for s in self._secrets if 3 < len(s) < _DISTINCTIVE_LENGTH and s not in ("null", "true", "false")),
-            rb"(?<![\w-])(?:%s)(?![\w-])",
-        )
+        self._anywhere, self._as_word = _patterns(self._secrets)
 
     @classmethod
     def for_request(cls, request: Request) -> "Redactor":
@@ -79,68 +69,114 @@ class Redactor:
         return self.body(_bytes(text)).decode("utf-8", "surrogatepass") if self._anywhere else text
 
     def body(self, body: bytes) -> bytes:
-        return self._anywhere.sub(MASK.encode(), body) if self._anywhere else body
+        return self._anywhere.sub(_mask, body) if self._anywhere else body
 
     def url(self, url: str) -> str:
-        url = _USERINFO.sub(f"{MASK}@", url, count=1)
-        return self.text(_QUERY_PAIR.sub(_masked_pair, url))
+        return self.text(Credentials().url(url))
 
     def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
-        return {self.text(name): self._header_value(name, value) for name, value in headers.items()}
+        return self._echoes_in(Credentials().request_headers(headers))
 
     def exchange(self, exchange: Exchange) -> Exchange:
-        request, response = exchange.request, exchange.response
-        body = self._across_deltas(self.body(response.body))
-        if self._as_word and response.status >= 400:
-            body = self._as_word.sub(MASK.encode(), body)
+        request, response, places = exchange.request, exchange.response, Credentials()
+        headers, body = places.request_headers(request.headers), places.body(request.body)
+        sent = Request(request.method, places.url(request.url), headers, body)
+        # What another route gives, such as a log-in, is no model's answer and may be a credential itself.
+        body = _same_fields(response.body, places) if api_of(sent.method, sent.url) else places.body(response.body)
+        came = replace(response, headers=places.response_headers(response.headers), body=body)
+        echoes = Redactor(each for each in self._secrets | places.found if not _is_own_word(each, sent, came))
+        body = echoes._across_deltas(echoes.body(body))
+        if echoes._as_word and response.status >= 400:
+            body = echoes._as_word.sub(_mask, body)
         reads = response.reads
         if len(body) != len(response.body):
             reads = tuple(Read(read.seconds, read.end * len(body) // len(response.body)) for read in reads)
         return replace(
             exchange,
-            request=Request(
-                request.method, self.url(request.url), self.headers(request.headers), self.body(request.body)
-            ),
-            response=replace(response, headers=self.headers(response.headers), body=body, reads=reads),
-            failure=self.text(exchange.failure),
+            request=Request(sent.method, echoes.text(sent.url), echoes._echoes_in(headers), echoes.body(sent.body)),
+            response=replace(came, headers=echoes._echoes_in(came.headers), body=body, reads=reads),
+            failure=echoes.text(exchange.failure),
         )
 
+    def _echoes_in(self, headers: dict[str, str]) -> dict[str, str]:
+        if not (self._anywhere and self._anywhere.search(_bytes("\n".join((*headers, *headers.values()))))):
+            return headers
+        return {self.text(name): self.text(value) for name, value in headers.items()}
+
     def _across_deltas(self, body: bytes) -> bytes:
-        """A key that a stream echoes token by token is whole again once its deltas are joined."""
-        if not self._anywhere or b"data:" not in body:
+        """A key that a stream echoes token by token is whole again once its deltas are joined. So is its mask."""
+        if not self._anywhere or not (b"data:" in body or b'"token"' in body):
             return body
         for field in _DELTA_FIELDS:
-            if not self._anywhere.search(b"".join(field.findall(body))):
-                continue
-            pieces = list(field.finditer(body))
-            places = array("I", (place for piece in pieces for place in range(*piece.span(1))))
-            masked = bytearray(body)
-            for echo in self._anywhere.finditer(b"".join(piece[1] for piece in pieces)):
-                for place in places[echo.start() : echo.end()]:
-                    masked[place] = ord("*")
-            body = bytes(masked)
+            texts = field.findall(body)
+            if self._anywhere.search(b"".join(texts)):
+                masked, parts, end = _masked_pieces(texts, self._anywhere), [], 0
+                for piece, text in zip(field.finditer(body), masked, strict=True):
+                    parts += [body[end : piece.start(1)], text]
+                    end = piece.end(1)
+                body = b"".join([*parts, body[end:]])
         return body
 
-    def _header_value(self, name: str, value: str) -> str:
-        if not is_secret_name(name) or _SCHEME.sub("", value) == WRONG_KEY:
-            return self.text(value)
-        scheme = _SCHEME.match(value)
-        return (scheme[0] if scheme else "") + MASK
+
+def _masked_pieces(pieces: list[bytes], secrets: re.Pattern[bytes]) -> list[bytes]:
+    """Each letter of the mask goes where that share of the secret stood."""
+    whole = b"".join(pieces)
+    places = [whole[at : at + 1] for at in range(len(whole))]
+    for echo in secrets.finditer(whole):
+        size = len(echo[0])
+        shares = pairwise(at * len(_MASK) // size for at in range(size + 1))
+        places[echo.start() : echo.end()] = [_MASK[start:end] for start, end in shares]
+    return [b"".join(places[start:end]) for start, end in pairwise([0, *accumulate(map(len, pieces))])]
 
 
-def _masked_pair(pair: re.Match[str]) -> str:
-    return f"{pair[1]}{pair[2]}={MASK}" if is_secret_name(pair[2]) and pair[3] != WRONG_KEY else pair[0]
+def _same_fields(body: bytes, places: Credentials) -> bytes:
+    """A reply that repeats a field of its request must still agree with it."""
+    for (name, value), masked in list(places.fields.items())[:_MOST_FIELDS]:
+        for colon in (b":", b": "):
+            lead = to_json_bytes(name) + colon
+            body = body.replace(lead + to_json_bytes(value), lead + to_json_bytes(masked))
+    return body
+
+
+def _is_own_word(secret: str, request: Request, response: Response) -> bool:
+    """A placeholder key such as "assistant" is not echoed by a reply that has the word for a reason of its own."""
+    if not ORDINARY_WORDS.fullmatch(secret):
+        return False
+    types = (each.headers.get(name, "") for each in (request, response) for name in ("content-type", "accept"))
+    said = [_bytes(" ".join((*request.headers, *response.headers, *types, request.url.partition("?")[0])))]
+    for body in (request.body, response.body):
+        said += _PROTOCOL.findall(body) if secret.encode() in body else []
+    said += [request.body] * (is_ordinary(secret) and "-" not in secret)
+    word = re.escape(secret.encode())
+    sought = word if len(secret) >= DISTINCTIVE_LENGTH else rb"(?<![A-Za-z])%s(?![A-Za-z])" % word
+    return re.search(sought, b" ".join(said)) is not None
+
+
+def _mask(echo: re.Match[bytes]) -> bytes:
+    """A number stays one, or the JSON around it would break."""
+    is_number = echo[0].isdigit() and _BEFORE_A_NUMBER.search(echo.string[max(0, echo.start() - 4) : echo.start()])
+    return b"1".ljust(len(echo[0]), b"0") if is_number else _MASK
 
 
 def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
+@lru_cache(maxsize=64)
+def _patterns(secrets: frozenset[str]) -> tuple[re.Pattern[bytes] | None, re.Pattern[bytes] | None]:
+    """A short key is masked as a whole word, and only in error replies, which is where servers echo it."""
+    short = (each for each in secrets if 3 < len(each) < DISTINCTIVE_LENGTH and each not in ("null", "true", "false"))
+    return (
+        _pattern((each for each in secrets if len(each) >= DISTINCTIVE_LENGTH), b"%s"),
+        _pattern(short, rb"(?<![\w-])(?:%s)(?![\w-])"),
+    )
+
+
 def _pattern(secrets: Iterable[str], template: bytes) -> re.Pattern[bytes] | None:
-    spellings = {_bytes(spelling) for secret in secrets for spelling in _spellings(secret)}
-    if not spellings:
-        return None
-    return re.compile(template % b"|".join(map(re.escape, sorted(spellings, key=len, reverse=True))))
+    spellings = sorted({_bytes(each) for secret in secrets for each in _spellings(secret)}, key=len, reverse=True)
+    # Digits inside a longer number, such as a vector's, are there by chance.
+    choices = [rb"(?<![\d.])%s(?!\d|\.\d)" % each if each.isdigit() else re.escape(each) for each in spellings]
+    return re.compile(template % b"|".join(choices)) if choices else None
 
 
 def _spellings(secret: str) -> set[str]:
