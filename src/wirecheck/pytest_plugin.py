@@ -178,7 +178,7 @@ class RowTest(pytest.Item):
             lines += [curl_line(run.exchanges[at].request, variable) for at in shown]
             pytest.fail("\n".join(lines), pytrace=False)
         if row.state is RowState.WAIVED and row.waiver:
-            pytest.xfail(inert(f"{row.waiver.reason} ({seen})"))
+            pytest.xfail(inert(f"{row.waiver.note} ({seen})"))
         if row.state is RowState.UNCHECKED:
             pytest.skip(seen)
         if row.state is RowState.WARNED:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wirecheck.cli.exits import BadInput, CouldNotTell
-from wirecheck.cli.files import INPUT, OUTPUT, read_runs, refuse_overwriting, write_file
+from wirecheck.cli.baseline import Baseline
+from wirecheck.cli.exits import CouldNotTell
+from wirecheck.cli.files import INPUT, OUTPUT, refuse_overwriting, write_file
 from wirecheck.cli.options import SECONDS, endpoint_options, price_option, refuse_empty_selection, refuse_unknown_globs
 from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
 from wirecheck.cli.targets import in_turn, performed, save_runs, saved_apart, target_options, targets_from, worst_status
+from wirecheck.cli.unused import warn_unused_by_plan, warn_unused_selection
 from wirecheck.wire.vocabulary import MODE_NAMES
 
 if TYPE_CHECKING:
@@ -76,7 +78,7 @@ _MOST_REPEATS = 1_000
     help="Seconds for one whole request.",
 )
 @endpoint_options
-@click.option("--extra-body", metavar="JSON", help="Fields to add to every chat and Responses request.")
+@click.option("--extra-body", multiple=True, metavar="JSON", help="Fields to add to every chat and Responses request.")
 @click.option("--embedding-model", metavar="M", help="The model for embeddings. [default: the chat model]")
 @click.option(
     "--replay",
@@ -110,11 +112,11 @@ def command(
     WIRECHECK_API_KEY. Ctrl-C stops the run and keeps its results.
     """
     from wirecheck.cli.contract import read_contract
-    from wirecheck.cli.diff import against_baseline
     from wirecheck.cli.replay import read_replay
     from wirecheck.contracts.running import needs_of, run_contract
     from wirecheck.contracts.subjects import is_selected
     from wirecheck.engine.selection import Options
+    from wirecheck.report.terminal.diff import print_diff, print_reminder
     from wirecheck.report.terminal.progress import progress_display
     from wirecheck.soak.judging import judge_run
     from wirecheck.wire.runfile import dump_run
@@ -131,7 +133,7 @@ def command(
     refuse_overwriting(reports, baseline)
     several = len(targets) > 1 or bool(given["targets"])
     terms, replayed = None if contract is None else read_contract(contract), read_replay(replay, options.modes)
-    earlier = _baselines(baseline, [each.name for each in targets], several) if baseline else {}
+    earlier = Baseline(baseline, [each.name for each in targets], several) if baseline else None
     needs = needs_of(options, terms, replayed)
     own_ids = [probe.id for probe in needs.extra] + [row.id for row in (terms.rows if terms else ())]
     refuse_unknown_globs(options, own_ids)
@@ -139,10 +141,12 @@ def command(
         raise CouldNotTell(f'--only, --skip and --mode leave no row of the contract "{terms.name}" to judge')
     if not needs.extra:
         refuse_empty_selection(needs.options, own_ids)
+    warn_unused_selection(needs, own_ids, bool(given["embedding_model"]))
     if plan:
         from wirecheck.estimate import estimate_cost
         from wirecheck.report.terminal.plan import print_plan
 
+        warn_unused_by_plan({"--json": saved, "--baseline": baseline, **reports})
         estimate = estimate_cost(needs.options, needs.extra)
         for each in targets:
             print_plan(
@@ -154,39 +158,30 @@ def command(
     def check(each: "NamedTarget") -> "Run":
         with progress_display() as on_progress:
             own = replace(options, price=each.price)
-            return run_contract(each.target, own, terms, replay=replayed, on_progress=on_progress)
+            run = run_contract(each.target, own, terms, replay=replayed, on_progress=on_progress)
+        return replace(run, contract=contract or "")
 
     if several:
         runs = in_turn(targets, check, lambda run: judge_run(run, terms))
-        show_matrix(runs, markdown=markdown, junit=junit, html=html)
     else:
         run, saved = performed(targets[0], check), apart.pop(targets[0].name, saved)
         runs = [(targets[0].name, run, judgement := judge_run(run, terms))]
+    changed = earlier.compare(runs, terms) if earlier else {}
+    changes, private = list(changed.values()), bool(replay)
+    for report in changes:
+        print_diff(report.diff, heading=report.title)
+        click.echo()
+    if earlier:
+        apart = {name: path for name, path in apart.items() if earlier.allows_writing(path)}
+        saved = saved if saved and earlier.allows_writing(saved) else None
+    if several:
+        save_runs(runs, saved, apart, private)
+        show_matrix(runs, markdown=markdown, junit=junit, html=html, changes=changes)
+    else:
         show_run(run, judgement, saved)
-    ends = [
-        against_baseline(earlier[name], run, judgement, terms)
-        if name in earlier and not run.not_tested
-        else (judgement.exit_status, not run.not_tested)
-        for name, run, judgement in runs
-    ]
-    if saved and baseline and not all(renews for _, renews in ends) and saved.exists() and saved.samefile(baseline):
-        click.echo(f"{baseline} is kept as it was, since this run did not pass.", err=True)
-    elif several:
-        save_runs(runs, saved, apart)
-    elif saved:
-        write_file(saved, dump_run(run))
-    if not several:
-        write_reports(run, judgement, markdown=markdown, junit=junit, html=html)
-    raise SystemExit(worst_status(status for status, _ in ends))
-
-
-def _baselines(path: Path, names: list[str], several: bool) -> dict[str, "Run"]:
-    """A single run is the baseline of every target. Of several, each target has that of its name."""
-    runs = {name: run for name, run in read_runs(path).items() if not run.not_tested}
-    if "" in runs or (len(runs) == 1 and not several):
-        return dict.fromkeys(names, next(iter(runs.values())))
-    if not runs.keys() & set(names):
-        raise BadInput(f"{path} has no run of these targets, only of: {', '.join(runs) or 'none'}")
-    for name in (name for name in names if name not in runs):
-        click.echo(f"{path} has no run of {name}, which is judged by the contract alone.", err=True)
-    return runs
+        if saved:
+            write_file(saved, dump_run(run), private=private)
+        write_reports(run, judgement, markdown=markdown, junit=junit, html=html, changes=changes)
+    for report in changes:
+        print_reminder(report)
+    raise SystemExit(worst_status((changed.get(name) or judgement).exit_status for name, _, judgement in runs))

@@ -45,12 +45,16 @@ def refuse_overwriting(outputs: Mapping[str, Path | None], *inputs: Path | str |
         written.add(output.resolve())
 
 
-def write_file(path: Path, text: str) -> None:
-    """Write whole or not at all, so that a failure never destroys the file that was there."""
+def write_file(path: Path, text: str, *, private: bool = False) -> None:
+    """Write whole or not at all, so that a failure never destroys the file that was there.
+
+    One that holds the user's own traffic is `private`: only its owner can read it. Any other keeps its permissions.
+    """
     try:
         if _is_device(path):
             path.write_text(text, encoding="utf-8")
         else:
+            _draft_of(path).touch(0o600 if private else path.stat().st_mode & 0o777 if path.exists() else 0o666)
             _draft_of(path).write_text(text, encoding="utf-8")
             _draft_of(path).replace(path.resolve())
     except BrokenPipeError:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from wirecheck.cli.process import interruptible, prepare_streams
+from wirecheck.cli.repeats import refuse_repeats
 
 # Each lives in the module of the same name, as `command`.
 COMMANDS = {
@@ -25,13 +26,6 @@ COMMANDS = {
 }
 
 
-def _only_once(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> str | None:
-    """Click would take the last in silence, and the user would think that each had been tested."""
-    if len(set(given)) > 1:
-        raise click.BadParameter("it is given more than once, and this command tests one. `check` compares several")
-    return next(iter(given), None)
-
-
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -40,10 +34,15 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"wirecheck.cli.{cmd_name}").command
-        for option in command.params:
-            if isinstance(option, click.Option) and option.opts[0].startswith("--model") and not option.multiple:
-                option.multiple, option.callback = True, _only_once
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            refuse_repeats(command, rest)
+        return name, command, rest
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         prepare_streams()
@@ -51,7 +50,14 @@ class _LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         with interruptible():
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            except click.UsageError as error:
+                # Click quotes what it cannot place, and `--header Authorization: Bearer KEY` leaves the key over.
+                if error.message.startswith("Got unexpected extra argument"):
+                    advice = "Got an unexpected extra argument. A value that holds spaces needs quotes."
+                    raise click.UsageError(advice, error.ctx) from None
+                raise
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from wirecheck.cli.exits import BadInput
+from wirecheck.cli.unused import warn_unused
 
 if TYPE_CHECKING:
     from wirecheck.engine.selection import Options
@@ -70,31 +71,63 @@ def target_from(
     headers: tuple[str, ...] = (),
     api_key_env: str | None = None,
     auth_header: str = "Authorization",
-    extra_body: str | None = None,
+    extra_body: Sequence[str] = (),
     embedding_model: str | None = None,
 ) -> "Target":
     """Without a URL, OPENAI_BASE_URL is taken, and OPENAI_API_KEY with it."""
     from wirecheck.engine.target import BadTarget, Target, key_from_environment
-    from wirecheck.wire.jsontext import parse_json
 
     base_url = url or os.environ.get("OPENAI_BASE_URL")
     if not base_url:
         raise BadInput("give the endpoint's base URL, such as http://localhost:8000/v1, or set OPENAI_BASE_URL")
-    pairs = [header.partition(":") for header in headers]
-    if not all(colon for _, colon, _ in pairs):
-        raise BadInput("--header takes a name, a colon and a value, as in 'X-Team: search'")
-    try:
-        extra = parse_json(extra_body or "{}")
-    except ValueError as error:
-        raise BadInput(f"--extra-body is not JSON: {error}") from None
-    if not isinstance(extra, dict):
-        raise BadInput("--extra-body must be a JSON object, as in '{\"top_k\": 40}'")
+    named, extra = _headers(headers), _extra_body(extra_body)
+    if api_key_env is not None and auth_header.lower() in map(str.lower, named):
+        raise BadInput(f"--api-key-env and --header both give {auth_header}: leave one out")
     try:
         key = key_from_environment(base_url, api_key_env, url_from_environment=not url)
-        named = {name.strip(): value.strip() for name, _, value in pairs}
-        return Target(base_url, (model or "").strip(), key, auth_header, named, extra, embedding_model or "")
+        target = Target(base_url, (model or "").strip(), key, auth_header, named, extra, embedding_model or "")
     except BadTarget as error:
         raise BadInput(str(error)) from None
+    if not key and auth_header.lower() not in ("authorization", *map(str.lower, named)):
+        warn_unused("--auth-header", "there is no key to send. Set WIRECHECK_API_KEY, or give --api-key-env")
+    return target
+
+
+def _headers(given: Sequence[str]) -> dict[str, str]:
+    named: dict[str, tuple[str, str]] = {}
+    for name, colon, value in (header.partition(":") for header in given):
+        if not colon:
+            raise BadInput("--header takes a name, a colon and a value, as in 'X-Team: search'")
+        if named.setdefault(name.strip().lower(), (name.strip(), value.strip()))[1] != value.strip():
+            raise BadInput(f"--header gives {name.strip()} twice. Give it once, with commas between its values")
+    return dict(named.values())
+
+
+def _extra_body(given: Sequence[str]) -> dict[str, Any]:
+    from wirecheck.wire.jsontext import parse_json
+
+    fields: dict[str, Any] = {}
+    for text in given:
+        try:
+            extra = parse_json(text or "{}")
+        except ValueError as error:
+            raise BadInput(f"--extra-body is not JSON: {error}") from None
+        if not isinstance(extra, dict):
+            raise BadInput("--extra-body must be a JSON object, as in '{\"top_k\": 40}'")
+        fields = _merged(fields, extra, "")
+    if "model" in fields:
+        warn_unused("`model` in --extra-body", "each request has its own. Give --model")
+    return fields
+
+
+def _merged(first: dict[str, Any], second: dict[str, Any], path: str) -> dict[str, Any]:
+    merged = first | second
+    for name in first.keys() & second.keys():
+        if isinstance(first[name], dict) and isinstance(second[name], dict):
+            merged[name] = _merged(first[name], second[name], f"{path}{name}.")
+        elif first[name] != second[name]:
+            raise BadInput(f"--extra-body gives {path}{name} twice, with different values")
+    return merged
 
 
 def refuse_unknown_globs(options: "Options", extra_ids: Sequence[str] = ()) -> None:

@@ -11,6 +11,7 @@ from wirecheck.cli.options import Command
 
 if TYPE_CHECKING:
     from wirecheck.contracts.judgement import Judgement
+    from wirecheck.report.changes import ChangeReport
     from wirecheck.report.ranking import LabelledRun
     from wirecheck.wire.run import Run
 
@@ -30,20 +31,27 @@ def output_options(command: Command) -> Command:
 
 
 def write_reports(
-    run: "Run", judgement: "Judgement", *, markdown: Path | None, junit: Path | None, html: Path | None
+    run: "Run",
+    judgement: "Judgement",
+    *,
+    markdown: Path | None,
+    junit: Path | None,
+    html: Path | None,
+    changes: Sequence["ChangeReport"] = (),
 ) -> None:
     if markdown:
+        from wirecheck.report.changes_files import changes_markdown
         from wirecheck.report.markdown import run_markdown
 
-        write_file(markdown, run_markdown(run, judgement))
+        write_file(markdown, changes_markdown(changes) + run_markdown(run, judgement))
     if junit:
         from wirecheck.report.junit import junit_xml
 
-        write_file(junit, junit_xml([("", run, judgement)]))
+        write_file(junit, junit_xml([("", run, judgement)], changes))
     if html:
         from wirecheck.report.html.pages import run_html
 
-        write_file(html, run_html(run, judgement))
+        write_file(html, run_html(run, judgement, changes))
 
 
 def show_run(run: "Run", judgement: "Judgement", saved: Path | None) -> None:
@@ -64,8 +72,10 @@ def show_matrix(
     markdown: Path | None,
     junit: Path | None,
     html: Path | None,
+    changes: Sequence["ChangeReport"] = (),
 ) -> None:
     """On the terminal, and in each of these files."""
+    from wirecheck.report.changes_files import changes_markdown
     from wirecheck.report.junit import junit_xml
     from wirecheck.report.markdown import matrix_markdown
     from wirecheck.report.matrix import Matrix
@@ -73,11 +83,11 @@ def show_matrix(
 
     matrix = Matrix(runs, differences)
     if markdown:
-        write_file(markdown, matrix_markdown(matrix))
+        write_file(markdown, changes_markdown(changes) + matrix_markdown(matrix))
     if junit:
-        write_file(junit, junit_xml(runs))
+        write_file(junit, junit_xml(runs, changes))
     if html:
         from wirecheck.report.html.pages import matrix_html
 
-        write_file(html, matrix_html(matrix))
+        write_file(html, matrix_html(matrix, changes))
     print_matrix(matrix)

@@ -113,7 +113,7 @@ def command(
     variables = _variable(a, sides["api_key_env_a"]), _variable(b, sides["api_key_env_b"], sides["api_key_env_a"])
     print_pair(result, ways, variables)
     if json_path:
-        write_file(json_path, json.dumps(pair_json(result, variables), indent=2) + "\n")
+        write_file(json_path, json.dumps(pair_json(result, variables), indent=2) + "\n", private=True)
     raise SystemExit(result.exit_status)
 
 
@@ -126,7 +126,8 @@ def _targets(url_a: str, url_b: str | None, model: str, sides: dict[str, Any]) -
     a = target_from(url_a, sides["model_a"] or model, api_key_env=named_a, auth_header=sides["auth_header_a"])
     if url_b is None:
         model_b = sides["model_b"] or a.model
-        return a, target_from(url_a, model_b, api_key_env=named_b or named_a, auth_header=a.auth_header)
+        header_b = a.auth_header if sides["auth_header_b"] == "Authorization" else sides["auth_header_b"]
+        return a, target_from(url_a, model_b, api_key_env=named_b or named_a, auth_header=header_b)
     b = target_from(url_b, sides["model_b"] or model, api_key_env=named_b, auth_header=sides["auth_header_b"])
     if not a.api_key or a.api_key != b.api_key or (named_a and named_b):
         return a, b

@@ -18,7 +18,11 @@ Examples:
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("paths", metavar="RUN...", type=INPUT, nargs=-1, required=True)
-@click.option("--contract", metavar="NAME_OR_FILE", help="What to judge by. [default: basic]")
+@click.option(
+    "--contract",
+    metavar="NAME_OR_FILE",
+    help="What to judge by. [default: the one that the run was made with, or basic]",
+)
 @click.option("--differences", is_flag=True, help="Of several runs, show only the rows in which they differ.")
 @output_options
 def command(
@@ -33,16 +37,17 @@ def command(
 
     Several runs are ranked and set side by side, each under its file's name, and the exit status is that of the worst.
     """
-    from wirecheck.cli.contract import read_contract
+    from wirecheck.cli.contract import contract_of, read_contract
     from wirecheck.soak.judging import judge_run
 
     refuse_overwriting({"--markdown": markdown, "--junit": junit, "--html": html}, *paths, contract)
-    terms = None if contract is None else read_contract(contract)
-    runs = [
-        (f"{label}: {name}" if name and len(paths) > 1 else name or label, run, judge_run(run, terms))
+    saved = [
+        (f"{label}: {name}" if name and len(paths) > 1 else name or label, run)
         for label, path in zip(_labels(paths), paths, strict=True)
         for name, run in read_runs(path).items()
     ]
+    terms = contract_of([run for _, run in saved], paths[0]) if contract is None else read_contract(contract)
+    runs = [(label, run, judge_run(run, terms)) for label, run in saved]
     if len(runs) > 1:
         show_matrix(runs, differences, markdown=markdown, junit=junit, html=html)
     elif differences:

@@ -11,6 +11,7 @@ from wirecheck.cli.files import OUTPUT, refuse_overwriting, write_file
 from wirecheck.cli.options import SECONDS, endpoint_options, price_option
 from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
 from wirecheck.cli.targets import in_turn, performed, save_runs, saved_apart, target_options, targets_from, worst_status
+from wirecheck.cli.unused import warn_unused_by_plan
 from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import MODE_NAMES
 
@@ -73,7 +74,7 @@ _MOST_CONCURRENCY = 512
     "--timeout", type=SECONDS, default=120, show_default=True, metavar="S", help="Seconds for one whole request."
 )
 @endpoint_options
-@click.option("--extra-body", metavar="JSON", help="Fields to add to every request.")
+@click.option("--extra-body", multiple=True, metavar="JSON", help="Fields to add to every request.")
 def command(
     traffic: tuple[Path, ...],
     concurrencies: tuple[int, ...],
@@ -108,6 +109,7 @@ def command(
     terms = None if contract is None else read_contract(contract)
     workload = _workload(traffic, tuple(dict.fromkeys(modes)), terms)
     if plan:
+        warn_unused_by_plan(outputs)
         planned = plan_of(workload, options)
         for each in targets:
             print_soak_plan(planned, " at ".join(filter(None, (each.name, each.target.shown()))), each.price)
@@ -115,18 +117,19 @@ def command(
 
     def soak(each: "NamedTarget") -> "Run":
         with progress_line(progress_words) as on_progress:
-            return run_soak(each.target, workload, replace(options, price=each.price), on_progress)
+            run = run_soak(each.target, workload, replace(options, price=each.price), on_progress)
+        return replace(run, contract=contract or "")
 
     if len(targets) > 1 or given["targets"]:
         runs = in_turn(targets, soak, lambda run: judge_run(run, terms))
-        save_runs(runs, saved, apart)
+        save_runs(runs, saved, apart, bool(traffic))
         show_matrix(runs, **reports)
         raise SystemExit(worst_status(judgement.exit_status for _, _, judgement in runs))
     run, saved = performed(targets[0], soak), apart.get(targets[0].name, saved)
     judgement = judge_run(run, terms)
     show_run(run, judgement, saved)
     if saved:
-        write_file(saved, dump_run(run))
+        write_file(saved, dump_run(run), private=bool(traffic))
     write_reports(run, judgement, **reports)
     raise SystemExit(judgement.exit_status)
 

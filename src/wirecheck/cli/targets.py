@@ -115,14 +115,14 @@ def in_turn(
     return runs
 
 
-def save_runs(runs: Sequence["LabelledRun"], saved: Path | None, apart: dict[str, Path]) -> None:
+def save_runs(runs: Sequence["LabelledRun"], saved: Path | None, apart: dict[str, Path], private: bool) -> None:
     from wirecheck.wire.runfile import dump_run, dump_runs
 
-    for name, run, _ in runs if apart else ():
-        if not run.not_tested:
-            write_file(apart[name], dump_run(run))
-    if saved and not apart:
-        write_file(saved, dump_runs({name: run for name, run, _ in runs}))
+    for name, run, _ in runs:
+        if name in apart and not run.not_tested:
+            write_file(apart[name], dump_run(run), private=private)
+    if saved and NAME not in saved.name:
+        write_file(saved, dump_runs({name: run for name, run, _ in runs}), private=private)
 
 
 def worst_status(statuses: Iterable[int]) -> int:

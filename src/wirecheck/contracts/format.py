@@ -1,7 +1,8 @@
 """The contract file, as it is written. The published JSON Schema is made from these models."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -72,6 +73,13 @@ def _usable_share(value: object) -> object:
     return value
 
 
+def _usable_day(value: object) -> date:
+    try:
+        return date.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError("`expires` is a day, such as 2030-01-31") from None
+
+
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_usable_share)]
 Word = Annotated[T, BeforeValidator(_folded)]
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed), _OrJustOne()]
@@ -81,6 +89,8 @@ RuleName = Word[Annotated[str, AfterValidator(known_rule)]]
 Schema = Annotated[dict[str, Any], AfterValidator(_usable_schema)]
 JsonPath = Annotated[str, AfterValidator(_usable_path)]
 Decided = Literal["honoured", "accepted", "altered", "ignored", "rejected", "broken"]
+Waivable = Literal[Decided, "missing", "present", "undecided"]
+WAIVABLE = get_args(Waivable)
 OnFailure = Literal["fail", "warn"]
 IfUndecided = Literal["undecided", "pass", "warn", "fail"]
 if TYPE_CHECKING:
@@ -224,8 +234,26 @@ class Waiver(Written):
     id: Word[Annotated[str, AfterValidator(known_to_waive)]]
     """The id of a row or of a part of its probe, or a glob. Without @MODE it covers every mode."""
     reason: Text
-    verdict: Several[Word[Decided]] | None = None
-    """Waives only these verdicts, so that a worse one still fails."""
+    verdict: Several[Word[Waivable]] | None = None
+    """Waives only these, so that a worse one still fails. `missing` is for an API, and `present` for a rule."""
+    link: str = ""
+    """Where the fault is tracked."""
+    expires: Annotated[date, BeforeValidator(_usable_day)] | None = None
+    """The last day, in UTC, on which it applies."""
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires < datetime.now(UTC).date()
+
+    @property
+    def note(self) -> str:
+        return "; ".join(
+            filter(None, (self.reason, self.link.strip(), f"until {self.expires}" if self.expires else ""))
+        )
+
+    def allows(self, outcome: str) -> bool:
+        undecided = outcome in ("inconclusive", "skipped", "unseen")
+        return not self.has_expired and (not self.verdict or ("undecided" if undecided else outcome) in self.verdict)
 
 
 def _kind_of_row(row: object) -> str | None:

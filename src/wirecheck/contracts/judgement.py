@@ -65,7 +65,7 @@ class JudgedRow:
 class StaleWaiver:
     waiver: Waiver
     problem: str
-    """Reads on from the id: "is no longer needed", or "matches no row"."""
+    """Reads on from the id: "is no longer needed", "matches no row", or "expired on" a day."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,13 +42,8 @@ def judge(run: Run, contract: Contract | None = None) -> Judgement:
     if contract is None:
         judgement = judge(run, load_contract())
         return judgement if judgement.rows else judge(run, _as_expected(run))
-    if contract.without_profile and not any(result.layer == PROFILE for result in run.results):
-        note = " This run did not send its requests, so it is judged by general probes, which tell less."
-        contract = replace(contract, rows=contract.without_profile, description=contract.description + note)
-    evidence = Evidence(run)
-    seen = [_judged(row, evidence, contract.waivers) for row in _rows_for(run, contract)]
-    replayed = (result for result in run.results if result.layer == REPLAY and not result.is_part)
-    seen += [_replayed(result, evidence, contract.waivers) for result in replayed]
+    contract, evidence = _as_it_applies(contract, run), Evidence(run)
+    seen = _seen(contract, evidence)
     rows = tuple(_worst(each) for each in seen if any(each.values()))
     states = {row.state for row in rows}
     caveat = _caveat(evidence) or ("" if rows else "no row was judged")
@@ -59,6 +54,25 @@ def judge(run: Run, contract: Contract | None = None) -> Judgement:
     decided = {subject.mode for each in seen for subject, row in each.items() if row and row.decided}
     stale, modes = tuple(_stale(contract.waivers, seen)), tuple(name for name in MODES if name in decided)
     return Judgement(contract.name, state, rows, stale, caveat, contract.description, modes)
+
+
+def judged_subjects(run: Run, contract: Contract) -> Iterator[tuple[Subject, JudgedRow | None]]:
+    """Each part of each row in each mode, where `judge` gives only the worst of a row."""
+    return (pair for each in _seen(_as_it_applies(contract, run), Evidence(run)) for pair in each.items())
+
+
+def _as_it_applies(contract: Contract, run: Run) -> Contract:
+    if not contract.without_profile or any(result.layer == PROFILE for result in run.results):
+        return contract
+    note = " This run did not send its requests, so it is judged by general probes, which tell less."
+    return replace(contract, rows=contract.without_profile, description=contract.description + note)
+
+
+def _seen(contract: Contract, evidence: Evidence) -> list[_Seen]:
+    run = evidence.run
+    seen = [_judged(row, evidence, contract.waivers) for row in _rows_for(run, contract)]
+    replayed = (result for result in run.results if result.layer == REPLAY and not result.is_part)
+    return seen + [_replayed(result, evidence, contract.waivers) for result in replayed]
 
 
 def _rows_for(run: Run, contract: Contract) -> Sequence[Row]:
@@ -136,7 +150,7 @@ def _under_policy(
     if state is RowState.UNDECIDED:
         # What a stopped run did not come to is no failure of the server's.
         state = state if run.stopped and policy.undecided == "fail" else _IF_UNDECIDED[policy.undecided]
-    fitting = (w for w in waivers if subject.is_covered_by(w) and (not w.verdict or row.outcome in w.verdict))
+    fitting = (w for w in waivers if subject.is_covered_by(w) and w.allows(row.outcome))
     if state is not RowState.UNCHECKED and (waiver := next(fitting, None)):
         return replace(row, state=RowState.WAIVED, waiver=waiver)
     if policy.on_failure == "warn" and state in (RowState.FAILED, RowState.UNDECIDED):
@@ -166,6 +180,8 @@ def _stale(waivers: Sequence[Waiver], seen: Sequence[_Seen]) -> Iterator[StaleWa
             yield StaleWaiver(waiver, "matches no row")
         elif covered and all(row and row.state is RowState.PASSED for row in covered):
             yield StaleWaiver(waiver, "is no longer needed")
+        elif waiver.has_expired:
+            yield StaleWaiver(waiver, f"expired on {waiver.expires}")
 
 
 def _caveat(evidence: Evidence) -> str:

@@ -59,3 +59,5 @@ rows:
 waivers:
   # - id: params.stop@chat-stream
   #   reason: we never stream with a stop string
+  #   link: https://example.com/issues/12
+  #   expires: 2030-01-31

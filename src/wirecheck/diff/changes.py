@@ -55,6 +55,8 @@ class Diff:
     """Why the absence of a regression proves nothing."""
     newly_failing: tuple[str, ...] = ()
     """Rows of the contract that fail only on what is newly found."""
+    not_compared: int = 0
+    """Probes that only one of the runs decided."""
 
     @property
     def regressions(self) -> list[Change]:

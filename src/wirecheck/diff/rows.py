@@ -79,7 +79,7 @@ def _bears_on(change: Change, row: JudgedRow, subjects: list[Subject], waivers: 
         return False
     if not subjects:
         return row.id in (change.id, ResultId.parse(change.id).feature)
-    fitting = [waiver for waiver in waivers if not waiver.verdict or change.after in waiver.verdict]
+    fitting = [waiver for waiver in waivers if waiver.allows("present" if change.kind == "finding" else change.after)]
     return any(
         subject.id == change.id and change.after not in subject.accepts and not any(map(subject.is_covered_by, fitting))
         for subject in subjects

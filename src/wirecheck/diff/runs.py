@@ -2,6 +2,7 @@
 
 from wirecheck.contracts.contract import Contract
 from wirecheck.diff.changes import Diff, Effect
+from wirecheck.diff.coverage import decided
 from wirecheck.diff.findings import changes_of_finding
 from wirecheck.diff.rates import changes_of_rate
 from wirecheck.diff.rows import Weighed, by_contract
@@ -21,7 +22,8 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     weighed = by_contract(changes, old, new, contract) if contract else Weighed(changes)
     changes = across_modes(worth_showing(weighed.changes, new))
     changes.sort(key=lambda change: (list(Effect).index(change.effect), layer_rank(change.layer)))
-    compared = len({new.results[identifier].feature for identifier in _decided(old) & _decided(new)})
+    compared = len({new.results[identifier].feature for identifier in decided(old) & decided(new)})
+    in_either = len({side.results[identifier].feature for side in (old, new) for identifier in decided(side)})
     if after.stopped and after.stopped is not Stop.BUDGET:
         caveat = f"the second run is not whole: {in_words(after.stopped)}"
     elif before.soak and after.soak:
@@ -40,8 +42,5 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
         weighed.still_failing,
         caveat,
         weighed.newly_failing,
+        in_either - compared,
     )
-
-
-def _decided(side: Side) -> set[str]:
-    return {each.id for each in side.results.values() if each.verdict.decided or side.evidence.lacks_api(each)}

@@ -109,14 +109,22 @@ class PairResult:
         sides = (self.first.a, self.first.b)
         if all(reply.reading.error and reply.reading.error.kind is ErrorKind.MODEL_NOT_FOUND for reply in sides):
             return True
-        if self.first.unexplained and self.first.kind in (None, DifferenceKind.WORDING):
+        # Two refusals of the request's body can be compared. Two failures of the servers' own show nothing of it.
+        failed = [reply.failure and (reply.status >= 500 or did_not_arrive(reply)) for reply in sides]
+        if all(failed) or (all(each.failure and each.status < 400 for each in sides) and not self._differs):
+            return True
+        if self.first.unexplained and not self._differs:
             return True
         held_up = any(reply.status == 429 or reply.exchange.ending is Ending.TIMED_OUT for reply in sides)
         return self.first.kind is DifferenceKind.TRANSPORT and (held_up or all(map(did_not_arrive, sides)))
 
     @property
+    def _differs(self) -> bool:
+        return self.first.kind not in (None, DifferenceKind.WORDING)
+
+    @property
     def exit_status(self) -> int:
-        return 3 if self.could_not_tell else 0 if self.first.kind in (None, DifferenceKind.WORDING) else 1
+        return 3 if self.could_not_tell else int(self._differs)
 
     def curl_lines(self, key_variables: tuple[str, str]) -> list[str]:
         """The smallest request, for each side."""
@@ -354,7 +362,9 @@ def _notes(first: Comparison, without: str | None) -> list[str]:
     if first.unexplained:
         notes.append("The input counts are far apart, so a message may be lost. The requests to test that failed.")
     if first.a.failure and first.b.failure and first.kind is not DifferenceKind.TRANSPORT:
-        notes.append(f"Both sides refuse the request: {first.a.failure}.")
+        notes.append(
+            f"Both sides {'refuse' if 400 <= first.a.status < 500 else 'fail'} the request: {first.a.failure}."
+        )
     elif without and not first.differences:
         notes.append(f"{without} changed nothing here. `wirecheck check` tells whether the server ignores it.")
     elif without and first.kind is DifferenceKind.WORDING and first.body.get("temperature") != 0:

@@ -68,7 +68,7 @@ class ConclusionRow:
         seen = row.summary if row.outcome in ("present", "absent", "unseen") else f"{row.outcome}: {row.summary}"
         if row.outcome == "present" and self.entry and self.entry.title:
             seen = f"{self.entry.title}: {seen}"
-        return f"{seen} (waived: {row.waiver.reason})" if row.waiver else seen
+        return f"{seen} (waived: {row.waiver.note})" if row.waiver else seen
 
     @property
     def need(self) -> str:

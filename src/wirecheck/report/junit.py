@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wirecheck.contracts.judgement import Judgement, RowState
+from wirecheck.report.changes import ChangeReport
+from wirecheck.report.changes_files import changes_suite
 from wirecheck.report.conclusion import ConclusionRow, conclusion_of
 from wirecheck.report.digest import Digest
 from wirecheck.report.entries import ReportEntry
@@ -22,10 +24,10 @@ _LONGEST_MESSAGE = 400
 _LONGEST_CURL = 8_000
 
 
-def junit_xml(runs: Sequence[tuple[str, Run, Judgement]]) -> str:
+def junit_xml(runs: Sequence[tuple[str, Run, Judgement]], changes: Sequence[ChangeReport] = ()) -> str:
     """Each run comes with a label, which keeps the tests of several runs apart."""
     root = Element("testsuites", name="wirecheck")
-    root.extend([_suite(*judged) for judged in runs])
+    root.extend([*map(changes_suite, changes), *(_suite(*judged) for judged in runs)])
     for element in (root, *root):
         for attribute, tag in _COUNTS.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))

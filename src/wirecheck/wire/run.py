@@ -185,6 +185,8 @@ class Run:
     """What `soak` measured. Its exchanges are then only examples, and its results the causes of failure."""
     not_tested: str = ""
     """For one of several targets: why no run was possible."""
+    contract: str = ""
+    """The name or path that --contract gave. It chose what ran, so another may find its rows missing."""
 
     @property
     def originals(self) -> list[Result]:

@@ -95,6 +95,7 @@ class RunFile(BaseModel):
     price: Price | None = None
     soak: Soak | None = None
     not_tested: str = ""
+    contract: str = ""
 
 
 def exchange_to_json(exchange: Exchange) -> dict[str, Any]:
@@ -151,6 +152,7 @@ def _document(run: Run) -> dict[str, Any]:
         "price": run.price and asdict(run.price),
         "soak": run.soak and asdict(run.soak),
         "not_tested": run.not_tested,
+        "contract": run.contract,
     }
 
 
@@ -213,6 +215,7 @@ def _restored(document: Any) -> Run:
         price=stored.price,
         soak=stored.soak,
         not_tested=stored.not_tested,
+        contract=stored.contract,
     )
     return run if run.covered else migrated(run)
 

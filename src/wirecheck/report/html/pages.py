@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from datetime import datetime
 from importlib.metadata import version
 from importlib.resources import files
@@ -14,6 +15,7 @@ from markupsafe import Markup
 from wirecheck.contracts.judgement import Judgement
 from wirecheck.engine.rates import with_interval
 from wirecheck.report.bugreport import bug_report
+from wirecheck.report.changes import ChangeReport
 from wirecheck.report.conclusion import conclusion_of
 from wirecheck.report.digest import Digest, tally_words
 from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, Standing
@@ -77,7 +79,7 @@ class _CellView(NamedTuple):
     cited: list[_Citation]
 
 
-def run_html(run: Run, judgement: Judgement) -> str:
+def run_html(run: Run, judgement: Judgement, changes: Sequence[ChangeReport] = ()) -> str:
     digest, views = Digest(run), ExchangeViews(run)
     shown = (each for entry in digest.entries for each in (entry, *_nested(entry)))
     cases = {id(entry): _entry_view(run, entry, views) for entry in shown}
@@ -88,6 +90,7 @@ def run_html(run: Run, judgement: Judgement) -> str:
     positions = sorted({citation.position for case in cases.values() for citation in case.cited})
     return _page(
         "run.html",
+        changes=changes,
         digest=digest,
         conclusion=conclusion_of(judgement, digest),
         case_of=lambda entry: cases[id(entry)],
@@ -101,7 +104,7 @@ def run_html(run: Run, judgement: Judgement) -> str:
     )
 
 
-def matrix_html(matrix: Matrix) -> str:
+def matrix_html(matrix: Matrix, changes: Sequence[ChangeReport] = ()) -> str:
     runs = [column.digest.run for column in matrix.columns]
     views, cases = [ExchangeViews(run) for run in runs], dict[int, _CellView]()
     for row in matrix.rows:
@@ -118,6 +121,7 @@ def matrix_html(matrix: Matrix) -> str:
     places = matrix.ranking.places
     return _page(
         "matrix.html",
+        changes=changes,
         matrix=matrix,
         id=id,
         cases=cases,

@@ -17,7 +17,7 @@ def print_contract(contract: Contract) -> None:
         _rows(screen, list(alike))
     for waiver in contract.waivers:
         screen.gap()
-        screen.hanging([(f"waived {waiver.id}  ", "warn")], waiver.reason)
+        screen.hanging([(f"waived {waiver.id}  ", "warn")], waiver.note)
     screen.show()
 
 
