@@ -116,3 +116,10 @@ def test_a_full_disk_leaves_no_half_line(tmp_path):
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
         recording.add(ENTRY)
     assert [type(each) for each in read_traffic([tmp_path / "a.jsonl"])] == [Exchange] * 2
+
+
+def test_a_recording_that_was_there_is_made_private_and_a_redacted_one_names_no_key_of_the_models(tmp_path):
+    (file := tmp_path / "a.jsonl").touch(0o644)
+    with closing(Recording(file, redact_content=True)) as recording:
+        recording.add(Entry(ENTRY.exchange, (), (), ("the output fails its schema at $.Zanzibar",)))
+    assert (file.stat().st_mode & 0o077, '["the output fails its schema"]' in file.read_text()) == (0, True)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,14 @@ class NotARecording(ValueError):
 
 class Recording:
     def __init__(self, path: Path, *, redact_content: bool = False) -> None:
-        """Appends to a recording that is there. A new one is private, since it holds prompts."""
+        """Appends to a recording that is there. It is made private, since it holds prompts."""
         self._redact_content = redact_content
         self._torn = path.is_file() and _is_torn(path)
         self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", buffering=0)
         is_file = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
+        if is_file:
+            with suppress(PermissionError):  # Someone else's file, or a file system without modes.
+                path.chmod(0o600)
         self._pipe = None if is_file else Outlet(self._file.write, DOCUMENT_BYTES)
 
     def add(self, entry: Entry) -> None:
@@ -58,7 +62,8 @@ class Recording:
         fields: dict[str, Any] = {"format": FORMAT, **self._stored(entry.exchange)}
         if entry.upstream is not None:
             upstream = [self._stored(exchange) for exchange in entry.upstream]
-            fields |= {"upstream": upstream, "repairs": entry.repairs, "unrepaired": entry.unrepaired}
+            problems = entry.problems(redact_content=self._redact_content)
+            fields |= {"upstream": upstream, "repairs": entry.repairs, "unrepaired": problems}
         text = json.dumps(fields)
         return text.encode() + b"\n" if len(text) < DOCUMENT_BYTES else None
 

@@ -33,17 +33,18 @@ class Watch:
         self._exchanges += 1
         self._repairs.update(entry.repairs)
         exchange, bugs = entry.exchange, list[str]()
+        problems = entry.problems(redact_content=self._redact_content)
         request, status = exchange.request, exchange.response.status or "---"
         unexamined = exchange.ending is Ending.UNEXAMINED
         ending = "" if exchange.ending is Ending.COMPLETE else f"  {'not examined: ' * unexamined}{exchange.failure}"
         lines = [f"#{self._exchanges} {request.method} {urlsplit(request.url).path}  {status}"]
         lines[0] += f"  {exchange.seconds or 0:.2f} s{ending}"
         lines += [f"  repaired    {', '.join(entry.repairs)}"] if entry.repairs else []
-        lines += [f"  unrepaired  {problem}" for problem in entry.unrepaired]
+        lines += [f"  unrepaired  {problem}" for problem in problems]
         if exchange.ending is not Ending.COMPLETE or exchange.response.status >= 400:
             label = "passed on" if unexamined and 0 < exchange.response.status < 400 else "failed"
             self._note(f"  {label:10}  {request.method} {urlsplit(request.url).path}  {status}{ending}")
-        for problem in entry.unrepaired:
+        for problem in problems:
             self._note(f"  unrepaired  {problem}")
         again = []
         for finding in check(Reading(exchange), bugs, self._conversations):
