@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from math import comb
+from random import Random
 
 import pytest
 
@@ -16,6 +17,8 @@ from wirecheck.contracts.running import needs_of
 from wirecheck.diff.runs import diff_runs
 from wirecheck.engine.rates import FAILED, failure_rate, is_above, pooled, rate
 from wirecheck.engine.selection import Options, ceiling
+from wirecheck.hosting.server import running
+from wirecheck.mock.app import create_app
 from wirecheck.wire.run import Coverage, Rate
 from wirecheck.wire.runfile import dump_run, load_run
 
@@ -98,7 +101,7 @@ def test_each_built_in_contract_but_basic_has_it_in_the_modes_that_it_uses():
     assert [rows[name].modes for name in ("batch", "agent", "codex")] == [
         ("chat",),
         ("chat", "chat-stream"),
-        ("responses", "responses-stream"),
+        ("responses-stream",),
     ]
 
 
@@ -134,6 +137,42 @@ def test_a_row_may_fail_as_often_as_it_says(tmp_path, verdict, counts, state):
     contract = contract_of(tmp_path, "rows: [{probe: params.seed@chat, max_failure_rate: 0.2}]")
     run = with_rates(replace(result("params.seed@chat", verdict), rate=counts), chat=(0, 10))
     assert [row.state for row in judge(run, contract).rows] == [state]
+
+
+SAYS_HELLO = (
+    "custom: hello, request: {messages: [{role: user, content: 'Repeat exactly: hello'}]}, expect: {status: 200}"
+)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "probe: params.max_tokens",
+        "probe: stream.done",
+        "rule: tools.id_missing",
+        "rule: stream.data_not_json",
+        SAYS_HELLO,
+    ],
+)
+def test_a_rows_own_limit_brings_the_tries_that_decide_it(tmp_path, row):
+    contract = contract_of(tmp_path, f"rows: [{{{row}, max_failure_rate: 0.3}}]")
+    with planted(0) as url:
+        run = check(url, contract)
+    assert [each.state for each in judge(run, contract).rows] == ["passed"]
+    assert run.cost.requests <= ceiling(*needs_of(Options(), contract)).requests
+
+
+@pytest.mark.parametrize(("share", "state", "tries"), [(1, "failed", 9), (0.1, "passed", 45), (0.7, "failed", 45)])
+def test_tries_that_disagree_bring_a_second_sample(tmp_path, share, state, tries):
+    contract = contract_of(tmp_path, "rows: [{probe: stream.done, max_failure_rate: 0.3}]")
+    good, bad, chance = create_app(token_delay=0), create_app(["done-missing"], token_delay=0), Random(1)
+
+    async def either(scope, receive, send):
+        await (bad if chance.random() < share else good)(scope, receive, send)
+
+    with running(either) as url:
+        run = check(url, contract)
+    assert ([each.state for each in judge(run, contract).rows], run.result("stream.done").rate.of) == ([state], tries)
 
 
 @pytest.mark.parametrize(("limit", "state"), [(0.02, "failed"), (0.6, "passed")])

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from wirecheck.contracts.contract import Contract, RateRow, Row, WindowRow
 from wirecheck.contracts.custom import custom_probe
-from wirecheck.contracts.format import CustomRow, ProfileRow
+from wirecheck.contracts.format import CustomRow, ProfileRow, RuleRow
 from wirecheck.contracts.loading import load_contract
 from wirecheck.contracts.profiles.conversation import Conversation
 from wirecheck.contracts.profiles.steps import step_probe
-from wirecheck.contracts.sampling import rate_probe
+from wirecheck.contracts.sampling import most_tries, rate_probe
 from wirecheck.contracts.subjects import is_selected, subjects_of
 from wirecheck.engine.check import Progress, run_check
 from wirecheck.engine.selection import Options
@@ -39,6 +39,7 @@ def needs_of(options: Options, contract: Contract | None, replay: Sequence[Probe
     custom = [custom_probe(row.id, row.terms, _parts(row, options)) for row in rows if isinstance(row.terms, CustomRow)]
     custom += [_step(row, row.terms, options) for row in rows if isinstance(row.terms, ProfileRow)]
     needs = replace(options, needed=_needed(rows, options), needed_instead=instead, window=window)
+    needs = replace(needs, repeats={} if options.quick else _repeats(rows, options))
     sampling = [
         rate_probe(row.terms.limit, [name for name in row.modes if name in (options.modes or row.modes)])
         for row in rows
@@ -52,6 +53,19 @@ def _step(row: Row, terms: ProfileRow, options: Options) -> Probe:
     # A client's further shapes go later, so that a cause which they share with its first is searched for once.
     phase = Phase.COMBINED if terms.steps else Phase.MAIN
     return step_probe(row.id, talk, Api(terms.api), _parts(row, options), terms.ways[0], phase)
+
+
+def _repeats(rows: Iterable[Row], options: Options) -> dict[str, int]:
+    repeats: dict[str, int] = {}
+    for row in rows:
+        if (limit := row.terms.max_failure_rate) is None or isinstance(row.terms, WindowRow):
+            continue
+        if isinstance(row.terms, RuleRow):
+            names = {str(check.id) for check in row.checks}
+        else:
+            names = {each.id for each in subjects_of(row) if each.is_run(options)}
+        repeats |= {name: max(repeats.get(name, 1), most_tries(limit, len(names))) for name in names}
+    return repeats
 
 
 def _needed(rows: Iterable[Row], options: Options) -> frozenset[str]:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count, cycle, islice
+from math import ceil
 from typing import Any
 
 from wirecheck.contracts.names import FAILURE_RATE
 from wirecheck.engine.rates import (
     ADDED,
     FAILED,
+    SECOND_SAMPLE,
     enough_to_show,
     failure_rate,
     is_above,
@@ -29,8 +31,6 @@ from wirecheck.wire.run import RunRate
 
 LARGEST_FIRST_SAMPLE = 4_000
 """Enough to show one in a thousand."""
-SECOND_SAMPLE = 4
-"""Times the first."""
 _UNUSABLE = "first replies could not be used"
 _WHEN_NONE_IS_ALLOWED = 0.05
 _LIMIT = 32
@@ -42,6 +42,11 @@ _RESERVED = 0.65
 def sample_size(limit: float) -> int:
     """No sample shows a rate of 0, so that limit gets one that may show the opposite."""
     return min(enough_to_show(limit or _WHEN_NONE_IS_ALLOWED), LARGEST_FIRST_SAMPLE)
+
+
+def most_tries(limit: float, checks: int) -> int:
+    """Of each check of a row that has a limit of its own, over both samples. The row is judged on all together."""
+    return (1 + SECOND_SAMPLE) * ceil(sample_size(limit) / checks)
 
 
 def worst_above(seen: RunRate, limit: float) -> RunRate | None:

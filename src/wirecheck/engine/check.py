@@ -228,7 +228,7 @@ class _Runner:
         self._mode = ""
         tried = [check for check in checks if not self._is_blocked(check)]
         await self._rechecker.settle(tried, self._outcomes)
-        await self._rechecker.repeat(tried, self._outcomes, self._options.times)
+        await self._rechecker.repeat(tried, self._outcomes, self._options)
         await self._allow_for_conditions()
         self._rechecked.update(checks)
         if len(mixed := self._rechecker.mixed) > 1:

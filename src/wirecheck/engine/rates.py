@@ -16,6 +16,8 @@ FAILED = "failed"
 """The id of the rate of unusable replies. The others have a rule's."""
 ADDED = 1_000_000
 """`Call.sample` is at least this in the small requests that are sent only for the rate."""
+SECOND_SAMPLE = 4
+"""Times the first. It is taken only where a failure leaves the answer open."""
 
 _TAIL = 0.025
 _Z = NormalDist().inv_cdf(1 - _TAIL)

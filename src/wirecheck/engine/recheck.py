@@ -11,7 +11,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wirecheck.engine.dispatch import CEILING, Dispatcher
-from wirecheck.engine.selection import Check
+from wirecheck.engine.rates import SECOND_SAMPLE
+from wirecheck.engine.selection import Check, Options
 from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.context import Rerun, RunContext
 from wirecheck.experiment.outcome import Concluded, Outcome
@@ -58,14 +59,19 @@ class Rechecker:
         if self._unsteady:
             await update([check for check in checks if _differs(check, outcomes[check])], self._confirm_further)
 
-    async def repeat(
-        self, checks: Sequence[Check], outcomes: MutableMapping[Check, Outcome], times: Callable[[Check], int]
-    ) -> None:
-        """Makes each decided check that many times in all, and gives its outcome the rate."""
+    async def repeat(self, checks: Sequence[Check], outcomes: MutableMapping[Check, Outcome], options: Options) -> None:
+        """Makes each decided check as often as the options say, and gives its outcome the rate.
+
+        What a contract asks for is two samples, and the second is left out where all tries of the first agree.
+        """
+        times = options.times
 
         async def one(check: Check) -> None:
-            numbers = range(_REPEATS_FROM, _REPEATS_FROM + times(check) - 1)
-            tries = [outcomes[check], *[await self._attempt(check, Rerun(n, None, exclusive=False)) for n in numbers]]
+            tries, first_sample = [outcomes[check]], max(options.repeat, times(check) // (1 + SECOND_SAMPLE))
+            for made in range(1, times(check)):
+                if made == first_sample and len({each.verdict for each in tries}) == 1:
+                    break
+                tries.append(await self._attempt(check, Rerun(_REPEATS_FROM + made - 1, None, exclusive=False)))
             tries = [each for each in tries if each.verdict.decided]
             failures = [failure for each in tries if (failure := _failure(check, each))]
             outcomes[check] = replace(next(iter(failures), tries[0]), rate=Rate(len(failures), len(tries)))
