@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from itertools import count
 from math import ceil
 
@@ -17,6 +18,7 @@ from tests.support.planted import planted, soak, soaked
 from wirecheck.contracts.loading import load_contract
 from wirecheck.diff.runs import diff_runs
 from wirecheck.experiment.calls import Reply
+from wirecheck.report.measures import cautions_of
 from wirecheck.soak.judging import judge_run
 from wirecheck.soak.plan import plan_of
 from wirecheck.soak.samples import Sample
@@ -149,6 +151,28 @@ def test_a_duration_ends_it_and_so_does_a_server_that_has_died():
     with planted(0, 1, "dies-halfway") as url:
         run = soak(url, requests=10_000)
     assert run.stopped == "server_gone" and run.cost.requests < 120
+
+
+def test_rpm_spaces_the_requests_and_the_wait_is_not_timed():
+    times = []
+    with endpoint(front=lambda _: times.append(time.monotonic())) as served:
+        run = soak(served.url, requests=8, rpm=240)
+    assert times[-1] - times[-9] > 7 * 0.25
+    assert (run.soak.whole.whole_time.count, run.soak.whole.whole_time.p50 < 4 * 0.25) == (8, True)
+
+
+def test_a_429_holds_every_request_back_and_is_named():
+    times = []
+
+    def front(seen):
+        if is_soaks(seen):
+            times.append(time.monotonic())
+        return len(times) == 1 and (429, JSON | {"retry-after": "1.5"}, ERROR)
+
+    with endpoint(front=front) as served:
+        run = soak(served.url, requests=20, concurrencies=(2,))
+    assert sum(each < times[0] + 1.5 for each in times) < 5
+    assert "1 request got a 429" in cautions_of(run)[0]
 
 
 def test_ctrl_c_keeps_the_results(tmp_path):

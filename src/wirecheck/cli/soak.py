@@ -64,6 +64,7 @@ _MOST_CONCURRENCY = 512
     metavar="MODE",
     help=f"Send in these: {', '.join(MODE_NAMES)}. [default: chat-stream, or as recorded]",
 )
+@click.option("--rpm", type=click.IntRange(min=1), metavar="N", help="Send at most N requests a minute.")
 @click.option("--contract", metavar="NAME_OR_FILE", help="Judge by this contract's failure rate and rules.")
 @click.option("--json", "saved", type=OUTPUT, metavar="FILE", help="Save the figures, with an example of each fault.")
 @output_options
@@ -98,7 +99,7 @@ def command(
     from wirecheck.wire.runfile import dump_run
 
     reports = {name: given.pop(name) for name in ("markdown", "junit", "html")}
-    bounds = {name: given.pop(name) for name in ("requests", "duration", "budget", "timeout")}
+    bounds = {name: given.pop(name) for name in ("requests", "duration", "budget", "timeout", "rpm")}
     options = SoakOptions(concurrencies=tuple(sorted(set(concurrencies))) or (DEFAULT_CONCURRENCY,), **bounds)
     targets = targets_from(**given)
     apart = saved_apart(saved, targets)

@@ -68,11 +68,14 @@ def cautions_of(run: Run) -> list[str]:
     """What a soak did not do as it was asked."""
     if not run.soak:
         return []
+    limited = run.soak.whole.causes.get("http_429")
+    advice = "that may be your account's limit and no fault of the endpoint. With --rpm a soak stays under it."
     return [
+        *([f"{counted(limited, 'request')} got a 429: {advice}"] if limited else []),
         *(f"Not counted, since the server refuses them: {name} ({why})." for name, why in run.soak.left_out.items()),
         *(
             f"At concurrency {each.name}, no more than {each.most_in_flight} were in flight: the replies came too "
-            "quickly, or the requests or the budget were too few."
+            "quickly, or the requests, the budget or --rpm allowed too few."
             for each in run.soak.by_concurrency
             if each.name.isdecimal() and each.most_in_flight < 0.75 * int(each.name)
         ),

@@ -13,6 +13,7 @@ from urllib.request import getproxies
 import httpx2
 
 from wirecheck.engine.client import DEFAULT_TIMEOUT, http_client
+from wirecheck.engine.pace import LONGEST_WAIT, Pace
 from wirecheck.engine.target import Target
 from wirecheck.experiment.calls import Call, Reply
 from wirecheck.soak.collector import Collector
@@ -32,7 +33,6 @@ DEFAULT_CONCURRENCY = 4
 _REFUSALS = (400, 404, 413, 422)
 _REFUSALS_TO_LEAVE_OUT = 2
 _SILENT_IN_A_ROW = 30
-_LONGEST_WAIT = 65.0
 _WAIT_WHEN_LIMITED, _WAIT_WHEN_FAILING = 1.0, 0.05
 # Requests that leave together wait for one another in this process, and that would be timed as the server's.
 _BETWEEN_FIRST_REQUESTS = 0.005
@@ -47,6 +47,7 @@ class SoakOptions:
     budget: int | None = None
     timeout: float = DEFAULT_TIMEOUT
     price: Price | None = None
+    rpm: int | None = None
 
     @property
     def most_requests(self) -> int | None:
@@ -67,7 +68,7 @@ def run_soak(
     on_progress: Callable[[SoakProgress], None] = lambda _: None,
 ) -> Run:
     """Raises what `calibrated` raises. Ctrl-C ends it early and keeps what was measured."""
-    first, trials = calibrated(target, workload.modes, options.timeout)
+    first, trials = calibrated(target, workload.modes, options.timeout, options.rpm)
     session, began = _Soaker(target, workload.templates(trials), options, first.cost, on_progress), time.perf_counter()
     with suppress(KeyboardInterrupt):
         asyncio.run(session.perform())
@@ -125,6 +126,7 @@ class _Soaker:
         request = target.request(Call(""))
         self._redactor = target.redactor.including(secrets_in(request.url, request.headers))
         self._sent = self._in_flight = self._reserved = self._silent = 0
+        self._pace = Pace(options.rpm)
         self._answered: set[str] = set()
         self._refusals: Counter[str] = Counter()
 
@@ -139,6 +141,7 @@ class _Soaker:
 
     async def perform(self) -> None:
         levels, budget = self._options.concurrencies, self._options.budget or inf
+        await self._pace.wait()  # The turn of the last request of the calibration.
         async with AsyncExitStack() as clients:
             own = await self._clients(clients, max(levels))
             for number, concurrency in enumerate(levels):
@@ -170,8 +173,15 @@ class _Soaker:
         return bool(self._templates) and self.stopped in (None, Stop.BUDGET) and in_budget and self._share_of(level) < 1
 
     async def _work(self, level: _Level, http: httpx2.AsyncClient) -> None:
-        while self._may_send(level):
-            if wait := self._wait_after(await self._send(level, http)):
+        while True:
+            left_at = await self._pace.wait(lambda: not self._may_send(level))
+            if not self._may_send(level):
+                return
+            reply = await self._send(level, http)
+            if (wait := self._wait_after(reply)) and reply.status == 429:
+                # The limit is the account's, so all must wait. The pace does not adapt, since it is what is tested.
+                self._pace.note(left_at, refused=False, retry_after=wait)
+            elif wait:
                 left = (self._options.duration or inf) - (time.perf_counter() - level.began)
                 await asyncio.sleep(min(wait, left) if self._may_send(level) else 0)
 
@@ -222,7 +232,7 @@ class _Soaker:
         """As a decent client would, so that a server in trouble is not flooded."""
         self._silent = 0 if reply.status else self._silent + 1
         asked = reply.reading.error.retry_after if reply.reading.error else None
-        if self._silent >= _SILENT_IN_A_ROW + max(self._options.concurrencies) or (asked or 0) > _LONGEST_WAIT:
+        if self._silent >= _SILENT_IN_A_ROW + max(self._options.concurrencies) or (asked or 0) > LONGEST_WAIT:
             self.stopped = Stop.SERVER_GONE
         if asked is not None:
             return asked

@@ -134,7 +134,7 @@ def _as_recorded(trial: Trial, body: dict[str, Any]) -> Call:
     return Call(dialect.path, body, prompt=dialect.decode(body, with_forms=False))
 
 
-def calibrated(target: Target, modes: Sequence[Mode], timeout: float) -> tuple[Run, dict[Mode, Trial]]:
+def calibrated(target: Target, modes: Sequence[Mode], timeout: float, rpm: int | None) -> tuple[Run, dict[Mode, Trial]]:
     """The first requests of a `check`, which find the model and a form of request that works in each mode.
 
     Raises what `run_check` raises, and CannotCheck where a mode does not work at all.
@@ -149,7 +149,7 @@ def calibrated(target: Target, modes: Sequence[Mode], timeout: float) -> tuple[R
         return wire_probe(f"soak.{mode.name}", keep, "", runs_on=mode)
 
     openers = {mode: opener(mode) for mode in modes}
-    run = run_check(target, Options(needed=frozenset(), timeout=timeout), extra=[*openers.values()])
+    run = run_check(target, Options(needed=frozenset(), timeout=timeout, rpm=rpm), extra=[*openers.values()])
     if run.stopped is Stop.INTERRUPTED:
         raise KeyboardInterrupt
     for mode in (mode for mode in modes if mode not in trials):

@@ -66,6 +66,8 @@ def print_soak_plan(plan: SoakPlan, base_url: str, price: Price | None) -> None:
     bounds += [f"{options.duration:g} s"] if options.duration else []
     source = f"{plan.recorded:,} recorded ones" if plan.recorded else ", ".join(plan.kinds)
     screen.paragraph(f"{' or '.join(bounds)} at each concurrency: {', '.join(map(str, options.concurrencies))}.")
+    if options.rpm:
+        screen.paragraph(f"At most {options.rpm:,} requests a minute.")
     screen.paragraph(f"Requests: {source}. Modes: {', '.join(plan.modes)}.")
     screen.gap()
     requests, inputs, outputs = plan.most or (1000 * amount for amount in plan.each)
