@@ -52,7 +52,8 @@ def test_an_api_that_is_gone_is_one_regression():
     only = "messages.system responses.basic responses.stream"
     diff = diff_runs(run_of(only), run_of(only, "chat-only"))
     assert [(each.id, each.after, each.effect) for each in diff.changes] == [
-        ("responses.basic", "missing", "regression")
+        ("messages.system@anthropic", "missing", "regression"),
+        ("responses.basic", "missing", "regression"),
     ]
 
 

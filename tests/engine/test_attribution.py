@@ -141,7 +141,7 @@ def test_no_request_is_rebuilt_from_a_masked_recording(model):
 def test_a_server_with_responses_alone_is_checked_on_that():
     with endpoint("responses-only", token_delay=0) as served:
         run, quick = served.check(), served.check(quick=True)
-    assert set(run.absent) == {"chat", "embeddings"}
+    assert set(run.absent) == {"chat", "anthropic", "embeddings"}
     assert accused(run) == set()
     assert {verdicts(run)[name] for name in ("params.top_p@responses-stream", "endpoint.request_id")} == {"honoured"}
     assert verdicts(run)["endpoint.bad_key"] == "rejected"
@@ -153,7 +153,7 @@ def test_a_server_with_responses_alone_is_checked_on_that():
 def test_a_server_with_embeddings_alone_is_checked_on_that():
     with endpoint("embeddings-only") as served:
         run = served.check()
-    assert set(run.absent) == {"chat", "responses"}
+    assert set(run.absent) == {"chat", "responses", "anthropic"}
     assert accused(run) == set()
     assert {result.verdict for result in run.results if result.layer == "embeddings"} == {"honoured", "accepted"}
     assert verdicts(run)["endpoint.bad_key"] == "rejected"

@@ -18,7 +18,7 @@ def chosen(**options):
         ({"only": ("params.seed",)}, {"params.seed@chat", "params.seed@chat-stream"}),
         ({"only": (" Params.Seed@Chat ",)}, {"params.seed@chat"}),
         ({"only": ("params.top_p",), "modes": ("chat-stream",)}, {"params.top_p@chat-stream"}),
-        ({"only": ("params.top_p",), "skip": ("*@*-stream", "responses")}, {"params.top_p@chat"}),
+        ({"only": ("params.top_p",), "skip": ("*@*-stream", "responses", "anthropic")}, {"params.top_p@chat"}),
         ({"only": ("params.stop.streamed",)}, {"params.stop.list@chat-stream"}),
         ({"only": ("responses.json_schema",)}, {"structured.json_schema@responses"}),
         ({"only": ("params.n",), "skip": ("params.n.streamed",)}, {"params.n@chat"}),

@@ -174,7 +174,7 @@ class RuleRow(RowPolicy):
 class RequestRow(RowPolicy):
     request: dict[str, Any]
     """The JSON body. Its model is replaced by the one under test."""
-    api: Word[Literal["chat", "responses", "embeddings"]] = "chat"
+    api: Word[Literal["chat", "responses", "anthropic", "embeddings"]] = "chat"
     streamed: Word[StrictBool | Literal["both"] | None] = None
     """By default, as the request says."""
 

@@ -15,7 +15,7 @@ from wirecheck.contracts.subjects import Subject, subjects_of, subjects_without_
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import Options
 from wirecheck.wire.modes import MODES, mode_of
-from wirecheck.wire.reading import Api
+from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Result, Run, Stop
 from wirecheck.wire.vocabulary import Verdict
 
@@ -77,7 +77,10 @@ def _seen(contract: Contract, evidence: Evidence) -> list[_Seen]:
 
 def _rows_for(run: Run, contract: Contract) -> Sequence[Row]:
     if Api.CHAT in run.absent:
-        return next((rows for api, rows in contract.without_chat.items() if api not in run.absent), contract.rows)
+        # A run that never asked for Anthropic's API, as none of the first release did, does not show that it is there.
+        asked = any(Reading(exchange).api is Api.ANTHROPIC for exchange in run.exchanges)
+        lacking = (*run.absent, *[Api.ANTHROPIC] * (not asked))
+        return next((rows for api, rows in contract.without_chat.items() if api not in lacking), contract.rows)
     return [row for row in contract.rows if run.covered or not _is_new_to_its_glob(row)]
 
 

@@ -303,19 +303,16 @@ class _Runner:
             unconfirmed = outcome is not self._outcomes.get(check) or not (self._finished or check in self._rechecked)
             if unconfirmed and outcome.differs(check.probe.expects(check.mode)):
                 outcomes[check] = replace(outcome, facts=outcome.facts | {"confirmed": False})
+        primary, seen = self._context.primary, (*self._context.unusable.values(), *outcomes.values())
+        absent = [outcome.facts["api"] for outcome in seen if outcome.reason == "api_absent"]
         results = results_of(
             self._extra,
             outcomes,
-            lambda check: why_not(check, options, self._context.primary) or "not_selected",
+            lambda check: (check.api not in absent and why_not(check, options, primary)) or "not_selected",
             lambda name: (
                 selects(name, options.only, options.skip)
                 and (options.needed is None or name in options.needed or name.rpartition(".")[0] in options.needed)
             ),
-        )
-        absent = (
-            outcome.facts["api"]
-            for outcome in (*self._context.unusable.values(), *outcomes.values())
-            if outcome.reason == "api_absent"
         )
         return Run(
             RunTarget(self._target.shown(), self._target.redactor.text(self._context.model)),

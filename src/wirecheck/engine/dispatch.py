@@ -58,6 +58,8 @@ class Dispatcher:
         self.stopped: Stop | None = None
         self.void_from: int | None = None
         """The position from which replies are about the account, and not about their requests."""
+        self.is_no_route: Callable[[Reply], bool] | None = None
+        """Set while a route is searched for."""
         self.known_good: Reply | None = None
         self.always_exclusive = False
         self.target = target
@@ -140,6 +142,9 @@ class Dispatcher:
         return reply
 
     def _most_attempts(self, reply: Reply) -> int:
+        if self.is_no_route and self.is_no_route(reply):
+            # Once more on the usual path, where a flaky server may have sent a page by chance.
+            return 1 if self.target.anthropic_prefix else 2
         return ATTEMPTS_WHEN_FLAKY if self._flaky or reply.status == 429 else ATTEMPTS
 
     async def _back_off(self, reply: Reply, attempts: int) -> None:

@@ -31,6 +31,7 @@ def is_search_miss(reply: Reply) -> bool:
 async def find_route(dispatcher: Dispatcher, ask: Callable[[], Awaitable[Reply]]) -> None:
     """Leaves the dispatcher with the route that answered. Where none did, it keeps the given one."""
     given = target = dispatcher.target
+    dispatcher.is_no_route = is_no_route
     reply = await ask()
     for _ in range(_MOST_TRIES - 1):
         if reply.status in _KEY_REFUSED and target.api_key and not target.anthropic_key_header:
@@ -42,5 +43,6 @@ async def find_route(dispatcher: Dispatcher, ask: Callable[[], Awaitable[Reply]]
             break
         dispatcher.target = target
         reply = await ask()
+    dispatcher.is_no_route = None
     if is_search_miss(reply):
         dispatcher.target = given
