@@ -174,7 +174,9 @@ class Opencode(Driver):
             self.launch()
         path, turns, seen = f"/session/{self.http.post('/session', json={'title': 't'}).json()['id']}", [], 0
         for turn in self.turns:
-            message = {"system": INSTRUCTIONS, "parts": [{"type": "text", "text": turn.prompt}]}
+            # It sends a message in parts where it adds a reminder or a file.
+            texts = [*["Here is a question."] * (turn.name == "follow-up"), turn.prompt]
+            message = {"system": INSTRUCTIONS, "parts": [{"type": "text", "text": text} for text in texts]}
             try:
                 last = self.http.post(f"{path}/message", json=message).json()
             except httpx2.TransportError:

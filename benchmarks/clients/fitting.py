@@ -3,7 +3,7 @@
 import json
 from importlib.resources import files
 
-from benchmarks.clients.table import BREAKS, STEPS, WORKS
+from benchmarks.clients.table import BREAKS, FAIL, WORKS
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.vocabulary import Severity
 
@@ -25,7 +25,7 @@ def record_of(cells):
             sign
             for sign in {*cell.findings} - survived
             if rule_of(sign) in RULES and rule_of(sign) != _OUR_OWN_PATIENCE
-            if STEPS not in cell.findings or _rank(sign) == 0
+            if cell.steps != FAIL or _rank(sign) == 0
         }
         for cell in cells
         if cell.outcome == BREAKS

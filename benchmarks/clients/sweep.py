@@ -19,7 +19,9 @@ from wirecheck.mock.faults import FAULTS
 BY_CHANCE = (
     *("answer-stuck-in-reasoning", "tool-call-left-in-reasoning", "overlapping-replies-mixed"),
     *("dies-halfway", "rate-limited", "retry-after-unreadable", "error-with-status-200"),
+    *("several-backends", "thinks-on-and-on"),
 )
+_IN_TIME = ("credit-runs-out", "key-revoked", "fifteen-a-minute", "model-loading")
 _MOST_BYTES, _MOST_WRITES = 4_000_000, 5_000
 _NAMES = ("gpt-5.5", "gpt-6.2-sol")
 _LONG = 300
@@ -28,7 +30,7 @@ _CLOCK = re.compile(rb"\b1\d{9}\b")
 
 def is_steady(fault):
     """One conversation says nothing of a fault that strikes now and then. Those are for `max_failure_rate`."""
-    return not fault.startswith("flaky-") and fault not in BY_CHANCE
+    return not fault.startswith(("flaky-", *_IN_TIME)) and fault not in BY_CHANCE
 
 
 def roomy_mock(*faults):
@@ -107,7 +109,7 @@ def trial(stage, client, *faults):
     return "", outcome
 
 
-async def _replies(requests, *faults, like=None):
+async def replies_to(requests, *faults, like=None):
     """Every write of the mock's replies, less the clock. It stops at the first that is not `like` the clean one."""
     app, replies = roomy_mock(*faults), []
     for scope, body in requests:
@@ -136,10 +138,10 @@ def sweep(name, installed, again=()):
         if how:
             raise SystemExit(f"{name} fails on the clean mock: {how} {outcome}")
         requests = stage.requests
-        clean = asyncio.run(_replies(requests))
+        clean = asyncio.run(replies_to(requests))
         for fault in (fault for fault in FAULTS if fault not in table.cells and is_steady(fault)):
             # A client that gets the same bytes does the same.
-            if asyncio.run(_replies(requests, fault, like=clean)):
+            if asyncio.run(replies_to(requests, fault, like=clean)):
                 table.cells[fault] = Cell(UNTOUCHED)
             else:
                 how, outcome = trial(stage, client, fault)

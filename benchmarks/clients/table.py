@@ -4,19 +4,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 FOLDER = Path(__file__).with_name("table")
-DISAGREEMENTS = FOLDER.with_name("disagreements.tsv")
 WORKS, BREAKS, UNTOUCHED = "works", "breaks", "untouched"
-STEPS = "steps"
-_HEADER = "fault\toutcome\thow\tfindings"
+HOLD, FAIL, UNDECIDED = "hold", "fail", "undecided"
+_HEADER = "fault\tclient\thow\tsteps\tfindings"
 
 
 @dataclass
 class Cell:
     outcome: str
     how: str = ""
+    steps: str = ""
+    """How the steps of the contract's conversation came out. Empty until `fit` has run them."""
     findings: tuple[str, ...] = ()
-    """What the rules find in the replies to this client's requests, each with its field. `steps` stands first
-    where the steps of the conversation fail without them."""
+    """What the rules found in the replies of that conversation, each with its field."""
 
 
 @dataclass
@@ -30,12 +30,13 @@ class Table:
         if not (path := FOLDER / f"{client}.tsv").exists():
             return cls(client)
         versions, _, *lines = path.read_text("utf-8").splitlines()
-        rows = ([*line.split("\t"), "", ""] for line in lines)
-        return cls(client, versions[2:], {row[0]: Cell(row[1], row[2], tuple(row[3].split())) for row in rows})
+        rows = ([*line.split("\t"), "", "", ""] for line in lines)
+        return cls(client, versions[2:], {row[0]: Cell(*row[1:4], tuple(row[4].split())) for row in rows})
 
     def save(self):
         rows = (
-            f"{name}\t{c.outcome}\t{c.how}\t{' '.join(c.findings)}".rstrip() for name, c in sorted(self.cells.items())
+            "\t".join((name, cell.outcome, cell.how, cell.steps, " ".join(cell.findings))).rstrip()
+            for name, cell in sorted(self.cells.items())
         )
         FOLDER.mkdir(exist_ok=True)
         (FOLDER / f"{self.client}.tsv").write_text("\n".join([f"# {self.versions}", _HEADER, *rows, ""]), "utf-8")

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
+from wirecheck.contracts.names import PROFILE
 from wirecheck.contracts.preconditions import Precondition, preconditions_of
 from wirecheck.experiment.calls import Reply
 from wirecheck.wire.modes import mode_of
@@ -51,6 +52,12 @@ class Evidence:
         set_aside = self._set_aside(rule_id)
         replies = [r for r in self.replies if r.position not in set_aside and (within is None or r.position in within)]
         return [needed for needed in preconditions_of(rule_id) if not any(map(needed.is_met_by, replies))]
+
+    @cached_property
+    def in_profile(self) -> set[int]:
+        """The positions of a client's own requests. Controls are requests that it would not send."""
+        steps = (result for result in self.run.results if result.layer == PROFILE)
+        return {position for result in steps for position in {*result.exchanges} - {*result.controls}}
 
     def outside(self, modes: Collection[str]) -> set[int]:
         """The positions of the exchanges in any other mode."""

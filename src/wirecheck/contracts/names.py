@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from wirecheck.engine.selection import Check, checks_of
@@ -37,6 +37,7 @@ def is_glob(name: str) -> bool:
     return any(mark in name for mark in "*?[")
 
 
+@lru_cache(maxsize=512)
 def probes_named(name: str) -> list[str]:
     """A glob gives whole probes, and parts only where it matches no whole probe. What follows an @ is kept."""
     bare, at, mode = name.partition("@")

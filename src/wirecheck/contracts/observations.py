@@ -104,9 +104,8 @@ def _rule(row: Row, terms: RuleRow, evidence: Evidence) -> JudgedRow:
     if row.in_profile_alone and not within:
         # The steps say why.
         return JudgedRow(row.id, RowState.UNCHECKED, "unseen", "the run has no request of the client's", accepts)
-    if unseen := [
-        needed for needed in evidence.unseen(row.id, within) if needed in row.preconditions and not row.in_profile_alone
-    ]:
+    unseen = [] if row.in_profile_alone else evidence.unseen(row.id, within)
+    if unseen := [needed for needed in unseen if needed in row.preconditions]:
         summary = f"no exchange of the run could have shown it; {unseen[0].probe} asks for one"
         state = RowState.PASSED if len(set(accepts)) > 1 else RowState.UNDECIDED
         return JudgedRow(row.id, state, "unseen", summary, accepts)
@@ -142,9 +141,7 @@ def _exchanges_for(row: Row, terms: RuleRow, evidence: Evidence) -> set[int]:
             scope = replace(row, modes=modes_named(mode), modes_from=ModesFrom.ROW) if at else row
             ids |= {str(check.id) for check in scope.checks_of(name)}
         positions = {position for result in run.results if result.id in ids for position in result.exchanges}
-        # Controls are requests that the client would not send.
-        steps = (result for result in run.results if result.layer == PROFILE and PROFILE in terms.within)
-        positions |= {position for result in steps for position in {*result.exchanges} - {*result.controls}}
+        positions |= evidence.in_profile if PROFILE in terms.within else set()
     if row.modes_from is ModesFrom.DEFAULT or (row.modes_from is ModesFrom.BUILT_IN and not run.covered):
         unnamed = (name for name, mode in MODES.items() if mode.api is Api.ANTHROPIC and name not in row.about)
         return positions - evidence.outside(MODES.keys() - unnamed)

@@ -98,7 +98,7 @@ for _alias, _target in ALIASES.items():
     _ALIASES_OF[ResultId.parse(_target)].append(_alias)
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=16384)
 def names_of(check: Check) -> list[str]:
     """Its id, and the older ids that stand for it."""
     targets = dict.fromkeys([check.id, check.id._replace(part="")])
@@ -136,7 +136,12 @@ def why_not(check: Check, options: Options, primary: Api = Api.CHAT) -> str | No
 
 
 def selected_checks(options: Options, primary: Api = Api.CHAT) -> list[Check]:
-    return [check for probe in PROBES.values() for check in checks_of(probe) if not why_not(check, options, primary)]
+    checks = (check for probe in PROBES.values() for check in checks_of(probe))
+    if options.needed is not None:
+        # Much quicker than matching globs, and a contract needs few.
+        needed = {*options.needed, *options.needed_instead.get(primary, ())}
+        checks = (check for check in checks if needed and is_needed(check, needed))
+    return [check for check in checks if not why_not(check, options, primary)]
 
 
 def selected(options: Options) -> list[Probe]:
@@ -161,6 +166,8 @@ def ceiling(options: Options, extra: Sequence[Probe] = ()) -> Spend:
 
 
 def _is_skipped(check: Check, skip: Sequence[str]) -> bool:
+    if not skip:
+        return False
     # Leaving out a probe leaves in another that one of its parts merely repeats.
     names = [name for name in names_of(check) if PROBES.get(ResultId.parse(name).feature) in (None, check.probe)]
     # An API's own layer, left out whole, takes that API's modes with it.
@@ -176,7 +183,7 @@ def _matches(identifiers: Iterable[str], globs: Sequence[str]) -> bool:
     )
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=16384)
 def _lineage(identifier: str) -> set[str]:
     """It and the wholes that it is part of, each with its mode and without."""
     name, at, mode = identifier.partition("@")

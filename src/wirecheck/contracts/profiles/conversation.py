@@ -183,7 +183,7 @@ class Conversation:
         given = items[0]["content"] if self._is_text and len(items) == 1 else [*items]
         body = self.request | {self.key: given} | fields
         lost = {key for key, value in fields.items() if value is None}
-        if not body.get("tools") and (self.tools or "tools" not in body):
+        if self.tools and not body.get("tools"):
             lost |= {"tools", "tool_choice", "parallel_tool_calls"}
         return {key: value for key, value in body.items() if key not in lost}
 
