@@ -1,6 +1,7 @@
 """Runs a client's contract on the mock's faults, and notes in the table how it came out."""
 
 import asyncio
+import gc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -52,6 +53,8 @@ def fill(table, again=(), untouched=False):
     sent = [_as_served(exchange.request) for exchange in run_on(roomy_mock(), contract).exchanges] if untouched else []
     clean = asyncio.run(replies_to(sent))
     lacking = [f for f, cell in table.cells.items() if not cell.steps and (untouched or cell.outcome != UNTOUCHED)]
+
+    gc.freeze()
 
     def trial(fault):
         cell = table.cells[fault]

@@ -22,6 +22,8 @@ SMALLEST_WINDOW = 2048
 
 _BYTES_PER_TOKEN = 4
 _BASE64 = "embeddings.base64"
+_ONLY_IF_GIVEN = ("tools.reasoning_sent_back",)
+"""A model that gives no reasoning leaves the application none to send back."""
 _ANY_ERROR_FAILS = (
     *("endpoint.chat", "stream.basic", "stream.finish_reason"),
     *("responses.basic", "responses.stream", "responses.tools_streamed"),
@@ -101,6 +103,8 @@ def _probe_rows(tally: _Tally) -> Iterator[str]:
         if tally.used[name] != {check.id.mode for check in checks_named(name)} & {"", *tally.modes}:
             yield f"    modes: {_listed(tally.used[name])}"
         yield f"    accept: [{', '.join(accept)}]"
+        if name in _ONLY_IF_GIVEN:
+            yield "    undecided: pass"
         why = f"the application relies on {what} ({tally.counts[name]} of {counted(tally.requests, 'request')})"
         yield f"    why: {json.dumps(why) if ': ' in why else why}"
 

@@ -114,7 +114,9 @@ async def fits(session: Session, body: Body) -> Outcome:
     count, size = reply.usage.input_tokens, len(reply.exchange.request.body)
     if words <= _SMALL or not (count and brief.usage.input_tokens and await session.trial.fact(note_tokens)):
         return accepted("size_accepted", reply, size=size)
-    least = words * SHORTFALL
+    # A kind of tool that the server skips is another step's finding, and no cut.
+    others = [tool for tool in as_list(body.get("tools")) if kind_of(tool) != "function"]
+    least = (words - extra_words(others)) * SHORTFALL
     # Some servers leave what they had cached out of the count.
     if count + (reply.usage.cached_tokens or 0) - brief.usage.input_tokens < least:
         return altered("window_cuts", reply, brief, counted=count, least=brief.usage.input_tokens + round(least))

@@ -32,6 +32,8 @@ _SPOKEN = ("system", "developer", "user", "assistant")
 _MADE_UP = [
     tool_call(f"call_00000{n}", WEATHER.name, json.dumps({"city": city})) for n, city in enumerate(("Paris", "Rome"))
 ]
+_COPIES_DIFFER = ("responses.deltas_differ", "responses.output_differs")
+"""A Responses stream holds its text three times. Which copy a client reads is known from these findings."""
 _REQUESTS, _FULL_SIZE = 48, 3
 
 
@@ -72,10 +74,20 @@ def _is_damaged(streamed: Reply, whole: Reply) -> bool:
     ours, theirs = streamed.text.strip(), whole.text.strip()
     if ours == theirs or not theirs or streamed.calls:
         return False
+    if any(finding.id in _COPIES_DIFFER for finding in streamed.findings):
+        return False
     as_many_tokens = streamed.usage.output_tokens in (None, whole.usage.output_tokens)
-    lost = theirs.startswith(ours) or "".join(ours.split()) == "".join(theirs.split())
+    lost = _is_within(ours, theirs) or "".join(ours.split()) == "".join(theirs.split())
     garbled = "\ufffd" in ours and "\ufffd" not in theirs
-    return as_many_tokens and (lost or garbled or len(ours) > 3 * len(theirs))
+    # Without a count, a longer text may be the model's own going on.
+    doubled = _is_within(theirs, ours) and (streamed.usage.output_tokens or not ours.startswith(theirs))
+    return as_many_tokens and bool(lost or garbled or doubled or len(ours) > 3 * len(theirs))
+
+
+def _is_within(part: str, whole: str) -> bool:
+    """Whether taking characters out of the whole gives it."""
+    rest = iter(whole)
+    return all(character in rest for character in part)
 
 
 async def _follow_up(session: Session) -> list[Body]:
