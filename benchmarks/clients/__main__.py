@@ -4,6 +4,8 @@ sweep     runs the real clients against the faults that the table lacks
 profiles  writes their built-in contracts, from what they send
 fit       runs the contracts where the table lacks them, and writes which findings break which client
 score     lists where the table's contracts and clients disagree
+refusals  has a server refuse each thing that a client sends, one at a time
+cost      counts each contract's requests and tokens on the clean mock
 
 The first two need the clients, in the folder that --installed names: see docs/benchmarks.md.
 """
@@ -14,10 +16,17 @@ from pathlib import Path
 from benchmarks.clients.drivers import CLIENTS
 from benchmarks.clients.fitting import RECORDS_FILE, records_text
 from benchmarks.clients.profiles import write_profile
+from benchmarks.clients.refusals import report
 from benchmarks.clients.scoring import AGREES, agreements, summary, tally
-from benchmarks.clients.sweep import sweep
+from benchmarks.clients.sweep import roomy_mock, sweep
 from benchmarks.clients.table import Table, tables
 from benchmarks.clients.trials import fill
+from wirecheck.contracts.loading import load_contract
+from wirecheck.contracts.names import FAILURE_RATE
+from wirecheck.contracts.running import run_contract
+from wirecheck.engine.selection import Options
+from wirecheck.engine.target import Target
+from wirecheck.hosting.server import running
 
 
 def fit(given):
@@ -38,20 +47,34 @@ def score(given):
     print(f"Each fault left out of the fit: {summary(tally(chosen, left_out=True))}")
 
 
+def refusals(given):
+    report(given.every)
+
+
+def cost(given):
+    for name in given.clients:
+        with running(roomy_mock()) as url:
+            target, contract = Target(url, "mock-1", "dummy"), load_contract(name)
+            whole, steps = (run_contract(target, Options(skip=skip), contract).cost for skip in ((), (FAILURE_RATE,)))
+        print(f"{name}: {steps.requests} requests and {steps.input_tokens:,} input tokens;", end=" ")
+        print(f"with the failure rate {whole.requests} and {whole.input_tokens:,}")
+
+
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("command", choices=("sweep", "profiles", "fit", "score"))
+    parser.add_argument("command", choices=("sweep", "profiles", "fit", "score", "refusals", "cost"))
     parser.add_argument("clients", nargs="*", default=[*CLIENTS])
     parser.add_argument("--installed", type=lambda path: Path(path).resolve())
     parser.add_argument("--fault", action="append", default=[], help="run this one again")
     parser.add_argument("--again", action="store_true", help="fit: run every fault again")
     parser.add_argument("--untouched", action="store_true", help="fit: also the faults that do not touch the client")
     parser.add_argument("--left-out", action="store_true", help="score: list the disagreements of faults left out")
+    parser.add_argument("--every", type=int, default=1, help="refusals: try only one thing in so many")
     given = parser.parse_args()
     if unknown := set(given.clients) - set(CLIENTS):
         parser.error(f"no client is named {min(unknown)}. There are: {', '.join(CLIENTS)}")
-    if given.command in ("fit", "score"):
-        return {"fit": fit, "score": score}[given.command](given)
+    if run := {"fit": fit, "score": score, "refusals": refusals, "cost": cost}.get(given.command):
+        return run(given)
     if not given.installed:
         parser.error("this needs --installed")
     for name in given.clients:

@@ -6,11 +6,12 @@ The requests are those of `../shared/clients`, which were recorded from other pr
 import json
 import tempfile
 from pathlib import Path
+from random import Random
 
-from benchmarks.clients.sweep import roomy_mock
+from benchmarks.clients.sweep import roomy_mock, serve
 from benchmarks.clients.trials import run_on
 from wirecheck.contracts.deriving import derive
-from wirecheck.contracts.judging import RowState, judge
+from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
 from wirecheck.contracts.profiles.sketching import traits
 from wirecheck.hosting import asgi
@@ -19,8 +20,9 @@ from wirecheck.wire.exchange import Exchange, Request, Response
 RECORDED = Path(__file__).parents[3] / "shared" / "clients"
 CLIENT_OF = {
     **{name: name for name in ("codex", "opencode", "openai-agents", "openai-agents-chat", "openai-node", "vercel-ai")},
-    **{"vercel-openai": "vercel-ai-responses", "codex-gpt-5.5": "codex", "codex-gpt-6.2-sol": "codex", "pi": None},
+    "vercel-openai": "vercel-ai-responses", "codex-gpt-5.5": "codex", "codex-gpt-6.2-sol": "codex", "pi": None,
 }
+_REFUSAL = b'{"error":{"message":"Not supported.","type":"invalid_request_error","param":null,"code":null}}'
 _PLAINEST = {"model": "m", "messages": [{"role": "user", "content": "a"}], "input": [{"role": "user", "content": "a"}]}
 
 
@@ -33,7 +35,9 @@ def exchanges_of(name):
 
 def things_in(exchanges):
     """Each field, kind of value, tool, schema keyword and item, beyond a user's message."""
-    return set().union(*(traits(json.loads(each.request.body)) for each in exchanges)) - traits(_PLAINEST)
+    return set().union(*(traits(json.loads(each.request.body)) for each in exchanges if each.request.body)) - traits(
+        _PLAINEST
+    )
 
 
 def derived_from(exchanges):
@@ -43,19 +47,48 @@ def derived_from(exchanges):
 
 
 def refusing(thing):
-    mock = roomy_mock()
+    """Its model thinks, so that a client has reasoning to send back."""
+    mock = roomy_mock("legal-thinks-first")
 
     async def app(scope, receive, send):
         body = await asgi.read_body(receive)
         if body and thing in traits(json.loads(body)):
-            error = {"message": "Not supported.", "type": "invalid_request_error", "param": None, "code": None}
-            await send({"type": "http.response.start", "status": 400, "headers": [(b"content-type", b"application/json")]})
-            return await send({"type": "http.response.body", "body": json.dumps({"error": error}).encode()})
-        pending = [{"type": "http.request", "body": body}]
-
-        async def again():
-            return pending.pop() if pending else await receive()
-
-        return await mock(scope, again, send)
+            return await asgi.send_reply(send, 400, {"content-type": "application/json"}, _REFUSAL)
+        return await serve(mock, scope, body, receive, send)
 
     return app
+
+
+def contracts_of(name):
+    built_in = {"built in": load_contract(CLIENT_OF[name])} if CLIENT_OF[name] else {}
+    return built_in | {"derived": derived_from([*exchanges_of(name)])}
+
+
+def unsent(name, contract):
+    """The things that no request of the contract has, controls aside."""
+    run = run_on(refusing(None), contract, model=_model_of(name))
+    assert judge(run, contract).exit_status == 0
+    asked = {at for result in run.results for at in {*result.exchanges} - {*result.controls}}
+    return things_in(exchanges_of(name)) - things_in(run.exchanges[at] for at in asked)
+
+
+def status_if_refused(name, contract, thing):
+    return judge(run_on(refusing(thing), contract, model=_model_of(name)), contract).exit_status
+
+
+def _model_of(name):
+    return name.removeprefix("codex-") if name.startswith("codex-") else "mock-1"
+
+
+def report(every):
+    """Looks for each thing in a clean run, and has every so many of them refused."""
+    for name in CLIENT_OF:
+        things = sorted(things_in(exchanges_of(name)))
+        for kind, contract in contracts_of(name).items():
+            tried = Random(f"{name} {kind}").sample(things, len(things))[::every]
+            missed = [thing for thing in tried if status_if_refused(name, contract, thing) != 1]
+            print(
+                f"{name}, {kind}: {len(things)} things, not sent {sorted(unsent(name, contract))}; "
+                f"{len(tried)} refused, of which did not fail it {missed}",
+                flush=True,
+            )

@@ -41,7 +41,7 @@ class Endless(Exception):
     pass
 
 
-async def _serve(app, scope, body, receive, send):
+async def serve(app, scope, body, receive, send):
     """Gives up on a reply that never ends, before the client's memory does."""
     pending, size, writes = [{"type": "http.request", "body": body}], 0, 0
 
@@ -84,7 +84,7 @@ class Stage:
         if body and self._has_own_prose:
             body = json.dumps(_without_own_prose(json.loads(body))).encode()
         self.requests.append(({key: scope[key] for key in ("type", "method", "path", "headers")}, body))
-        await _serve(self.app, scope, body, receive, send)
+        await serve(self.app, scope, body, receive, send)
 
 
 @contextmanager
@@ -120,7 +120,7 @@ async def replies_to(requests, *faults, like=None):
             writes.append((message.get("status"), headers, _CLOCK.sub(b"", message.get("body", b""))))
 
         try:
-            await asyncio.wait_for(_serve(app, scope, body, asyncio.Event().wait, send), 2 if like else None)
+            await asyncio.wait_for(serve(app, scope, body, asyncio.Event().wait, send), 2 if like else None)
         except Exception:
             return None
         if like and writes != like[len(replies) - 1]:

@@ -23,11 +23,11 @@ NEVER_ENDING = ("stall", "keepalive-drip", "endless-stream", "endless-line")
 _AT_ONCE = 3
 
 
-def run_on(app, contract, timeout=60):
+def run_on(app, contract, timeout=60, model="mock-1"):
     """Without the requests for the failure rate, since no fault in the table strikes by chance."""
     try:
         with running(app) as url:
-            return run_contract(Target(url, "mock-1", "dummy"), Options(skip=(FAILURE_RATE,), timeout=timeout), contract)
+            return run_contract(Target(url, model, "dummy"), Options(skip=(FAILURE_RATE,), timeout=timeout), contract)
     except CannotCheck:
         return None
 

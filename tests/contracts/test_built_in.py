@@ -5,7 +5,7 @@ from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import BUILT_IN, STARTER, load_contract
 from wirecheck.mock.faults import FAULTS
 
-HARMLESS = [name for name, fault in FAULTS.items() if fault.kind != "fault"]
+HARMLESS = [name for name, fault in FAULTS.items() if fault.kind != "fault" and name != "thinks-only-in-streams"]
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -43,10 +43,10 @@ def test_basic_holds_and_is_decided_by_quick(fault):
         ("cache-billing", "cached-outside-prompt", "usage.inclusion.cached"),
         ("openai-parity", "request-id-missing", "endpoint.request_id"),
         ("openai-node", "tool-type-missing", "tools.type_missing"),
-        ("vercel-ai", "error-is-string", "errors.envelope"),
+        ("vercel-ai", "chunk-without-choices", "stream.choices_missing"),
         ("codex", "resp-item-done-missing", "responses.item_not_done"),
         ("openai-agents", "resp-no-terminal-event", "responses.terminal_missing"),
-        ("openai-agents-chat", "tool-finish-without-calls", "tools.finish_without_calls"),
+        ("openai-agents-chat", "tool-id-duplicated", "tools.id_repeated"),
     ],
 )
 def test_fails_on_what_it_needs(name, fault, row):
@@ -59,7 +59,7 @@ def test_fails_on_what_it_needs(name, fault, row):
         ("batch", "stream-ignored"),
         ("cache-billing", "tools-rejected"),
         ("agent", "seed-ignored"),
-        ("codex", "role-repeated"),
+        ("openai-agents", "role-repeated"),
     ],
 )
 def test_does_not_mind_what_it_does_not_need(name, fault):

@@ -140,7 +140,8 @@ def test_each_rule_has_probes_that_meet_its_preconditions(tmp_path):
     assert {name for rule in RULES for needed in preconditions_of(rule) for name in needed.choices} <= PROBE_OF.keys()
     contract = contract_of(tmp_path, "rows: [rule: '*']")
     unseen = {row.id for row in judged(contract, deep=True).rows if row.outcome == "unseen"}
-    assert unseen == {"errors.retry_after_invalid", "usage.reasoning_outside"}
+    of_thinking = {"usage.reasoning_outside", "usage.reasoning_uncounted", "params.thinking_not_off"}
+    assert unseen == {"errors.retry_after_invalid", *of_thinking}
 
 
 @pytest.mark.parametrize(("tokens", "status"), [(2_000, 0), (60_000, 1)])
@@ -150,7 +151,7 @@ def test_a_minimum_window(tmp_path, tokens, status, faults):
 
 
 def test_a_missing_api_fails_the_contract_that_needs_it():
-    assert {"responses.basic", "responses.tools"} <= failed(judged("codex", "chat-only"))
+    assert {"profile.codex-request", "profile.codex-tools"} <= failed(judged("codex", "chat-only"))
 
 
 @pytest.mark.parametrize(("modes", "most"), [("chat", 40), ("chat, chat-stream", 50)])

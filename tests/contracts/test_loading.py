@@ -98,7 +98,7 @@ def test_a_mistake_in_a_parent_names_the_parent(tmp_path):
         ("rows:\n  - probe: *\n", 2, "needs quotes"),
         ("rows:\n  - probe: params.n\n    why: a: b\n", 3, "a colon in text"),
         ("rows:\n  - {probe: params.n, accept: [inconclusive]}\n", 2, "`accept` takes honoured"),
-        ("rows:\n  - {rule: stream.done_missing, severity: error}\n", 2, "leave this row no rule"),
+        ("rows:\n  - {rule: stream.done_missing, severity: error}\n", 2, "leaves this row no rule"),
         ("rows:\n  - {custom: a, request: {}, streamed: maybe}\n", 2, "takes true, false or both"),
         ("rows:\n  - {custom: a, request: {x: .nan}}\n", 2, "JSON has no such value"),
         ("rows:\n  - {custom: a.b, request: {}}\n", 2, "letters, digits"),

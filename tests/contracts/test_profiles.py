@@ -6,7 +6,9 @@ from random import Random
 
 import pytest
 
-from tests.support.contracts import WEATHER, check, contract_of, failed, user, whole_run, wirecheck
+from benchmarks.clients.sweep import roomy_mock
+from benchmarks.clients.trials import run_on
+from tests.support.contracts import WEATHER, check, contract_of, failed, judged, user, whole_run, wirecheck
 from tests.support.endpoints import endpoint, error
 from wirecheck.contracts.deriving import derive
 from wirecheck.contracts.format import ProfileRow
@@ -73,10 +75,12 @@ def test_a_shape_for_other_models_only_warns():
     assert judgement.exit_status == 0 and "refused for the additional_tools item" in summaries(judgement)
 
 
-def test_the_window_must_hold_the_real_size():
+def test_the_window_must_hold_the_real_size(tmp_path):
     assert failed(outcome("codex", window=6_000, output_limit=1_000)[1]) == {"profile.codex-window"}
-    run, _ = outcome("codex", "context-overflow-silently-cut", window=6_000, output_limit=1_000)
-    assert run.result("profile.codex-window").reason == "window_cuts"
+    messages = "[{role: system, content: <text 40000>}, {role: user, content: <text 40>}]"
+    contract = contract_of(tmp_path, f"rows: [{{profile: app, request: {{messages: {messages}}}}}]")
+    run, _ = outcome(contract, "context-overflow-silently-cut", window=6_000, output_limit=1_000)
+    assert run.result("profile.app-window").reason == "window_cuts"
 
 
 def test_a_tool_that_is_skipped_in_silence_fails():
@@ -91,6 +95,28 @@ def test_a_tool_that_is_skipped_in_silence_fails():
 @pytest.mark.parametrize("fault", ["stream-loses-last-token", "stream-loses-spaces"])
 def test_streams_that_lose_text_fail(fault):
     assert "profile.opencode-text" in failed(outcome("opencode", fault)[1])
+
+
+@pytest.mark.parametrize(("sent", "instead"), [(b'"Zo', b'"'), (b" parrot", b""), (b" says", b" says says")])
+def test_a_stream_that_loses_or_doubles_any_word_fails(sent, instead):
+    mock = roomy_mock()
+
+    async def app(scope, receive, send):
+        async def damaged(message):
+            body = message.get("body", b"")
+            await send(message | {"body": body.replace(sent, instead)} if body.startswith(b"data:") else message)
+
+        await mock(scope, receive, damaged)
+
+    contract = load_contract("openai-node")
+    assert failed(judge(run_on(app, contract), contract)) == {"profile.openai-node-text"}
+
+
+def test_hurts_keeps_what_was_reported_unless_the_client_survived_it(tmp_path):
+    row = "rows: [{rule: %s, hurts: %s}]"
+    assert judged(contract_of(tmp_path, row % ("errors.envelope", "vercel-ai")), "error-is-string").exit_status == 1
+    survived = judged(contract_of(tmp_path, row % ("stream.id_changes", "openai-node")), "chunk-id-changes")
+    assert survived.exit_status == 0 and "openai-node survives this" in survived.rows[0].summary
 
 
 def test_a_weak_model_is_not_the_servers_fault():

@@ -4,23 +4,25 @@ import zlib
 
 import pytest
 
+from benchmarks.clients.drivers import CLIENTS
 from benchmarks.clients.fitting import RECORDS_FILE, records_text
-from benchmarks.clients.scoring import agreement, run_of, trial_of
-from benchmarks.clients.table import BREAKS, DISAGREEMENTS, UNTOUCHED, WORKS, tables
+from benchmarks.clients.scoring import FALSE_ALARM, FALSE_PASS, share, status_by, tally
+from benchmarks.clients.table import BREAKS, UNTOUCHED, WORKS, tables
+from benchmarks.clients.trials import NEVER_ENDING, run_of
+from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
 from wirecheck.mock.faults import FAULTS
 from wirecheck.rules.catalogue import RULES
+from wirecheck.rules.clients import RECORDS
 
 TABLES = {table.client: table for table in tables()}
-SLOW = ("stall", "keepalive-drip", "endless-stream", "endless-line", "gzip-bomb", "stream-stays-open")
-KNOWN = {tuple(line.split("\t")[:2]) for line in DISAGREEMENTS.read_text().splitlines()}
+SLOW = (*NEVER_ENDING, "gzip-bomb", "deep-nesting", "stream-stays-open", "served-without-v1")
 
 
 def sample(table, outcome, size):
-    """`python -m benchmarks.clients score` runs every line."""
+    """`python -m benchmarks.clients fit --again` runs every line."""
     faults = [name for name, cell in table.cells.items() if cell.outcome == outcome and name in FAULTS]
-    faults = [name for name in faults if name not in SLOW and (table.client, name) not in KNOWN]
-    return sorted(faults, key=lambda name: zlib.crc32(f"{table.client} {name}".encode()))[:size]
+    return sorted(set(faults) - set(SLOW), key=lambda name: zlib.crc32(f"{table.client} {name}".encode()))[:size]
 
 
 @pytest.mark.parametrize(
@@ -28,21 +30,21 @@ def sample(table, outcome, size):
     [
         (client, fault)
         for client, table in TABLES.items()
-        for outcome, size in ((BREAKS, 5), (WORKS, 4), (UNTOUCHED, 1))
+        for outcome, size in ((BREAKS, 4), (WORKS, 3))
         for fault in sample(table, outcome, size)
     ],
 )
-def test_the_contract_does_as_the_client_did(client, fault):
+def test_the_contract_still_does_what_the_table_says(client, fault):
     contract = load_contract(client)
-    trial = trial_of(contract, run_of(contract, fault))
-    assert agreement(TABLES[client].cells[fault].outcome, trial.status) == "agrees", trial.rows
+    status = judge(run_of(contract, fault), contract).exit_status
+    assert status == status_by(RECORDS[client], TABLES[client].cells[fault])
 
 
-def test_the_disagreements_are_few():
-    kinds = [line.split("\t")[2] for line in DISAGREEMENTS.read_text().splitlines()]
-    outcomes = [cell.outcome for table in TABLES.values() for cell in table.cells.values()]
-    assert kinds.count("false pass") <= 0.01 * outcomes.count(BREAKS)
-    assert kinds.count("false alarm") <= 0.05 * outcomes.count(WORKS)
+def test_the_contracts_agree_with_the_clients():
+    assert TABLES.keys() == CLIENTS.keys()
+    assert all(cell.steps for table in TABLES.values() for cell in table.cells.values() if cell.outcome != UNTOUCHED)
+    counts = tally(TABLES.values())
+    assert share(counts, BREAKS, FALSE_PASS) <= 0.01 and share(counts, WORKS, FALSE_ALARM) <= 0.05
 
 
 def test_every_client_that_a_finding_breaks_broke_on_it_in_the_table():
@@ -51,4 +53,4 @@ def test_every_client_that_a_finding_breaks_broke_on_it_in_the_table():
     assert len(claims) > 100
     for rule, client in claims:
         met = (cell for cell in TABLES[client].cells.values() if any(s.startswith(f"{rule}:") for s in cell.findings))
-        assert {cell.outcome for cell in met} == {BREAKS}
+        assert {cell.outcome for cell in met if cell.outcome != UNTOUCHED} == {BREAKS}

@@ -11,6 +11,7 @@ from wirecheck.contracts.names import (
     FAILURE_RATE,
     PROBE_OF,
     PROFILE,
+    REPORTED,
     WINDOW,
     WINDOW_PROBE,
     checks_named,
@@ -35,8 +36,6 @@ from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict
 
 ANYTHING_USABLE = tuple(verdict for verdict in reversed(Verdict) if verdict.decided and verdict is not Verdict.BROKEN)
-_NOT_IN_THE_TABLE = {"tools.empty_calls": "spring-ai", "stream.finish_key_absent": "tabby"}
-"""Clients that a stored contract may name, and that the benchmark does not run."""
 _RELEASED_UNSTREAMED = "responses.previous_response_id"
 
 
@@ -221,12 +220,21 @@ def rows_of(written: ProbeRow | RuleRow | CustomRow | ProfileRow) -> Iterator[Ro
         yield row.in_modes(tuple(modes), ModesFrom.ROW) if at or written.modes else row
 
 
-def _may_matter(rule: Rule, client: str | None) -> bool:
-    if not client:
-        return True
-    record = RECORDS.get(client, {})
-    in_some_place = any(name.startswith(f"{rule.id}:") for name in record.get("breaks", ()))
-    return in_some_place or effect_of(rule.id, rule.severity, record) is not Effect.SURVIVED
+def _is_chosen(rule: Rule, terms: RuleRow) -> bool:
+    if terms.severity and rule.severity not in terms.severity:
+        return False
+    if terms.hurts and not (_breaks_somewhere(rule, terms.hurts) or rule.id in REPORTED.get(terms.hurts, ())):
+        return False
+    client = terms.unless_survived_by
+    return (
+        not client
+        or _breaks_somewhere(rule, client)
+        or effect_of(rule.id, rule.severity, RECORDS.get(client, {})) is not Effect.SURVIVED
+    )
+
+
+def _breaks_somewhere(rule: Rule, client: str) -> bool:
+    return any(sign.partition(":")[0] == rule.id for sign in RECORDS.get(client, {}).get("breaks", ()))
 
 
 def _named_by(written: ProbeRow | RuleRow | CustomRow | ProfileRow) -> Iterator[Row]:
@@ -245,11 +253,6 @@ def _named_by(written: ProbeRow | RuleRow | CustomRow | ProfileRow) -> Iterator[
         )
     else:
         for name in written.rule:
-            for rule in (RULES[found] for found in rules_named(name)):
-                severe = not written.severity or rule.severity in written.severity
-                if (
-                    severe
-                    and _may_matter(rule, written.unless_survived_by)
-                    and (not written.hurts or written.hurts in (*rule.hurts, _NOT_IN_THE_TABLE.get(rule.id)))
-                ):
-                    yield Row(rule.id, written, is_glob(name), grazed=only_grazes(name, rule.id))
+            for found in rules_named(name):
+                if _is_chosen(RULES[found], written):
+                    yield Row(found, written, is_glob(name), grazed=only_grazes(name, found))

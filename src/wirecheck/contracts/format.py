@@ -164,7 +164,7 @@ class RuleRow(RowPolicy):
     severity: Several[Word[Literal["error", "warning", "note"]]] | None = None
     """Takes only the rules of these severities."""
     hurts: Word[Client] | None = None
-    """Takes only the rules that are known to break this client."""
+    """Takes only the rules that were seen or reported to break this client. A finding that it survived passes."""
     unless_survived_by: Word[Client] | None = None
     """Judges each finding by what this client did with it. An error that it has never met is undecided."""
     within: Several[Word[Annotated[str, AfterValidator(known_scope)]]] | None = None

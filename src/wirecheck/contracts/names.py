@@ -1,5 +1,6 @@
 """The ids that a contract may name, and the nearest right one to a wrong one."""
 
+import json
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -26,6 +27,8 @@ PROBE_OF: dict[str, Probe] = {name: probe for name in result_ids() if (probe := 
 """By the id of any result."""
 RELEASED = tuple(Path(__file__).with_name("released.txt").read_text("utf-8").split())
 """The ids of probes, parts and rules from before there were modes. This list never changes."""
+REPORTED: dict[str, list[str]] = json.loads(Path(__file__).with_name("reported.json").read_text("utf-8"))
+"""By client, the rules that `hurts` stood for before that was measured. A stored contract still means them."""
 
 _BARE = [name for name in PROBE_OF if "@" not in name]
 _WHOLES = [name for name in _BARE if name.count(".") == 1]

@@ -96,8 +96,9 @@ def _rule(row: Row, terms: RuleRow, evidence: Evidence) -> JudgedRow:
     within, accepts = _exchanges_for(row, terms, evidence), row.accepts
     if terms.max_failure_rate is not None and evidence.run.rates and "present" not in accepts:
         return _rule_rate(row, terms.max_failure_rate, within, evidence)
-    if (finding := evidence.finding(row.id, within)) and terms.unless_survived_by and "present" not in accepts:
-        return _by_the_table(row, finding, terms.unless_survived_by, evidence)
+    client = terms.unless_survived_by or terms.hurts
+    if (finding := evidence.finding(row.id, within)) and client and "present" not in accepts:
+        return _by_the_table(row, finding, client, evidence, is_reported=not terms.unless_survived_by)
     if finding:
         state = RowState.PASSED if "present" in accepts else RowState.FAILED
         return JudgedRow(row.id, state, "present", finding.summary, accepts, finding=finding)
@@ -113,9 +114,14 @@ def _rule(row: Row, terms: RuleRow, evidence: Evidence) -> JudgedRow:
     return JudgedRow(row.id, state, "absent", "not found", accepts)
 
 
-def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence) -> JudgedRow:
+def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence, *, is_reported: bool) -> JudgedRow:
+    """What is reported to break the client fails, whatever its severity, unless the client was seen to survive it."""
+    record = RECORDS.get(client, {})
     found = [
-        (effect_of(sign_of(each), each.severity, RECORDS.get(client, {})), replace(each, exchanges=(at,)))
+        (
+            effect_of(sign_of(each), Severity.ERROR if is_reported else each.severity, record),
+            replace(each, exchanges=(at,)),
+        )
         for at in finding.exchanges
         for each in evidence.replies[at].findings
         if each.id == row.id
@@ -125,7 +131,7 @@ def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence) -
         Effect.BREAKS: (RowState.FAILED, ""),
         Effect.UNKNOWN: (RowState.UNDECIDED, f"; whether {client} survives this has not been tried"),
         Effect.SURVIVED: (RowState.PASSED, f"; {client} survives this"),
-    }[effect]
+    }[Effect.BREAKS if is_reported and effect is Effect.UNKNOWN else effect]
     shown = replace(
         worst, cause=finding.cause, exchanges=tuple(at for e, each in found if e is effect for at in each.exchanges)
     )
