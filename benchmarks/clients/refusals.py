@@ -20,7 +20,10 @@ from wirecheck.wire.exchange import Exchange, Request, Response
 RECORDED = Path(__file__).parents[3] / "shared" / "clients"
 CLIENT_OF = {
     **{name: name for name in ("codex", "opencode", "openai-agents", "openai-agents-chat", "openai-node", "vercel-ai")},
-    "vercel-openai": "vercel-ai-responses", "codex-gpt-5.5": "codex", "codex-gpt-6.2-sol": "codex", "pi": None,
+    "vercel-openai": "vercel-ai-responses",
+    "codex-gpt-5.5": "codex",
+    "codex-gpt-6.2-sol": "codex",
+    "pi": None,
 }
 _REFUSAL = b'{"error":{"message":"Not supported.","type":"invalid_request_error","param":null,"code":null}}'
 _PLAINEST = {"model": "m", "messages": [{"role": "user", "content": "a"}], "input": [{"role": "user", "content": "a"}]}

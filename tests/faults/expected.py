@@ -574,14 +574,16 @@ ODDITIES = {
     "legal-comments": Effect("stream.comment_after_id"),
     "legal-interleaved-calls": Effect("tools.interleaved"),
     "legal-crlf": Effect("stream.dialect"),
+    "legal-bare-cr": Effect("stream.bare_cr"),
+    "legal-call-without-item-id": Effect("responses.call_without_id"),
     **{
         f"legal-{name}": Effect()
         for name in (
             *("null-fingerprint", "extra-fields", "dated-model", "long-template", "extra-fields-refused"),
             *("required-call-stop", "named-call-tool-calls", "role-chunk-alone", "whole-calls"),
             *("large-chunks", "empty-deltas", "raw-line-separators", "null-usage-details", "usage-key-absent"),
-            *("keepalive-events", "responses-done", "call-without-item-id", "embeddings-reordered"),
-            *("no-space", "bare-cr", "batched-events", "split-characters"),
+            *("keepalive-events", "responses-done", "embeddings-reordered"),
+            *("no-space", "batched-events", "split-characters"),
         )
     },
 }

@@ -200,6 +200,7 @@ EXAMPLES = {
     "stream.held_back": with_reply(
         stream(), headers={"content-type": "text/event-stream", "content-encoding": "gzip"}, reads=(Read(2.0, 10**6),)
     ),
+    "stream.bare_cr": stream(sse(TEXT).replace(b"\n", b"\r")),
     "stream.dialect": stream(b": hello\n\n" + sse(TEXT)),
     "stream.field_missing": text("2.model", DROP),
     "stream.field_type": text("2.choices.0.index", "0"),
@@ -265,6 +266,7 @@ EXAMPLES = {
     ),
     "tools.id_too_long": called(call() | {"id": "call_" + "a1" * 18}),
     "responses.status_mismatch": responded(response(status="incomplete")),
+    "responses.call_without_id": responded(response({k: v for k, v in call_item().items() if k != "id"})),
     "responses.item_id_repeated": responded(response(message_item(), message_item())),
     "responses.echo_differs": responded(response() | {"temperature": 1}, temperature=0),
     "responses.created_missing": events("0", DROP),

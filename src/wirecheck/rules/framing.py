@@ -83,6 +83,14 @@ DIALECT = declare(
     "Read the stream with a real SSE parser.",
     "Write each event as one `data: ` line and a blank line.",
 )
+BARE_CR = declare(
+    "stream.bare_cr",
+    NOTE,
+    "The stream's lines end in CR alone",
+    "It is legal, but not every client that reads SSE gets all the events of such a stream.",
+    "Put `wirecheck proxy --repair` in front of the server.",
+    "End each line with LF.",
+)
 COMMENT_AFTER_ID = declare(
     "stream.comment_after_id",
     NOTE,
@@ -142,6 +150,13 @@ def dialect(reading: Reading) -> Iterator[Hit]:
         else:
             continue
         return
+
+
+@examines(Scope.STREAM)
+def bare_cr(reading: Reading) -> Iterator[Hit]:
+    for event in reading.events[-1:]:
+        if event.line_ending == "\r":
+            yield BARE_CR.hit("the last event ends in CR", event=event)
 
 
 @examines(Scope.STREAM)

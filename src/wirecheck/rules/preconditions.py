@@ -31,6 +31,7 @@ EXCEPTIONS = {
     "responses.limit_overrun responses.truncation_hidden": (
         "params.max_tokens@responses|params.max_tokens@responses-stream"
     ),
+    "responses.call_without_id": "responses.tools_streamed",
     "responses.field_needed": "responses.basic responses.stream responses.tools_streamed",
     "responses.*": "responses.basic responses.stream",
     "embeddings.unreadable": "embeddings.batch",

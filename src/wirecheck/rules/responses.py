@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
+from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import NULL, Grades, Shape, misfits, shown
 from wirecheck.wire.apis.responses.assembler import DELTA_EVENTS, PART_DONE_EVENTS, TERMINAL_EVENTS
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_text
@@ -53,6 +53,14 @@ STATUS_MISMATCH = declare(
     "a completed response has neither, and no unfinished message or call.",
     "Count a response as complete only where its status and its last event both say so.",
     "Derive the last event, the status and its details from the same outcome.",
+)
+CALL_WITHOUT_ID = declare(
+    "responses.call_without_id",
+    NOTE,
+    "A function call has a `call_id`, but no `id`",
+    "The specification allows it, but OpenAI always sends one, and clients that keep items by id lose the call.",
+    "Match events by `output_index`, and results by `call_id`.",
+    "Give each item an id.",
 )
 ITEM_ID_REPEATED = declare(
     "responses.item_id_repeated",
@@ -224,6 +232,9 @@ def outcome(reading: Reading) -> Iterator[Hit]:
         first = as_dict(as_dict(chunk).get("response")).get("status")
         if as_dict(chunk).get("type") == "response.created" and first == "completed":
             yield STATUS_MISMATCH.hit("response.created has the status completed", "$.response.status", opening)
+    for at, item in enumerate(items):
+        if item.get("type") == "function_call" and item.get("call_id") and item.get("id") is None:
+            yield CALL_WITHOUT_ID.hit("a function call has no `id`", f"{root}.output[{at}].id", event)
     for identifier, times in Counter(filter(None, (as_str(item.get("id")) for item in items))).most_common(1):
         if times > 1 and not is_placeholder(identifier):
             yield ITEM_ID_REPEATED.hit(f"{times} items have the id {shown(identifier)}", f"{root}.output", event)
