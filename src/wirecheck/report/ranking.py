@@ -9,6 +9,7 @@ from wirecheck.engine.rates import can_be_told_apart, failure_rate, percent, sha
 from wirecheck.experiment.calls import Reply
 from wirecheck.report.entries import listed
 from wirecheck.report.measures import NOTHING, Table, number, time_taken
+from wirecheck.soak.judging import WITHOUT_CONTRACT
 from wirecheck.soak.samples import Sample
 from wirecheck.soak.tally import SampleTally
 from wirecheck.soak.timing import timing_of
@@ -115,6 +116,8 @@ class Ranking:
         )
         if not all(place.run.soak for place in self.places if place.was_reached):
             note += " The requests of a check are small: `wirecheck soak` measures speed on realistic ones."
+        if any(place.judgement.description == WITHOUT_CONTRACT for place in self.places):
+            note += f" {WITHOUT_CONTRACT}"
         return Table("Ranking", note, _HEADS, [place.cells for place in self.places])
 
     @property

@@ -15,10 +15,13 @@ from wirecheck.wire.run import Run, Stop
 from wirecheck.wire.vocabulary import layer_of
 
 _USUAL_LIMIT = 0.05
+WITHOUT_CONTRACT = (
+    f"With no contract given, a soak fails only where its failure rate is shown to be above {_USUAL_LIMIT:.0%}."
+)
 _USUAL_ROW = rate_row(_USUAL_LIMIT)
 _USUAL = Contract(
     "soak",
-    f"With no contract given, a soak fails only where its failure rate is shown to be above {_USUAL_LIMIT:.0%}.",
+    WITHOUT_CONTRACT,
     (replace(_USUAL_ROW, terms=_USUAL_ROW.terms.model_copy(update={"undecided": "pass"}), modes=tuple(MODES)),),
 )
 
