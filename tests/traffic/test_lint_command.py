@@ -1,7 +1,7 @@
 import json
 
 from tests.support.commands import wirecheck
-from tests.support.replies import ASK, changed, chat, exchange, sse, text_chunks
+from tests.support.replies import ASK, changed, chat, completion, exchange, sse, text_chunks
 from wirecheck.wire.runfile import exchange_to_json, load_run
 
 KEY = "sk-live-0123456789abcdef"
@@ -30,8 +30,8 @@ def test_findings_are_grouped_with_a_count_and_one_example(tmp_path):
         "Passed over 1 exchange of other traffic.",
     ]
     run = load_run((tmp_path / "run.json").read_bytes())
-    assert [(finding.id, finding.exchanges) for finding in run.findings] == [("params.choice_count", (2, 3))]
-    assert (len(run.exchanges), run.target.base_url, run.target.model) == (4, "http://127.0.0.1/v1", "m-1")
+    assert [(finding.id, finding.exchanges) for finding in run.findings] == [("params.choice_count", (1, 2))]
+    assert (len(run.exchanges), run.target.base_url, run.target.model) == (3, "http://127.0.0.1/v1", "m-1")
     assert "params.choice_count  in 2 exchanges" in lint(tmp_path / "run.json").stdout
 
 
@@ -74,3 +74,39 @@ def test_no_key_and_no_escape_code_reaches_any_output(tmp_path):
     assert "bad key REDACTED" in result.output
     for secret in (KEY, "hunter2", "\x1b"):
         assert secret not in result.output + (tmp_path / "run.json").read_text()
+
+
+def recorded(method, url, reply, request=None, status=200):
+    asked = {"method": method, "url": url, "body": request}
+    return json.dumps({"request": asked, "response": {"status": status, "body": reply}}) + "\n"
+
+
+def test_everything_is_accounted_for_and_nothing_linted_exits_3(tmp_path):
+    (tmp_path / "a.jsonl").write_text(
+        recorded("GET", "https://h/", "<html>")
+        + recorded("GET", "https://h/models", "<html>")
+        + recorded("POST", "https://h/surveys/responses", {"saved": True}, {"answers": []})
+        + recorded("POST", "https://h/v1/embeddings", {"embeddings": []}, {"model": "m", "texts": ["a"]})
+        + recorded("POST", "https://h/v1/chat/completions", "", ASK)
+        + recorded("POST", "https://h/v1/chat/completions", "[REDACTED]", ASK)
+        + recorded("POST", "https://h/v1/chat/completions", "", ASK, status=0)
+    )
+    (tmp_path / "notes.txt").write_text("Hello.")
+    (tmp_path / "socket.yaml").write_text("interactions:\n- {direction: sent, data: a}\n")
+    result = lint(tmp_path)
+    assert result.exit_code == 3
+    assert [line for line in result.stdout.splitlines() if line.startswith("Passed")] == [
+        "Passed over 1 exchange of other traffic.",
+        "Passed over 3 exchanges of another vendor's own API.",
+        "Passed over 2 exchanges whose reply was recorded without its body.",
+        "Passed over 1 exchange with no reply.",
+        "Passed over 1 file of another protocol than HTTP.",
+        "Passed over 1 file in no known format.",
+    ]
+
+
+def test_a_list_of_models_is_ours_where_its_base_url_serves_chat():
+    listed = recorded("GET", "https://h/v1/models", {"models": []})
+    for base, status in (("https://h/v1", 1), ("https://h/compatible/v1", 0)):
+        result = lint("-", input=listed + recorded("POST", f"{base}/chat/completions", completion(), ASK))
+        assert (result.exit_code, "endpoint.models_unreadable" in result.stdout) == (status, bool(status))

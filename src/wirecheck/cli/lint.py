@@ -25,10 +25,10 @@ Examples:
 def command(paths: tuple[Path, ...], json_path: Path | None) -> None:
     """Find faults in recorded traffic, with no key, no network and no tokens.
 
-    It reads HAR; vcrpy, Ruby VCR and go-vcr cassettes; JSON Lines; run files and proxy recordings; and a bare SSE
-    stream or JSON reply. `-` is standard input.
+    It reads HAR files, cassettes, JSON Lines, batch files, LiteLLM's logs, run files, proxy recordings, the output
+    of `curl -i` and `curl -v`, and bare replies. A file may be compressed. `-` is standard input.
 
-    Exit status: 0 no error was found, 1 an error was found, 2 some input could not be read.
+    Exit status: 0 no error was found, 1 an error was found, 2 some input could not be read, 3 nothing was linted.
     """
     from wirecheck.report.terminal.lint import print_lint
     from wirecheck.traffic.files import STANDARD_INPUT
@@ -49,4 +49,6 @@ def command(paths: tuple[Path, ...], json_path: Path | None) -> None:
         click.echo(f"Error: {damage}", err=True)
     if unnamed := lint.damaged - len(lint.damage):
         click.echo(f"Error: and {unnamed:,} more", err=True)
-    sys.exit(Exit.BAD_INPUT if lint.damaged else Exit.FAILS if lint.counts()[Severity.ERROR] else Exit.HOLDS)
+    if lint.damaged or not lint.linted:
+        sys.exit(Exit.BAD_INPUT if lint.damaged else Exit.COULD_NOT_TELL)
+    sys.exit(Exit.FAILS if lint.counts()[Severity.ERROR] else Exit.HOLDS)

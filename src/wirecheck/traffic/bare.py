@@ -1,9 +1,8 @@
-"""A reply that was saved without its request, as `curl` and `curl -i` write it."""
+"""A reply that was saved without its request, as plain `curl` writes it."""
 
 import re
 from typing import Any
 
-from wirecheck.traffic.damage import UnknownFormat
 from wirecheck.traffic.entries import with_response
 from wirecheck.wire.errors import ANTHROPIC_ERROR_TYPES, Envelope, ErrorKind, carries_error, classify_error
 from wirecheck.wire.exchange import Exchange, Request
@@ -13,12 +12,12 @@ from wirecheck.wire.sse import looks_like_sse
 _CHAT, _RESPONSES = Request("POST", "/chat/completions"), Request("POST", "/responses")
 _EMBEDDINGS, _MODELS, _OTHER = Request("POST", "/embeddings"), Request("GET", "/models"), Request("POST", "/")
 _ANTHROPIC = Request("POST", "/v1/messages")
-_STATUS_LINE = re.compile(rb"HTTP/[0-9.]+ ([1-5][0-9][0-9])\b")
-_END_OF_HEADERS = re.compile(rb"\r?\n\r?\n")
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])(?:data|error): ?[{\[:]")
 _RESPONSES_EVENT = re.compile(rb'"type"\s*:\s*"response\.')
 _ANTHROPIC_EVENT = re.compile(rb'"type"\s*:\s*"(?:message_start|content_block_\w+)"|"type"\s*:\s*"error"\s*,\s*"error"')
-_OTHER_EVENT = re.compile(rb'"candidates"\s*:|"object"\s*:\s*"text_completion"|"jsonrpc"')
+_OTHER_EVENT = re.compile(rb'"candidates"\s*:|"object"\s*:\s*"text_completion"|"jsonrpc"|"done"\s*:\s*false')
+# Gemini's, Ollama's and Bedrock's own.
+_NATIVE_REPLIES = ({"candidates", "usageMetadata"}, {"model", "created_at", "done"}, {"output", "stopReason"})
 # An error that was saved without its status gets the one that fits it, so that no rule faults the status.
 _STATUS_OF = {
     ErrorKind.AUTHENTICATION: 401,
@@ -29,20 +28,12 @@ _STATUS_OF = {
 }
 
 
-def is_bare(start: bytes) -> bool:
-    """Whether a file is a stream, or any reply with its headers. A JSON reply is known only once it is parsed."""
-    return bool(_STATUS_LINE.match(start) or (looks_like_sse(start) and _DATA_LINE.search(start)))
+def is_bare_stream(start: bytes) -> bool:
+    return bool(looks_like_sse(start) and _DATA_LINE.search(start))
 
 
-def read_bare(data: bytes, source: str) -> Exchange:
-    data, status, headers = data.lstrip(), 200, dict[str, str]()
-    # "100 Continue" and a proxy's own answer may come first.
-    for _ in range(10):
-        if not (line := _STATUS_LINE.match(data)):
-            break
-        head, data = (*_END_OF_HEADERS.split(data, maxsplit=1), b"")[:2]
-        fields = (text.partition(":") for text in head[:100_000].decode("latin-1").split("\n")[1:])
-        status, headers = int(line[1]), {name.strip().lower(): value.strip() for name, _, value in fields}
+def read_bare(data: bytes, source: str, status: int = 200, headers: dict[str, str] | None = None) -> Exchange:
+    data, headers = data.lstrip(), headers or {}
     if looks_like_sse(data):
         known = ((_ANTHROPIC_EVENT, _ANTHROPIC), (_OTHER_EVENT, _OTHER))
         request = next((asked for event, asked in known if event.search(data, 0, 2000)), _CHAT)
@@ -50,32 +41,41 @@ def read_bare(data: bytes, source: str) -> Exchange:
         # In a saved file, CRLF is more likely the editor's than the server's.
         return with_response(request, status, headers, data.replace(b"\r\n", b"\n"), source)
     try:
-        request = _request_for(parse_json(data)) or _CHAT
+        request = request_for(parse_json(data)) or _CHAT
     except ValueError:
-        request = _CHAT
+        request = _OTHER if _OTHER_EVENT.search(data, 0, 2000) else _CHAT
     return with_response(request, status, headers, data, source)
 
 
+def is_reply(document: Any) -> bool:
+    if request_for(document):
+        return True
+    error, first = classify_error(200, document), document[0] if isinstance(document, list) and document else document
+    # A line of some other log may have an `error` too.
+    if not as_dict(first).keys().isdisjoint(("request", "custom_id", "call_type", "log")):
+        return False
+    return bool(
+        error.envelope in (Envelope.OPENAI, Envelope.STRING, Envelope.DETAIL)
+        or as_dict(first).get("error")
+        or (error.envelope is Envelope.FLAT and (error.type or error.code))
+    )
+
+
 def bare_reply(data: bytes, document: Any, source: str) -> Exchange:
+    """For a document that `is_reply`."""
     error = classify_error(200, document)
-    if request := _request_for(document):
+    if request := request_for(document):
         statuses = (status for status, kind in ANTHROPIC_ERROR_TYPES.items() if kind == error.type)
         failed = request is _ANTHROPIC and carries_error(document)
         return with_response(request, next(statuses, 400) if failed else 200, {}, data, source)
-    first = as_dict(document[0] if isinstance(document, list) and document else document)
-    if (
-        error.envelope in (Envelope.OPENAI, Envelope.STRING, Envelope.DETAIL)
-        or first.get("error")
-        or (error.envelope is Envelope.FLAT and (error.type or error.code))
-    ):
-        return with_response(_CHAT, _STATUS_OF.get(error.kind, 400), {}, data, source)
-    raise UnknownFormat
+    return with_response(_CHAT, _STATUS_OF.get(error.kind, 400), {}, data, source)
 
 
-def _request_for(document: Any) -> Request | None:
+def request_for(document: Any) -> Request | None:
+    """The route that gives such a reply."""
     fields = as_dict(document)
     kind, first = as_str(fields.get("object")), as_dict(next(iter(as_list(fields.get("data"))), None))
-    if kind == "text_completion":
+    if kind == "text_completion" or any(fields.keys() >= names for names in _NATIVE_REPLIES):
         return _OTHER
     if kind.startswith("chat.completion") or ("choices" in fields and fields.keys() & {"id", "model", "usage"}):
         return _CHAT

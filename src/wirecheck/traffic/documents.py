@@ -1,74 +1,61 @@
-"""Takes JSON Lines, JSON and YAML files apart into their entries."""
+"""Takes JSON and YAML files apart into their records."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import count
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from pydantic_core import from_json
-
-from wirecheck.traffic.bare import bare_reply
-from wirecheck.traffic.damage import Damage, UnknownFormat, attempt
-from wirecheck.traffic.entries import check_format, from_har, from_record
+from wirecheck.traffic.bare import bare_reply, is_reply
+from wirecheck.traffic.damage import Damage, NotHttp, UnknownFormat, attempt, not_json
+from wirecheck.traffic.entries import check_format, from_har, from_record, is_http
+from wirecheck.traffic.jsonstream import Path, Unreadable, items_in
+from wirecheck.traffic.records import Record
+from wirecheck.traffic.streams import rewound
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import as_dict, as_list, parse_json
 from wirecheck.wire.limits import MIB, LimitExceeded
 
 DOCUMENT_BYTES = 64 * MIB
-"""One HAR, cassette or run file, and one line of JSON Lines."""
+"""One YAML cassette, one saved output of curl, and one line of JSON Lines."""
+TOO_LARGE = f"is larger than {DOCUMENT_BYTES // MIB} MiB"
 
-_TOO_LARGE = f"is larger than {DOCUMENT_BYTES // MIB} MiB"
-_TRAFFIC_KEY = re.compile(rb'"(?:log|(?:http_)?interactions|exchanges|request|choices|output)"\s*:')
+_READ_WHOLE = 8 * MIB
+_TRAFFIC_KEY = re.compile(
+    rb'"(?:log|(?:http_)?interactions|exchanges|wirecheck|request|choices|output|embedding|custom_id|call_type)"\s*:'
+)
+_FORMAT = re.compile(rb'\s*\{\s*"format"\s*:\s*(\d{1,9})\b')
+# Where each format keeps its list: what an item is called, the first one's number, and its reader.
+_LISTS: dict[Path, tuple[str, int, Callable[[Any, str], Exchange] | None]] = {
+    ("log", "entries"): ("entry", 1, from_har),
+    ("interactions",): ("interaction", 1, from_record),
+    ("http_interactions",): ("interaction", 1, from_record),
+    # A run's own findings count its exchanges from 0.
+    ("exchanges",): ("exchange", 0, from_record),
+    ("runs", None, "exchanges"): ("exchange", 0, from_record),
+    (): ("entry", 1, None),
+}
 
 
-def read_lines(stream: IO[bytes], name: str, upstream: bool) -> Iterator[Exchange | Damage]:
-    for number in count(1):
-        # In a call of its own, so that the line's text is freed before its exchange is examined.
-        if (items := _next_line(stream, f"{name}:{number}", upstream)) is None:
+def read_json(stream: IO[bytes], name: str) -> Iterator[Record | Exchange | Damage]:
+    data = stream.read(_READ_WHOLE + 1)
+    is_traffic, problem = _TRAFFIC_KEY.search(data, 0, MIB) is not None, None
+    if (stated := _FORMAT.match(data)) and is_traffic:
+        check_format({"format": int(stated[1])})
+    if len(data) <= _READ_WHOLE:
+        try:
+            document = parse_json(data)
+        except ValueError as error:
+            problem = str(error) if isinstance(error, LimitExceeded) else not_json(error)
+        else:
+            yield from _whole(data, document, name)
             return
-        yield from items
-
-
-def _next_line(stream: IO[bytes], source: str, upstream: bool) -> list[Exchange | Damage] | None:
-    line = stream.readline(DOCUMENT_BYTES + 1)
-    if len(line) > DOCUMENT_BYTES:
-        while line and not line.endswith(b"\n"):
-            line = stream.readline(MIB)
-        return [Damage(source, f"the line {_TOO_LARGE}")]
-    if not line or line.isspace():
-        return [] if line else None
+    if not is_traffic:
+        raise UnknownFormat(problem) if problem else UnknownFormat
+    # The file is large, or damaged, or holds several documents.
     try:
-        record = parse_json(line)
-    except LimitExceeded as error:
-        return [Damage(source, str(error))]
+        yield from _numbered(items_in(rewound(data, stream), _LISTS.keys()), name)
     except ValueError as error:
-        return [Damage(source, _not_json(error, with_line=False))]
-    # A proxy that repairs may have sent several requests for one of its client's.
-    legs = as_list(as_dict(record).get("upstream")) if upstream else []
-    entries = [as_dict(leg) | {"format": record.get("format")} for leg in legs] or [record]
-    return [attempt(from_record, entry, source) for entry in entries]
-
-
-def read_json(data: bytes, name: str) -> Iterator[Exchange | Damage]:
-    is_traffic = _TRAFFIC_KEY.search(data, 0, MIB) is not None
-    if len(data) > DOCUMENT_BYTES:
-        raise (ValueError if is_traffic else UnknownFormat)(f"the file {_TOO_LARGE}; JSON Lines may be of any size")
-    try:
-        document = parse_json(data)
-    except LimitExceeded as error:
-        raise (ValueError if is_traffic else UnknownFormat)(str(error)) from None
-    except ValueError as error:
-        if not is_traffic:
-            raise UnknownFormat(_not_json(error)) from None
-        yield from _before_the_cut(data, name)
-        raise ValueError(_not_json(error)) from None
-    if (entries := _entries(document, name)) is not None:
-        del data
-        yield from entries
-    elif isinstance(document, dict) and "request" in document and "response" in document:
-        yield attempt(from_record, document, name)
-    else:
-        yield bare_reply(data, document, name)
+        raise ValueError(problem or str(error)) from None
 
 
 def read_yaml(data: bytes, name: str) -> Iterator[Exchange | Damage]:
@@ -76,43 +63,40 @@ def read_yaml(data: bytes, name: str) -> Iterator[Exchange | Damage]:
     from wirecheck.traffic.yamltext import interactions
 
     if len(data) > DOCUMENT_BYTES:
-        raise ValueError(f"the file {_TOO_LARGE}")
+        raise ValueError(f"the file {TOO_LARGE}")
     for number, (line, build) in enumerate(interactions(data), 1):
         yield attempt(lambda build, source: from_record(build(), source), build, f"{name}:{line}, interaction {number}")
 
 
-def _entries(document: Any, name: str, whole: bool = True) -> Iterator[Exchange | Damage] | None:
-    """None for a document that is no collection of exchanges."""
-    fields = as_dict(document)
-    if isinstance(as_dict(fields.get("log")).get("entries"), list):
-        return _each(fields["log"]["entries"], from_har, f"{name}, entry", 1, whole)
-    if isinstance(listed := fields.get("interactions", fields.get("http_interactions")), list):
-        return _each(listed, from_record, f"{name}, interaction", 1, whole)
-    if isinstance(fields.get("exchanges"), list):
-        check_format(fields)
-        # A run's own findings count its exchanges from 0.
-        return _each(fields["exchanges"], from_record, f"{name}, exchange", 0, whole)
-    if any("request" in as_dict(entry) for entry in as_list(document)):
-        return _each(document, from_record, f"{name}, entry", 1, whole)
-    return None
+def _whole(data: bytes, document: Any, name: str) -> Iterator[Record | Exchange | Damage]:
+    if is_reply(document):
+        yield bare_reply(data, document, name)
+        return
+    for path in _LISTS:
+        if lists := _lists_at(document, path):
+            items = [item for listed in lists for item in listed]
+            if _LISTS[path][0] == "interaction" and items and not any(map(is_http, items)):
+                raise NotHttp
+            yield from _numbered(((path, item) for item in items), name)
+            return
+    yield Record(document, name)
 
 
-def _each(
-    entries: list[Any], read: Callable[[Any, str], Exchange], label: str, first: int, whole: bool
-) -> Iterator[Exchange | Damage]:
-    for number, entry in enumerate(entries if whole else entries[:-1], first):
-        yield attempt(read, entry, f"{label} {number}")
+def _lists_at(document: Any, path: Path) -> list[list[Any]]:
+    values = [document]
+    for step in path:
+        values = [inner for value in values for inner in ([as_dict(value).get(step)] if step else as_list(value))]
+    return [value for value in values if isinstance(value, list)]
 
 
-def _before_the_cut(data: bytes, name: str) -> Iterable[Exchange | Damage]:
-    """The whole entries of a file whose writer was stopped."""
-    try:
-        return _entries(from_json(data, allow_partial=True), name, whole=False) or ()
-    except ValueError:
-        return ()
-
-
-def _not_json(error: ValueError, with_line: bool = True) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        return f"byte {error.start} is not UTF-8"
-    return "it is not valid JSON: " + re.sub(r" \(char \d+\)" + ("" if with_line else r"|line \d+ "), "", str(error))
+def _numbered(items: Iterator[tuple[Path | None, Any]], name: str) -> Iterator[Record | Exchange | Damage]:
+    seen: Counter[Path | None] = Counter()
+    for path, item in items:
+        noun, first, read = ("document", 1, None) if path is None else _LISTS[path]
+        source = f"{name}, {noun} {first + seen[path]}"
+        seen[path] += 1
+        if isinstance(item, Unreadable):
+            yield Damage(source, item.problem)
+        else:
+            yield attempt(read, item, source) if read else Record(item, source)
+        del item

@@ -9,10 +9,13 @@ from pydantic import ValidationError
 
 from wirecheck.wire.compression import GZIP_MAGIC, Decompressor
 from wirecheck.wire.exchange import Ending, Exchange, Request, Response
-from wirecheck.wire.jsontext import as_dict, as_list, as_str, parse_json, to_json_bytes
-from wirecheck.wire.limits import LimitExceeded
-from wirecheck.wire.reading import api_of
+from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str, parse_json, to_json_bytes
+from wirecheck.wire.limits import MIB, LimitExceeded
+from wirecheck.wire.reading import Reading, api_of
 from wirecheck.wire.runfile import FORMAT, StoredExchange
+
+HTTP_FIELDS = ("url", "uri", "method", "headers", "body")
+"""A cassette whose requests have none of these is of another protocol."""
 
 _TEXT_START = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[{\]]|data:|event:|<[!hH]|[ -~\r\n\t]{16}|[ -~\r\n\t]*\Z)'
@@ -21,13 +24,18 @@ _TEXT_START = re.compile(
 
 def from_record(entry: object, source: str) -> Exchange:
     """A cassette's interaction, a line of JSON Lines, or an exchange that wirecheck stored."""
-    request, response = _halves(entry)
     record = as_dict(entry)
+    if "when" in record:
+        # httpmock's words. It records no host.
+        when = as_dict(record["when"])
+        record = {"request": when | {"url": when.get("path")}, "response": record.get("then")}
+    request, response = _halves(record)
     if "ending" in record and "faithful" in record:
         check_format(record)
         return _restored(record, source)
     status = response.get("status")
     status = as_dict(status).get("code") or response.get("status_code") or response.get("code") or status
+    status = 200 if status is None and "when" in as_dict(entry) else status
     try:
         bodies = _record_body(request), _record_body(response)
     except (TypeError, RecursionError):
@@ -37,13 +45,25 @@ def from_record(entry: object, source: str) -> Exchange:
 
 def from_har(entry: object, source: str) -> Exchange:
     request, response = _halves(entry)
+    content, url, bodies = as_dict(response.get("content")), as_str(request.get("url")), (b"", b"")
+    is_read = api_of(as_str(request.get("method")).strip(), url.strip()) is not None
     try:
-        bodies = _har_body(as_dict(request.get("postData"))), _har_body(as_dict(response.get("content")))
+        if is_read or "/v1/" in url:
+            bodies = _har_body(as_dict(request.get("postData"))), _har_body(content)
     except (ValueError, TypeError):
-        if api_of(as_str(request.get("method")), as_str(request.get("url"))):
+        if is_read:
             raise ValueError("a body is marked as base64, and is not") from None
-        bodies = b"", b""
-    return _exchange(request, response, response.get("status"), *bodies, source)
+    # Firefox keeps only the first MiB of a reply.
+    if MIB in (len(bodies[1]), len(as_str(content.get("text")))) and (as_int(content.get("size")) or 0) >= MIB:
+        bodies = bodies[0], b""
+    exchange = _exchange(request, response, response.get("status"), *bodies, source)
+    if exchange.response.status and "ABORTED" in as_str(response.get("_error")) and not Reading(exchange).last_event:
+        return replace(exchange, ending=Ending.ABANDONED)
+    return exchange
+
+
+def is_http(interaction: object) -> bool:
+    return not as_dict(as_dict(interaction).get("request")).keys().isdisjoint(HTTP_FIELDS)
 
 
 def check_format(fields: dict[str, Any]) -> None:
@@ -104,7 +124,7 @@ def _exchange(
 
 def _headers(message: dict[str, Any]) -> dict[str, str]:
     """From a mapping to values or to lists of them, or from a list of pairs."""
-    given = message.get("headers")
+    given = message.get("headers", message.get("header"))
     pairs = given.items() if isinstance(given, dict) else map(_pair, as_list(given))
     headers: dict[str, str] = {}
     for name, value in pairs:
@@ -133,8 +153,11 @@ def _header_text(value: object) -> str:
 
 
 def _record_body(message: dict[str, Any]) -> bytes:
-    if "parsed_body" in message:
-        return to_json_bytes(message["parsed_body"])
+    for name in ("parsed_body", "json_body"):
+        if message.get(name) is not None:
+            return to_json_bytes(message[name])
+    if packed := message.get("body_base64"):
+        return base64.b64decode(packed)
     body = message.get("body", message.get("content"))
     if isinstance(body, dict) and body.keys() & {"string", "base64_string"} and len(body) <= 3:
         body = base64.b64decode(body["base64_string"]) if body.get("base64_string") else body.get("string")

@@ -8,15 +8,20 @@ from pathlib import Path
 from wirecheck.rules.catalogue import Findings, check
 from wirecheck.traffic.damage import Damage
 from wirecheck.traffic.files import read_traffic
+from wirecheck.traffic.passing import PassedOver, base_url, is_doubtful, reason_to_pass
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import as_str
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.limits import MIB
+from wirecheck.wire.reading import OF_ANTHROPIC, Reading
 from wirecheck.wire.redaction import host_of
 from wirecheck.wire.run import Finding, Run, RunTarget
 from wirecheck.wire.vocabulary import Severity
 
 _MOST_DAMAGE_KEPT = 100
 _LONGEST_NAME = 200
+_MOST_BASES = 10_000
+_MOST_DOUBTFUL_BYTES = 16 * MIB
+_BYTES_BESIDE_BODIES = 4000
 
 
 @dataclass(slots=True)
@@ -36,29 +41,46 @@ class Group:
     tallies: dict[str, Tally] = field(default_factory=dict)
 
 
+@dataclass(slots=True)
+class Passed:
+    """How many exchanges or files were passed over for one reason, and the first."""
+
+    source: str
+    count: int = 0
+
+
 class Lint:
     """Memory does not grow with the traffic, unless `keep` asks for what a run file needs."""
 
     def __init__(self, keep: bool = False) -> None:
         self.groups: dict[tuple[str, str], Group] = {}
         """By host and model."""
-        self.passed_over = 0
-        self.other_files = 0
+        self.passed_over: dict[PassedOver, Passed] = {}
         self.damaged = 0
         self.damage: list[Damage] = []
         """The first hundred."""
         self._keep = keep
         self._findings = Findings()
         self._exchanges: list[Exchange] = []
+        self._bases: set[str] = set()
+        """The base URLs that were seen to serve one of our APIs."""
+        self._doubtful: list[Exchange] = []
+        self._doubtful_bytes = 0
 
     def read(self, paths: Iterable[Path]) -> None:
-        for item in read_traffic(paths, upstream=True, on_other_file=self._count_other_file):
+        for item in read_traffic(
+            paths,
+            upstream=True,
+            on_other_file=lambda file: self._pass(PassedOver.UNKNOWN_FILE, str(file)),
+            on_not_http=lambda file: self._pass(PassedOver.NOT_HTTP_FILE, str(file)),
+        ):
             if isinstance(item, Exchange):
                 self._add(item)
             else:
                 self.damaged += 1
                 if self.damaged <= _MOST_DAMAGE_KEPT:
                     self.damage.append(item)
+        self._settle_doubts()
 
     @property
     def linted(self) -> int:
@@ -77,22 +99,42 @@ class Lint:
 
     def as_run(self) -> Run:
         """The target is named where all the traffic had the same one."""
-        urls = (exchange.request.url for exchange in self._exchanges if Reading(exchange).api)
-        bases, models = {_base_url(url) for url in urls}, {model for _, model in self.groups if model}
+        bases = {base_url(exchange.request.url) for exchange in self._exchanges}
+        models = {model for _, model in self.groups if model}
         target = RunTarget(*(min(names) if len(names) == 1 else "" for names in (bases, models)))
         return Run(target, (), tuple(self._findings.merged()), tuple(self._exchanges), bugs=tuple(self.bugs))
 
-    def _count_other_file(self, _: Path) -> None:
-        self.other_files += 1
+    def _pass(self, reason: PassedOver, source: str) -> None:
+        self.passed_over.setdefault(reason, Passed(source)).count += 1
 
     def _add(self, exchange: Exchange) -> None:
         reading = Reading(exchange)
+        if reason := reason_to_pass(reading):
+            self._pass(reason, exchange.source)
+        elif is_doubtful(reading):
+            self._doubtful.append(exchange)
+            self._doubtful_bytes += len(exchange.request.body) + len(exchange.response.body) + _BYTES_BESIDE_BODIES
+            if self._doubtful_bytes > _MOST_DOUBTFUL_BYTES:
+                self._settle_doubts()
+        else:
+            if reading.api not in OF_ANTHROPIC and len(self._bases) < _MOST_BASES:
+                self._bases.add(base_url(exchange.request.url)[:_LONGEST_NAME])
+            self._examine(reading)
+
+    def _settle_doubts(self) -> None:
+        for exchange in self._doubtful:
+            base = base_url(exchange.request.url)[:_LONGEST_NAME]
+            # A path with no host, as httpmock records it, may be any vendor's.
+            if base in self._bases and host_of(base):
+                self._examine(Reading(exchange))
+            else:
+                self._pass(PassedOver.OTHER_API, exchange.source)
+        self._doubtful, self._doubtful_bytes = [], 0
+
+    def _examine(self, reading: Reading) -> None:
+        exchange = reading.exchange
         if self._keep:
             self._exchanges.append(exchange)
-        if reading.api is None:
-            self.passed_over += 1
-            return
-        if self._keep:
             found = self._findings.add(len(self._exchanges) - 1, reading)
         else:
             found = check(reading, self.bugs, self._findings.conversations)
@@ -103,10 +145,3 @@ class Lint:
         group.exchanges += 1
         for finding in found:
             group.tallies.setdefault(finding.id, Tally(finding, exchange.source)).count += 1
-
-
-def _base_url(url: str) -> str:
-    for route in ("/chat/completions", "/responses", "/messages", "/embeddings", "/models"):
-        if route in url:
-            return url.rpartition(route)[0]
-    return url

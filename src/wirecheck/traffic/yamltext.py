@@ -10,7 +10,8 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from wirecheck.traffic.damage import UnknownFormat
+from wirecheck.traffic.damage import NotHttp, UnknownFormat
+from wirecheck.traffic.entries import HTTP_FIELDS
 from wirecheck.wire.limits import MIB, NESTING, LimitExceeded
 
 VALUES = 300_000
@@ -31,22 +32,53 @@ for _tag in ("timestamp", "value", "python/unicode", "python/str"):
     _Plain.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
 
+def _header_name(constructor: SafeConstructor, kind: str, node: Node) -> str:
+    """aiohttp has a class of its own for them, which vcrpy writes as an object."""
+    given = _field(node, "args") or node
+    if not (kind.endswith(".istr") and isinstance(given, SequenceNode) and given.value):
+        constructor.construct_undefined(node)
+    return str(constructor.construct_scalar(given.value[0]))
+
+
+for _tag in ("apply", "new"):
+    _Plain.add_multi_constructor(f"tag:yaml.org,2002:python/object/{_tag}:", _header_name)
+
+
 def interactions(data: bytes) -> Iterator[tuple[int, Callable[[], Any]]]:
     """Each interaction's line, and a function that builds it or raises ValueError."""
     try:
-        root = _compose(data)
+        roots = _compose(data)
     except YAMLError as error:
         yield from _one_by_one(data, error)
         return
-    for key, listed in root.value if isinstance(root, MappingNode) else ():
-        if key.value in ("interactions", "http_interactions") and isinstance(listed, SequenceNode):
-            yield from ((node.start_mark.line + 1, partial(_build, node)) for node in listed.value)
-            return
-    raise UnknownFormat("its `interactions` is not a list")
+    # httpmock writes a document for each.
+    nodes = [root for root in roots if _field(root, "when")]
+    if not nodes:
+        lists = [_field(root, "interactions") or _field(root, "http_interactions") for root in roots]
+        if not any(isinstance(listed, SequenceNode) for listed in lists):
+            raise UnknownFormat("its `interactions` is not a list")
+        nodes = [node for listed in lists if isinstance(listed, SequenceNode) for node in listed.value]
+        if nodes and not any(_field(_field(node, "request"), name) for node in nodes for name in HTTP_FIELDS):
+            raise NotHttp
+    yield from ((node.start_mark.line + 1, partial(_build, node)) for node in nodes)
+
+
+def _field(node: Node | None, name: str) -> Any:
+    pairs = node.value if isinstance(node, MappingNode) else ()
+    return next((value for key, value in pairs if key.value == name), None)
 
 
 def _one_by_one(data: bytes, error: YAMLError) -> Iterator[tuple[int, Callable[[], Any]]]:
     """Splits a cassette with a syntax error at its list's dashes, so that the error costs one interaction."""
+    if data.count(b"\nwhen:") <= _MOST_SALVAGED and len(documents := re.split(rb"(?m)^(?=when:)", data)) > 2:
+        line = 1
+        for text in documents:
+            try:
+                yield from ((line, partial(_build, root)) for root in _compose(text) if _field(root, "when"))
+            except YAMLError as own:
+                yield line, partial(_refuse, f"it is not valid YAML: {_described(own, line)}")
+            line += text.count(b"\n")
+        return
     first = _FIRST_ITEM.search(data)
     if first is None or data.count(b"\n" + first[1] + b"- ") > _MOST_SALVAGED:
         raise ValueError(f"it is not valid YAML: {_described(error)}")
@@ -54,7 +86,7 @@ def _one_by_one(data: bytes, error: YAMLError) -> Iterator[tuple[int, Callable[[
     for text in re.split(rb"\n(?=%s|[a-z_]+:)" % dash, data[first.start(1) :]):
         try:
             if text.startswith(dash):
-                yield line, partial(_build, _compose(text + b"\n").value[0])
+                yield line, partial(_build, _compose(text + b"\n")[0].value[0])
         except YAMLError as own:
             damaged = True
             yield line, partial(_refuse, f"it is not valid YAML: {_described(own, line)}")
@@ -67,9 +99,9 @@ def _refuse(problem: str) -> NoReturn:
     raise ValueError(problem)
 
 
-def _compose(data: bytes) -> Any:
+def _compose(data: bytes) -> list[Any]:
     _check_limits(data)
-    return YAML(typ="safe").compose(data)
+    return list(YAML(typ="safe").compose_all(data))
 
 
 def _build(node: Node) -> Any:

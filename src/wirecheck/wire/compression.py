@@ -13,6 +13,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+__all__ = ["GZIP_MAGIC", "BadCompression", "Decompressor", "zstd"]
+
 GZIP_MAGIC = b"\x1f\x8b"
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32

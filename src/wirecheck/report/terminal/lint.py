@@ -3,10 +3,21 @@
 from wirecheck.report.terminal.screen import Screen, Span
 from wirecheck.rules.catalogue import RULES
 from wirecheck.traffic.linting import Group, Lint, Tally
+from wirecheck.traffic.passing import PassedOver
 from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import Severity
 
 _TONES = {Severity.ERROR: "bad", Severity.WARNING: "warn", Severity.NOTE: "faint"}
+_PASSED_OVER = {
+    PassedOver.OTHER_ROUTE: ("exchange", "of other traffic"),
+    PassedOver.OTHER_API: ("exchange", "of another vendor's own API"),
+    PassedOver.NO_BODY: ("exchange", "whose reply was recorded without its body"),
+    PassedOver.NO_REPLY: ("exchange", "with no reply"),
+    PassedOver.NOT_FINISHED: ("exchange", "that the client or the recorder did not finish"),
+    PassedOver.TOO_LARGE: ("exchange", "too large for the proxy to record"),
+    PassedOver.NOT_HTTP_FILE: ("file", "of another protocol than HTTP"),
+    PassedOver.UNKNOWN_FILE: ("file", "in no known format"),
+}
 _BELOW: list[Span] = [(" " * 11, "")]
 
 
@@ -52,12 +63,11 @@ def _summary(screen: Screen, lint: Lint) -> None:
             (f"Linted {counted(lint.linted, 'exchange')}: ", "strong"), (found, _TONES[worst] if worst else "good")
         )
     else:
-        screen.paragraph(
-            "Linted nothing: no call of Chat Completions, Responses, embeddings or models was read.", "warn"
-        )
-    passed = [(lint.passed_over, "exchange", "of other traffic"), (lint.other_files, "file", "in no known format")]
-    if words := [f"{counted(number, noun)} {kind}" for number, noun, kind in passed if number]:
-        screen.paragraph(f"Passed over {' and '.join(words)}.")
+        screen.paragraph("Linted nothing: the input has no reply of an API that wirecheck knows.", "warn")
+    for reason, (noun, words) in _PASSED_OVER.items():
+        if passed := lint.passed_over.get(reason):
+            screen.paragraph(f"Passed over {counted(passed.count, noun)} {words}.")
+            screen.line(("  first: " if passed.count > 1 else "  ", "faint"), (passed.source, "faint"))
     if lint.damaged:
         screen.paragraph(f"Could not read {counted(lint.damaged, 'part')} of the input.", "bad")
     for bug in lint.bugs:
