@@ -48,7 +48,7 @@ def test_runs_of_different_modes_compare_what_both_have(tmp_path, modes, status)
     assert diff_runs(before, after).exit_status == diff_runs(before, after, contract).exit_status == status
 
 
-def test_an_api_that_is_gone_is_one_regression():
+def test_each_api_that_is_gone_is_one_regression():
     only = "messages.system responses.basic responses.stream"
     diff = diff_runs(run_of(only), run_of(only, "chat-only"))
     assert [(each.id, each.after, each.effect) for each in diff.changes] == [

@@ -13,7 +13,7 @@ from wirecheck.proxy.recording import Recording
 from wirecheck.proxy.watch import Watch
 from wirecheck.rules.catalogue import RULES, check
 from wirecheck.traffic import Damage, read_traffic
-from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.reading import Reading
 
 PRIVATE = "Zanzibar"
@@ -83,3 +83,25 @@ def test_redaction_neither_adds_nor_loses_a_finding_on_structure():
 
     differences = [(each.source, found(each) ^ found(without_content(each))) for each in read_traffic([TRAFFIC])]
     assert [pair for pair in differences if pair[1]] == []
+
+
+def test_redaction_keeps_only_what_is_on_its_list():
+    number = 7_654_321
+    schema = {"properties": {PRIVATE: {"default": number, "maximum": number, "const": {PRIVATE: 1}, PRIVATE: number}}}
+    call = {"id": f"call_{PRIVATE}", "function": {"name": "f", "arguments": json.dumps({PRIVATE: number})}}
+    body = {
+        "messages": [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": call["id"]}],
+        "tools": [{"function": {"name": "f", "parameters": schema | {"required": [PRIVATE], "$ref": f"#/{PRIVATE}"}}}],
+        "logit_bias": {str(number): 1},
+        "seed": number,
+        "temperature": 0.5,
+        PRIVATE: {"id": PRIVATE, "type": PRIVATE, "index": number},
+    }
+    headers, url = {"x-user": PRIVATE, "accept": "*/*"}, f"http://127.0.0.1/{PRIVATE}/v1/chat/completions?u={PRIVATE}"
+    reply = Response(200, headers, json.dumps({"id": PRIVATE, "balance": number}).encode())
+    masked = without_content(Exchange(Request("POST", url, headers, json.dumps(body).encode()), reply))
+    assert PRIVATE not in repr(masked) and str(number) not in repr(masked)
+    kept = Reading(masked).request
+    (call,), schema = kept["messages"][0]["tool_calls"], kept["tools"][0]["function"]["parameters"]
+    assert (kept["temperature"], call["id"]) == (0.5, kept["messages"][1]["tool_call_id"])
+    assert [*schema["properties"]] == schema["required"] == [*json.loads(call["function"]["arguments"])]

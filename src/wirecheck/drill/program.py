@@ -8,10 +8,13 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import IO
 
 from wirecheck.hosting.command import CannotStart, pointed_environment
+from wirecheck.wire.credentials import Credentials, is_ordinary
 from wirecheck.wire.limits import MIB
+from wirecheck.wire.redaction import Redactor
 
 KEY = "sk-wirecheck-drill"
 _SECRET = re.compile(r"API_?KEY|(?:^|_)(?:KEYS?|TOKEN|SECRET)(?:_|$)", re.IGNORECASE)
@@ -38,6 +41,16 @@ def environment_for(base_url: str, given: Mapping[str, str], keep: Collection[st
     for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
         environment.pop(name, None)
     return pointed_environment(environment, base_url) | {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
+
+
+def without_secrets(result: ProgramResult, command: Sequence[str], environment: Mapping[str, str]) -> ProgramResult:
+    """A program that fails may print its arguments or its environment, and we show what it printed."""
+    credentials, words = Credentials(), [part for word in command for part in word.split("=", 1)]
+    flags = [{flag.lstrip("-"): value} for flag, value in pairwise(words) if flag.startswith("--")]
+    # PWD is a folder, though a field of that name is a password.
+    credentials.value([*flags, *command, {name: value for name, value in environment.items() if name != "PWD"}])
+    redactor = Redactor(each for each in credentials.found - {KEY} if not is_ordinary(each))
+    return ProgramResult(result.status, redactor.text(result.stdout), redactor.text(result.stderr))
 
 
 def run_program(command: Sequence[str], environment: Mapping[str, str], seconds: float) -> ProgramResult:

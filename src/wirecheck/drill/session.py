@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from wirecheck.drill.faults import CLEAN, STALL, DrillFault, faults
 from wirecheck.drill.judging import DrillOutcome, DrillResult, DrillRun, DrillState, judge
-from wirecheck.drill.program import environment_for, run_program
+from wirecheck.drill.program import environment_for, run_program, without_secrets
 from wirecheck.drill.server import DrillServer
 from wirecheck.hosting.command import pointed_command
 from wirecheck.hosting.server import running
@@ -49,7 +49,7 @@ class Drill:
         with running(server) as base_url:
             environment = environment_for(base_url, os.environ, self.keep_env)
             program = run_program(pointed_command(self.command, base_url, environment), environment, seconds)
-        return DrillRun(fault, program, server.requests)
+        return DrillRun(fault, without_secrets(program, self.command, environment), server.requests)
 
     def _check(self, clean: DrillRun) -> None:
         status = clean.program.status

@@ -40,7 +40,7 @@ class FakeUpstream:
         """The headers with which the gateway signs in to its upstream."""
         self.model = ""
         """The name that the gateway first asked for. That in an arrival may be masked."""
-        self.redactor = redactor
+        self.redactor = redactor.including(secrets_in(upstream.base_url, upstream.headers))
         self._proxy = Proxy(upstream, timeout=timeout, record=self._note_reply)
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:

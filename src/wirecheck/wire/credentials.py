@@ -26,7 +26,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _SURELY_SECRET = re.compile(r"(?:authorization|auth|key|token|secret|passw\w*|pwd|pass|credentials?)$", re.IGNORECASE)
-_NOT_SECRET = frozenset({"www-authenticate", "proxy-authenticate", "idempotency-key", ":authority"})
+_NOT_SECRET = re.compile(r"(?:www|proxy)-authenticate|idempotency-key|:authority|.*[-_]model", re.IGNORECASE)
 _HARMLESS = re.compile(
     r"accept.*|content-.*|.*user-agent|host|connection|keep-alive|te|transfer-encoding|cache-control|pragma|expect|"
     r"origin|via|date|priority|sec-.*|:.*|x-stainless-.*|x-forwarded-(?:for|host|port|proto)|traceparent|"
@@ -54,7 +54,7 @@ _JSON_PAIR = re.compile(r'("([\w-]{1,64})"\s*:\s*")((?:[^"\\]++|\\.)*+)')
 @lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
     """Whether a header or query parameter of this name carries a credential."""
-    return name.lower() not in _NOT_SECRET and _SECRET_NAME.search(name) is not None
+    return not _NOT_SECRET.fullmatch(name) and _SECRET_NAME.search(name) is not None
 
 
 def may_be_secret(name: str, value: str) -> bool:

@@ -30,6 +30,7 @@ _DELTA_FIELDS = [
 ]
 _PROTOCOL = re.compile(
     rb'"(?:type|object|role|(?:finish_|stop_)?reason|status|code|param|service_tier)"\s*:\s*"[\w.]*"|"[\w.]+"\s*:'
+    rb'(?:\s*"(?:chatcmpl|call|toolu|resp|msg)[-_])?'
 )
 _BEFORE_A_NUMBER = re.compile(rb'(?:":|[,\[])\s?-?\Z')
 _MOST_FIELDS = 100
