@@ -49,6 +49,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "wirecheck: a row of a wirecheck contract")
+    if config.getoption("wirecheck_run") and config.getoption("wirecheck_url"):
+        unused = ContractWarning("--wirecheck-url has no effect: --wirecheck-run judges a saved run, and sends nothing")
+        config.issue_config_time_warning(unused, stacklevel=2)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

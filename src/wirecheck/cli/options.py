@@ -89,7 +89,7 @@ def target_from(
     except BadTarget as error:
         raise BadInput(str(error)) from None
     if not key and auth_header.lower() not in ("authorization", *map(str.lower, named)):
-        warn_unused("--auth-header", "there is no key to send. Set WIRECHECK_API_KEY, or give --api-key-env")
+        warn_unused("--auth-header", "there is no key to send. Name its variable with --api-key-env")
     return target
 
 

@@ -41,7 +41,9 @@ _SECRET_FIELD = re.compile(
 _NOT_A_SECRET_FIELD = re.compile(r"(?:cache|idempotency|sort)_key$|(?:^|_)(?:[be]os|pad|unk|stop|start|end|max)_token$")
 _PROSE = frozenset({"content", "text", "arguments", "output", "input", "prompt", "instructions", "system", "thinking"})
 _SCHEME = re.compile(r"(Bearer|Basic|Token)\s+", re.IGNORECASE)
-_KEY_PREFIX = re.compile(r"(?:Bearer |[spvr]k[-_]|gsk_|hf_|xai-|nvapi-|gh[pousr]_|AIza|eyJ)[\w.+/=-]{8,}\Z")
+_KEY_PREFIX = re.compile(
+    r"(?:Bearer |[spv]k-|(?:[spvr]k_|gsk_|hf_|xai-|nvapi-|gh[pousr]_|AIza|eyJ)(?=\S{24}))[\w.+/=-]{8,}\Z"
+)
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[0-9]*[A-Za-z])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20}")
 _PAIR = re.compile(r"([?&#])([^=&#?]*)=([^&#\s>]*)")
 _USERINFO = re.compile(r"(?<=://)[^/?#]*@")
@@ -120,7 +122,11 @@ class Credentials:
     def _string(self, name: str, text: str, within: bool) -> str:
         # A bare `key` or `token` is as often a filter's column or a piece of text.
         named = _is_secret_field(name) and not (name in ("key", "token") and not within and _is_plain(text))
-        if named or _KEY_PREFIX.match(text) or (within and may_be_secret(name, text)):
+        if (
+            named
+            or (_KEY_PREFIX.match(text) and name not in ("model", "name"))
+            or (within and may_be_secret(name, text))
+        ):
             return self._masked(name, text)
         if text.startswith(("http://", "https://")):
             # Without its other parameters, an image's address would lead nowhere.
