@@ -99,3 +99,8 @@ def test_no_word_of_a_real_exchange_changes_its_findings_by_being_the_key():
             masked = Redactor().exchange(replace(exchange, request=request))
             changed += [(exchange.source, word, each) for each in found ^ {f.id for f in check(Reading(masked))}]
     assert changed == []
+
+
+def test_a_replys_own_header_masks_nothing_else():
+    reply = Response(200, {"x-ratelimit-key": "gpt-4o-mini"}, b'{"model": "gpt-4o-mini"}')
+    assert Redactor().exchange(Exchange(Request("POST", URL), reply)).response.body == reply.body

@@ -39,7 +39,9 @@ _SECRET_FIELD = re.compile(
     r"credentials?|cookies?|jwt|bearer|connection_string)$"
 )
 _NOT_A_SECRET_FIELD = re.compile(r"(?:cache|idempotency|sort)_key$|(?:^|_)(?:[be]os|pad|unk|stop|start|end|max)_token$")
-_PROSE = frozenset({"content", "text", "arguments", "output", "input", "prompt", "instructions", "system", "thinking"})
+_LEFT_ALONE = frozenset(
+    {"content", "text", "arguments", "output", "input", "prompt", "instructions", "system", "thinking"}
+) | {"role", "type", "name", "model", "description"}
 _SCHEME = re.compile(r"(Bearer|Basic|Token)\s+", re.IGNORECASE)
 _KEY_PREFIX = re.compile(
     r"(?:Bearer |[spv]k-|(?:[spvr]k_|gsk_|hf_|xai-|nvapi-|gh[pousr]_|AIza|eyJ)(?=\S{24}))[\w.+/=-]{8,}\Z"
@@ -85,9 +87,9 @@ class Credentials:
         return {name: self._header(name, value, may_be_secret(name, value)) for name, value in headers.items()}
 
     def response_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
-        """A server's cookies differ each time and are never sent back, so they are not looked for."""
+        """These are not the user's, and are not looked for elsewhere: Azure's `x-ratelimit-key` holds the model."""
         return {
-            name: MASK if name == "set-cookie" else self._header(name, value, is_secret_name(name))
+            name: Credentials()._masked(name, value) if is_secret_name(name) else self._header(name, value, False)
             for name, value in headers.items()
         }
 
@@ -110,10 +112,13 @@ class Credentials:
             if not within and (name in ("input", "arguments", "$defs") or _is_schema(value)):
                 return value
             within = within or _is_secret_field(name) or name.lower().endswith("headers")
-            return {key: self.value(item, key, within) for key, item in value.items()}
+            return {
+                key: item if not within and key in _LEFT_ALONE and type(item) is str else self.value(item, key, within)
+                for key, item in value.items()
+            }
         if type(value) is int and _is_secret_field(name) and name not in ("key", "token"):
             return self._masked(name, str(value))
-        if not isinstance(value, str) or not value or (name in _PROSE and not within):
+        if not isinstance(value, str) or not value or (name in _LEFT_ALONE and not within):
             return value
         if (masked := self._string(name, value, within)) != value:
             self.fields[name, value] = masked
@@ -122,11 +127,7 @@ class Credentials:
     def _string(self, name: str, text: str, within: bool) -> str:
         # A bare `key` or `token` is as often a filter's column or a piece of text.
         named = _is_secret_field(name) and not (name in ("key", "token") and not within and _is_plain(text))
-        if (
-            named
-            or (_KEY_PREFIX.match(text) and name not in ("model", "name"))
-            or (within and may_be_secret(name, text))
-        ):
+        if named or _KEY_PREFIX.match(text) or (within and may_be_secret(name, text)):
             return self._masked(name, text)
         if text.startswith(("http://", "https://")):
             # Without its other parameters, an image's address would lead nowhere.
