@@ -51,7 +51,7 @@ for path, body in json.loads(sys.argv[1]):
         urllib.request.urlopen(request).read()
     except OSError:
         pass
-""" % (HEADERS | {"Authorization": f"Bearer {secret('client')}", "Content-Type": "application/json"})  # noqa: UP031
+""" % (HEADERS | {"Authorization": f"Bearer {secret('client')}", "Content-Type": "application/json"})
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +71,7 @@ def telltale():
             location = {"location": "https://login.example/?state=Zq7location9Qz", "x-debug": quoted}
             return error(400, f"{quoted} {seen.headers.get('authorization')}", location)
         seen.body = json.dumps({name: value for name, value in fields.items() if name not in BODY}).encode()
+        return None
 
     with endpoint(front=front, key=None) as served:
         served.url = served.url.replace("//", "//me:Zq7userinfo9Qz@") + "?key=Zq7query9Qz&vk=Zq7param9Qz"

@@ -1,8 +1,8 @@
 import json
 import re
 from dataclasses import replace
-from random import Random
 from itertools import pairwise
+from random import Random
 
 import pytest
 from hypothesis import given
