@@ -31,7 +31,7 @@ def outputs(tmp_path_factory):
         made |= {f"{kind} {name}": (folder / name).read_bytes().decode() for name in FORMATS}
     digest, views = Digest(run), ExchangeViews(run)
     made["explain"] = "".join(wirecheck("explain", entry.id, path, color=True).stdout for entry in digest.problems)
-    made["bug reports"] = "\n".join(bug_report(run, entry, views.evidence(entry.source)) for entry in digest.problems)
+    made["bug reports"] = "\n".join(bug_report(run, entry, views.evidence(entry)) for entry in digest.problems)
     return made
 
 

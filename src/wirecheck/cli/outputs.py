@@ -54,7 +54,7 @@ def write_reports(
         write_file(html, run_html(run, judgement, changes))
 
 
-def show_run(run: "Run", judgement: "Judgement", saved: Path | None) -> None:
+def show_run(run: "Run", judgement: "Judgement", saved: Path | None, *, full: bool = False) -> None:
     if run.soak:
         from wirecheck.report.terminal.soak import print_soak
 
@@ -62,7 +62,7 @@ def show_run(run: "Run", judgement: "Judgement", saved: Path | None) -> None:
     else:
         from wirecheck.report.terminal.run import print_run
 
-        print_run(run, judgement, saved)
+        print_run(run, judgement, saved, full=full)
 
 
 def show_matrix(

@@ -1,18 +1,23 @@
 """`wirecheck report`: judge saved runs, or set several side by side."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from wirecheck.cli.exits import BadInput
-from wirecheck.cli.files import INPUT, read_runs, refuse_overwriting
+from wirecheck.cli.files import INPUT, OUTPUT, read_runs, refuse_overwriting, write_file
 from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
 from wirecheck.cli.targets import worst_status
+
+if TYPE_CHECKING:
+    from wirecheck.wire.run import Run
 
 _EXAMPLES = """\b
 Examples:
   wirecheck report run.json --html report.html
   wirecheck report run.json --contract wirecheck.yaml --junit junit.xml
+  wirecheck report run.json --for-vendor reproducers.md
   wirecheck report vllm.json ollama.json --differences"""
 
 
@@ -24,11 +29,15 @@ Examples:
     help="What to judge by. [default: the one that the run was made with, or basic]",
 )
 @click.option("--differences", is_flag=True, help="Of several runs, show only the rows in which they differ.")
+@click.option("--full", is_flag=True, help="Print every entry in full, and not only what fits one screen.")
+@click.option("--for-vendor", type=OUTPUT, metavar="FILE", help="Write reproducers that hold nothing of yours.")
 @output_options
 def command(
     paths: tuple[Path, ...],
     contract: str | None,
     differences: bool,
+    full: bool,
+    for_vendor: Path | None,
     markdown: Path | None,
     junit: Path | None,
     html: Path | None,
@@ -40,7 +49,8 @@ def command(
     from wirecheck.cli.contract import contract_of, read_contract
     from wirecheck.soak.judging import judge_run
 
-    refuse_overwriting({"--markdown": markdown, "--junit": junit, "--html": html}, *paths, contract)
+    outputs = {"--markdown": markdown, "--junit": junit, "--html": html, "--for-vendor": for_vendor}
+    refuse_overwriting(outputs, *paths, contract)
     saved = [
         (f"{label}: {name}" if name and len(paths) > 1 else name or label, run)
         for label, path in zip(_labels(paths), paths, strict=True)
@@ -48,6 +58,8 @@ def command(
     ]
     terms = contract_of([run for _, run in saved], paths[0]) if contract is None else read_contract(contract)
     runs = [(label, run, judge_run(run, terms)) for label, run in saved]
+    if len(runs) > 1 and (for_vendor or full):
+        raise BadInput(f"{'--for-vendor' if for_vendor else '--full'} is about one run, and {len(runs)} were given")
     if len(runs) > 1:
         show_matrix(runs, differences, markdown=markdown, junit=junit, html=html)
     elif differences:
@@ -55,8 +67,19 @@ def command(
     else:
         _, run, judgement = runs[0]
         write_reports(run, judgement, markdown=markdown, junit=junit, html=html)
-        show_run(run, judgement, paths[0])
+        left_out = _write_for_vendor(for_vendor, run) if for_vendor else ""
+        show_run(run, judgement, paths[0], full=full)
+        click.echo(left_out, err=True, nl=bool(left_out))
     raise SystemExit(worst_status(judgement.exit_status for _, _, judgement in runs))
+
+
+def _write_for_vendor(path: Path, run: "Run") -> str:
+    """Gives what the user should know of the file."""
+    from wirecheck.report.vendor import VendorReport
+
+    report = VendorReport(run)
+    write_file(path, report.markdown)
+    return report.remarks
 
 
 def _labels(paths: tuple[Path, ...]) -> list[str]:

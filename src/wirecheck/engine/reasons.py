@@ -33,4 +33,8 @@ class _Wording(Formatter):
 
 
 def in_words(reason: str, facts: Mapping[str, Any] | None = None) -> str:
-    return _Wording().vformat(TEMPLATES[reason], (), facts or {})
+    return worded(TEMPLATES[reason], facts or {})
+
+
+def worded(template: str, facts: Mapping[str, Any]) -> str:
+    return _Wording().vformat(template, (), facts)

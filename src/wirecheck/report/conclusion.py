@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from itertools import groupby
+from functools import cached_property
 
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, State
-from wirecheck.report.digest import Digest
+from wirecheck.report.advice import Advice, Adviser
+from wirecheck.report.digest import Digest, Section
 from wirecheck.report.entries import ReportEntry, Standing, listed
 from wirecheck.report.folding import grouped, skip_key
+from wirecheck.wire.run import ResultId
 from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import layer_rank
 
@@ -26,8 +28,10 @@ _OPEN = (RowState.FAILED, RowState.UNDECIDED, RowState.WARNED)
 class ConclusionRow:
     judged: JudgedRow
     entry: ReportEntry | None
-    alike: int = 0
-    """How many more rows this one stands for."""
+    head: ReportEntry | None
+    """The entry under which that one is listed."""
+    alike: tuple["ConclusionRow", ...] = ()
+    """The other rows that this one stands for."""
 
     @property
     def id(self) -> str:
@@ -35,7 +39,7 @@ class ConclusionRow:
 
     @property
     def and_more(self) -> str:
-        return f" and {self.alike} more" if self.alike else ""
+        return f" and {len(self.alike)} more" if self.alike else ""
 
     @property
     def never_ran(self) -> bool:
@@ -43,11 +47,19 @@ class ConclusionRow:
 
     @property
     def cause(self) -> Hashable:
-        """Equal for the rows that one thing kept from running."""
+        """Equal for the rows that one thing made fail, or kept from running."""
         result = self.judged.result
         if not self.never_ran:
-            return id(self)
+            return (self.state, self.head.id) if self.head and self.head.standing.is_problem else id(self)
         return self.state, self.judged.fallback, skip_key(result) if result and result.reason else None
+
+    @property
+    def same_cause(self) -> list[str]:
+        """The other rows, probes and rules that show the same fault."""
+        entries = (self.head, *self.head.twins) if self.head and not self.never_ran else ()
+        names = [*(row.id for row in self.alike if not row.never_ran), *(each.id for each in entries)]
+        own = (self.id, self.shown_id.partition("@")[0], ResultId.parse(self.shown_id).feature)
+        return [name for name in dict.fromkeys(names) if name not in own]
 
     @property
     def shown_id(self) -> str:
@@ -75,15 +87,8 @@ class ConclusionRow:
         """Why the application cares, in the contract's own words."""
         return self.judged.why if self.judged.state in _OPEN else ""
 
-    @property
-    def advice(self) -> str:
-        """The contract's fallback comes first, since its author knows the application."""
-        if self.judged.state not in _OPEN or not self.judged.decided:
-            return ""
-        return self.judged.fallback or (self.entry.remedy if self.entry and not self.never_ran else "")
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Conclusion:
     headline: str
     tone: str
@@ -95,18 +100,46 @@ class Conclusion:
     """What was found that the contract does not ask about, so that "holds" is not taken for "no differences"."""
     rows: list[ConclusionRow]
     notices: list[str]
+    digest: Digest
 
-    @property
+    @cached_property
     def open_rows(self) -> list[ConclusionRow]:
-        """One cause, such as a missing API, can keep a hundred probes from running. Their rows come as one."""
-        by_cause = grouped((row for row in self.rows if row.judged.state in _OPEN), lambda row: row.cause)
-        folded = ([replace(rows[0], alike=len(rows) - 1)] if len(rows) > _LISTED else rows for rows in by_cause)
-        return [row for rows in folded for row in rows]
+        """One for each cause. A missing API can keep a hundred probes from running, and one fault can fail ten."""
+        found = []
+        for rows in grouped((row for row in self.rows if row.judged.state in _OPEN), lambda row: row.cause):
+            lead, *others = sorted(rows, key=lambda row: not (row.head and row.shown_id.startswith(row.head.id)))
+            found += rows if lead.never_ran and len(rows) <= _LISTED else [replace(lead, alike=tuple(others))]
+        return found
+
+    @cached_property
+    def breaking(self) -> list[ReportEntry]:
+        """The problems that the open rows rest on."""
+        heads = (row.head for row in self.open_rows if row.head and row.head.standing.is_problem)
+        return list({head.id: head for head in heads}.values())
+
+    @cached_property
+    def other_sections(self) -> list[Section]:
+        taken = {entry.id for entry in self.breaking}
+        rest = ((each, [entry for entry in each.entries if entry.id not in taken]) for each in self.digest.sections)
+        return [replace(section, entries=entries) for section, entries in rest if entries]
 
     @property
-    def open_groups(self) -> list[list[ConclusionRow]]:
-        """Neighbours that call for the same thing, so that it is said once."""
-        return [list(rows) for _, rows in groupby(self.open_rows, lambda row: (row.need, row.advice))]
+    def sections(self) -> list[Section]:
+        """Every entry once, with what the contract cares about first."""
+        first = Section(Standing.DIFFERS, "Against the contract", "Its rows fail or warn for these.", self.breaking)
+        return [first] * bool(self.breaking) + self.other_sections
+
+    @cached_property
+    def adviser(self) -> Adviser:
+        return Adviser(self.digest.run, self.digest.views)
+
+    def advice_for(self, row: ConclusionRow) -> Advice:
+        if row.judged.state not in _OPEN or not row.judged.decided:
+            return Advice()
+        advice = self.adviser.advice(row.head) if row.head and not row.never_ran else Advice()
+        # The contract's author knows the application.
+        fallback = next(filter(None, (each.judged.fallback for each in (row, *row.alike))), "")
+        return advice._replace(application=fallback or advice.application)
 
     @property
     def settled_rows(self) -> list[ConclusionRow]:
@@ -123,9 +156,10 @@ def conclusion_of(judgement: Judgement, digest: Digest) -> Conclusion:
     tally = f"{counted(len(rows), 'row')}: {states}." if rows else "None of its rows was selected."
     notices = [f"This run cannot show that it holds: {judgement.caveat}."] if judgement.caveat else []
     notices += [f"The waiver of {stale.waiver.id} {stale.problem}." for stale in judgement.stale_waivers]
-    shown = [ConclusionRow(row, _entry_of(row, digest)) for row in rows]
+    shown = [ConclusionRow(row, entry := _entry_of(row, digest), entry and digest.head_of(entry)) for row in rows]
     tally += _coverage(judgement, digest)
-    return Conclusion(headline, tone, judgement.description.strip(), tally, _beyond(judgement, digest), shown, notices)
+    beyond = _beyond(judgement, digest)
+    return Conclusion(headline, tone, judgement.description.strip(), tally, beyond, shown, notices, digest)
 
 
 def _entry_of(row: JudgedRow, digest: Digest) -> ReportEntry | None:

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED
+from wirecheck.probes.catalogue import PROBES
 from wirecheck.report.apis import api_table
 from wirecheck.report.entries import ReportEntry, Standing, in_modes, listed
+from wirecheck.report.evidence import ExchangeViews
 from wirecheck.report.folding import by_any_id, entries_of, grouped, skip_key, with_twins
 from wirecheck.report.timeline import duration
 from wirecheck.wire.jsontext import as_dict, to_json_text
@@ -17,7 +20,7 @@ from wirecheck.wire.price import money
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Result, Run, RunRate
 from wirecheck.wire.text import counted
-from wirecheck.wire.vocabulary import layer_rank
+from wirecheck.wire.vocabulary import Verdict, layer_rank
 
 _IDS_NAMED = 6
 _API_TITLES = {str(api): dialect.title for api, dialect in DIALECTS.items()}
@@ -64,13 +67,31 @@ class Digest:
         self.unfolded = [entry for entry in entries_of(run) if entry.reason not in UNASKED]
         """Twins stand apart here, and what is about an absent API is kept."""
         self.by_id = by_any_id(run, self.unfolded)
-        entries = with_twins(entry for entry in self.unfolded if not entry.is_absent)
+        entries = with_twins((entry for entry in self.unfolded if not entry.is_absent), run)
         self.entries = sorted(entries, key=lambda entry: (entry.standing.rank, layer_rank(entry.layer)))
         self.apis = api_table(run)
         self.problems = [entry for entry in self.entries if entry.standing.is_problem]
         self.sections = [
             Section(standing, *HEADINGS[standing], entries) for standing in Standing if (entries := self.of(standing))
         ]
+        self.views = ExchangeViews(run)
+        self._heads = {
+            each.id: head for head in self.problems for whole in (head, *head.twins) for each in whole.family
+        }
+
+    def head_of(self, entry: ReportEntry) -> ReportEntry:
+        """The entry under which a problem is listed."""
+        return self._heads.get(entry.id, entry) if entry.standing.is_problem else entry
+
+    def with_its_twins(self, entry: ReportEntry) -> ReportEntry:
+        """Any probe, part, mode or rule, with the others that have its cause."""
+        head = self.head_of(entry)
+        others = (each for each in (head, *head.twins) if entry.id not in {member.id for member in each.family})
+        return replace(entry, twins=tuple(others))
+
+    def listed_elsewhere(self, layer: str) -> list[str]:
+        """The entries of other layers under which this one's problems stand."""
+        return [entry.id for entry in self.problems if entry.layer != layer in {twin.layer for twin in entry.twins}]
 
     def of(self, standing: Standing) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.standing is standing]
@@ -80,7 +101,7 @@ class Digest:
         target = self.run.target
         return " at ".join(filter(None, (target.model, target.base_url))) or "recorded traffic"
 
-    @property
+    @cached_property
     def layers(self) -> dict[str, Counter[Standing]]:
         """Those that have something to count."""
         tallies: dict[str, Counter[Standing]] = {}
@@ -96,6 +117,20 @@ class Digest:
         names = {name for each in tried if each.standing is not Standing.SKIPPED for name in each.modes}
         return [name for name in MODES if name in names]
 
+    @cached_property
+    def coverage(self) -> str:
+        """How much the run can speak of, so that silence is not taken for a pass."""
+        if self.run.soak or self.run.not_tested:
+            return ""
+        if not self.run.results:
+            return f"No probe was run: the rules read {counted(len(self.run.exchanges), 'exchange')}."
+        tried = (entry for entry in self.unfolded if entry.id in PROBES)
+        decided = sum(any(Verdict(each.word).decided for each in entry.family) for entry in tried)
+        where = f", {in_modes(self.modes)}" if self.modes and decided else ""
+        if self.problems or not self.of(Standing.MATCHES):
+            return f"The run decided {decided} of the {len(PROBES)} probes{where}."
+        return f"No difference from OpenAI was found by the {decided} of {len(PROBES)} probes that were decided{where}."
+
     @property
     def missing_apis(self) -> str:
         """One sentence, for a server that was asked for an API and lacks it."""
@@ -104,7 +139,7 @@ class Digest:
         hint = " (--embedding-model names another for embeddings)" if Api.EMBEDDINGS in absent else ""
         return f"This server does not offer {titles} for this model{hint}." if absent else ""
 
-    @property
+    @cached_property
     def skipped(self) -> list[tuple[str, str]]:
         """What was not run, in any mode, and why: a pair for each reason. `missing_apis` says the rest."""
         found = [

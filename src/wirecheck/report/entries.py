@@ -8,6 +8,8 @@ from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Finding, Result
 from wirecheck.wire.vocabulary import Verdict, layer_of
 
+_NAMED = 4
+
 VERDICT_MEANINGS = {
     Verdict.HONOURED: "The effect was seen, and a control showed that it would not have come anyway.",
     Verdict.ACCEPTED: "The server answered 200, and there is no effect to look for.",
@@ -68,6 +70,7 @@ class ReportEntry:
     title: str = ""
     impact: str = ""
     remedy: str = ""
+    fix: str = ""
     method: str = ""
     hurts: tuple[str, ...] = ()
     parts: tuple["ReportEntry", ...] = ()
@@ -76,6 +79,8 @@ class ReportEntry:
     by_mode: tuple["ReportEntry", ...] = ()
     """For a feature, its entry in each mode."""
     cause: str = ""
+    rules: tuple[str, ...] = ()
+    """Those that see in one exchange what this probe found."""
     twins: tuple["ReportEntry", ...] = ()
     """The other probes and rules that have its cause."""
 
@@ -99,10 +104,28 @@ class ReportEntry:
     @property
     def consequence(self) -> str:
         """In a line, what it means for an application."""
+        breaks = f" Breaks {', '.join(self.breaks)}." if self.breaks else ""
         if not self.is_finding:
-            return self.impact if self.standing.is_problem else ""
-        breaks = f" Breaks {', '.join(self.hurts)}." if self.hurts else ""
+            return f"{self.impact}{breaks}".strip() if self.standing.is_problem else ""
         return f"{self.title}.{breaks}" if self.title else ""
+
+    @property
+    def breaks(self) -> list[str]:
+        return list(dict.fromkeys(client for each in (self, *self.twins) for client in each.hurts))
+
+    @property
+    def application_remedy(self) -> str:
+        return next(filter(None, (each.remedy for each in self._advisers)), "")
+
+    @property
+    def server_fix(self) -> str:
+        return next(filter(None, (each.fix for each in self._advisers)), "")
+
+    @property
+    def _advisers(self) -> tuple["ReportEntry", ...]:
+        """Where a reply came in the wrong form, the rule that saw it knows best what is wrong."""
+        exact = [twin for twin in self.twins if twin.id in self.rules and self.word == Verdict.BROKEN]
+        return (*exact, self, *self.twins)
 
     @property
     def reason(self) -> str:
@@ -154,7 +177,7 @@ class ReportEntry:
 
     @property
     def other_problems(self) -> list[tuple[str, "ReportEntry"]]:
-        """What goes wrong beside what the summary says, each with a label: other modes, other parts, and twins."""
+        """What goes wrong beside what the summary says, each with a label: other modes and other parts."""
         modes: dict[Hashable, list[ReportEntry]] = {}
         for each in self.other_modes:
             if each.standing.is_problem:
@@ -164,12 +187,16 @@ class ReportEntry:
         return [
             *((in_modes([each.modes[0] for each in same]), same[0]) for same in modes.values()),
             *((f"{part.id.removeprefix(self.id + '.')} {part.where}".strip(), part) for part in parts),
-            *((f"{twin.id} {twin.where}".strip(), twin) for twin in self.twins if twin.standing.is_problem),
         ]
 
 
 def listed(names: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def some_of(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED
+    return f"{', '.join(names[:_NAMED])} and {more:,} more" if more > 1 else ", ".join(names)
 
 
 def in_modes(names: Sequence[str], every: str = "every") -> str:

@@ -1,11 +1,18 @@
-"""Which exchanges show a result best, and how its treatment differs from its control."""
+"""The exchanges that decide an entry, with what was expected, what came, and the deciding field marked."""
 
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cached_property
 from typing import NamedTuple
 
-from wirecheck.report.exchange_view import ExchangeView, clipped
+from wirecheck.report.entries import ReportEntry
+from wirecheck.report.exchange_view import ExchangeView
+from wirecheck.report.expected import expectation_of
+from wirecheck.report.gist import ASPECTS, USUAL, clipped, lines_of
+from wirecheck.report.ownership import built_in_exchanges
+from wirecheck.report.piece import Piece, piece_at
+from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.run import Finding, Result, Run
 
 _MOST_LINES = 60
@@ -15,26 +22,45 @@ _CONTROLS_WEIGHED = 30
 
 class DiffLine(NamedTuple):
     text: str
-    differs: bool
+    marked: bool
+    """In a request: the other request differs here. In a reply: this decides."""
 
 
 class DiffSide(NamedTuple):
+    role: str
     view: ExchangeView
     request: list[DiffLine]
     reply: list[DiffLine]
+    piece: Piece | None = None
+
+    @property
+    def deciding_lines(self) -> list[str]:
+        return [line.text for line in self.reply if line.marked]
+
+    def raw_reply(self, most: int) -> str:
+        return self.view.raw_reply(most, self.piece.event if self.piece else None)
 
 
 @dataclass(frozen=True, slots=True)
 class EvidenceView:
     treatment: DiffSide
     """For a finding, the exchange that its summary describes."""
-    control: DiffSide | None
-    culprit: str = ""
-    """The piece of the reply that a finding points at."""
+    other: DiffSide | None
+    """What it is held against: a control, or a second treatment."""
+    expected: str = ""
+    """Empty unless something is wrong."""
+    came: str = ""
+    aspects: tuple[str, ...] = ()
+    """Those of the replies that decide."""
+    rule: str = ""
+    """The rule that sees the fault in the treatment alone, if one does."""
+    earlier: ExchangeView | None = None
+    """The exchange whose id the treatment names as its `previous_response_id`."""
 
     @property
-    def replies_agree(self) -> bool:
-        return self.control is not None and self.control.view.reply_lines == self.treatment.view.reply_lines
+    def sides(self) -> list[DiffSide]:
+        """In the order in which to send them."""
+        return [self.other, self.treatment] if self.other else [self.treatment]
 
 
 class ExchangeViews:
@@ -44,25 +70,56 @@ class ExchangeViews:
         self._run = run
         self._opened: dict[int, ExchangeView] = {}
 
+    @cached_property
+    def built_in(self) -> set[int]:
+        return built_in_exchanges(self._run)
+
     def __getitem__(self, position: int) -> ExchangeView:
         if position not in self._opened:
-            self._opened[position] = ExchangeView(position, self._run.exchanges[position])
+            exchange = self._run.exchanges[position]
+            self._opened[position] = ExchangeView(position, exchange, is_own=position not in self.built_in)
         return self._opened[position]
 
-    def evidence(self, source: Result | Finding) -> EvidenceView | None:
-        if isinstance(source, Finding):
-            if not source.exchanges:
-                return None
-            view = self[source.exchanges[0]]
-            return EvidenceView(_side(view, None), None, view.piece_at(source.place))
-        if not source.deciding:
+    def evidence(self, entry: ReportEntry) -> EvidenceView | None:
+        source = entry.source
+        if isinstance(source, Result):
+            return self._of_result(entry, source) if source.deciding else None
+        if not source.exchanges:
             return None
-        treatment = self[next((each for each in source.deciding if each not in source.controls), source.deciding[0])]
+        view = self[source.exchanges[0]]
+        side = _side("Exchange", view, None, (), piece_at(view.reading, source.place))
+        return EvidenceView(side, None, entry.fix, source.summary, rule=source.id, earlier=self._earlier(view))
+
+    def _of_result(self, entry: ReportEntry, result: Result) -> EvidenceView:
+        view = self[next((each for each in result.deciding if each not in result.controls), result.deciding[0])]
+        other, (expected, aspects) = self._held_against(view, result), expectation_of(result)
+        twins = {each.id: each for each in entry.twins}
+        seen = (each for each in view.findings if each.id in twins or each.id in entry.rules)
+        finding = next(seen, None) if result.differs else None
+        piece = finding and piece_at(view.reading, finding.place)
+        role = "Control" if other and other.position in result.controls else "Another treatment"
+        fix = twins[finding.id].fix if finding and finding.id in twins else entry.fix
+        return EvidenceView(
+            _side("Treatment" if other else "Exchange", view, other, aspects, piece),
+            other and _side(role, other, view, aspects),
+            (expected or fix) if result.differs else "",
+            result.summary,
+            aspects,
+            finding.id if finding else "",
+            self._earlier(view),
+        )
+
+    def _held_against(self, treatment: ExchangeView, result: Result) -> ExchangeView | None:
+        if others := [each for each in result.deciding if each != treatment.position]:
+            return self[others[0]]
         # A refusal decides by itself. Every control then worked, so the one that is easiest to compare is shown.
-        controls = [each for each in source.deciding if each in source.controls][:1] or source.controls
-        weighed = () if treatment.position in source.controls else controls[-_CONTROLS_WEIGHED:]
-        control = min((self[each] for each in weighed), key=lambda each: _distance(each, treatment), default=None)
-        return EvidenceView(_side(treatment, control), _side(control, treatment) if control else None)
+        weighed = () if treatment.position in result.controls else result.controls[-_CONTROLS_WEIGHED:]
+        return min((self[each] for each in weighed), key=lambda each: _distance(each, treatment), default=None)
+
+    def _earlier(self, view: ExchangeView) -> ExchangeView | None:
+        if not (named := as_str(view.reading.request.get("previous_response_id")).encode("utf-8", "replace")):
+            return None
+        return next((self[at] for at, each in enumerate(self._run.exchanges) if named in each.response.body), None)
 
 
 def cited_by(source: Result | Finding) -> list[int]:
@@ -77,10 +134,21 @@ def _distance(control: ExchangeView, treatment: ExchangeView) -> tuple[bool, int
     return ours == theirs, len(set(ours) ^ set(theirs)), len(our_words ^ their_words)
 
 
-def _side(view: ExchangeView, other: ExchangeView | None) -> DiffSide:
-    other = other or view
-    request = _marked(view.request_lines, other.request_lines)
-    return DiffSide(view, request, _marked(view.reply_lines, other.reply_lines))
+def _side(
+    role: str, view: ExchangeView, other: ExchangeView | None, aspects: tuple[str, ...], piece: Piece | None = None
+) -> DiffSide:
+    other, reply = other or view, []
+    for aspect in ASPECTS:
+        if aspect in aspects:
+            lines = lines_of(view.reading, aspect)
+            # Where one of several aspects decides, those that neither reply has are not worth a line.
+            lacking = len(aspects) == 1 or lines_of(other.reading, aspect)
+            reply += [DiffLine(line, True) for line in lines or [f"{aspect.replace('_', ' ')}: none"] * bool(lacking)]
+        elif aspect in USUAL:
+            reply += [DiffLine(line, False) for line in lines_of(view.reading, aspect)]
+    if len(reply) == 1:
+        reply += [DiffLine(line, False) for line in lines_of(view.reading, "body")]
+    return DiffSide(role, view, _marked(view.request_lines, other.request_lines), reply, piece)
 
 
 def _marked(lines: list[str], others: list[str]) -> list[DiffLine]:

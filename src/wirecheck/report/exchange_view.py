@@ -1,52 +1,51 @@
 """One exchange as a reader is shown it: raw, in gist, and as a command that sends it again."""
 
-import re
 from dataclasses import replace
 from functools import cached_property
 
+from wirecheck.report.gist import WIDTH, clipped, outcome_of
+from wirecheck.report.ownership import held_by
+from wirecheck.report.piece import excerpt
 from wirecheck.report.timeline import Timeline, duration, timeline_of
+from wirecheck.rules.catalogue import check
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.errors import request_id_header
-from wirecheck.wire.exchange import Ending, Exchange
-from wirecheck.wire.jsontext import as_dict, to_json_text
+from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.reading import Reading
-from wirecheck.wire.text import inert, one_line, quoted
+from wirecheck.wire.run import Finding
+from wirecheck.wire.text import inert, one_line
 
-_GIST_WIDTH = 240
-_MOST_CALLS = 4
-_PIECE_WIDTH = 900
-_EVENT = re.compile(r"event (\d{1,9})\b")
-_FIRST_FIELD = re.compile(r"(?:\$\.)?(\w+)")
 _SPREAD_FIELDS = ("messages", "input", "tools", "functions")
-
-
-def clipped(text: str, most: int) -> str:
-    """Both ends stay, since a stream usually goes wrong at its end."""
-    if len(text) <= most:
-        return text
-    return f"{text[: most * 2 // 3]} [… {len(text) - most:,} characters left out …] {text[-(most - most * 2 // 3) :]}"
 
 
 class ExchangeView:
     """Every text that it gives is inert."""
 
-    def __init__(self, position: int, exchange: Exchange) -> None:
+    def __init__(self, position: int, exchange: Exchange, *, is_own: bool = False) -> None:
         self.position = position
         self.exchange = exchange
         self.reading = Reading(exchange)
+        self.is_own = is_own
+        """Whether the request is the application's."""
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return check(self.reading)
+
+    @property
+    def holds(self) -> str:
+        """What of the application's its curl line gives away."""
+        return held_by(self.reading) if self.is_own else ""
 
     @property
     def route(self) -> str:
         request = self.exchange.request
-        return one_line(f"{request.method} /{request.url.partition('://')[2].partition('/')[2]}", _GIST_WIDTH)
+        return one_line(f"{request.method} /{request.url.partition('://')[2].partition('/')[2]}", WIDTH)
 
     @property
     def outcome(self) -> str:
-        exchange = self.exchange
-        words = [f"HTTP {exchange.response.status}" if exchange.response.status else "no reply"]
-        if exchange.ending is not Ending.COMPLETE:
-            words.append(one_line(exchange.failure, _GIST_WIDTH) or exchange.ending.replace("_", " "))
-        return ", ".join(words)
+        return outcome_of(self.reading)
 
     @property
     def took(self) -> str:
@@ -57,7 +56,7 @@ class ExchangeView:
         """With the header that carried it."""
         headers = self.exchange.response.headers
         name = request_id_header(headers)
-        return one_line(f"{headers[name]} ({name})", _GIST_WIDTH) if name else ""
+        return one_line(f"{headers[name]} ({name})", WIDTH) if name else ""
 
     @cached_property
     def curl(self) -> str:
@@ -73,21 +72,12 @@ class ExchangeView:
 
     def raw_request(self, most: int) -> str:
         request = self.exchange.request
-        return _message(f"{request.method} {request.url}", request.headers, request.body, most)
+        body = clipped(request.body.decode("utf-8", "backslashreplace"), most)
+        return _message(f"{request.method} {request.url}", request.headers, body, most)
 
-    def raw_reply(self, most: int) -> str:
-        response = self.exchange.response
-        return _message(self.outcome, response.headers, response.body, most)
-
-    def piece_at(self, place: str) -> str:
-        """The event, or the field of the body, in which a finding's place lies."""
-        events, body, piece = self.reading.events, as_dict(self.reading.json), ""
-        if (event := _EVENT.match(place)) and 0 < (number := int(event[1])) <= len(events):
-            start = events[number - 2].end if number > 1 else 0
-            piece = self.exchange.response.body[start : events[number - 1].end].decode("utf-8", "backslashreplace")
-        elif (field := _FIRST_FIELD.match(place)) and field[1] in body:
-            piece = f'"{field[1]}": {to_json_text(body[field[1]])}'
-        return inert(clipped(piece.strip(), _PIECE_WIDTH))
+    def raw_reply(self, most: int, event: int | None = None) -> str:
+        """However long the stream, `event` is not left out."""
+        return _message(self.outcome, self.exchange.response.headers, excerpt(self.reading, event, most), most)
 
     @cached_property
     def request_lines(self) -> list[str]:
@@ -106,37 +96,7 @@ class ExchangeView:
             lines.append(request.body.decode("utf-8", "backslashreplace"))
         return [one_line(line) for line in lines]
 
-    @cached_property
-    def reply_lines(self) -> list[str]:
-        """What came back, without the ids and times in which any two replies differ."""
-        reading, gist = self.reading, dict[str, object]()
-        if chat := reading.chat:
-            choice = chat.choices[0] if chat.choices else None
-            gist["choices"] = len(chat.choices)
-            if choice:
-                gist["reasoning"] = choice.reasoning and quoted(choice.reasoning, _GIST_WIDTH)
-                gist["first logprob"] = choice.logprobs[0].get("logprob") if choice.logprobs else None
-        if reply := reading.assembled:
-            gist["text"] = quoted(reply.text, _GIST_WIDTH)
-            for number, call in enumerate(reply.tool_calls[:_MOST_CALLS], 1):
-                gist[f"call {number}"] = f"{call.name}({call.arguments})"
-        gist["finish_reason"] = reading.chat and reading.chat.finish_reason
-        gist["status"] = reading.response and reading.response.status
-        gist["stop_reason"] = reading.anthropic and reading.anthropic.stop_reason
-        if usage := reading.usage:
-            gist["input tokens"], gist["output tokens"] = usage.input_tokens, usage.output_tokens
-            gist["cached tokens"], gist["reasoning tokens"] = usage.cached_tokens, usage.reasoning_tokens or None
-        if error := reading.error:
-            gist |= {"error": error.message, "type": error.type, "code": error.code, "param": error.param}
-        elif not reply:
-            gist["body"] = self.exchange.response.body[: 4 * _GIST_WIDTH].decode("utf-8", "replace")
-        said = (
-            one_line(f"{name}: {value}", _GIST_WIDTH + 20) for name, value in gist.items() if value not in (None, "")
-        )
-        return [self.outcome + (", streamed" if reading.streamed else ""), *said]
 
-
-def _message(first_line: str, headers: dict[str, str], body: bytes, most: int) -> str:
+def _message(first_line: str, headers: dict[str, str], body: str, most: int) -> str:
     head = "\n".join(map(one_line, (first_line, *(f"{name}: {value}" for name, value in headers.items()))))
-    text = clipped(body.decode("utf-8", "backslashreplace"), most)
-    return clipped(head, most) + (f"\n\n{inert(text)}" if body else "")
+    return clipped(head, most) + (f"\n\n{inert(body)}" if body else "")

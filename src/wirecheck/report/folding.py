@@ -6,8 +6,10 @@ from functools import cache
 from typing import TypeVar
 
 from wirecheck.probes.catalogue import PROBES, probe_of
+from wirecheck.report.causes import with_one_entry_a_cause
 from wirecheck.report.entries import ReportEntry, Standing, standing_of
 from wirecheck.rules.catalogue import RULES
+from wirecheck.wire.jsontext import as_list, as_str
 from wirecheck.wire.modes import MODES, Mode, mode_of
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.run import Finding, Result, ResultId, Run
@@ -44,10 +46,13 @@ def by_any_id(run: Run, entries: Iterable[ReportEntry]) -> dict[str, ReportEntry
     return found
 
 
-def with_twins(entries: Iterable[ReportEntry]) -> list[ReportEntry]:
-    """Those with one cause become one: that of the probe at fault, or else the first."""
-    groups = (sorted(group, key=lambda entry: entry.id != entry.cause) for group in grouped(entries, _twin_key))
-    return [replace(head, twins=tuple(twins)) for head, *twins in groups]
+def with_twins(entries: Iterable[ReportEntry], run: Run) -> list[ReportEntry]:
+    """Problems with one cause become one entry, and so does what was skipped for one reason."""
+    entries = list(entries)
+    read = cache(lambda position: Reading(run.exchanges[position]))
+    problems = with_one_entry_a_cause([entry for entry in entries if entry.standing.is_problem], read)
+    others = grouped((entry for entry in entries if not entry.standing.is_problem), _twin_key)
+    return [*problems, *(replace(head, twins=tuple(twins)) for head, *twins in others)]
 
 
 def skip_key(result: Result) -> Hashable:
@@ -60,7 +65,7 @@ def skip_key(result: Result) -> Hashable:
 def _twin_key(entry: ReportEntry) -> Hashable:
     if entry.standing is Standing.SKIPPED and isinstance(entry.source, Result):
         return Standing.SKIPPED, skip_key(entry.source)
-    return entry.cause if entry.standing.is_problem and entry.cause else id(entry)
+    return id(entry)
 
 
 def _of_probe(results: list[Result]) -> list[ReportEntry]:
@@ -104,7 +109,8 @@ def _of_result(result: Result, parts: tuple[ReportEntry, ...] = ()) -> ReportEnt
         assert isinstance(odd.source, Result)
         lead, summary = odd.source, f"{odd.source.part}: {odd.summary}"
     probe = probe_of(result.id)
-    words = (probe.title, probe.impact, probe.remedy, probe.method) if probe else ("", "", "", "")
+    words = (probe.title, probe.impact, probe.remedy, probe.fix, probe.method) if probe else ("", "", "", "", "")
+    named = [lead.facts.get("rule"), *as_list(lead.facts.get("rules"))]
     runs_on = PROBES[result.feature].runs_on if result.feature in PROBES else None
     mode = result.mode or (runs_on.name if isinstance(runs_on, Mode) else "")
     return ReportEntry(
@@ -117,12 +123,13 @@ def _of_result(result: Result, parts: tuple[ReportEntry, ...] = ()) -> ReportEnt
         parts=parts,
         modes=(mode,) if mode else (),
         cause=result.cause,
+        rules=(*filter(None, map(as_str, named)), *(probe.rules if probe else ())),
     )
 
 
 def _of_finding(finding: Finding, seen_in: set[Mode | None]) -> ReportEntry:
     rule = RULES.get(finding.id)
-    words = (rule.title, rule.explanation, rule.remedy) if rule else ("", "", "")
+    words = (rule.title, rule.explanation, rule.remedy, rule.fix) if rule else ("", "", "", "")
     return ReportEntry(
         finding.id,
         finding.severity.value,

@@ -6,10 +6,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from wirecheck.contracts.judgement import Judgement, RowState
 from wirecheck.report.changes import ChangeReport
 from wirecheck.report.changes_files import changes_suite
-from wirecheck.report.conclusion import ConclusionRow, conclusion_of
+from wirecheck.report.conclusion import Conclusion, ConclusionRow, conclusion_of
 from wirecheck.report.digest import Digest
 from wirecheck.report.entries import ReportEntry
-from wirecheck.report.evidence import ExchangeViews
+from wirecheck.report.exchange_view import ExchangeView
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import inert, one_line
 
@@ -36,7 +36,7 @@ def junit_xml(runs: Sequence[tuple[str, Run, Judgement]], changes: Sequence[Chan
 
 
 def _suite(label: str, run: Run, judgement: Judgement) -> Element:
-    digest, views = Digest(run), ExchangeViews(run)
+    digest = Digest(run)
     conclusion, prefix = conclusion_of(judgement, digest), ".".join(filter(None, ("wirecheck", label)))
     suite = Element("testsuite", name=f"{judgement.contract}: {digest.subject}", time=f"{run.cost.seconds:.2f}")
     if run.started:
@@ -48,17 +48,22 @@ def _suite(label: str, run: Run, judgement: Judgement) -> Element:
             verdict = SubElement(case, tag, message=message)
             if tag != "skipped":
                 verdict.set("type", row.judged.outcome)
-                verdict.text = _details(row, views)
+                verdict.text = _details(row, conclusion)
         elif row.judged.state is RowState.WARNED:
-            SubElement(case, "system-out").text = f"Warning: {_details(row, views)}"
+            SubElement(case, "system-out").text = f"Warning: {_details(row, conclusion)}"
     if judgement.caveat:
         case = SubElement(suite, "testcase", classname=prefix, name="run")
         SubElement(case, "error", message=judgement.caveat, type="undecided")
-    remarks = [f"{conclusion.headline} {conclusion.tally}", *conclusion.notices, *digest.cautions]
+    remarks = [
+        f"{conclusion.headline} {conclusion.tally} {digest.coverage}".strip(),
+        *conclusion.notices,
+        *digest.cautions,
+    ]
     remarks += filter(None, [digest.missing_apis])
-    for entry in digest.problems:
+    for entry in (each for section in conclusion.sections if section.standing.is_problem for each in section.entries):
         remarks.append(f"{entry.word} {entry.id} {entry.where}".strip() + f": {_message(entry)}")
         remarks += [f"  also {each.word}, {label}: {_message(each)}" for label, each in entry.other_problems]
+        remarks += [f"  for the same cause: {', '.join(twin.id for twin in entry.twins)}"] * bool(entry.twins)
     SubElement(suite, "system-out").text = "\n".join(remarks)
     return suite
 
@@ -67,16 +72,23 @@ def _message(entry: ReportEntry) -> str:
     return one_line(entry.summary, _LONGEST_MESSAGE)
 
 
-def _details(row: ConclusionRow, views: ExchangeViews) -> str:
-    source = row.judged.result or row.judged.finding
-    evidence = views.evidence(source) if source else None
-    view = evidence.treatment.view if evidence else None
+def _details(row: ConclusionRow, conclusion: Conclusion) -> str:
+    evidence = conclusion.digest.views.evidence(row.entry) if row.entry else None
     fields = {
         "Accepted": ", ".join(row.judged.accepts),
+        "Expected": evidence and evidence.expected,
+        "For the same cause": ", ".join(row.same_cause),
         "Why it matters": row.need,
         "Impact": row.entry and row.judged.decided and row.entry.impact,
-        "What to do": row.advice,
-        "Request id": view and view.request_id,
-        "To reproduce": view and len(view.curl) <= _LONGEST_CURL and view.curl,
+        **conclusion.advice_for(row).labelled,
     }
+    if evidence:
+        view, other = evidence.treatment.view, evidence.other
+        fields["Request id"] = view.request_id
+        fields |= {other.role: _command(other.view)} if other else {}
+        fields["To reproduce"] = _command(view)
     return "\n".join([row.reason, *(f"{name}: {words}" for name, words in fields.items() if words)])
+
+
+def _command(view: ExchangeView) -> str:
+    return f"{view.curl}\n{view.holds}".strip() if len(view.curl) <= _LONGEST_CURL else ""

@@ -2,10 +2,11 @@
 
 from wirecheck.contracts.judgement import Judgement
 from wirecheck.report import mdtext as md
+from wirecheck.report.advice import Advice
 from wirecheck.report.apis import HEADING
-from wirecheck.report.conclusion import Conclusion, conclusion_of
+from wirecheck.report.conclusion import Conclusion, ConclusionRow, conclusion_of
 from wirecheck.report.digest import Digest, Section, tally_words
-from wirecheck.report.entries import ReportEntry, Standing
+from wirecheck.report.entries import ReportEntry, Standing, some_of
 from wirecheck.report.matrix import Matrix
 from wirecheck.report.measures import Table, cautions_of, tables_of
 from wirecheck.wire.run import Run
@@ -22,16 +23,15 @@ def run_markdown(run: Run, judgement: Judgement) -> str:
         [
             f"## wirecheck: {md.text(conclusion.headline.removesuffix('.'))}",
             f"Target: {md.text(digest.subject)}{started}.",
-            " ".join(filter(None, ("Contract:", md.text(conclusion.description), conclusion.tally, conclusion.beyond))),
+            " ".join(filter(None, ("Contract:", md.text(conclusion.description), conclusion.tally))),
             *(f"> **Caution:** {md.text(caution)}" for caution in (*cautions_of(run), *digest.cautions)),
-            _open_rows(conclusion),
+            *(_open_row(conclusion, row) for row in conclusion.open_rows),
             *(f"> **Caution:** {md.text(notice)}" for notice in conclusion.notices),
             *(part for table in (tables_of(run.soak) if run.soak else ()) for part in _figures(table)),
-            *(_section(section) for section in digest.sections if section.standing.is_problem),
-            *_apis(digest),
-            *(() if run.soak else _layers(digest)),
-            digest.missing_apis,
-            *(_section(section) for section in digest.sections if not section.standing.is_problem),
+            " ".join(filter(None, (conclusion.beyond, digest.coverage, digest.missing_apis))),
+            *(_section(conclusion, section) for section in conclusion.other_sections),
+            _apis(digest),
+            "" if run.soak else _layers(digest),
             f"Cost: {digest.cost}.",
         ]
     )
@@ -40,7 +40,9 @@ def run_markdown(run: Run, judgement: Judgement) -> str:
 def matrix_markdown(matrix: Matrix) -> str:
     runs = []
     for column in matrix.columns:
-        said = " ".join([column.conclusion.headline, *column.conclusion.notices, *column.cautions])
+        said = " ".join(
+            [column.conclusion.headline, column.digest.coverage, *column.conclusion.notices, *column.cautions]
+        )
         runs.append([*map(md.text, (column.label, column.digest.subject, said))])
     rows = [
         [md.code(row.entry.id), *(f"**{c.word}**" if c.standing.is_problem else c.word for c in row.cells)]
@@ -63,20 +65,29 @@ def _figures(table: Table) -> list[str]:
     return [f"### {table.title}", table.note, md.table(table.heads, ([*map(md.text, row)] for row in table.rows))]
 
 
-def _open_rows(conclusion: Conclusion) -> str:
-    rows = [
-        (f"**{row.state}**", md.code(row.id) + row.and_more, _summary(row.reason), md.prose(row.advice))
-        for row in conclusion.open_rows
-    ]
-    return md.table(("State", "Row", "Seen", "What to do"), rows) if rows else ""
+def _open_row(conclusion: Conclusion, row: ConclusionRow) -> str:
+    head = row.head if row.head and row.head.standing.is_problem else None
+    others = head.other_problems if head else []
+    said = {
+        **{f"Also {each.word}, {md.text(label)}": _summary(each.summary) for label, each in others},
+        "Other modes": head and md.text(head.elsewhere),
+        "For the same cause": some_of([*map(md.code, row.same_cause)]),
+        "Why it matters": md.text(row.need) or (head and md.prose(head.impact)),
+        "Breaks": head and ", ".join(head.breaks),
+        **{reader: md.prose(words) for reader, words in conclusion.advice_for(row).labelled.items()},
+    }
+    below = "".join(f"\n  - {label}: {words}" for label, words in said.items() if words)
+    return f"- **{row.state}** {md.code(row.id)}{row.and_more}: {_summary(row.reason)}{below}"
 
 
-def _section(section: Section) -> str:
+def _section(conclusion: Conclusion, section: Section) -> str:
+    heading = f"{section.heading} ({len(section.entries)})"
     if not section.standing.is_problem:
         rows = ((_ids(entry), entry.word, ". ".join(_seen(entry))) for entry in section.entries)
-        return md.folded(f"{section.heading} ({len(section.entries)})", md.table(("Id", "Result", "Seen"), rows))
-    table = md.table(("Id", "Result", "Seen", "What it means", "What to do"), map(_problem, section.entries))
-    return f"### {section.heading} ({len(section.entries)})\n\n{section.meaning}\n\n{table}"
+        return md.folded(heading, md.table(("Id", "Result", "Seen"), rows))
+    heads = ("Id", "Result", "Seen", "What it means", "Application", "Server")
+    table = md.table(heads, (_problem(entry, conclusion.adviser.advice(entry)) for entry in section.entries))
+    return md.folded(heading, f"{section.meaning}\n\n{table}")
 
 
 def _ids(entry: ReportEntry) -> str:
@@ -87,30 +98,30 @@ def _seen(entry: ReportEntry) -> list[str]:
     return [_summary(entry.seen), *filter(None, [md.text(entry.elsewhere.removesuffix("."))])]
 
 
-def _problem(entry: ReportEntry) -> tuple[str, ...]:
+def _problem(entry: ReportEntry, advice: Advice) -> tuple[str, ...]:
     seen = _seen(entry)
     seen += [f"Also {each.word}, {md.text(label)}: {_summary(each.summary)}" for label, each in entry.other_problems]
-    hurts = dict.fromkeys(client for each in (entry, *entry.twins) for client in each.hurts)
-    breaks = f" **Breaks {', '.join(hurts)}.**" if hurts else ""
-    return md.code(entry.id), entry.word, ". ".join(seen), md.prose(entry.impact) + breaks, md.prose(entry.remedy)
+    meaning = md.prose(entry.impact) + (f" **Breaks {', '.join(entry.breaks)}.**" if entry.breaks else "")
+    today = md.prose(f"{advice.application} {advice.proxy}".strip())
+    return _ids(entry), entry.word, ". ".join(seen), meaning, today, md.prose(advice.server)
 
 
-def _apis(digest: Digest) -> list[str]:
+def _apis(digest: Digest) -> str:
     if (table := digest.apis) is None:
-        return []
+        return ""
     rows = [
         [md.code(row.label), *(f"**{cell.word}**" if cell.standing.is_problem else cell.word for cell in row.cells)]
         for row in table.rows
     ]
-    return [f"### {HEADING}", md.table(("Feature", *table.apis), rows), table.tally]
+    return md.folded(HEADING, f"{md.table(('Feature', *table.apis), rows)}\n\n{table.tally}")
 
 
-def _layers(digest: Digest) -> list[str]:
+def _layers(digest: Digest) -> str:
     rows = [
         (md.text(layer), ", ".join(tally_words(standing, tally[standing]) for standing in Standing if tally[standing]))
         for layer, tally in digest.layers.items()
     ]
-    return ["### By layer", md.table(("Layer", "Results"), rows)] if rows else []
+    return md.folded("By layer", md.table(("Layer", "Results"), rows)) if rows else ""
 
 
 def _summary(words: str) -> str:

@@ -18,7 +18,7 @@ from wirecheck.report.bugreport import bug_report
 from wirecheck.report.changes import ChangeReport
 from wirecheck.report.conclusion import conclusion_of
 from wirecheck.report.digest import Digest, tally_words
-from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, Standing
+from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, Standing, some_of
 from wirecheck.report.evidence import EvidenceView, ExchangeViews, cited_by
 from wirecheck.report.html.plots import latency_plots, rate_plot
 from wirecheck.report.matrix import Matrix
@@ -29,6 +29,7 @@ from wirecheck.soak.collector import MISSED, UNUSABLE
 from wirecheck.soak.tally import proportion
 from wirecheck.wire.run import Result, Run
 from wirecheck.wire.text import counted, inert, one_line
+from wirecheck.wire.vocabulary import layer_rank
 
 # These keep the page small enough to mail, whatever the server sent. The run file has everything.
 _RAW_CHARACTERS = 16_000
@@ -80,7 +81,8 @@ class _CellView(NamedTuple):
 
 
 def run_html(run: Run, judgement: Judgement, changes: Sequence[ChangeReport] = ()) -> str:
-    digest, views = Digest(run), ExchangeViews(run)
+    digest = Digest(run)
+    conclusion, views = conclusion_of(judgement, digest), digest.views
     shown = (each for entry in digest.entries for each in (entry, *_nested(entry)))
     cases = {id(entry): _entry_view(run, entry, views) for entry in shown}
     aliases: dict[str, list[str]] = {}
@@ -92,7 +94,8 @@ def run_html(run: Run, judgement: Judgement, changes: Sequence[ChangeReport] = (
         "run.html",
         changes=changes,
         digest=digest,
-        conclusion=conclusion_of(judgement, digest),
+        conclusion=conclusion,
+        layers=sorted({each.layer for entry in digest.entries for each in (entry, *entry.twins)}, key=_layer_order),
         case_of=lambda entry: cases[id(entry)],
         nested=_nested,
         aliases=aliases,
@@ -105,16 +108,15 @@ def run_html(run: Run, judgement: Judgement, changes: Sequence[ChangeReport] = (
 
 
 def matrix_html(matrix: Matrix, changes: Sequence[ChangeReport] = ()) -> str:
-    runs = [column.digest.run for column in matrix.columns]
-    views, cases = [ExchangeViews(run) for run in runs], dict[int, _CellView]()
+    views, cases = [column.digest.views for column in matrix.columns], dict[int, _CellView]()
     for row in matrix.rows:
         for column, cell in enumerate(row.cells):
             if cell.entry:
-                evidence = views[column].evidence(cell.entry.source)
+                evidence = views[column].evidence(matrix.columns[column].digest.with_its_twins(cell.entry))
                 # Where all is well and alike, the control's gist is enough.
                 in_full = row.differs or cell.standing.is_problem
-                sides = [evidence.treatment, evidence.control if in_full else None] if evidence else []
-                cited = [_Citation(side.view.position, bool(at)) for at, side in enumerate(sides) if side]
+                sides = [evidence.treatment, evidence.other if in_full else None] if evidence else []
+                cited = [_Citation(side.view.position, side.role == "Control") for side in sides if side]
                 cited = cited or [_Citation(position, False) for position in cell.entry.source.exchanges[:1]]
                 cases[id(cell)] = _CellView(len(cases), column, cell.entry, evidence, cited)
     shown = sorted({(case.column, citation.position) for case in cases.values() for citation in case.cited})
@@ -131,6 +133,10 @@ def matrix_html(matrix: Matrix, changes: Sequence[ChangeReport] = ()) -> str:
     )
 
 
+def _layer_order(layer: str) -> tuple[int, str]:
+    return layer_rank(layer), layer
+
+
 def _nested(entry: ReportEntry) -> list[ReportEntry]:
     """What has evidence of its own inside an entry: its twins, and the modes that fail in another way."""
     twins = [twin for twin in entry.twins if twin.standing.is_problem]
@@ -138,9 +144,9 @@ def _nested(entry: ReportEntry) -> list[ReportEntry]:
 
 
 def _entry_view(run: Run, entry: ReportEntry, views: ExchangeViews) -> _EntryView:
-    source, evidence = entry.source, views.evidence(entry.source)
+    source, evidence = entry.source, views.evidence(entry)
     controls = source.controls if isinstance(source, Result) else ()
-    compared = [side.view.position for side in (evidence.treatment, evidence.control) if side] if evidence else []
+    compared = [side.view.position for side in (evidence.treatment, evidence.other) if side] if evidence else []
     shown = dict.fromkeys(
         [*compared, *cited_by(source)[: _CITED_OF_A_FINDING if entry.is_finding else _CITED_OF_A_RESULT]]
     )
@@ -166,6 +172,7 @@ def _page(template: str, **values: Any) -> str:
         moment=_moment,
         one_line=one_line,
         prose=_prose,
+        some_of=some_of,
     )
     assets = files("wirecheck.report.html") / "templates"
     script, style = ((assets / name).read_text(encoding="utf-8") for name in ("page.js", "page.css"))

@@ -2,10 +2,16 @@
 
 from difflib import get_close_matches
 
+import click
+
 from wirecheck.experiment.declaration import Probe
 from wirecheck.probes.catalogue import PROBES, modes_of, probe_of, result_ids, targets_of
+from wirecheck.report.advice import Adviser
+from wirecheck.report.bugreport import EARLIER, bug_report
+from wirecheck.report.digest import Digest
 from wirecheck.report.entries import VERDICT_MEANINGS, ReportEntry, in_modes, listed
 from wirecheck.report.evidence import DiffSide, EvidenceView, ExchangeViews, cited_by
+from wirecheck.report.exchange_view import ExchangeView
 from wirecheck.report.folding import by_any_id, entries_of
 from wirecheck.report.terminal.screen import Screen
 from wirecheck.rules.catalogue import RULES
@@ -43,8 +49,19 @@ def print_explanation(typed: str | None, run: Run | None) -> None:
     else:
         _declaration(screen, identifier)
         if run:
-            _observation(screen, run, identifier, by_id.get(identifier), entries)
+            _observation(screen, Digest(run), identifier, by_id.get(identifier))
     screen.show()
+
+
+def print_bug_report(typed: str, run: Run) -> None:
+    digest = Digest(run)
+    identifier = _resolve(typed, list(digest.by_id))
+    if not (entry := digest.by_id.get(identifier)) or not entry.standing.is_problem:
+        raise UnknownId(f"this run found nothing wrong under {one_line(identifier, 80)}, so there is no bug to report.")
+    entry = digest.with_its_twins(entry)
+    if not (evidence := digest.views.evidence(entry)):
+        raise UnknownId(f"this run holds no exchange that shows {one_line(identifier, 80)}.")
+    click.echo(bug_report(run, entry, evidence), nl=False)
 
 
 def _resolve(typed: str, in_run: list[str]) -> str:
@@ -122,9 +139,8 @@ def _fields(screen: Screen, fields: dict[str, str]) -> None:
             screen.hanging([(f"  {label:{_LABEL}}", "faint")], words)
 
 
-def _observation(
-    screen: Screen, run: Run, identifier: str, entry: ReportEntry | None, others: list[ReportEntry]
-) -> None:
+def _observation(screen: Screen, digest: Digest, identifier: str, entry: ReportEntry | None) -> None:
+    run, views = digest.run, digest.views
     screen.heading("In this run", " at ".join(filter(None, (run.target.model, run.target.base_url))))
     if not entry:
         screen.paragraph("No exchange broke this rule." if identifier in RULES else "It was not run.", indent=2)
@@ -138,16 +154,14 @@ def _observation(
     ]
     for name, each, words in rows:
         screen.hanging([(f"    {each.word:{_LABEL}} ", each.standing.tone), (f"{name}  ", "strong")], words)
-    if entry.cause and entry.standing.is_problem:
-        own = ResultId.parse(entry.id).feature
-        twins = [
-            each.id for each in others if each.cause == entry.cause and each.standing.is_problem and each.id != own
-        ]
-        screen.paragraph(f"The same cause shows in {listed(twins)}." if twins else "", indent=2)
-    views = ExchangeViews(run)
+    entry = digest.with_its_twins(entry)
+    if entry.twins:
+        screen.paragraph(f"The same cause shows in {listed([twin.id for twin in entry.twins])}.", indent=2)
+    if repair := Adviser(run, views).advice(entry).proxy:
+        screen.paragraph(repair, indent=2)
     if entry.source.exchanges:
         _exchanges(screen, entry, views)
-    if evidence := views.evidence(entry.source):
+    if evidence := views.evidence(entry):
         _evidence(screen, evidence)
 
 
@@ -164,26 +178,37 @@ def _exchanges(screen: Screen, entry: ReportEntry, views: ExchangeViews) -> None
 
 
 def _evidence(screen: Screen, evidence: EvidenceView) -> None:
-    view = evidence.treatment.view
-    if evidence.control:
-        _side(screen, "Control", evidence.control, "")
-        _side(screen, "Treatment", evidence.treatment, "* marks what differs between the two")
-    else:
-        _side(screen, "Exchange", evidence.treatment, "")
-    if evidence.culprit:
-        screen.heading("The place in the reply")
-        screen.verbatim(evidence.culprit, 2)
-    screen.heading(f"Raw reply #{view.position}", f"request id: {view.request_id or 'the server sent none'}")
-    screen.verbatim(view.raw_reply(_RAW_CHARACTERS).rstrip(), 2)
-    screen.heading(f"Send #{view.position} again")
+    side = evidence.treatment
+    if evidence.expected:
+        screen.heading("What is wrong")
+        screen.hanging([(f"  {'Expected':{_LABEL}}", "faint")], evidence.expected)
+        screen.hanging([(f"  {'Came':{_LABEL}}", "faint")], evidence.came)
+    if side.piece:
+        screen.heading("The place in the reply", side.piece.place)
+        screen.verbatim(side.piece.underlined(screen.width // 3, screen.width // 3), 2)
+    for each in evidence.sides:
+        is_marked = each is side and any(line.marked for line in (*side.request, *side.reply))
+        _side(screen, each, "* marks where the requests differ, and what decides in the replies" * is_marked)
+    screen.heading(f"Raw reply #{side.view.position}", f"request id: {side.view.request_id or 'the server sent none'}")
+    screen.verbatim(side.raw_reply(_RAW_CHARACTERS).rstrip(), 2)
+    if evidence.earlier:
+        _curl(screen, evidence.earlier, f"{EARLIER}.")
+    for each in evidence.sides:
+        _curl(screen, each.view, each.role.lower() if evidence.other else "")
+
+
+def _curl(screen: Screen, view: ExchangeView, aside: str) -> None:
+    screen.heading(f"Send #{view.position} again", aside)
+    if view.holds:
+        screen.paragraph(view.holds, "warn")
     screen.line((view.curl, "command"))
 
 
-def _side(screen: Screen, role: str, side: DiffSide, aside: str) -> None:
-    screen.heading(f"{role} #{side.view.position}", aside)
+def _side(screen: Screen, side: DiffSide, aside: str) -> None:
+    screen.heading(f"{side.role} #{side.view.position}", aside)
     for arrow, lines in ((">", side.request), ("<", side.reply)):
-        for words, differs in lines:
-            screen.line((f"{'*' if differs else ' '} {arrow} ", "faint"), (words, "warn" if differs else ""))
+        for words, marked in lines:
+            screen.line((f"{'*' if marked else ' '} {arrow} ", "faint"), (words, "warn" if marked else ""))
     if timeline := side.view.timeline:
         screen.line(("    reads ", "faint"), (timeline.as_text(_TIMELINE_COLUMNS), ""))
-        screen.paragraph(timeline.caption, "faint", 4)
+        screen.paragraph(f"{timeline.caption}. Time runs from the request to the end, and | is a read.", "faint", 4)

@@ -36,6 +36,8 @@ def print_matrix(matrix: Matrix) -> None:
             screen.hanging([(f"{column.label}: ", "strong"), ("Not tested  ", "unsure")], why)
             continue
         show_conclusion(screen, column.conclusion, f"{column.label}: ")
+        if column.digest.coverage:
+            screen.paragraph(column.digest.coverage, "faint", 2)
         for caution in column.cautions:
             screen.paragraph(caution, "warn", 2)
     # Last, since that is what a terminal leaves in view.

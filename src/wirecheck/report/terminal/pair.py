@@ -4,6 +4,7 @@ from itertools import groupby
 
 from wirecheck.pair.differences import Difference, DifferenceKind
 from wirecheck.pair.pairing import PairResult
+from wirecheck.report.ownership import held_by
 from wirecheck.report.terminal.screen import Screen
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.text import counted, one_line
@@ -33,6 +34,7 @@ def print_pair(result: PairResult, ways: tuple[str, str], key_variables: tuple[s
         for name, line in zip("AB", result.curl_lines(key_variables), strict=True):
             screen.line((f"# {name}", "faint"))
             screen.line((line, "command"))
+        screen.paragraph(held_by(result.shrunk.a.reading), "warn")
     screen.gap()
     for note in result.notes:
         screen.paragraph(note, "warn")
@@ -40,7 +42,7 @@ def print_pair(result: PairResult, ways: tuple[str, str], key_variables: tuple[s
         why = "whether the whole request arrived" if first.unexplained else "the replies say nothing about the request"
         screen.hanging([("Could not tell  ", "unsure")], why)
     elif first.kind is None:
-        screen.hanging([("No difference  ", "good")], "apart from ids and times")
+        screen.hanging([("No difference  ", "good")], "for this one request, apart from ids and times")
     elif first.kind is DifferenceKind.WORDING:
         screen.hanging([("Only the wording differs  ", "good")], "which is no incompatibility")
     else:

@@ -1,22 +1,24 @@
-"""A run on one screen."""
+"""A run on one screen: the verdict, what breaks the contract, and as much of the rest as there is room for."""
 
 import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wirecheck.contracts.judgement import Judgement
-from wirecheck.report.apis import HEADING
-from wirecheck.report.conclusion import Conclusion, conclusion_of
+from wirecheck.report.apis import HEADING, ApiTable
+from wirecheck.report.conclusion import Conclusion, ConclusionRow, conclusion_of
 from wirecheck.report.digest import Digest, Section
-from wirecheck.report.entries import ReportEntry, Standing, in_modes
-from wirecheck.report.folding import grouped
+from wirecheck.report.entries import ReportEntry, Standing, some_of
 from wirecheck.report.terminal.screen import Screen, Span
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import one_line
-from wirecheck.wire.vocabulary import Severity, Verdict
+
+MOST_LINES = 50
 
 _LONGEST_SUMMARY = 400
-_FEW = 12
-"""With more problems than this, only the silent ones keep two lines each."""
+_ALL = 1_000_000
+_FEW = 3
 _COLUMNS = {
     Standing.MATCHES: "as expected",
     Standing.SILENT: "silent",
@@ -26,60 +28,141 @@ _COLUMNS = {
     Standing.UNDECIDED: "inconclusive",
     Standing.OBSERVED: "observed",
 }
-_IN_FULL = (Standing.SILENT, Standing.DIFFERS, Standing.ERROR, Standing.WARNING, Standing.UNDECIDED)
+_LISTED = (Standing.SILENT, Standing.DIFFERS, Standing.ERROR, Standing.WARNING, Standing.UNDECIDED)
 
 
-def print_run(run: Run, judgement: Judgement, saved: Path | None = None, *, next_command: str = "") -> None:
+@dataclass(frozen=True, slots=True)
+class _Detail:
+    layers: bool = True
+    asides: bool = True
+    """The notes, and why each probe was skipped."""
+    apis: bool = True
+    explained: int = _ALL
+    """How many entries outside the contract are given in full."""
+    lined: int = _ALL
+    """How many of them get at least a line."""
+    named: bool = True
+    """Whether the others are named, or only counted."""
+    advised: int = _ALL
+    """How many of the contract's open rows are given in full."""
+    rows: int = _ALL
+    """How many of them get at least a line."""
+
+
+def print_run(
+    run: Run, judgement: Judgement, saved: Path | None = None, *, next_command: str = "", full: bool = False
+) -> None:
     """`saved` is the run's file, if it has one. `next_command` stands in for the one that would be suggested."""
-    screen, digest = Screen(), Digest(run)
+    digest = Digest(run)
     conclusion = conclusion_of(judgement, digest)
-    screen.hanging([("wirecheck", "strong"), ("  ", "")], digest.subject)
-    for section in digest.sections:
-        if section.standing in _IN_FULL:
-            _section(screen, section, brief=len(digest.problems) > _FEW and section.standing is not Standing.SILENT)
-    _apis(screen, digest)
-    _layers(screen, digest)
-    _folded(screen, digest)
-    screen.gap()
-    for caution in digest.cautions:
-        screen.paragraph(caution, "warn")
-    show_conclusion(screen, conclusion)
-    if conclusion.beyond:
-        screen.paragraph(conclusion.beyond)
-    screen.gap()
-    if next_command:
-        screen.line(("Next  ", "strong"), (next_command, "command"))
-    else:
-        _suggest(screen, digest, conclusion, saved)
-    screen.hanging([("Cost  ", "strong")], digest.cost)
+    for detail in _details(conclusion):
+        screen = _screen(digest, conclusion, detail)
+        _ending(screen, digest, conclusion, saved, next_command, is_folded=detail != _Detail())
+        if full or screen.height <= MOST_LINES:
+            break
     screen.show()
 
 
-def _section(screen: Screen, section: Section, brief: bool) -> None:
-    screen.heading(section.heading, section.meaning)
-    width = max(8, *(len(entry.word) for entry in section.entries))
-    below: list[Span] = [(" " * (width + 4), "")]
-    only_named: list[ReportEntry] = []
-    for entry in section.entries:
-        lead = (f"  {entry.word:{width}}  ", entry.standing.tone)
-        plain = not (entry.hurts or entry.other_modes or entry.twins or getattr(entry.source, "rate", None))
-        if brief and entry.word in (Verdict.ACCEPTED, Severity.WARNING) and plain:
-            only_named.append(entry)
-            continue
-        if brief and entry.is_finding and entry.consequence:
-            screen.item(lead, entry.id, ": ".join(filter(None, (entry.where, entry.consequence))))
-        else:
-            screen.item(lead, entry.id, one_line(entry.seen, _LONGEST_SUMMARY) + _times(entry))
-        for label, each in entry.other_problems:
-            breaks = f". Breaks {', '.join(each.hurts)}." if each.hurts else ""
-            screen.hanging(below, f"Also {each.word}, {label}: {one_line(each.summary, _LONGEST_SUMMARY)}{breaks}")
-        if entry.elsewhere:
-            screen.hanging(below, entry.elsewhere, "faint")
-        if entry.consequence and not brief:
-            screen.hanging([*below, ("-> ", "faint")], entry.consequence)
-    for alike in grouped(only_named, lambda entry: entry.modes):
-        names = ", ".join(entry.id for entry in alike)
-        screen.hanging([(f"  {alike[0].word:{width}}  ", section.standing.tone)], f"{names} {alike[0].where}", "strong")
+def _details(conclusion: Conclusion) -> Iterator[_Detail]:
+    """From everything to the least that can be said, giving up first what matters least."""
+    entries = sum(len(section.entries) for section in conclusion.other_sections if section.standing in _LISTED)
+    rows = len(conclusion.open_rows)
+    steps: list[tuple[str, range | list[bool]]] = [
+        ("layers", [False]),
+        ("asides", [False]),
+        ("explained", range(min(entries, MOST_LINES), -1, -1)),
+        ("apis", [False]),
+        ("lined", range(min(entries, MOST_LINES), _FEW, -1)),
+        ("advised", range(min(rows, MOST_LINES), _FEW - 1, -1)),
+        ("lined", range(_FEW, -1, -1)),
+        ("named", [False]),
+        ("advised", range(_FEW - 1, 0, -1)),
+        ("rows", range(min(rows, MOST_LINES), 0, -1)),
+    ]
+    yield (detail := _Detail())
+    for name, values in steps:
+        for value in values:
+            yield (detail := replace(detail, **{name: value}))  # type: ignore[arg-type]
+
+
+def _screen(digest: Digest, conclusion: Conclusion, detail: _Detail) -> Screen:
+    screen, before = Screen(), 0
+    screen.hanging([("wirecheck", "strong"), ("  ", "")], digest.subject)
+    show_conclusion(screen, conclusion, advised=detail.advised, most=detail.rows)
+    for caution in digest.cautions:
+        screen.paragraph(caution, "warn")
+    screen.gap()
+    screen.paragraph(f"{conclusion.beyond} {digest.coverage} {digest.missing_apis}".strip())
+    for section in (each for each in conclusion.other_sections if each.standing in _LISTED):
+        _section(screen, section, detail, before)
+        before += len(section.entries)
+    if digest.apis and detail.apis:
+        _apis(screen, digest.apis)
+    if detail.layers:
+        _layers(screen, digest)
+    screen.gap()
+    if detail.asides:
+        _asides(screen, digest)
+    elif digest.apis and not detail.apis:
+        screen.hanging([("APIs  ", "strong")], digest.apis.tally)
+    return screen
+
+
+def show_conclusion(
+    screen: Screen, conclusion: Conclusion, prefix: str = "", *, advised: int = _ALL, most: int = _ALL
+) -> None:
+    screen.gap()
+    screen.hanging([(prefix, "strong"), (conclusion.headline, conclusion.tone), ("  ", "")], conclusion.tally)
+    for number, row in enumerate(conclusion.open_rows[:most]):
+        _row(screen, conclusion, row, in_full=number < advised)
+    if rest := conclusion.open_rows[most:]:
+        screen.paragraph(f"and {len(rest):,} more", indent=2)
+    for notice in conclusion.notices:
+        screen.paragraph(notice, "warn", 2)
+
+
+def _row(screen: Screen, conclusion: Conclusion, row: ConclusionRow, *, in_full: bool) -> None:
+    lead = (f"  {row.state:9} ", row.tone)
+    screen.item(lead, row.id + row.and_more, one_line(row.reason, _LONGEST_SUMMARY), wrap=in_full)
+    if in_full:
+        breaks = ", ".join(row.head.breaks) if row.head else ""
+        said = {"Also": some_of(row.same_cause), "Breaks": breaks, **conclusion.advice_for(row).labelled}
+        for label, words in said.items():
+            if words:
+                screen.hanging([(f"{'':12}{label:13}", "faint")], words)
+
+
+def _section(screen: Screen, section: Section, detail: _Detail, before: int) -> None:
+    """`before` is the number of entries in the sections above."""
+    lined = section.entries[: max(0, detail.lined - before)]
+    rest = ", ".join(entry.id for entry in section.entries[len(lined) :]) if detail.named else ""
+    if not lined:
+        screen.item(("", ""), f"{section.heading} ({len(section.entries)})", rest)
+        return
+    screen.gap()
+    screen.item(("", ""), f"{section.heading} ({len(section.entries)})", section.meaning, wrap=False, style="faint")
+    width = max(8, *(len(entry.word) for entry in lined))
+    for number, entry in enumerate(lined, before):
+        _entry(screen, entry, width, in_full=number < detail.explained)
+    if rest:
+        screen.hanging([(f"  {'and':{width}}  ", "faint")], rest)
+
+
+def _entry(screen: Screen, entry: ReportEntry, width: int, *, in_full: bool) -> None:
+    lead, below = (f"  {entry.word:{width}}  ", entry.standing.tone), list[Span]([(" " * (width + 4), "")])
+    if not in_full:
+        name = entry.id + (f" and {len(entry.twins)} more" if entry.twins else "")
+        screen.item(lead, name, entry.title if entry.is_finding and entry.title else entry.seen, wrap=False)
+        return
+    screen.item(lead, entry.id, one_line(entry.seen, _LONGEST_SUMMARY) + _times(entry))
+    for label, each in entry.other_problems:
+        screen.hanging(below, f"Also {each.word}, {label}: {one_line(each.summary, _LONGEST_SUMMARY)}")
+    if entry.elsewhere:
+        screen.hanging(below, entry.elsewhere, "faint")
+    if entry.twins:
+        screen.hanging(below, f"For the same cause: {some_of([twin.id for twin in entry.twins])}.", "faint")
+    if entry.consequence:
+        screen.hanging([*below, ("-> ", "faint")], entry.consequence)
 
 
 def _times(entry: ReportEntry) -> str:
@@ -87,9 +170,7 @@ def _times(entry: ReportEntry) -> str:
     return f" (in {seen:,} replies)" if entry.is_finding and seen > 1 else ""
 
 
-def _apis(screen: Screen, digest: Digest) -> None:
-    if (table := digest.apis) is None:
-        return
+def _apis(screen: Screen, table: ApiTable) -> None:
     width = max(len(HEADING), *(len(row.label) + 2 for row in table.rows))
     widths = [max(len(api), *(len(row.cells[at].word) for row in table.rows)) for at, api in enumerate(table.apis)]
     screen.gap()
@@ -115,37 +196,25 @@ def _layers(screen: Screen, digest: Digest) -> None:
             for each, head in columns.items()
         )
         screen.line((f"  {layer}".ljust(width), ""), *counts)
-    if not digest.problems and Standing.MATCHES in columns:
-        screen.paragraph(f"No difference from OpenAI was found {in_modes(digest.modes, 'any')}".strip() + ".", "good")
 
 
-def _folded(screen: Screen, digest: Digest) -> None:
-    screen.gap()
-    if digest.missing_apis:
-        screen.paragraph(digest.missing_apis)
+def _asides(screen: Screen, digest: Digest) -> None:
     if notes := digest.of(Standing.NOTE):
         screen.hanging([("Notes    ", "faint")], ", ".join(entry.id for entry in notes), "faint")
     for number, (named, reason) in enumerate(digest.skipped):
         words = f"{named}: {one_line(reason, _LONGEST_SUMMARY)}"
         screen.hanging([(" " * 9 if number else "Skipped  ", "faint")], words, "faint")
-
-
-def show_conclusion(screen: Screen, conclusion: Conclusion, prefix: str = "") -> None:
     screen.gap()
-    screen.hanging([(prefix, "strong"), (conclusion.headline, conclusion.tone), ("  ", "")], conclusion.tally)
-    for rows in conclusion.open_groups:
-        for row in rows:
-            screen.item((f"  {row.state:9} ", row.tone), row.id + row.and_more, one_line(row.reason, _LONGEST_SUMMARY))
-        if rows[0].advice:
-            screen.paragraph(f"What to do: {rows[0].advice}", indent=12)
-    for notice in conclusion.notices:
-        screen.paragraph(notice, "warn", 2)
 
 
-def _suggest(screen: Screen, digest: Digest, conclusion: Conclusion, saved: Path | None) -> None:
+def _ending(
+    screen: Screen, digest: Digest, conclusion: Conclusion, saved: Path | None, command: str, *, is_folded: bool
+) -> None:
     failing = [row.shown_id for row in conclusion.open_rows if row.entry and row.entry.source.exchanges]
     first = next(iter([*failing, *(entry.id for entry in digest.problems)]), None)
-    if first is None:
+    if command:
+        purpose = ""
+    elif first is None:
         command, purpose = "wirecheck contract init", "writes down what your own application needs"
     elif saved:
         command, purpose = shlex.join(["wirecheck", "explain", first, str(saved)]), "shows the evidence"
@@ -153,3 +222,7 @@ def _suggest(screen: Screen, digest: Digest, conclusion: Conclusion, saved: Path
         command = shlex.join(["wirecheck", "explain", first])
         purpose = "says more; --json run.json or --html report.html keeps the evidence"
     screen.hanging([("Next  ", "strong"), (command, "command"), ("  ", "")], purpose, "faint")
+    if is_folded and saved:
+        command = shlex.join(["wirecheck", "report", str(saved), "--full"])
+        screen.hanging([(" " * 6, ""), (command, "command"), ("  ", "")], "shows what was folded", "faint")
+    screen.hanging([("Cost  ", "strong")], digest.cost)

@@ -41,6 +41,10 @@ class Screen:
         columns = shutil.get_terminal_size((120, 24)).columns
         self.width = max(_NARROWEST, min(_WIDEST, columns))
 
+    @property
+    def height(self) -> int:
+        return len(self._lines)
+
     def gap(self) -> None:
         if self._lines and self._lines[-1]:
             self._lines.append("")
@@ -66,13 +70,16 @@ class Screen:
             self.line(*lead, (piece, style))
             lead = [(" " * column, "")]
 
-    def item(self, lead: Span, name: str, text: str) -> None:
-        """`text` runs on from `name`, and wraps under it."""
-        name, margin = one_line(name) + "  ", " " * len(lead[0])
-        first, *rest = _wrapped(text, self.width - len(margin), " " * len(name))
-        self.line(lead, (name, "strong"), (first[len(name) :], ""))
+    def item(self, lead: Span, name: str, text: str, *, wrap: bool = True, style: str = "") -> None:
+        """`text` runs on from `name`, and wraps under it, or else is cut."""
+        name, margin = one_line(name) + "  ", " " * (len(lead[0]) or 2)
+        if wrap:
+            first, *rest = _wrapped(text, self.width - len(margin), " " * len(name))
+        else:
+            first, rest = one_line(name + text, max(len(name), self.width - len(lead[0]))), []
+        self.line(lead, (name, "strong"), (first[len(name) :], style))
         for piece in rest:
-            self.line((margin + piece, ""))
+            self.line((margin, ""), (piece, style))
 
     def verbatim(self, text: str, indent: int = 0) -> None:
         self._lines += [(" " * indent + line).rstrip() for line in inert(text).split("\n")]

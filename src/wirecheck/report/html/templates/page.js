@@ -6,32 +6,39 @@
   root.classList.add("has-script");
 
   const search = one("[data-search]");
-  const layer = one("[data-layer-choice]");
-  const standing = one("[data-standing-choice]");
+  const choices = all("[data-filter]");
   const differences = one("[data-differences]");
   const items = all("[data-item]");
-  const wordsOf = (item) => all("[data-searched]", item).map((part) => part.textContent).join(" ").toLowerCase();
   const words = new Map(items.map((item) => [item, wordsOf(item)]));
 
-  function passes(item) {
-    const kind = standing?.value;
+  // Its text, and every id that leads to it: parts, modes and older ids too.
+  function wordsOf(item) {
+    const texts = all("[data-searched]", item).map((part) => part.textContent);
+    return [item.id, ...all("[id]", item).map((part) => part.id), ...texts].join(" ").toLowerCase();
+  }
+
+  function passes(item, valueOf = (choice) => choice.value) {
+    const has = (choice) => !valueOf(choice) || item.dataset[choice.dataset.filter].split(" ").includes(valueOf(choice));
     return (
-      search.value.toLowerCase().split(/\s+/).every((word) => words.get(item).includes(word)) &&
-      (!layer.value || item.dataset.layer === layer.value) &&
-      (!kind || item.dataset.standing === kind || (kind === "problem" && "problem" in item.dataset)) &&
-      (!differences?.checked || "differs" in item.dataset)
+      choices.every(has) &&
+      (!differences?.checked || "differs" in item.dataset) &&
+      search.value.toLowerCase().split(/\s+/).every((word) => words.get(item).includes(word))
     );
   }
 
   function filter() {
     for (const item of items) item.hidden = !passes(item);
     for (const group of all("[data-group]")) group.hidden = !one("[data-item]:not([hidden])", group);
+    for (const option of choices.flatMap((choice) => [...choice.options].slice(1))) {
+      const valueOf = (choice) => (choice === option.parentElement ? option.value : choice.value);
+      option.disabled = !option.selected && !items.some((item) => passes(item, valueOf));
+    }
     const shown = items.filter((item) => !item.hidden).length;
     one("[data-count]").textContent = shown ? `${shown} of ${items.length}` : "Nothing matches";
   }
 
   function clearFilters() {
-    for (const control of [search, layer, standing]) if (control) control.value = "";
+    for (const control of [search, ...choices]) control.value = "";
     if (differences) differences.checked = false;
     filter();
   }
@@ -65,7 +72,9 @@
     if (target.closest("[hidden]")) clearFilters();
     for (let box = target.closest("details"); box; box = box.parentElement.closest("details")) box.open = true;
     const item = target.closest(".entry, [data-item]") ?? target;
-    one("summary, a", item)?.focus({ preventScroll: true });
+    const handle = one("summary, a", item) ?? item;
+    if (handle === item) item.tabIndex = -1;
+    handle.focus({ preventScroll: true });
     item.scrollIntoView();
   }
 
@@ -144,4 +153,6 @@
 
   filter();
   follow(location.hash);
+  // The browser makes its own jump as the page loads, which takes the focus away again.
+  addEventListener("load", () => setTimeout(() => follow(location.hash)));
 })();

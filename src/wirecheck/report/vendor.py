@@ -1,0 +1,124 @@
+"""One file of reproducers for a server's vendor. It is built from wirecheck's own requests alone."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from wirecheck.report import mdtext as md
+from wirecheck.report.bugreport import bug_report
+from wirecheck.report.digest import Digest
+from wirecheck.report.entries import some_of
+from wirecheck.report.ownership import PLAIN_FIELDS, PLAIN_HEADERS, built_in_exchanges, is_built_in
+from wirecheck.rules.catalogue import check
+from wirecheck.wire.exchange import Exchange, Request, Response
+from wirecheck.wire.jsontext import to_json_bytes, to_json_text
+from wirecheck.wire.reading import ASSEMBLERS, Reading
+from wirecheck.wire.redaction import MASK
+from wirecheck.wire.run import Finding, Run
+from wirecheck.wire.text import counted, one_line
+
+_SHORTEST_MASKED = 4
+_LONGEST_SUMMARY = 160
+_LEFT_OUT = Exchange(Request("GET", ""), Response())
+
+
+class VendorReport:
+    def __init__(self, run: Run) -> None:
+        self._run, self._ours = run, built_in_exchanges(run)
+        # What --extra-body and --header add is in every request for an answer, and the first holds little else.
+        readings = [Reading(run.exchanges[position]) for position in sorted(self._ours)]
+        asked = [each for each in readings if each.api in ASSEMBLERS and each.request]
+        everywhere = set.intersection(*({*each.request} for each in asked)) - PLAIN_FIELDS if asked else set()
+        self._fields = {name: asked[0].request[name] for name in sorted(everywhere)}
+        sent = next((each.exchange.request.headers for each in readings), {})
+        self._headers = {name: value for name, value in sent.items() if name not in PLAIN_HEADERS}
+        self.digest = Digest(self._without_the_application())
+
+    @property
+    def remarks(self) -> str:
+        """For the user, and not for the file: what it lacks."""
+        shown = {each.id for entry in self.digest.problems for each in (entry, *entry.twins)}
+        own = [each.id for each in Digest(self._run).problems if not shown & {e.id for e in (each, *each.twins)}]
+        said = [f"The vendor's file has {counted(len(self.digest.problems), 'reproducer')}."]
+        if own:
+            said.append(
+                f"It leaves out {some_of(own)}, which only your own requests show: `wirecheck explain ID RUN "
+                "--bug-report` prints each, and says what of yours it holds."
+            )
+        if added := [*self._fields, *self._headers]:
+            said.append(f"Its requests are without what you added ({', '.join(added)}): see that they still fail.")
+        return one_line(" ".join(said))
+
+    @property
+    def markdown(self) -> str:
+        digest = self.digest
+        shown = [(entry, evidence) for entry in digest.problems if (evidence := digest.views.evidence(entry))]
+        rows = [(md.code(entry.id), entry.word, md.prose(one_line(entry.seen, _LONGEST_SUMMARY))) for entry, _ in shown]
+        added = " The run added settings to each request, which are left out." if self._fields or self._headers else ""
+        return md.document(
+            [
+                f"## {counted(len(shown), 'reproducer')} for {md.text(digest.subject)}",
+                f"{digest.coverage} Each request below was written by wirecheck, and reads the key from "
+                f"`WIRECHECK_API_KEY`.{added}".strip(),
+                md.table(("Id", "Result", "Seen"), rows) if rows else "",
+                *(bug_report(digest.run, entry, evidence).rstrip() for entry, evidence in shown),
+            ]
+        )
+
+    def _without_the_application(self) -> Run:
+        run = self._run
+        exchanges = [self._cleaned(each) if at in self._ours else _LEFT_OUT for at, each in enumerate(run.exchanges)]
+        results = (
+            replace(each, summary=self._masked(each.summary), facts=self._masked_facts(each.facts))
+            for each in run.results
+            if (run.soak or is_built_in(each)) and self._ours.issuperset(each.exchanges)
+        )
+        findings = (seen for finding in run.findings for seen in self._seen_in_ours(finding, exchanges))
+        return Run(run.target, tuple(results), tuple(findings), tuple(exchanges), started=run.started, soak=run.soak)
+
+    def _seen_in_ours(self, finding: Finding, exchanges: Sequence[Exchange]) -> Iterator[Finding]:
+        """Its words describe its first exchange, and so are made anew where that one was the application's."""
+        positions = tuple(position for position in finding.exchanges if position in self._ours)
+        if positions and positions[0] == finding.exchanges[0]:
+            yield replace(finding, summary=self._masked(finding.summary), exchanges=positions)
+        elif positions:
+            again = check(Reading(exchanges[positions[0]]))
+            yield from (
+                replace(each, exchanges=positions, cause=finding.cause) for each in again if each.id == finding.id
+            )
+
+    def _cleaned(self, exchange: Exchange) -> Exchange:
+        if not (self._fields or self._headers):
+            return exchange
+        request, response, sent = exchange.request, exchange.response, Reading(exchange).request
+        kept = {name: value for name, value in sent.items() if name not in self._fields or value != self._fields[name]}
+        # A header that carries the key is masked already, and a curl line needs it.
+        headers = {k: v for k, v in request.headers.items() if k not in self._headers or MASK in v}
+        request = replace(request, headers=headers, body=request.body if kept == sent else to_json_bytes(kept))
+        body = self._masked(response.body.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
+        echoed = {name: self._masked(value) for name, value in response.headers.items()}
+        return replace(exchange, request=request, response=replace(response, headers=echoed, body=body))
+
+    @cached_property
+    def _echoes(self) -> re.Pattern[str]:
+        texts = set(_texts_in([*self._fields.values(), *self._headers.values()]))
+        spellings = {each for text in texts for each in (text, to_json_text(text)[1:-1], ascii(text)[1:-1])}
+        long_enough = sorted((each for each in spellings if len(each) >= _SHORTEST_MASKED), key=len, reverse=True)
+        return re.compile("|".join(rf"(?<!\w){re.escape(each)}(?!\w)" for each in long_enough) or "(?!)")
+
+    def _masked(self, text: str) -> str:
+        """A server may echo what was added, as Responses does with `metadata`."""
+        return self._echoes.sub(MASK, text)
+
+    def _masked_facts(self, facts: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._masked(value) if isinstance(value, str) else value for name, value in facts.items()}
+
+
+def _texts_in(node: object) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, dict | list):
+        for child in [*node, *node.values()] if isinstance(node, dict) else node:
+            yield from _texts_in(child)
