@@ -1,4 +1,4 @@
-"""The HTML reports in real Chromium. Each test also fails on a console error, a dialog or a network request."""
+"""The HTML reports in real browsers. Each test also fails on a console error, a dialog or a network request."""
 
 import shutil
 from contextlib import ExitStack
@@ -6,6 +6,7 @@ from functools import cache
 from itertools import count
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.commands import wirecheck
@@ -13,7 +14,8 @@ from tests.support.planted import soaked
 from tests.support.reports import HOSTILE, KEY, SOME_FAULTS, checked, hostile_run, saved
 from wirecheck.wire.text import inert
 
-CHROMIUM = shutil.which("chromium")
+CHROMIUM, FIREFOX = shutil.which("chromium"), shutil.which("firefox-esr") or shutil.which("firefox")
+PHONE, DESKTOP = (360, 740), (1280, 720)
 VISITS = count()
 pytestmark = [pytest.mark.skipif(not CHROMIUM, reason="needs `chromium` on PATH"), pytest.mark.xdist_group("browser")]
 
@@ -39,9 +41,15 @@ def pages(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser(pages):
+def playwright(pages):
     # The runs are made first, since Playwright keeps an event loop running in this thread.
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as launched:
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    with playwright.chromium.launch(executable_path=CHROMIUM) as launched:
         yield launched
 
 
@@ -61,7 +69,7 @@ def tabs(browser):
 def visit(tabs, pages):
     problems, numbers = [], count()
 
-    def open_page(name, fragment="", *, scripts=True, color_scheme="light", size=(1280, 720)):
+    def open_page(name, fragment="", *, scripts=True, color_scheme="light", size=DESKTOP):
         page = tabs(next(numbers), scripts)
         page.set_viewport_size({"width": size[0], "height": size[1]})
         page.emulate_media(media="screen", color_scheme=color_scheme)
@@ -96,7 +104,7 @@ def test_it_opens_with_the_answer_and_what_to_do(visit):
     row = page.locator(".answer li").first
     expect(row).to_be_in_viewport()
     expect(row).to_contain_text("put the instructions in the first user message")
-    assert shown(page)[:2] == ["params.n", "messages.system"]
+    assert shown(page)[:2] == ["messages.system", "params.n"]
     row.get_by_role("link", name="messages.system").click()
     expect(item(page, "messages.system").locator(".facts")).to_be_in_viewport()
 
@@ -105,7 +113,7 @@ def test_filter_and_search(visit):
     page = visit("run")
     everything = shown(page)
     page.get_by_label("Kind of result").select_option("silent")
-    assert shown(page) == ["params.n", "messages.system"]
+    assert shown(page) == ["messages.system", "params.n"]
     page.get_by_label("Layer", exact=True).select_option("params")
     assert shown(page) == ["params.n"]
     page.keyboard.press("Escape")
@@ -147,14 +155,85 @@ def test_a_link_opens_its_result_even_through_a_filter(visit):
     timeline = item(page, "stream.basic").locator(".side .timeline").last
     expect(timeline).to_be_visible()
     expect(timeline).to_contain_text("events in")
+    expect(timeline.locator(".key")).to_contain_text("a read")
     page.get_by_label("Search").fill("no such words")
     page.evaluate("location.hash = '#params.n.streamed'")
     expect(item(page, "params.n.streamed")).to_be_in_viewport()
 
 
+def assert_a_link_opens_a_finding(page, address):
+    """On arrival, and from within the page. The rule's entry is folded inside that of its probe."""
+    page.goto(f"{address}#tools.index_missing")
+    for identifier in "tools.index_missing", "params.choice_count":
+        page.evaluate("id => location.hash === id || (location.hash = id)", f"#{identifier}")
+        expect(item(page, identifier).locator("summary").first).to_be_focused()
+        expect(item(page, identifier).locator("summary").first).to_be_in_viewport()
+        expect(item(page, identifier).locator(".against")).to_be_visible()
+        expect(item(page, identifier).locator(".raw")).to_be_visible()
+
+
+def test_a_link_opens_a_finding_in_chromium(visit, pages):
+    page = visit("run")
+    assert_a_link_opens_a_finding(page, f"{pages['run']}?arrival")
+
+
+@pytest.mark.skipif(not FIREFOX, reason="needs `firefox-esr` or `firefox` on PATH")
+def test_a_link_opens_a_finding_in_firefox(playwright, pages):
+    with playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX) as firefox:
+        # A stock Firefox lets none of these be emulated.
+        as_it_is = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+        assert_a_link_opens_a_finding(firefox.new_page(**as_it_is), pages["run"])
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "scheme"),
+    [("run", DESKTOP, "light"), ("run", PHONE, "dark"), ("soaks", DESKTOP, "dark"), ("matrix", PHONE, "light")],
+)
+def test_axe_finds_nothing(visit, name, size, scheme):
+    page = visit(name, size=size, color_scheme=scheme)
+    page.locator("[data-problem], [data-problem] .bug").evaluate_all("all => all.forEach(each => each.open = true)")
+    found = Axe().run(page).response["violations"]
+    assert [(each["id"], each["nodes"][0]["html"]) for each in found] == []
+
+
+@pytest.mark.parametrize("name", ["run", "matrix", "soak"])
+def test_each_filter_that_is_offered_matches_something(visit, name):
+    counts = """selects => selects.flatMap(select => [...select.options].reverse().map(option => {
+        option.selected = true;
+        select.dispatchEvent(new Event("input", {bubbles: true}));
+        return [option.value, document.querySelectorAll("[data-item]:not([hidden])").length];
+    }))"""
+    assert [value for value, shown in visit(name).locator("select").evaluate_all(counts) if not shown] == []
+
+
+def test_a_filter_that_another_has_emptied_cannot_be_chosen_and_search_knows_every_id(visit):
+    page = visit("run")
+    page.get_by_label("Kind of result").select_option("contract")
+    assert shown(page) == ["messages.system"]
+    assert page.locator('[data-filter="layers"] option:enabled').all_text_contents() == ["All layers", "messages"]
+    page.keyboard.press("Escape")
+    for words in "tools.streamed", "tools.index_missing", "tools.call@chat-stream", "get_weather":
+        page.get_by_label("Search").fill(words)
+        assert shown(page) == ["tools.call"]
+
+
+@pytest.mark.parametrize(("name", "link"), [("run", ".skip"), ("run", ".answer a"), ("soaks", ".answer a")])
+def test_focus_follows_a_jump_and_can_be_seen(visit, name, link):
+    page = visit(name)
+    target = page.locator(link).first.get_attribute("href")[1:]
+    page.locator(link).first.press("Enter")
+    expect(page.locator(f'[id="{target}"]:focus-within')).to_be_in_viewport()
+    assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
+    on_top = """each => {
+        const box = each.getBoundingClientRect();
+        return each.contains(document.elementFromPoint(box.x + 4, box.y + 4));
+    }"""
+    assert page.locator(":focus").evaluate(on_top)
+
+
 def test_the_keyboard_is_enough(visit):
     page = visit("run")
-    for key in "j", "j", "k", "Enter":
+    for key in "j", "j", "j", "k", "Enter":
         page.keyboard.press(key)
     expect(item(page, "params.n").locator(".raw")).to_be_visible()
     page.keyboard.type("/jk")
@@ -172,7 +251,7 @@ def test_it_follows_the_systems_theme_until_switched(visit, scheme):
 
 @pytest.mark.parametrize("name", ["run", "matrix", "hostile", "soak", "soaks"])
 def test_nothing_is_wider_than_a_phone(visit, name):
-    page = visit(name, size=(360, 740))
+    page = visit(name, size=PHONE)
     page.locator("details.entry[data-problem]").evaluate_all("all => all.forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
@@ -181,7 +260,7 @@ def test_print_opens_the_problems_and_drops_the_controls(visit):
     page = visit("run", color_scheme="dark")
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    expect(item(page, "params.n").get_by_text("What to do", exact=True).first).to_be_visible()
+    expect(item(page, "params.n").get_by_text("Application", exact=True).first).to_be_visible()
     expect(page.get_by_label("Search")).to_be_hidden()
     assert page.evaluate("getComputedStyle(document.body).color.match(/\\d+/)[0] < 128")
 

@@ -91,7 +91,7 @@ def test_a_finding_shows_its_place_and_its_stream(tmp_path):
     text = explain(finding.id, saved(run, tmp_path / "run.json"))
     assert f"(at {finding.place})" in text
     assert "events in" in text
-    assert '"tool_calls":[{' in text.partition("The place in the reply data: ")[2].partition("Raw reply")[0]
+    assert '"tool_calls":[{' in text.partition("The place in the reply")[2].partition("^^^")[0]
 
 
 def test_what_the_run_lacks_or_alone_has(tmp_path):

@@ -95,9 +95,13 @@ def test_junit_of_an_interrupted_run_is_not_green(write):
 def test_markdown_opens_with_the_answer(write):
     text = write("--markdown", built(*MIXED), CONTRACT)
     assert text.startswith('## wirecheck: The contract "app" does not hold\n')
-    assert "| **failed** | `params.n` | ignored: one choice | send it twice |" in text
+    assert "- **failed** `params.n`: ignored: one choice\n" in text
+    assert f"  - Application: send it twice\n  - Server: {mdtext.prose(PROBES['params.n'].fix)}\n" in text
     assert "The waiver of endpoint.chat is no longer needed." in text
-    assert text.index("### Silent differences (2)") < text.index("### Other differences (1)") < text.index("By layer")
+    assert (
+        text.index("**warned** `params.stop`") < text.index("<summary>Silent differences (1)") < text.index("By layer")
+    )
+    assert text.count("`params.n`") == 1
     assert mdtext.prose(PROBES["params.stop"].remedy) in text
 
 

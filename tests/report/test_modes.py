@@ -118,10 +118,11 @@ def test_the_verdict_says_which_modes_it_covers(reports):
 
 def test_the_evidence_is_what_decided():
     run = faulty()
-    decided = replace(run.result("params.stop@chat-stream"), exchanges=(0, 1, 2, 3), controls=(0, 2), deciding=(1, 0))
-    evidence = ExchangeViews(run).evidence(decided)
-    assert (evidence.treatment.view.position, evidence.control.view.position) == (1, 0)
-    assert ExchangeViews(run).evidence(replace(decided, deciding=())) is None
+    entry, views = Digest(run).by_id["params.stop@chat-stream"], ExchangeViews(run)
+    decided = replace(entry.source, exchanges=(0, 1, 2, 3), controls=(0, 2), deciding=(1, 0))
+    evidence = views.evidence(replace(entry, source=decided))
+    assert (evidence.treatment.view.position, evidence.other.view.position) == (1, 0)
+    assert views.evidence(replace(entry, source=replace(decided, deciding=()))) is None
 
 
 def test_explain_takes_a_mode_or_an_older_id(tmp_path):

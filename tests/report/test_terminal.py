@@ -30,38 +30,45 @@ def unwrapped(text):
     return " ".join(text.split())
 
 
-def test_it_leads_with_silent_differences_and_ends_with_the_cost(screen):
+def test_it_leads_with_what_breaks_the_contract_and_ends_with_the_cost(screen):
     rule = RULES["tools.index_missing"]
     finding = Finding(rule.id, rule.severity, "seen in a reply", exchanges=(0,))
-    run = built(result("params.stop", "rejected"), result("tools.choice_none", "ignored"), findings=(finding,))
-    text = unwrapped(screen(run))
+    differing = [("params.stop", "rejected"), ("tools.choice_none", "ignored"), ("stream.basic", "broken")]
+    text = unwrapped(screen(built(*(result(*each) for each in differing), findings=(finding,))))
     in_order = [
+        'The contract "basic" does not hold.',
+        "failed stream.basic",
+        "Outside this contract, the run found 3 differences from OpenAI, 1 of them silent.",
         "Silent differences",
         "ignored tools.choice_none",
         PROBES["tools.choice_none"].impact,
         "rejected params.stop",
         f"error {rule.id}",
-        f"Breaks {', '.join(rule.hurts)}.",
         "By layer",
-        'The contract "basic" holds.',
-        "Outside this contract, the run found 3 differences from OpenAI, 1 of them silent.",
-        "Next wirecheck explain tools.choice_none",
+        "Next wirecheck explain stream.basic",
     ]
     places = [text.index(words) for words in in_order]
     assert places == sorted(places)
+    assert text.count("stream.basic broken") == 1 and "broken stream.basic" not in text
     assert text.endswith("Cost 12 requests, 3,400 input and 56 output tokens, 7.8 s")
 
 
-def test_on_a_crowded_screen_only_the_silent_keep_their_meaning_and_nothing_is_lost(screen):
-    findings = tuple(Finding(rule.id, rule.severity, "seen", exchanges=(0,)) for rule in RULES.values())
-    run = built(result("params.n", "ignored"), result("params.stop", "rejected"), findings=findings)
-    text = unwrapped(screen(run))
-    assert PROBES["params.n"].impact in text
-    assert PROBES["params.stop"].impact not in text
-    assert {"params.stop", *RULES} <= set(text.replace(",", " ").split())
-    for rule in RULES.values():
-        if rule.hurts and rule.severity != "note":
-            assert f"{rule.id} in chat: {rule.title}. Breaks {', '.join(rule.hurts)}." in text
+@pytest.mark.parametrize(("columns", "contract"), [(80, "basic"), (120, "basic"), (120, "openai-parity")])
+@pytest.mark.parametrize("step", [1, 8])
+def test_it_fits_one_screen_however_much_is_wrong(screen, columns, contract, step):
+    findings = tuple(Finding(rule.id, rule.severity, "seen", exchanges=(0,)) for rule in [*RULES.values()][::step])
+    run = built(*(result(name, "ignored", "word " * 30) for name in [*PROBES][::step]), findings=findings)
+    text = screen(run, "--contract", contract, columns=columns)
+    assert len(text.splitlines()) <= 50
+    assert "--full shows what was folded" in unwrapped(text)
+
+
+def test_what_is_folded_is_still_named_and_comes_in_full_when_asked_for(screen):
+    names = [name for name in PROBES if name.startswith(("tools.", "messages.")) and name != "messages.system"]
+    run = built(*(result(name, "ignored") for name in names))
+    folded, full = (unwrapped(screen(run, *options)) for options in ((), ("--full",)))
+    assert set(names) <= set(folded.replace(",", " ").split())
+    assert [PROBES[names[-1]].impact in text for text in (folded, full)] == [False, True]
 
 
 def test_a_contract_that_holds_with_warnings_says_so(screen):
@@ -74,17 +81,23 @@ def test_what_matches_or_was_not_asked_for_is_not_listed(screen):
     assert "params.n" not in text
     assert "kipped" not in text
     assert "By layer as expected endpoint 1 params 2" in unwrapped(text)
-    assert "No difference from OpenAI was found in chat and chat-stream." in text
+    covered = f"by the 7 of {len(PROBES)} probes that were decided, in chat and chat-stream."
+    assert f"No difference from OpenAI was found {covered}" in unwrapped(text)
+
+
+def test_a_verdict_on_part_of_a_contract_says_how_large_the_part_is(screen):
+    assert re.search(r'"basic" holds. +1 of its \d\d rows: 1 passed', screen(built(only=("stream.done",))))
+    assert " of its " not in screen(built())
 
 
 def test_the_engines_own_words_for_what_was_not_selected_are_folded():
     assert Digest(checked()).skipped == []
 
 
-def test_a_server_with_only_chat_completions_is_told_so_in_one_line(screen):
+def test_a_server_with_only_chat_completions_is_told_so_once(screen):
     text = screen(checked("chat-only", only=("endpoint.chat", "responses", "embeddings")), columns=140)
-    [line] = [line for line in text.splitlines() if "responses" in line.lower() or "embeddings" in line]
-    assert "does not offer the Responses API or embeddings" in line
+    assert "does not offer the Responses API or embeddings" in unwrapped(text)
+    assert text.lower().count("responses") == 1
 
 
 def test_rows_that_fail_for_one_missing_api_come_as_one_without_advice_on_each(screen):
@@ -97,7 +110,7 @@ def test_rows_that_fail_for_one_missing_api_come_as_one_without_advice_on_each(s
     assert [api for _, api in rows] == ["the Responses API", "embeddings"]
     assert text.count("\n  failed") == 2
     assert f"{sum(int(more) + 1 for more, _ in rows)} failed" in text
-    assert "What to do" not in text
+    assert "Application" not in text
 
 
 def test_an_api_that_a_stopped_run_never_reached_is_not_called_missing(screen):
@@ -132,14 +145,14 @@ def test_a_part_that_differs_is_not_hidden_by_its_probe(screen):
 
 def test_results_in_no_catalogue_are_shown(screen):
     text = unwrapped(screen(built(result("replay.3", "broken", "a 500"), result("custom.invoice", "honoured"))))
-    assert "broken replay.3 a 500" in text
+    assert "failed replay.3 broken: a 500" in text
     assert "replay . 1 custom 1 ." in text
 
 
 def test_a_failed_row_comes_with_the_contracts_fallback(screen):
     text = unwrapped(screen(built(result("stream.basic", "broken", "a 500"))))
     assert 'The contract "basic" does not hold.' in text
-    assert "failed stream.basic broken: a 500 What to do: send requests unstreamed" in text
+    assert "failed stream.basic broken: a 500 Application send requests unstreamed Server" in text
 
 
 @pytest.mark.parametrize("columns", [60, 80, 120])

@@ -80,6 +80,8 @@ class Judgement:
     """The contract's own."""
     modes: tuple[str, ...] = ()
     """Those in which a row was decided."""
+    left_out: int = 0
+    """How many more rows the contract has, which the run did not select."""
 
     @property
     def exit_status(self) -> int:

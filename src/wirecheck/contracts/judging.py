@@ -53,7 +53,9 @@ def judge(run: Run, contract: Contract | None = None) -> Judgement:
     state = State.FAILS if fails else State.UNDECIDED if undecided else State.HOLDS
     decided = {subject.mode for each in seen for subject, row in each.items() if row and row.decided}
     stale, modes = tuple(_stale(contract.waivers, seen)), tuple(name for name in MODES if name in decided)
-    return Judgement(contract.name, state, rows, stale, caveat, contract.description, modes)
+    options = Options(run.only, run.skip, modes=run.modes)
+    left_out = sum(bool(each) and not any(subject.is_run(options) for subject in each) for each in seen)
+    return Judgement(contract.name, state, rows, stale, caveat, contract.description, modes, left_out)
 
 
 def judged_subjects(run: Run, contract: Contract) -> Iterator[tuple[Subject, JudgedRow | None]]:

@@ -153,7 +153,8 @@ def conclusion_of(judgement: Judgement, digest: Digest) -> Conclusion:
     order = list(RowState)
     rows = sorted(judgement.rows, key=lambda row: (order.index(row.state), layer_rank(row.layer)))
     states = ", ".join(f"{number} {state}" for state, number in Counter(row.state for row in rows).items())
-    tally = f"{counted(len(rows), 'row')}: {states}." if rows else "None of its rows was selected."
+    judged = f"{len(rows):,} of its {len(rows) + judgement.left_out:,} rows" if judgement.left_out else ""
+    tally = f"{judged or counted(len(rows), 'row')}: {states}." if rows else "None of its rows was selected."
     notices = [f"This run cannot show that it holds: {judgement.caveat}."] if judgement.caveat else []
     notices += [f"The waiver of {stale.waiver.id} {stale.problem}." for stale in judgement.stale_waivers]
     shown = [ConclusionRow(row, entry := _entry_of(row, digest), entry and digest.head_of(entry)) for row in rows]

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from wirecheck.report.entries import ReportEntry
 from wirecheck.report.exchange_view import ExchangeView
-from wirecheck.report.expected import expectation_of
+from wirecheck.report.expected import expectation_of, expectation_of_rule
 from wirecheck.report.gist import ASPECTS, USUAL, clipped, lines_of
 from wirecheck.report.ownership import built_in_exchanges
 from wirecheck.report.piece import Piece, piece_at
+from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.run import Finding, Result, Run
 
@@ -87,22 +88,23 @@ class ExchangeViews:
         if not source.exchanges:
             return None
         view = self[source.exchanges[0]]
-        side = _side("Exchange", view, None, (), piece_at(view.reading, source.place))
-        return EvidenceView(side, None, entry.fix, source.summary, rule=source.id, earlier=self._earlier(view))
+        expected, aspects = expectation_of_rule(source.id)
+        side = _side("Exchange", view, None, aspects, _piece(view, source))
+        return EvidenceView(side, None, expected or entry.fix, source.summary, aspects, source.id, self._earlier(view))
 
     def _of_result(self, entry: ReportEntry, result: Result) -> EvidenceView:
         view = self[next((each for each in result.deciding if each not in result.controls), result.deciding[0])]
         other, (expected, aspects) = self._held_against(view, result), expectation_of(result)
-        twins = {each.id: each for each in entry.twins}
-        seen = (each for each in view.findings if each.id in twins or each.id in entry.rules)
-        finding = next(seen, None) if result.differs else None
-        piece = finding and piece_at(view.reading, finding.place)
-        role = "Control" if other and other.position in result.controls else "Another treatment"
-        fix = twins[finding.id].fix if finding and finding.id in twins else entry.fix
+        found = {finding.id: finding for finding in view.findings} if result.differs else {}
+        finding = next((found[name] for name in (*entry.rules, *(e.id for e in entry.twins)) if name in found), None)
+        piece, role = None, "Control" if other and other.position in result.controls else "Another treatment"
+        if finding:
+            of_rule, piece = expectation_of_rule(finding.id), _piece(view, finding)
+            expected, aspects = expected or of_rule.words or RULES[finding.id].fix, aspects or of_rule.aspects
         return EvidenceView(
             _side("Treatment" if other else "Exchange", view, other, aspects, piece),
             other and _side(role, other, view, aspects),
-            (expected or fix) if result.differs else "",
+            (expected or entry.fix) if result.differs else "",
             result.summary,
             aspects,
             finding.id if finding else "",
@@ -125,6 +127,12 @@ class ExchangeViews:
 def cited_by(source: Result | Finding) -> list[int]:
     """Its exchanges, with the deciding ones first."""
     return list(dict.fromkeys((*(source.deciding if isinstance(source, Result) else ()), *source.exchanges)))
+
+
+def _piece(view: ExchangeView, finding: Finding) -> Piece | None:
+    """A rule that names its aspects has only a rough place, unless that is an event."""
+    piece = piece_at(view.reading, finding.place)
+    return piece if piece and (piece.event or not expectation_of_rule(finding.id).aspects) else None
 
 
 def _distance(control: ExchangeView, treatment: ExchangeView) -> tuple[bool, int, int]:

@@ -21,6 +21,10 @@ EXPECTATIONS = {
 }
 
 
+def expectation_of_rule(rule: str) -> Expectation:
+    return EXPECTATIONS.get(rule, Expectation())
+
+
 def expectation_of(result: Result) -> Expectation:
     """Empty for a result that is as expected, or whose reason only repeats a rule."""
     if not result.differs or not (found := EXPECTATIONS.get(result.reason)):

@@ -201,6 +201,7 @@ ASPECTS: dict[str, Callable[[Reading], Lines]] = {
     "model": _field("model"),
     "id": _field("id"),
     "message": _message,
+    "content_type": _headers("content-type"),
     "id_headers": _headers("request-id", "requestid", "correlation", "trace"),
     "rate_headers": _headers("ratelimit", "retry-after"),
     "timing": _timing,

@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from wirecheck.report.gist import clipped, event_kinds
-from wirecheck.wire.jsontext import to_json_text
+from wirecheck.wire.jsontext import as_dict, as_list, to_json_text
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.text import counted, one_line
 
@@ -39,6 +39,10 @@ def piece_at(reading: Reading, place: str) -> Piece | None:
     documents = {event and event.number: document for event, document in reading.documents}
     if path is not None and documents.get(number) is not None:
         steps = [name or int(index) for name, index in _STEP.findall(path)]
+        if number and steps[:1] == ["choices"] and len(steps) > 1:
+            # In a stream, a place names a choice by its index and not by its position in the chunk.
+            indexes = [as_dict(each).get("index") for each in as_list(as_dict(documents[number]).get("choices"))]
+            steps[1] = indexes.index(steps[1]) if steps[1] in indexes else steps[1]
         before, marked, after, absent = _split(documents[number], steps)
     elif number and number <= len(reading.events):
         before, marked, after, absent = "", _raw_events(reading, number - 1, number).strip(), "", ""

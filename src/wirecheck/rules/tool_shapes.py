@@ -163,18 +163,22 @@ def whole_calls(reading: Reading) -> Iterator[Hit]:
 def streamed_calls(reading: Reading) -> Iterator[Hit]:
     for index, deltas in reading.deltas.items():
         joiner, path = CallJoiner(), f"$.choices[{index}].delta"
-        yield from _fragments(deltas, joiner, path)
+        openings: list[Event] = []
+        yield from _fragments(deltas, joiner, path, openings)
         indexes = [draft.index for draft in joiner.drafts if draft.index is not None]
         listed = ", ".join(map(shown, indexes[:10]))
+        numbered = enumerate(zip(joiner.drafts, openings, strict=True))
+        odd = next((event for number, (draft, event) in numbered if draft.index != number), None)
         if len(set(indexes)) < len(indexes):
-            yield INDEX_REUSED.hit(f"the calls have the indexes {listed}", f"{path}.tool_calls")
+            yield INDEX_REUSED.hit(f"the calls have the indexes {listed}", f"{path}.tool_calls", odd)
         elif indexes != list(range(len(indexes))) and (indexes[0] or ran_to_its_end(reading)):
-            yield INDEX_GAP.hit(f"the calls have the indexes {listed}", f"{path}.tool_calls")
+            yield INDEX_GAP.hit(f"the calls have the indexes {listed}", f"{path}.tool_calls", odd)
         if any(_repeats_itself(draft) for draft in joiner.drafts):
             yield ARGUMENTS_CUMULATIVE.hit("a fragment holds the arguments so far again", f"{path}.tool_calls")
 
 
-def _fragments(deltas: list[Delta], joiner: CallJoiner, path: str) -> Iterator[Hit]:
+def _fragments(deltas: list[Delta], joiner: CallJoiner, path: str, openings: list[Event]) -> Iterator[Hit]:
+    """`openings` gets the event in which each call begins."""
     for event, _, delta in deltas:
         fragments = delta.get("tool_calls")
         if fragments is None and delta.get("function_call") is None:
@@ -189,6 +193,7 @@ def _fragments(deltas: list[Delta], joiner: CallJoiner, path: str) -> Iterator[H
             if joiner.add(fragment) is not joiner.drafts[-1]:
                 yield INTERLEAVED.hit("a call goes on after the next one has begun", place, event)
             if len(joiner.drafts) > known:
+                openings.append(event)
                 yield from misfits(fragment, _INDEX | (_HEAD if fragment.get("custom") else _CALL), event, place)
             else:
                 yield from _later_fragment(fragment, event, place)

@@ -1,8 +1,10 @@
 """A run on one screen: the verdict, what breaks the contract, and as much of the rest as there is room for."""
 
 import shlex
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from wirecheck.contracts.judgement import Judgement
@@ -55,12 +57,18 @@ def print_run(
     """`saved` is the run's file, if it has one. `next_command` stands in for the one that would be suggested."""
     digest = Digest(run)
     conclusion = conclusion_of(judgement, digest)
-    for detail in _details(conclusion):
+    details = [*_details(conclusion)]
+
+    @cache
+    def shown(detail: _Detail) -> Screen:
         screen = _screen(digest, conclusion, detail)
-        _ending(screen, digest, conclusion, saved, next_command, is_folded=detail != _Detail())
-        if full or screen.height <= MOST_LINES:
-            break
-    screen.show()
+        _ending(screen, digest, conclusion, saved, next_command, is_folded=detail != details[0])
+        return screen
+
+    def fits(detail: _Detail) -> bool:
+        return full or shown(detail).height <= MOST_LINES
+
+    shown(details[0 if fits(details[0]) else bisect_left(details, True, hi=len(details) - 1, key=fits)]).show()
 
 
 def _details(conclusion: Conclusion) -> Iterator[_Detail]:
