@@ -56,7 +56,7 @@ def test_each_chat_stream_comes_whole_or_raises_and_agrees_with_the_sdk():
                 call.function.arguments for call in choice.message.tool_calls or ()
             ], position
         compared += theirs is not None
-    assert outcomes == {"ChatReply": 238, "StreamFailed": 6, "StreamCut": 5}
+    assert outcomes == {"ChatReply": 239, "StreamFailed": 6, "StreamCut": 4}
     assert compared > 180
 
 

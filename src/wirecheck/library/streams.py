@@ -8,9 +8,12 @@ from uuid import uuid4
 
 from wirecheck.library.failures import StreamCut, StreamError, StreamFailed, StreamMalformed
 from wirecheck.library.sdk import Model, plain
+from wirecheck.library.whole_anthropic import WholeAnthropic
+from wirecheck.library.whole_chat import WholeChat, with_calls
+from wirecheck.library.whole_responses import WholeResponses
 from wirecheck.wire.apis.anthropic.assembler import AnthropicAssembler, AnthropicReply
 from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply, ToolCall
-from wirecheck.wire.apis.responses.assembler import ResponsesAssembler, ResponsesReply
+from wirecheck.wire.apis.responses.assembler import CALL_ITEMS, ResponsesAssembler, ResponsesReply
 from wirecheck.wire.errors import classify_error
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.limits import EVENT_COUNT, LimitExceeded
@@ -114,7 +117,7 @@ class ChatStream(_Stream[ChatReply]):
     _assembler: ChatAssembler
 
     def __init__(self) -> None:
-        self._assembler = ChatAssembler()
+        self._assembler = WholeChat()
         super().__init__()
 
     @property
@@ -122,7 +125,9 @@ class ChatStream(_Stream[ChatReply]):
         reply, choices = self._assembler.reply(), []
         for choice in reply.choices:
             calls = self._usable(choice.tool_calls, choice.finish_reason in (None, "length"), choice.index)
-            choices.append(replace(choice, role="assistant", tool_calls=calls))
+            choices.append(
+                replace(choice, role="assistant", tool_calls=calls, message=with_calls(choice.message, calls))
+            )
         return replace(reply, choices=choices)
 
 
@@ -132,13 +137,16 @@ class ResponsesStream(_Stream[ResponsesReply]):
     _assembler: ResponsesAssembler
 
     def __init__(self) -> None:
-        self._assembler = ResponsesAssembler()
+        self._assembler = WholeResponses()
         super().__init__()
 
     @property
     def partial(self) -> ResponsesReply:
         reply = self._assembler.reply()
-        return replace(reply, tool_calls=self._usable(reply.tool_calls, reply.status != "completed"))
+        calls = self._usable(reply.tool_calls, reply.status != "completed")
+        ids = (call.id for call in calls)
+        output = [item | {"call_id": next(ids)} if item.get("type") in CALL_ITEMS else item for item in reply.output]
+        return replace(reply, tool_calls=calls, output=output)
 
 
 class AnthropicStream(_Stream[AnthropicReply]):
@@ -147,7 +155,7 @@ class AnthropicStream(_Stream[AnthropicReply]):
     _assembler: AnthropicAssembler
 
     def __init__(self) -> None:
-        self._assembler = AnthropicAssembler()
+        self._assembler = WholeAnthropic()
         super().__init__()
 
     @property

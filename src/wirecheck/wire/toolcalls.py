@@ -19,6 +19,8 @@ class ToolCall:
     """None when `arguments` is not a JSON object."""
     type: str = "function"
     """`custom` for a tool that takes free text, which `arguments` then holds."""
+    extra: dict[str, Any] = field(default_factory=dict, compare=False)
+    """From the library's chat assembler: the call's other fields, such as Gemini's `extra_content`."""
 
 
 def tool_call(identifier: str, name: str, arguments: str, kind: str = "function") -> ToolCall:
@@ -96,6 +98,9 @@ class CallJoiner:
             self._by_id[index, draft.id] = draft
         return draft
 
-    def finished(self) -> list[ToolCall]:
+    def in_order(self) -> list[CallDraft]:
         drafts = (draft for draft in self.drafts if draft.id or draft.name_pieces or draft.pieces)
-        return [draft.finished() for draft in sorted(drafts, key=lambda draft: draft.index or 0)]
+        return sorted(drafts, key=lambda draft: draft.index or 0)
+
+    def finished(self) -> list[ToolCall]:
+        return [draft.finished() for draft in self.in_order()]

@@ -41,6 +41,13 @@ class AnthropicReply:
     stop_sequence: str | None = None
     usage: Usage | None = None
     error: ApiError | None = None
+    extra: dict[str, Any] = field(default_factory=dict, compare=False)
+    """From the library: the other fields of the message and its events, such as `container`."""
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The assistant's turn."""
+        return {"role": "assistant", "content": self.content}
 
 
 def block_kind(block: Block) -> str:
@@ -54,7 +61,7 @@ def input_total(usage: dict[str, Any]) -> int:
 
 
 @dataclass(slots=True)
-class _BlockDraft:
+class BlockDraft:
     block: Block
     pieces: dict[str, list[Any]] = field(default_factory=dict)
 
@@ -87,8 +94,8 @@ class AnthropicAssembler:
         self._message: dict[str, Any] = {}
         self._usage: dict[str, Any] = {}
         self._stopped = False
-        self._drafts: list[_BlockDraft] = []
-        self._open: dict[int | None, dict[str, _BlockDraft]] = {}
+        self._drafts: list[BlockDraft] = []
+        self._open: dict[int | None, dict[str, BlockDraft]] = {}
         """By index, then by kind: a delta of the wrong kind gets a block of its own, and is not lost."""
 
     @property
@@ -136,8 +143,11 @@ class AnthropicAssembler:
             return End(EndKind.CUT, Reason.ENDED_EARLY, "the stream ended before its stop reason")
         return End(EndKind.CUT, Reason.NO_FINISH_REASON, "the reply has no stop reason")
 
+    def finished(self, draft: BlockDraft) -> tuple[Block, ToolCall | None]:
+        return draft.finished()
+
     def reply(self) -> AnthropicReply:
-        message, finished = self._message, [draft.finished() for draft in self._drafts]
+        message, finished = self._message, [self.finished(draft) for draft in self._drafts]
         content = [block for block, _ in finished if block]
         text, thinking = (
             "".join(as_text(block.get(kind)) for block in content if block.get("type") == kind)
@@ -156,8 +166,8 @@ class AnthropicAssembler:
             self.error,
         )
 
-    def _start(self, index: int | None, block: Block) -> _BlockDraft:
-        self._drafts.append(draft := _BlockDraft(block))
+    def _start(self, index: int | None, block: Block) -> BlockDraft:
+        self._drafts.append(draft := BlockDraft(block))
         self._open.setdefault(index, {})[block_kind(block)] = draft
         return draft
 

@@ -27,6 +27,10 @@ class Choice:
     """The legacy form of a call, which has no id."""
     logprobs: list[dict[str, Any]] = field(default_factory=list)
     """The entries of `logprobs.content`."""
+    message: dict[str, Any] = field(default_factory=dict, compare=False)
+    """Every field of the deltas, fit to go back as the assistant's turn. Only the library fills this and `extra`."""
+    extra: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The choice's other fields, such as `content_filter_results`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,13 @@ class ChatReply:
     error: ApiError | None = None
     done: bool = False
     """Whether `[DONE]` was seen."""
+    extra: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The other fields of the chunks, such as `citations` or `system_fingerprint`."""
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The first choice's message."""
+        return self.choices[0].message if self.choices else {}
 
     @property
     def text(self) -> str:
@@ -56,7 +67,7 @@ class ChatReply:
         return self.choices[0].finish_reason if self.choices else None
 
 
-class _ChoiceDraft:
+class ChoiceDraft:
     def __init__(self, index: int) -> None:
         self.index = index
         self.role: str | None = None
@@ -76,13 +87,13 @@ class _ChoiceDraft:
             self._add_parts(content)
         if self.role is None:
             self.role = as_str(delta.get("role")) or None
-        if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
+        if reasoning := delta.get("reasoning_content") or delta.get("reasoning") or delta.get("reasoning_text"):
             self.reasoning.append(as_str(reasoning))
         if refusal := delta.get("refusal"):
             self.refusal.append(as_text(refusal))
         if fragments := delta.get("tool_calls"):
             for fragment in fragments if isinstance(fragments, list) else [fragments]:
-                self.calls.add(as_dict(fragment))
+                self.add_fragment(as_dict(fragment))
         if (function := delta.get("function_call")) and any(as_dict(function).values()):
             self.function_call = self.function_call or CallDraft()
             self.function_call.add({"function": function})
@@ -90,6 +101,9 @@ class _ChoiceDraft:
             self.logprobs += (entry for entry in as_list(as_dict(logprobs).get("content")) if isinstance(entry, dict))
         if (reason := choice.get("finish_reason")) and self.finish_reason is None:
             self.finish_reason = as_text(reason)
+
+    def add_fragment(self, fragment: dict[str, Any]) -> CallDraft:
+        return self.calls.add(fragment)
 
     def _add_parts(self, content: object) -> None:
         parts = as_list(content)
@@ -120,6 +134,8 @@ class _ChoiceDraft:
 class ChatAssembler:
     """Takes parsed chunks in order. It never raises, whatever they hold."""
 
+    draft_type = ChoiceDraft
+
     def __init__(self) -> None:
         self.done = False
         self.error: ApiError | None = None
@@ -128,7 +144,7 @@ class ChatAssembler:
         self._id = ""
         self._model = ""
         self._usage: dict[str, Any] | None = None
-        self._choices: dict[int, _ChoiceDraft] = {}
+        self._choices: dict[int, ChoiceDraft] = {}
 
     @property
     def ended(self) -> bool:
@@ -137,7 +153,7 @@ class ChatAssembler:
     def add(self, chunk: object) -> None:
         if not isinstance(chunk, dict):
             return
-        self._add_envelope(chunk)
+        self.add_envelope(chunk)
         for choice in as_list(chunk.get("choices")):
             if not isinstance(choice, dict):
                 continue
@@ -152,7 +168,7 @@ class ChatAssembler:
 
     def add_body(self, body: dict[str, Any]) -> None:
         """An unstreamed reply, in which each choice and each call stands alone whatever its index says."""
-        self._add_envelope(body)
+        self.add_envelope(body)
         for position, choice in enumerate(as_list(body.get("choices"))):
             if isinstance(choice, dict):
                 index, message = as_int(choice.get("index")), as_dict(choice.get("message"))
@@ -187,11 +203,11 @@ class ChatAssembler:
 
     def _open(self, key: int, index: int) -> bool:
         if self._has_room(1):
-            self._choices[key] = _ChoiceDraft(index)
+            self._choices[key] = self.draft_type(index)
             self._parts += 1
         return self.over_limit is None
 
-    def _add_envelope(self, chunk: dict[str, Any]) -> None:
+    def add_envelope(self, chunk: dict[str, Any]) -> None:
         self._id = self._id or as_str(chunk.get("id"))
         self._model = self._model or as_str(chunk.get("model"))
         if (usage := chunk.get("usage")) and isinstance(usage, dict):
@@ -199,7 +215,7 @@ class ChatAssembler:
         if self.error is None and carries_error(chunk):
             self.error = classify_error(200, chunk)
 
-    def _add_choice(self, draft: _ChoiceDraft, choice: dict[str, Any], delta: dict[str, Any]) -> None:
+    def _add_choice(self, draft: ChoiceDraft, choice: dict[str, Any], delta: dict[str, Any]) -> None:
         fragments = delta.get("tool_calls")
         if not fragments:
             draft.add(choice, delta)

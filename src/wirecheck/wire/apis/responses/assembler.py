@@ -11,6 +11,7 @@ from wirecheck.wire.toolcalls import TOO_MANY_PARTS, ToolCall, tool_call
 from wirecheck.wire.usage import Usage, normalize_usage
 
 TERMINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+CALL_ITEMS = ("function_call", "custom_tool_call")
 
 # Event type -> the item's type, then the list of parts, the type of part and the field that the delta extends.
 DELTA_EVENTS = {
@@ -41,6 +42,10 @@ class ResponsesReply:
     error: ApiError | None = None
     terminal: str | None = None
     """The type of the event that ended the stream."""
+    extra: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The response's other fields. Only the library fills this and `other_events`."""
+    other_events: list[dict[str, Any]] = field(default_factory=list, compare=False)
+    """Those that carry something and are no part of an item's text or call, such as `response.audio.delta`."""
 
 
 class ItemKeys:
@@ -64,7 +69,7 @@ class ItemKeys:
 
 
 @dataclass(slots=True)
-class _ItemDraft:
+class ItemDraft:
     item: dict[str, Any]
     pieces: dict[tuple[str, int], list[str]] = field(default_factory=dict)
     """By type of delta event and index of part."""
@@ -94,7 +99,7 @@ class ResponsesAssembler:
         self._response: dict[str, Any] = {}
         self._terminal: str | None = None
         self._keys = ItemKeys()
-        self._items: dict[int | str, _ItemDraft] = {}
+        self._items: dict[int | str, ItemDraft] = {}
 
     @property
     def ended(self) -> bool:
@@ -138,11 +143,12 @@ class ResponsesAssembler:
             return malformed(Reason.NO_ANSWER, "the reply has no output")
         return End(EndKind.CUT, Reason.NO_FINISH_REASON, "the reply's status is neither completed nor incomplete")
 
+    def output(self) -> list[dict[str, Any]]:
+        output = [item for item in as_list(self._response.get("output")) if isinstance(item, dict)]
+        return output if output and self._terminal else [draft.finished() for draft in self._items.values()] or output
+
     def reply(self) -> ResponsesReply:
-        response = self._response
-        output = [item for item in as_list(response.get("output")) if isinstance(item, dict)]
-        if self._items and not (output and self._terminal):
-            output = [draft.finished() for draft in self._items.values()]
+        response, output = self._response, self.output()
         usage = as_dict(response.get("usage"))
         return ResponsesReply(
             id=as_str(response.get("id")),
@@ -163,12 +169,12 @@ class ResponsesAssembler:
         if not done and key in self._items and self._items[key].done:
             # The index is used again, so the earlier item moves aside and keeps its place in the order.
             self._items[f"earlier {len(self._items)}"] = self._items.pop(key)
-        draft = self._items.setdefault(key, _ItemDraft({}))
+        draft = self._items.setdefault(key, ItemDraft({}))
         draft.item, draft.done = draft.item | item, done
 
     def _pieces(self, event: dict[str, Any], kind: str) -> list[str]:
         key = self._keys.of(event)
-        draft = self._items.get(key) or self._items.setdefault(key, _ItemDraft({"type": DELTA_EVENTS[kind][0]}))
+        draft = self._items.get(key) or self._items.setdefault(key, ItemDraft({"type": DELTA_EVENTS[kind][0]}))
         return draft.pieces.setdefault((kind, part_index(event)), [])
 
 
@@ -188,7 +194,7 @@ def item_text(item: dict[str, Any], name: str = "text") -> str:
 
 
 def item_call(item: dict[str, Any]) -> ToolCall | None:
-    if item.get("type") not in ("function_call", "custom_tool_call"):
+    if item.get("type") not in CALL_ITEMS:
         return None
     kind, name = ("function", "arguments") if item["type"] == "function_call" else ("custom", "input")
     return tool_call(as_text(item.get("call_id")), as_str(item.get("name")), as_text(item.get(name)), kind)
