@@ -1,9 +1,10 @@
-"""The time and peak memory of `lint` on input that is made to knock it over."""
+"""The time and peak memory of `lint` on input that is made to knock it over. Arguments pick inputs by name."""
 
 import base64
 import gzip
 import json
 import re
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,6 +32,24 @@ def gzip_bomb() -> bytes:
 def alias_bomb() -> bytes:
     levels = "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}], b: [*a{n}, *a{n}]}}\n" for n in range(60))
     return f"a0: &a0 {{x: y}}\n{levels}".encode() + cassette("*a60")
+
+
+def browser_har() -> bytes:
+    """500 MB, indented as browsers write it: calls, scripts, pictures and one film of 100 MB."""
+
+    def entry(url: str, text: str, **content: str) -> bytes:
+        headers = [{"name": f"x-header-{number}", "value": "a value of usual length"} for number in range(20)]
+        request = {"method": "POST", "url": url, "headers": headers, "postData": {"text": json.dumps(ASK)}}
+        response = {"status": 200, "headers": headers, "content": {"text": text, **content}}
+        return json.dumps({"request": request, "response": response}, indent=2).encode()
+
+    page = [
+        entry("http://127.0.0.1/v1/chat/completions", sse(text_chunks([" word"] * 50)).decode()),
+        entry("http://127.0.0.1/a.js", 'f("a", {b: [1, 2]});\n' * 5000),
+        entry("http://127.0.0.1/a.png", "AAAA" * 65_000, encoding="base64"),
+    ]
+    film = entry("http://127.0.0.1/a.mp4", "AAAA" * 25_000_000, encoding="base64")
+    return b'{"log": {"version": "1.2", "entries": [%s]}}' % b",\n".join([*page * 500, film, *page * 500])
 
 
 INPUTS = {
@@ -66,6 +85,7 @@ INPUTS = {
             },
         },
     ),
+    "within limits: a HAR file of 500 MB": browser_har,
     "within limits: 128,000 chunks": lambda: record(sse(text_chunks([" word"] * 128_000)).decode(), stream=True),
     "within limits: 30 MiB of text": lambda: record(json.dumps(completion("word " * 6 * MIB))),
     "within limits: 2 million numbers": lambda: record(
@@ -83,7 +103,7 @@ def main() -> None:
     # Inputs are made in another process, since a child's peak memory starts from its parent's.
     with TemporaryDirectory() as folder, ProcessPoolExecutor(1) as writer:
         path = Path(folder, "input")
-        for name in INPUTS:
+        for name in (name for name in INPUTS if all(word in name for word in sys.argv[1:])):
             writer.submit(write, name, path).result()
             seconds, megabytes, status, output = run_command(path)
             said = re.search(r"(?<=endpoint\.over_limit  in 1 exchange\n).*|Traceback|Error: .*|Linted.*", output)

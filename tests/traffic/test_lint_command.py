@@ -32,6 +32,7 @@ def test_findings_are_grouped_with_a_count_and_one_example(tmp_path):
     run = load_run((tmp_path / "run.json").read_bytes())
     assert [(finding.id, finding.exchanges) for finding in run.findings] == [("params.choice_count", (1, 2))]
     assert (len(run.exchanges), run.target.base_url, run.target.model) == (3, "http://127.0.0.1/v1", "m-1")
+    assert (run.lint.examined, run.lint.passed_over, run.lint.unreadable) == (3, {"other_route": 1}, 0)
     assert "params.choice_count  in 2 exchanges" in lint(tmp_path / "run.json").stdout
 
 

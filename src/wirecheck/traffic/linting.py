@@ -14,7 +14,7 @@ from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.limits import MIB
 from wirecheck.wire.reading import OF_ANTHROPIC, Reading
 from wirecheck.wire.redaction import host_of
-from wirecheck.wire.run import Finding, Run, RunTarget
+from wirecheck.wire.run import Finding, LintCounts, Run, RunTarget
 from wirecheck.wire.vocabulary import Severity
 
 _MOST_DAMAGE_KEPT = 100
@@ -102,7 +102,11 @@ class Lint:
         bases = {base_url(exchange.request.url) for exchange in self._exchanges}
         models = {model for _, model in self.groups if model}
         target = RunTarget(*(min(names) if len(names) == 1 else "" for names in (bases, models)))
-        return Run(target, (), tuple(self._findings.merged()), tuple(self._exchanges), bugs=tuple(self.bugs))
+        passed = {str(reason): each.count for reason, each in self.passed_over.items()}
+        counts = LintCounts(self.linted, passed, self.damaged, tuple(map(str, self.damage)))
+        return Run(
+            target, (), tuple(self._findings.merged()), tuple(self._exchanges), bugs=tuple(self.bugs), lint=counts
+        )
 
     def _pass(self, reason: PassedOver, source: str) -> None:
         self.passed_over.setdefault(reason, Passed(source)).count += 1

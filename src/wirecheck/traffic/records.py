@@ -37,24 +37,31 @@ def exchanges_in(
                     is_strange = True
                     held.append(Damage(item.source, "it has no `request` object"))
                 else:
-                    yield from [stream.exchange()] if stream else []
+                    yield from _pending(stream, held)
                     stream = LoggedStream(*item) if found is None else None
-                    yield from (*held, *(found or ()))
+                    yield from found or ()
                     held, is_known = [], True
             elif isinstance(item, Damage):
                 held.append(item)
             else:
-                yield from (*held, item)
+                yield from held
+                yield item
                 held, is_known = [], True
             if len(held) >= MOST_DAMAGE_IN_A_ROW:
                 raise ValueError(f"after {len(held):,} unreadable parts in a row, the rest was not read")
     except ValueError:
         if is_known or not is_strange:
-            yield from [stream.exchange(), *held] if stream else held
+            yield from _pending(stream, held)
             raise
     if is_strange and not is_known:
         raise UnknownFormat
-    yield from [stream.exchange(), *held] if stream else held
+    yield from _pending(stream, held)
+
+
+def _pending(stream: LoggedStream | None, held: list[Damage]) -> Iterator[Exchange | Damage]:
+    if stream:
+        yield stream.exchange()
+    yield from held
 
 
 def _read(record: Record, batches: Batches, upstream: bool) -> list[Exchange | Damage] | None:

@@ -125,6 +125,18 @@ class RunRate:
 
 
 @dataclass(frozen=True, slots=True)
+class LintCounts:
+    """What became of everything that `lint` was given."""
+
+    examined: int = 0
+    passed_over: dict[str, int] = field(default_factory=dict)
+    """By reason. Those that end in `_file` count files, and the others exchanges."""
+    unreadable: int = 0
+    problems: tuple[str, ...] = ()
+    """Where and why, for the first hundred."""
+
+
+@dataclass(frozen=True, slots=True)
 class Coverage:
     """What the release that made a run could see, so that what a later one adds is not taken for a regression."""
 
@@ -185,6 +197,7 @@ class Run:
     """What `soak` measured. Its exchanges are then only examples, and its results the causes of failure."""
     not_tested: str = ""
     """For one of several targets: why no run was possible."""
+    lint: LintCounts | None = None
     contract: str = ""
     """The name or path that --contract gave. It chose what ran, so another may find its rows missing."""
 

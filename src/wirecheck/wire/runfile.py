@@ -16,7 +16,7 @@ from wirecheck.wire.measures import Soak
 from wirecheck.wire.migration import migrated
 from wirecheck.wire.price import Price
 from wirecheck.wire.redaction import Redactor
-from wirecheck.wire.run import Cost, Coverage, Finding, Result, Run, RunRate, RunTarget, Stop
+from wirecheck.wire.run import Cost, Coverage, Finding, LintCounts, Result, Run, RunRate, RunTarget, Stop
 from wirecheck.wire.text import one_line
 
 FORMAT = 1
@@ -95,6 +95,7 @@ class RunFile(BaseModel):
     price: Price | None = None
     soak: Soak | None = None
     not_tested: str = ""
+    lint: LintCounts | None = None
     contract: str = ""
 
 
@@ -152,6 +153,7 @@ def _document(run: Run) -> dict[str, Any]:
         "price": run.price and asdict(run.price),
         "soak": run.soak and asdict(run.soak),
         "not_tested": run.not_tested,
+        "lint": run.lint and asdict(run.lint),
         "contract": run.contract,
     }
 
@@ -215,6 +217,7 @@ def _restored(document: Any) -> Run:
         price=stored.price,
         soak=stored.soak,
         not_tested=stored.not_tested,
+        lint=stored.lint,
         contract=stored.contract,
     )
     return run if run.covered else migrated(run)
