@@ -1,7 +1,10 @@
 """Whether an entry of a report names a fault."""
 
 from tests.faults.truth import true_verdicts
+from wirecheck.contracts.judging import judge
 from wirecheck.probes.catalogue import targets_of
+from wirecheck.report.conclusion import conclusion_of
+from wirecheck.report.digest import Digest
 from wirecheck.wire.run import ResultId
 
 
@@ -12,8 +15,16 @@ def ids_naming(effect):
     return features | set(effect.rules)
 
 
+def names(entry, effect):
+    """Under its own id, or among those that it lists for the same cause."""
+    return any(each.id in ids_naming(effect) for each in (entry, *entry.twins))
+
+
+def listed_problems(run):
+    """In the order in which every format gives them."""
+    sections = conclusion_of(judge(run), Digest(run)).sections
+    return [entry for section in sections if section.standing.is_problem for entry in section.entries]
+
+
 def entry_naming(digest, effect):
-    """The first that stands under one of those ids, or else has one among its twins."""
-    named = ids_naming(effect)
-    twins = (entry for entry in digest.problems if any(twin.id in named for twin in entry.twins))
-    return next((entry for entry in digest.problems if entry.id in named), None) or next(twins, None)
+    return next((entry for entry in digest.problems if names(entry, effect)), None)

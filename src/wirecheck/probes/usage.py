@@ -184,9 +184,7 @@ async def cached_tokens(trial: Trial) -> Outcome:
     read = warm.usage.cached_tokens
     facts = {"cached_tokens": read, "cache_write_tokens": cold.usage.cache_write_tokens}
     if not await _hit(trial, warm):
-        return (
-            ignored("cache_unreported", warm, **facts) if read is None else ignored("cached_on_repeat", warm, **facts)
-        )
+        return ignored("cache_unreported" if read is None else "cached_on_repeat", warm, cold, **facts)
     # A retry of the first request may have warmed the cache by itself.
     if await _hit(trial, cold) and not (cold.first_attempt or trial.backend):
         return altered("cached_when_cold", cold, warm, cached_at_first=cold.usage.cached_tokens, **facts)

@@ -6,24 +6,24 @@ from wirecheck.report import mdtext as md
 from wirecheck.report.entries import ReportEntry
 from wirecheck.report.evidence import DiffSide, EvidenceView
 from wirecheck.report.exchange_view import ExchangeView
-from wirecheck.wire.run import Run
+from wirecheck.wire.run import Finding, Rate, Result, Run
 from wirecheck.wire.text import one_line
 
 EARLIER = "Send this first, and put the id of its reply into `previous_response_id` below"
 
 _REPLY_CHARACTERS = 3_000
 _LONGEST_SUMMARY = 400
-# GitHub refuses an issue of more than 65,536 characters.
-_LONGEST_CURL = 18_000
 
 
-def bug_report(run: Run, entry: ReportEntry, evidence: EvidenceView) -> str:
+def bug_report(run: Run, entry: ReportEntry, evidence: EvidenceView, longest_curl: int | None = None) -> str:
+    """A request whose curl line is longer than `longest_curl` is shown by its two ends."""
     target, source = run.target, entry.source
     fix = "" if entry.server_fix == evidence.expected else entry.server_fix
     facts = {
         "Expected": md.prose(evidence.expected),
         "Came": md.prose(one_line(evidence.came, _LONGEST_SUMMARY)),
         "Result": entry.word + (f" (at OpenAI: {entry.expected})" if entry.expected else ""),
+        "How often": _how_often(run, source),
         "Mode": md.text(", ".join(entry.modes)),
         "Other modes": md.text(entry.elsewhere),
         "For the same cause": ", ".join(md.code(twin.id) for twin in entry.twins),
@@ -40,9 +40,9 @@ def bug_report(run: Run, entry: ReportEntry, evidence: EvidenceView) -> str:
             "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value),
             md.prose(entry.impact),
             fix and f"**What the server must change.** {md.prose(fix)}",
-            *(_request(EARLIER, evidence.earlier) if evidence.earlier else ()),
-            *(_steps(f"{evidence.other.role}, for comparison", evidence.other) if evidence.other else ()),
-            *_steps("To reproduce", evidence.treatment),
+            *(_request(EARLIER, evidence.earlier, longest_curl) if evidence.earlier else ()),
+            *(_steps(f"{evidence.other.role}, for comparison", evidence.other, longest_curl) if evidence.other else ()),
+            *_steps("To reproduce", evidence.treatment, longest_curl),
             "The reply:",
             md.fenced(evidence.treatment.raw_reply(_REPLY_CHARACTERS)),
             f"Found by wirecheck. To repeat the whole experiment: {md.code(again)}" if entry.method else "",
@@ -50,15 +50,30 @@ def bug_report(run: Run, entry: ReportEntry, evidence: EvidenceView) -> str:
     )
 
 
-def _request(heading: str, view: ExchangeView) -> list[str]:
-    fits = len(view.curl) <= _LONGEST_CURL
+def _how_often(run: Run, source: Result | Finding) -> str:
+    """So that nobody gives up after one try that went well."""
+    if isinstance(source, Result):
+        rate = source.rate or Rate(1, 1)
+    else:
+        request = run.exchanges[source.exchanges[0]].request
+        same = {position for position, each in enumerate(run.exchanges) if each.request == request}
+        rate = Rate(len(same.intersection(source.exchanges)), len(same))
+    return f"in {rate.failed:,} of {rate.of:,} tries, so send it several times" if rate.failed < rate.of else ""
+
+
+def _request(heading: str, view: ExchangeView, longest_curl: int | None) -> list[str]:
+    fits = longest_curl is None or len(view.curl) <= longest_curl
     request = md.fenced(view.curl, "sh") if fits else md.fenced(view.raw_request(_REPLY_CHARACTERS))
-    return [f"**{heading}:**", request, view.holds and f"> {md.text(view.holds)}"]
+    where = "" if fits else "The curl line is too long for this page: `wirecheck explain ID RUN --bug-report` has it."
+    return [f"**{heading}:**", request, where, view.holds and f"> {md.text(view.holds)}"]
 
 
-def _steps(heading: str, side: DiffSide) -> list[str]:
+def _steps(heading: str, side: DiffSide, longest_curl: int | None) -> list[str]:
     gist = "\n".join(f"{'>' if line.marked else ' '} {line.text}" for line in side.reply)
-    steps = [*_request(heading, side.view), f"It gives{' (`>` marks what decides)' * bool(side.deciding_lines)}:"]
+    steps = [
+        *_request(heading, side.view, longest_curl),
+        f"It gives{' (`>` marks what decides)' * bool(side.deciding_lines)}:",
+    ]
     steps.append(md.fenced(gist))
     if piece := side.piece:
         steps += [f"At {md.code(piece.place)}:", md.fenced(piece.underlined(100, 200))]

@@ -15,7 +15,7 @@ from itertools import permutations
 
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.report.entries import ReportEntry
-from wirecheck.wire.modes import mode_of, prompt_of
+from wirecheck.wire.modes import MODES, mode_of, prompt_of
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.run import Finding, Result
 
@@ -89,8 +89,17 @@ def with_one_entry_a_cause(problems: Sequence[ReportEntry], read: Callable[[int]
     entries = []
     for group in {id(group): group for group in groups.values()}.values():
         head, *twins = sorted(group, key=lambda p: (p.is_own, p in explained, bool(p.finding), each.index(p)))
+        if wider := next((twin for twin in twins if _is_wider(twin, head)), None):
+            head, twins = wider, [head, *(twin for twin in twins if twin is not wider)]
         entries.append(replace(head.entry, twins=tuple(twin.entry for twin in twins)))
     return entries
+
+
+def _is_wider(twin: _Problem, head: _Problem) -> bool:
+    """Whether it is a rule that was also seen in an API that the probe is not about, and so names the fault better."""
+    probe = PROBES.get(head.entry.id)
+    apis = {MODES[name].api for name in twin.entry.modes} if twin.finding else set()
+    return bool(probe and probe.api and apis - {probe.api})
 
 
 def _explains(one: _Problem, other: _Problem) -> bool:
@@ -103,8 +112,9 @@ def _explains(one: _Problem, other: _Problem) -> bool:
             return True
     follows = [glob for name in one.names for glob in SYMPTOMS.get(name, ())]
     if any(fnmatchcase(name, glob) for name in other.names for glob in follows):
-        # A rule has every exchange in which it was seen, and so must account for all of another rule's.
-        return other.cited <= one.cited if one.finding and other.finding else bool(one.cited & other.deciding)
+        # A rule has every exchange in which it was seen, and so must account for most of another rule's.
+        shared = len(one.cited & other.deciding)
+        return 2 * shared >= len(other.cited) if one.finding and other.finding else bool(shared)
     alike = (result for way, result in other.ways.items() if way in one.ways)
     return any(one.is_in(result) and not other.is_in(one.ways[other._way(result)]) for result in alike)
 

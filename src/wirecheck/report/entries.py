@@ -115,17 +115,17 @@ class ReportEntry:
 
     @property
     def application_remedy(self) -> str:
-        return next(filter(None, (each.remedy for each in self._advisers)), "")
+        return " ".join(dict.fromkeys(each.remedy for each in self._advisers)).strip()
 
     @property
     def server_fix(self) -> str:
-        return next(filter(None, (each.fix for each in self._advisers)), "")
+        return " ".join(dict.fromkeys(each.fix for each in self._advisers)).strip()
 
     @property
-    def _advisers(self) -> tuple["ReportEntry", ...]:
-        """Where a reply came in the wrong form, the rule that saw it knows best what is wrong."""
+    def _advisers(self) -> list["ReportEntry"]:
+        """Where a reply came in the wrong form, the rules that saw it know best what is wrong."""
         exact = [twin for twin in self.twins if twin.id in self.rules and self.word == Verdict.BROKEN]
-        return (*exact, self, *self.twins)
+        return exact or [each for each in (self, *self.twins) if each.fix][:1]
 
     @property
     def reason(self) -> str:

@@ -151,7 +151,7 @@ def _entry_view(run: Run, entry: ReportEntry, views: ExchangeViews) -> _EntryVie
         [*compared, *cited_by(source)[: _CITED_OF_A_FINDING if entry.is_finding else _CITED_OF_A_RESULT]]
     )
     cited = [_Citation(position, position in controls) for position in shown]
-    report = bug_report(run, entry, evidence) if evidence and entry.standing.is_problem else ""
+    report = bug_report(run, entry, evidence, _LONGEST_CURL // 2) if evidence and entry.standing.is_problem else ""
     return _EntryView(evidence, cited, len(set(source.exchanges) - shown.keys()), report)
 
 
