@@ -350,7 +350,7 @@ STREAM = {
     "multibyte-becomes-fffd": Effect("stream.unicode=broken stream.text_garbled"),
     "stream-ends-early": Effect(
         "stream.basic=broken stream.cut_short responses.terminal_missing",
-        may=NO_USABLE_STREAM + NO_USABLE_EVENTS + "stream.done=ignored stream.finish_reason=ignored",
+        may=NO_USABLE_STREAM + NO_USABLE_EVENTS + "stream.done=ignored stream.finish_reason=ignored anthropic.*=broken",
     ),
     "stream-error-event": Effect("stream.basic=broken errors.stream_failed", may=NO_USABLE_STREAM + NO_USABLE_EVENTS),
     "stream-cut": Effect("stream.basic=broken stream.cut_short", may=NO_USABLE_STREAM + NO_USABLE_EVENTS),
@@ -515,6 +515,7 @@ RESPONSES = {
     ),
     "resp-object-wrong": Effect("responses.field_value", may="responses.basic=altered"),
     "resp-created-as-string": Effect("responses.field_type", may=NO_USABLE_EVENTS),
+    "resp-created-without-output": Effect("responses.field_needed", may=NO_USABLE_EVENTS),
     "resp-echo-wrong": Effect("responses.echo_differs"),
     "resp-item-ids-equal": Effect(THINKS + "responses.item_id_repeated", may=NO_USABLE_EVENTS),
     "resp-no-terminal-event": Effect("responses.stream=broken responses.terminal_missing", may=NO_USABLE_EVENTS),

@@ -12,7 +12,9 @@ _SAMPLING = "params.temperature params.top_p params.presence_penalty params.freq
 _UNCOUNTED = "params.reasoning_effort=honoured usage.reasoning_tokens=ignored "
 
 HOSTED = {
-    "thinking-switches": Effect(may="params.thinking_o*=honoured|accepted params.reasoning_effort=honoured|rejected"),
+    "thinking-switches": Effect(
+        may="params.thinking_o*=honoured|accepted params.thinking_on*=ignored params.reasoning_effort=honoured|rejected"
+    ),
     "thinks-on-request": Effect("params.reasoning_effort=honoured"),
     "thinks-at-length": Effect(THINKS),
     "thinks-on-and-on": Effect(may=THINKS + "params.reasoning_effort@*=honoured"),
@@ -37,6 +39,14 @@ HOSTED = {
     "logprobs-cover-thinking": Effect(THINKS + "params.logprobs=altered params.logprobs_of_reasoning"),
     "thinking-switches-ignored": Effect(
         THINKS + "params.thinking_off=ignored params.thinking_not_off", may="params.thinking_on*=accepted"
+    ),
+    "thinking-never-switched-on": Effect(
+        "params.reasoning_effort=honoured params.thinking_on=ignored", may="params.thinking_off*=accepted"
+    ),
+    "highest-effort-500": Effect(THINKS + "params.efforts=broken params.efforts.xhigh=broken"),
+    "resp-summary-ignored": Effect(THINKS + "responses.reasoning_summary=ignored"),
+    "resp-include-ignored": Effect(
+        THINKS + "responses.encrypted_reasoning=ignored", may="params.*logprobs@responses*=ignored"
     ),
     "least-limit-16": Effect("params.limit_of_one=rejected"),
     "least-limit-64": Effect("params.limit_of_one=rejected params.max_tokens=honoured"),

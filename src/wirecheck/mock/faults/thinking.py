@@ -7,7 +7,7 @@ from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.call import Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
-from wirecheck.mock.faults.hooks import GENERATING, at, each, fails, on_job, thinks, when
+from wirecheck.mock.faults.hooks import GENERATING, RESPONSES, at, drops, each, fails, on_job, thinks, when
 from wirecheck.mock.model.job import Job, Sampled, Sampling, TextPiece
 from wirecheck.mock.model.skills import last_request
 from wirecheck.mock.model.tokenizer import encode
@@ -155,3 +155,31 @@ def _(call: MockCall) -> None:
 
 
 fault("thinking-switches-ignored", "Accepts each vendor's switch, and thinks on.", thinks(aloud=True), _takes_switches)
+
+
+@fault("thinking-never-switched-on", "Thinks when it is given an effort, and ignores each switch.", _takes_switches)
+@at(Stage.JOB, GENERATING)
+def _(call: MockCall) -> None:
+    call.job.effort = call.job.effort or "none"
+    thinks().run(call)
+
+
+fault(
+    "highest-effort-500",
+    "In chat, answers the effort xhigh with a 500.",
+    thinks(),
+    fails(lambda call: call.job.effort == "xhigh", "KeyError: 'xhigh'", 500),
+)
+fault = declaring("responses")
+fault(
+    "resp-summary-ignored",
+    "Accepts reasoning.summary, and sends none.",
+    thinks(),
+    at(Stage.REQUEST, RESPONSES)(lambda call: as_dict(call.body.get("reasoning")).pop("summary", None)),
+)
+fault(
+    "resp-include-ignored",
+    "Accepts `include`, and sends no encrypted reasoning.",
+    thinks(),
+    drops("include", apis=RESPONSES),
+)

@@ -55,9 +55,12 @@ async def conversation(trial: Trial) -> Outcome:
         last = replies[-1]
         prompt = _answered(last).but(tool_choice=None, forced_tool=None)
         reply = await _next_call(trial, prompt, last) if number < _ROUNDS else await _closing(trial, prompt, last)
-        growth = (reply.usage.input_tokens or 0) - (last.usage.input_tokens or 0)
-        if growth < NOTE_WEIGHT and reply.usage.input_tokens and await counts_are_real(trial):
-            return ignored("round_lost", reply, last, number=number, tokens=growth)
+        if _growth(reply, last) < NOTE_WEIGHT and reply.usage.input_tokens and await counts_are_real(trial):
+            # The two may differ in tool_choice, which some servers write into the prompt.
+            cheap = await trial.cheaply(prompt)
+            before, after = await trial.control(cheap.but(messages=last.prompt.messages)), await trial.treat(cheap, 1)
+            if (growth := _growth(after, before)) < NOTE_WEIGHT:
+                return ignored("round_lost", after, before, number=number, tokens=growth)
         if number == _ROUNDS:
             break
         if not has_whole_calls(reply) or any(call.parsed is None for call in reply.calls):
@@ -69,6 +72,10 @@ async def conversation(trial: Trial) -> Outcome:
                 return altered("call_id_recurs", reply, earlier, call_id=min(again))
         replies.append(reply)
     return honoured("rounds_work", reply, *replies[1:], rounds=_ROUNDS)
+
+
+def _growth(reply: Reply, earlier: Reply) -> int:
+    return (reply.usage.input_tokens or 0) - (earlier.usage.input_tokens or 0)
 
 
 async def _next_call(trial: Trial, prompt: Prompt, last: Reply) -> Reply:
