@@ -101,10 +101,11 @@ class Conversations:
             repr((reading.exchange.request.url, prompt.instructions, request["tools"], [*map(request.get, _SHAPING)]))
         )
         before, words = None, 0
-        for message in prompt.messages:
+        for number, message in enumerate(prompt.messages, 1):
             key = hash((key, repr(message)))
             words += len(message.text.split()) if message.role == "tool" else 0
-            if key in self._counts or message.role not in ("assistant", "tool"):
+            is_earlier_request = key in self._counts and number < len(prompt.messages)
+            if is_earlier_request or message.role not in ("assistant", "tool"):
                 # After a user's turn, templates rightly drop the earlier reasoning.
                 before, words = self._counts.get(key), 0
         self._counts[key] = tokens
