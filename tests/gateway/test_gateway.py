@@ -154,3 +154,11 @@ def test_the_upstreams_key_stays_out_of_the_message_when_it_is_refused_and_echoe
 def test_an_upstream_that_is_wirecheck_itself_is_refused():
     done = wirecheck("gateway", "http://127.0.0.1:1/v1", "--listen", 2, "--upstream", "http://localhost:2/v1")
     assert (done.exit_code, "--upstream has the port of --listen" in done.output) == (2, True)
+
+
+@pytest.mark.parametrize("mode", ["anthropic", "anthropic-stream"])
+def test_anthropics_api_is_examined_and_given_the_faults(examine, mode):
+    done = examine(lambda proxy: proxy, "messages.system", options=("--mode", mode))
+    assert (done.exit_code, done.changes, set(done.troubles.values())) == (0, set(), {"passed on"})
+    sent = [each["sent"] for each in (*done.found["requests"], *done.found["troubles"])]
+    assert all(each["request"]["url"].endswith("/v1/messages") for each in sent)

@@ -10,6 +10,8 @@ import click
 from wirecheck.cli.exits import BadInput, CouldNotTell, Exit
 from wirecheck.cli.files import OUTPUT, write_file
 from wirecheck.cli.options import SECONDS, endpoint_options, refuse_empty_selection, target_from
+from wirecheck.cli.unused import warn_unused_selection
+from wirecheck.wire.vocabulary import MODE_NAMES
 
 _EXAMPLES = """\b
 Examples, for a gateway whose upstream is set to http://127.0.0.1:9000/v1:
@@ -26,6 +28,14 @@ Examples, for a gateway whose upstream is set to http://127.0.0.1:9000/v1:
 @click.option("--upstream", metavar="URL", help="Forward what arrives to this server. [default: the mock]")
 @click.option("--only", multiple=True, metavar="GLOB", help="Send the requests of these probes only. Repeatable.")
 @click.option("--skip", multiple=True, metavar="GLOB", help="Leave these probes out. Repeatable.")
+@click.option(
+    "--mode",
+    "modes",
+    multiple=True,
+    type=click.Choice(MODE_NAMES, case_sensitive=False),
+    metavar="MODE",
+    help=f"Send only in these: {', '.join(MODE_NAMES)}. [default: all]",
+)
 @click.option("--all", "every_pair", is_flag=True, help="Show every request, not just the first with each change.")
 @click.option("--json", "json_file", type=OUTPUT, metavar="FILE", help="Write everything, with both sides' raw HTTP.")
 @click.option("--timeout", type=SECONDS, default=120.0, show_default=True, metavar="SECONDS", help="For a request.")
@@ -40,6 +50,7 @@ def command(
     upstream: str | None,
     only: tuple[str, ...],
     skip: tuple[str, ...],
+    modes: tuple[str, ...],
     every_pair: bool,
     json_file: Path | None,
     timeout: float,
@@ -53,6 +64,7 @@ def command(
     First set the gateway's upstream to http://127.0.0.1:PORT/v1. The exit status is 1 if the gateway changes more
     than the model's name, mishandles a failure, or causes a fault.
     """
+    from wirecheck.contracts.running import Needs
     from wirecheck.engine.diagnosis import CannotCheck
     from wirecheck.engine.selection import Options
     from wirecheck.engine.target import BadTarget
@@ -68,8 +80,9 @@ def command(
     for flag, other in (("URL", target), ("--upstream", behind)):
         if other and other.url().startswith((f"http://127.0.0.1:{listen}/", f"http://localhost:{listen}/")):
             raise BadInput(f"{flag} has the port of --listen, where wirecheck itself listens")
-    options = Options(only=only, skip=skip, timeout=timeout)
+    options = Options(only=only, skip=skip, modes=modes, timeout=timeout)
     refuse_empty_selection(options)
+    warn_unused_selection(Needs(options, []), [], embedding_model=False)
     try:
         with progress_display() as on_progress:
             result = check_gateway(target, listen, behind, options, stall, click.echo, on_progress)

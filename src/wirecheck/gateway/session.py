@@ -20,7 +20,7 @@ from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
 from wirecheck.probes.endpoint import LIST_MODELS, listed_models
 from wirecheck.wire.jsontext import as_dict
-from wirecheck.wire.modes import ANTHROPIC, CHAT, DIALECTS, Mode, mode_of
+from wirecheck.wire.modes import ANTHROPIC, CHAT, DIALECTS, MODES, Mode, mode_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Run, RunTarget
 from wirecheck.wire.vocabulary import Severity
@@ -122,7 +122,7 @@ def _run_directly(run: Run, upstream: Target, model: str, fake: FakeUpstream, op
 def _mode_for_faults(run: Run) -> Mode | None:
     """Chat, unless the run has only Anthropic's API."""
     worked = as_dict(run.calibration.get("modes"))
-    if ANTHROPIC.name in worked and CHAT.name not in worked:
+    if {MODES[name].api for name in worked} & {Api.ANTHROPIC, Api.CHAT} == {Api.ANTHROPIC}:
         return ANTHROPIC
     return None if Api.CHAT in run.absent else CHAT
 
@@ -135,7 +135,8 @@ async def _inject(
         # The run names the model that it chose, but may have masked it.
         async with Client(timeout, target.redactor, use_proxy=target.use_proxy) as client:
             model = next(iter(listed_models(Reading(await client.send_unmasked(target.request(LIST_MODELS))))), "")
-    learned = as_dict(as_dict(run.calibration.get("modes")).get(mode.name))
+    worked = as_dict(run.calibration.get("modes"))
+    learned = next((as_dict(each) for name, each in worked.items() if MODES[name].api is mode.api), {})
     field, headroom = learned.get("limit_field"), learned.get("headroom", 0)
     call = Call(mode.dialect.path, {"model": model} | ({field: _STORY_TOKENS + headroom} if field else {}))
     return await inject_faults(target, fake, call, timeout, stall)

@@ -90,7 +90,8 @@ def _on_broken_stream(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
     if end.reason in (Reason.BROKE_OFF, Reason.NO_REPLY):
         return Handling.PASSED_ON, "the client's connection was cut"
     if end.complete:
-        return Handling.HIDDEN, f'the gateway made up the finish reason "{reply.chat and reply.chat.finish_reason}"'
+        made_up = reply.anthropic.stop_reason if reply.anthropic else reply.chat and reply.chat.finish_reason
+        return Handling.HIDDEN, f'the gateway made up the finish reason "{made_up}"'
     done = bool(reply.chat and reply.chat.done)
     if upstream.end.reason == Reason.ENDED_EARLY:
         return (Handling.CHANGED, "the gateway added [DONE]") if done else (Handling.PASSED_ON, "it ended as it came")
