@@ -65,6 +65,13 @@ def test_the_manuals_recipe_tolerates_todays_faults_and_leads_with_a_new_one():
     assert (mended.exit_code, "is no longer needed" in mended.stdout) == (0, True)
 
 
+def test_the_last_line_does_not_hide_a_contract_that_still_fails():
+    narrow = ("--contract", "app.yaml", "--only", "params.stop.list")
+    check(TODAY, *narrow, "--json", "base.json")
+    done = check(TODAY, *narrow, "--baseline", "base.json")
+    assert (done.exit_code, done.stdout.split()[-4:]) == (1, ["but", "the", "contract", "fails"])
+
+
 def test_a_waiver_shows_its_link_and_ends_on_its_day():
     text = waived("stop-ignored").replace("link:", "link: https://example.com/12")
     for day, status, words in (("2999-01-31", 0, ""), ("2020-01-31", 1, "expired on 2020-01-31"), ("soon", 2, "a day")):

@@ -100,7 +100,7 @@ def test_check_and_all_that_reads_its_run():
         shows_nothing(*check, *PROBES, "--extra-body", json.dumps(BODY))
         shows_nothing(*check, *PROBES, "--plan")
     assert "REDACTED" in shows_nothing("explain", "params.stop", "out/run.json").output
-    shows_nothing("report", "out/run.json", *REPORTS)
+    shows_nothing("report", "out/run.json", *REPORTS, "--for-vendor", "out/vendor.md")
     shows_nothing("diff", "out/run.json", "out/run.json", "--json", "out/diff.json")
 
 
@@ -157,7 +157,7 @@ def test_lint_and_all_that_reads_a_har_file():
         replay = ("--replay", "a.har", "--only", "replay", "--json", "out/run.json", *REPORTS)
         shows_nothing("check", served.url, *replay, statuses=(0, 1, 3))
     assert "Zq7body" not in str(served.seen)
-    assert is_private("out/run.json")
+    assert is_private("out/lint.json") and is_private("out/run.json")
 
 
 def test_gateway(monkeypatch):

@@ -24,6 +24,8 @@ def print_diff(diff: Diff, *, heading: str = "wirecheck diff") -> None:
 def print_reminder(report: ChangeReport) -> None:
     """The changes are far above by now, and it is the end of a log that people read."""
     screen, (words, detail, tone) = Screen(), report.headline
+    if tone == "good" and report.exit_status:
+        detail, tone = f"but the contract {'fails' if report.exit_status == 1 else 'is undecided'}", "warn"
     screen.hanging([(f"{report.title}  ", "strong"), (f"{words}  ", tone)], detail)
     screen.show()
 
