@@ -19,8 +19,8 @@ import httpx2
 
 from benchmarks.clients.conversation import INSTRUCTIONS, TEXT_TURNS, TOOL_TURNS, Turn
 
-PATIENCE = 25
-"""Seconds for one conversation, after which the client hangs."""
+PATIENCE = int(os.environ.get("PATIENCE", "25"))
+"""Seconds for one conversation, after which the client hangs. Raise it on a busy machine."""
 _START = 120
 _PROGRAMS = Path(__file__).with_name("programs")
 _FILES = {"a.txt": "sunny in Paris", "b.txt": "sunny in Rome"}

@@ -19,7 +19,7 @@ _CODEX_MODELS = {"gpt-5.5": ("gpt-5", "apply_patch"), "gpt-6.2-sol": ("gpt-6", "
 def _shapes(stage, client, *faults):
     stage.app, stage.requests = roomy_mock(*faults), []
     for streamed in CLIENTS[client.name].ways:
-        client.converse(streamed)
+        assert "error" not in (outcome := client.converse(streamed)), outcome
     shapes = Shapes(keep_names=True)
     for scope, body in stage.requests:
         shapes.add(Reading(Exchange(Request(scope["method"], f"http://mock{scope['path']}", {}, body), Response(200))))
