@@ -31,7 +31,7 @@ from wirecheck.hosting.server import running
 
 def fit(given):
     for table in map(Table.of, given.clients):
-        fill(table, [*table.cells] if given.again else given.fault, given.untouched)
+        fill(table, given.fault, again=given.again, untouched=given.untouched)
     RECORDS_FILE.write_text(records_text(tables()), "utf-8")
 
 
@@ -65,7 +65,7 @@ def main():
     parser.add_argument("command", choices=("sweep", "profiles", "fit", "score", "refusals", "cost"))
     parser.add_argument("clients", nargs="*", default=[*CLIENTS])
     parser.add_argument("--installed", type=lambda path: Path(path).resolve())
-    parser.add_argument("--fault", action="append", default=[], help="run this one again")
+    parser.add_argument("--fault", action="append", default=[], help="run only this one, even if the table has it")
     parser.add_argument("--again", action="store_true", help="fit: run every fault again")
     parser.add_argument("--untouched", action="store_true", help="fit: also the faults that do not touch the client")
     parser.add_argument("--left-out", action="store_true", help="score: list the disagreements of faults left out")

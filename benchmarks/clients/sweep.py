@@ -139,7 +139,7 @@ def sweep(name, installed, again=()):
             raise SystemExit(f"{name} fails on the clean mock: {how} {outcome}")
         requests = stage.requests
         clean = asyncio.run(replies_to(requests))
-        for fault in (fault for fault in FAULTS if fault not in table.cells and is_steady(fault)):
+        for fault in (fault for fault in again or FAULTS if fault not in table.cells and is_steady(fault)):
             # A client that gets the same bytes does the same.
             if asyncio.run(replies_to(requests, fault, like=clean)):
                 table.cells[fault] = Cell(UNTOUCHED)

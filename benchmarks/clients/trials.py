@@ -19,7 +19,8 @@ from wirecheck.hosting.server import running
 from wirecheck.mock.faults import FAULTS
 from wirecheck.rules.clients import sign_of
 
-NEVER_ENDING = ("stall", "keepalive-drip", "endless-stream", "endless-line")
+WITHOUT_END = ("stall", "keepalive-drip", "endless-stream", "endless-line", "gzip-bomb")
+"""Each of their replies lasts until a limit of time or size, so they are run only by name."""
 _AT_ONCE = 3
 
 
@@ -33,7 +34,7 @@ def run_on(app, contract, timeout=60, model="mock-1"):
 
 
 def run_of(contract, fault):
-    return run_on(roomy_mock(fault), contract, 1 if fault in NEVER_ENDING else 60)
+    return run_on(roomy_mock(fault), contract, 2 if fault in WITHOUT_END else 60)
 
 
 def observed(contract, run):
@@ -48,11 +49,15 @@ def observed(contract, run):
     return {0: HOLD, 1: FAIL, 3: UNDECIDED}[judgement.exit_status], tuple(sorted(signs)), rows
 
 
-def fill(table, again=(), untouched=False):
+def fill(table, only=(), *, again=False, untouched=False):
     contract = load_contract(table.client)
     sent = [_as_served(exchange.request) for exchange in run_on(roomy_mock(), contract).exchanges] if untouched else []
     clean = asyncio.run(replies_to(sent))
-    lacking = [f for f, cell in table.cells.items() if not cell.steps and (untouched or cell.outcome != UNTOUCHED)]
+    due = [
+        fault
+        for fault, cell in table.cells.items()
+        if (again or not cell.steps) and (untouched or cell.outcome != UNTOUCHED) and fault not in WITHOUT_END
+    ]
 
     gc.freeze()
 
@@ -67,7 +72,7 @@ def fill(table, again=(), untouched=False):
 
     # Threads only fill the waits between retries.
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        for _ in pool.map(trial, [fault for fault in again or lacking if fault in FAULTS and fault in table.cells]):
+        for _ in pool.map(trial, [fault for fault in only or due if fault in FAULTS and fault in table.cells]):
             table.save()
 
 

@@ -8,7 +8,7 @@ from benchmarks.clients.drivers import CLIENTS
 from benchmarks.clients.fitting import RECORDS_FILE, records_text
 from benchmarks.clients.scoring import FALSE_ALARM, FALSE_PASS, share, status_by, tally
 from benchmarks.clients.table import BREAKS, UNTOUCHED, WORKS, tables
-from benchmarks.clients.trials import NEVER_ENDING, run_of
+from benchmarks.clients.trials import WITHOUT_END, run_of
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
 from wirecheck.mock.faults import FAULTS
@@ -16,7 +16,7 @@ from wirecheck.rules.catalogue import RULES
 from wirecheck.rules.clients import RECORDS
 
 TABLES = {table.client: table for table in tables()}
-SLOW = (*NEVER_ENDING, "gzip-bomb", "deep-nesting", "stream-stays-open", "served-without-v1")
+SLOW = (*WITHOUT_END, "deep-nesting", "stream-stays-open", "served-without-v1")
 
 
 def sample(table, outcome, size):
@@ -42,7 +42,8 @@ def test_the_contract_still_does_what_the_table_says(client, fault):
 
 def test_the_contracts_agree_with_the_clients():
     assert TABLES.keys() == CLIENTS.keys()
-    assert all(cell.steps for table in TABLES.values() for cell in table.cells.values() if cell.outcome != UNTOUCHED)
+    for table in TABLES.values():
+        assert {f for f, cell in table.cells.items() if cell.outcome != UNTOUCHED and not cell.steps} <= {*WITHOUT_END}
     counts = tally(TABLES.values())
     assert share(counts, BREAKS, FALSE_PASS) <= 0.01 and share(counts, WORKS, FALSE_ALARM) <= 0.05
 

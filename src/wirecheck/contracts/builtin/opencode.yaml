@@ -14,6 +14,7 @@ rows:
         - {"role": "system", "content": "<text 9599>"}
         - {"role": "user", "content": "<text 60>"}
         - {"role": "assistant", "content": "<text 41>"}
+        - {"role": "user", "content": [{"type": "text", "text": "<text 19>"}, {"type": "text", "text": "<text 25>"}]}
         - {"role": "assistant", "content": "", "tool_calls": [{"id": "call_000000000000000000000001", "type": "function", "function": {"name": "read", "arguments": "{}"}}]}
         - {"role": "tool", "tool_call_id": "call_000000000000000000000001", "content": "<text 135>"}
       tools:
