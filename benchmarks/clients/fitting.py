@@ -1,6 +1,7 @@
 """Which findings break which client, as far as the table shows."""
 
 import json
+import re
 from importlib.resources import files
 
 from benchmarks.clients.table import BREAKS, FAIL, WORKS
@@ -9,6 +10,8 @@ from wirecheck.wire.vocabulary import Severity
 
 RECORDS_FILE = files("wirecheck.rules") / "clients.json"
 _OUR_OWN_PATIENCE = "endpoint.timed_out"
+_OF_MANY_FIELDS = re.compile(r"\.(field_\w+|dialect)$")
+"""What a client did about one field says nothing of another."""
 
 
 def rule_of(sign):
@@ -18,7 +21,7 @@ def rule_of(sign):
 def record_of(cells):
     """A sign is blamed if the client never survived it. Where a fault shows several, the blame goes to one that broke
     the client alone elsewhere, or else to the most severe. Where the steps explain the break, only an error is blamed.
-    A rule whose signs all went one way is recorded whole."""
+    A rule about one thing, whose signs all went one way, is recorded whole."""
     survived = {sign for cell in cells if cell.outcome == WORKS for sign in cell.findings if rule_of(sign) in RULES}
     suspects = [
         {
@@ -34,6 +37,7 @@ def record_of(cells):
     for signs in [signs for signs in suspects if signs and not signs & blamed]:
         blamed |= {sign for sign in signs if _rank(sign) == min(map(_rank, signs))}
     mixed = set(map(rule_of, blamed)) & set(map(rule_of, survived))
+    mixed |= {rule for rule in RULES if _OF_MANY_FIELDS.search(rule)}
     return {
         name: sorted({sign if rule_of(sign) in mixed else rule_of(sign) for sign in signs})
         for name, signs in (("breaks", blamed), ("survives", survived))

@@ -119,6 +119,13 @@ def test_hurts_keeps_what_was_reported_unless_the_client_survived_it(tmp_path):
     assert survived.exit_status == 0 and "openai-node survives this" in survived.rows[0].summary
 
 
+def test_a_field_that_the_client_survives_does_not_hide_one_that_breaks_it():
+    assert outcome("codex", "resp-created-without-output")[1].exit_status == 0
+    assert "responses.field_needed" in failed(
+        outcome("codex", "resp-created-without-output", "resp-call-id-missing")[1]
+    )
+
+
 def test_a_weak_model_is_not_the_servers_fault():
     assert outcome("vercel-ai", "weak-model")[1].exit_status == 3
 

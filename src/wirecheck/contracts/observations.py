@@ -15,6 +15,7 @@ from wirecheck.contracts.subjects import Subject
 from wirecheck.engine.rates import FAILED, failure_rate, is_below, pooled, rate
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED, Options
+from wirecheck.rules.catalogue import check
 from wirecheck.rules.clients import RECORDS, Effect, effect_of, sign_of
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.modes import MODES, mode_of
@@ -125,6 +126,15 @@ def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence, *
         for at in finding.exchanges
         for each in evidence.replies[at].findings
         if each.id == row.id
+    ]
+    # A reply's finding is its first of that rule, and a field that the client survives may hide one that it does not.
+    found += [
+        (Effect.BREAKS, replace(each, exchanges=(at,)))
+        for effect, first in [*found]
+        if effect is not Effect.BREAKS and any(sign.startswith(f"{row.id}:") for sign in record.get("breaks", ()))
+        for at in first.exchanges
+        for each in check(evidence.replies[at].reading, each_field=True)
+        if each.id == row.id and sign_of(each) in record["breaks"]
     ]
     effect, worst = min(found, key=lambda pair: pair[0].value, default=(Effect.UNKNOWN, finding))
     state, note = {

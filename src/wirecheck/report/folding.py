@@ -9,6 +9,7 @@ from wirecheck.probes.catalogue import PROBES, probe_of
 from wirecheck.report.causes import with_one_entry_a_cause
 from wirecheck.report.entries import ReportEntry, Standing, standing_of
 from wirecheck.rules.catalogue import RULES
+from wirecheck.rules.clients import broken_at
 from wirecheck.wire.jsontext import as_list, as_str
 from wirecheck.wire.modes import MODES, Mode, mode_of
 from wirecheck.wire.reading import Reading
@@ -137,7 +138,7 @@ def _of_finding(finding: Finding, seen_in: set[Mode | None]) -> ReportEntry:
         finding.summary,
         finding,
         *words,
-        hurts=rule.hurts if rule else (),
+        hurts=broken_at(finding),
         modes=tuple(name for name, mode in MODES.items() if mode in seen_in),
         cause=finding.cause,
     )

@@ -26,13 +26,15 @@ RULES: dict[str, Rule] = dict(sorted(DECLARED.items(), key=lambda item: (LAYERS.
 _LONGEST_SUMMARY = 300
 
 
-def check(reading: Reading, bugs: list[str] | None = None, earlier: Conversations | None = None) -> list[Finding]:
-    """One finding for each rule that the exchange breaks, with no `exchanges`.
+def check(
+    reading: Reading, bugs: list[str] | None = None, earlier: Conversations | None = None, *, each_field: bool = False
+) -> list[Finding]:
+    """One finding for each rule that the exchange breaks, or for each field in which it does, with no `exchanges`.
 
     A check that crashes is described in `bugs`, and the others still run. `earlier` holds it against the exchanges that
     it has seen, and remembers it.
     """
-    found: dict[str, Finding] = {}
+    found: dict[tuple[str, str], Finding] = {}
     try:
         scopes = list(_scopes(reading))
     except Exception as error:
@@ -42,9 +44,10 @@ def check(reading: Reading, bugs: list[str] | None = None, earlier: Conversation
         for examine in [*CHECKS[scope], earlier.examine] if earlier and scope is Scope.SUCCESS else CHECKS[scope]:
             try:
                 for rule, summary, place in examine(reading):
-                    if rule.id not in found and not (rule.reads_content and _is_masked(reading)):
+                    key = rule.id, place.partition("$")[2].rpartition(".")[2] if each_field else ""
+                    if key not in found and not (rule.reads_content and _is_masked(reading)):
                         summary, place = one_line(summary, _LONGEST_SUMMARY), one_line(place, _LONGEST_SUMMARY)
-                        found[rule.id] = Finding(rule.id, rule.severity, summary, place)
+                        found[key] = Finding(rule.id, rule.severity, summary, place)
             except Exception as error:
                 _note_bug(f"the check {examine.__module__}.{examine.__name__}", error, bugs)
     return list(found.values())

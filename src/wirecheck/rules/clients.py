@@ -52,5 +52,11 @@ def effect_of(sign: str, severity: Severity, record: Record) -> Effect:
     )
 
 
+def broken_at(finding: Finding) -> tuple[str, ...]:
+    """Also the clients that its rule breaks only in some fields, if this is one."""
+    names = {finding.id, sign_of(finding)}
+    return tuple(client for client, record in RECORDS.items() if names & {*record["breaks"]})
+
+
 def broken_by(rule_id: str) -> tuple[str, ...]:
     return tuple(client for client, record in RECORDS.items() if rule_id in record["breaks"])

@@ -266,19 +266,18 @@ def _against_final(reading: Reading, streamed: list[_Item]) -> Iterator[Hit]:
         yield OUTPUT_DIFFERS.hit(f"the stream had {len(streamed)} items, and `output` has {len(final)}", path, event)
     else:
         for position, (item, last) in enumerate(zip(streamed, final, strict=True)):
-            if item.done and (difference := _difference(item.fields, last)):
-                yield OUTPUT_DIFFERS.hit(difference, f"{path}[{position}]", event)
+            for place, difference in _differences(item.fields, last) if item.done else ():
+                yield OUTPUT_DIFFERS.hit(difference, f"{path}[{position}]{place}", event)
 
 
-def _difference(streamed: dict[str, Any], final: dict[str, Any]) -> str | None:
+def _differences(streamed: dict[str, Any], final: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for name in ("type", "id"):
         if _differ(streamed.get(name), final.get(name)):
-            return f"`{name}` was streamed as {shown(streamed[name])} and ends as {shown(final[name])}"
+            yield f".{name}", f"`{name}` was streamed as {shown(streamed[name])} and ends as {shown(final[name])}"
     if _texts_differ(item_text(streamed), item_text(final)):
-        return f"the text was streamed as {shown(item_text(streamed))} and ends as {shown(item_text(final))}"
+        yield "", f"the text was streamed as {shown(item_text(streamed))} and ends as {shown(item_text(final))}"
     if (before := item_call(streamed)) != (after := item_call(final)) and _texts_differ(repr(before), repr(after)):
-        return "the call's id, name or arguments differ from those streamed"
-    return None
+        yield "", "the call's id, name or arguments differ from those streamed"
 
 
 def _differ(before: object, after: object) -> bool:

@@ -1,7 +1,7 @@
 """What `wirecheck lint` prints."""
 
 from wirecheck.report.terminal.screen import Screen, Span
-from wirecheck.rules.catalogue import RULES
+from wirecheck.rules.clients import broken_at
 from wirecheck.traffic.linting import Group, Lint, Tally
 from wirecheck.traffic.passing import PassedOver
 from wirecheck.wire.text import counted
@@ -42,7 +42,7 @@ def _rank(tally: Tally) -> int:
 
 
 def _tally(screen: Screen, tally: Tally) -> None:
-    finding, hurts = tally.example, RULES[tally.example.id].hurts
+    finding, hurts = tally.example, broken_at(tally.example)
     screen.line(
         (f"  {finding.severity:7}  ", _TONES[finding.severity]),
         (finding.id, "strong"),
