@@ -51,7 +51,7 @@ PERSONALITIES = {
     ),
     "always-greedy": Effect("params.temperature=ignored", may="params.temperature_high=ignored"),
     "not-repeatable": Effect(may="params.temperature=altered params.seed=altered"),
-    "weak-model": Effect(),
+    "weak-model": Effect(may="anthropic.prefill=accepted"),
     "anthropic-like": Effect(
         all_of("params.seed params.presence_penalty params.frequency_penalty params.reasoning_effort", "ignored")
         + all_of("params.logprobs messages.audio tools.strict structured.json_object structured.json_schema", "ignored")

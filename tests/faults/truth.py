@@ -36,6 +36,11 @@ _ALSO_TRUE = {
     "params.thinking_off": {"honoured", "accepted"},
 }
 """Where the mock thinks, it takes each effort. Its Responses keeps reasoning to itself, and has one switch."""
+_TWINS = {
+    "anthropic.errors": ("errors.unknown_model", "errors.malformed_json", "errors.bad_messages"),
+    "anthropic.bad_key": ("endpoint.bad_key", "endpoint.no_key"),
+}
+"""A fault in the mock's handling of keys, models or bodies touches every route."""
 _TIMED = ("stream.buffering", "stream.cadence")
 _TARGETS = [(ResultId.parse(alias).feature, ResultId.parse(target)) for alias, target in ALIASES.items()]
 _TARGETS = [(alias, target) for alias, target in _TARGETS if alias not in FEATURES]
@@ -80,7 +85,7 @@ def true_verdicts(identifier, *effects):
     true = (stated or {CLEAN.get(feature, "honoured")}).union(*touched)
     if stated:
         return true
-    true |= _ALSO_TRUE.get(feature, set())
+    true = true.union(_ALSO_TRUE.get(feature, ()), *(_said_of(twin, effects) for twin in _TWINS.get(feature, ())))
     if mode:
         return true | true_verdicts(feature, *effects) | _said_of_aliases(feature, mode, effects)
     targets = [f"{each.feature}@{each.mode}" for each in targets_of(identifier)]

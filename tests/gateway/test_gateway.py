@@ -110,7 +110,9 @@ def test_a_fault_is_listed_once_with_its_modes(examine):
         ("params.stop", ["chat-stream"], "upstream"),
     ]
     assert {name for request in done.found["requests"] for name in request["probes"]} == {"params.n", "params.stop"}
-    assert {request["mode"] for request in done.found["requests"]} == {"chat", "chat-stream"}
+    assert {request["mode"] for request in done.found["requests"]} == {
+        *("chat", "chat-stream", "anthropic", "anthropic-stream")
+    }
 
 
 @pytest.mark.parametrize("key", [FRONT_KEY, BACK_KEY])
