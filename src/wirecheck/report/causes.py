@@ -46,7 +46,7 @@ class _Problem:
         self.results = [each for each in sources if isinstance(each, Result)]
         self.names = {entry.id} if self.finding else {result.reason for result in self.results}
         """Those by which the symptoms know it."""
-        self.cited = {at for each in self.results or [entry.source] for at in each.exchanges}
+        self.cited = {*entry.source.exchanges, *(at for each in self.results for at in each.exchanges)}
         self.deciding = {at for each in self.results for at in each.deciding} or self.cited
         self.is_own = not self.finding and entry.id not in PROBES
 

@@ -103,7 +103,7 @@ class ExchangeViews:
             expected, aspects = expected or of_rule.words or RULES[finding.id].fix, aspects or of_rule.aspects
         return EvidenceView(
             _side("Treatment" if other else "Exchange", view, other, aspects, piece),
-            other and _side(role, other, view, aspects),
+            _side(role, other, view, aspects) if other else None,
             (expected or entry.fix) if result.differs else "",
             result.summary,
             aspects,

@@ -160,11 +160,8 @@ def _vectors(reading: Reading) -> Lines:
     yield "vectors", len(items) or None
     for item in items[:_MOST_LISTED]:
         vector = item.get("embedding")
-        size = (
-            f"{counted(len(vector), 'character' if as_str(vector) else 'item')}, "
-            if as_str(vector) or as_list(vector)
-            else ""
-        )
+        noun = "character" if isinstance(vector, str) else "item"
+        size = f"{counted(len(vector), noun)}, " if isinstance(vector, str | list) else ""
         yield f"index {to_json_text(item.get('index'))}", size + one_line(to_json_text(vector), 50)
 
 
