@@ -4,18 +4,28 @@ from functools import cache
 
 import pytest
 
+from benchmarks.reports import measure
 from tests.faults.expected import EXPECTED, NO_RUN
 from tests.faults.hosted import HOSTED
+from tests.faults.leading import entry_naming, ids_naming
 from tests.faults.reported import REPORTED
+from tests.faults.reproducing import complaint
 from tests.faults.sharing import sharing_runs
 from tests.faults.truth import check, complaints, missed, true_verdicts, wrong
 from wirecheck.mock.faults import FAULTS
+from wirecheck.report.digest import Digest
 from wirecheck.wire.vocabulary import layer_of
 
 PERSONALITIES = [name for name, fault in FAULTS.items() if fault.kind == "personality"]
 OTHERS = [name for name, fault in FAULTS.items() if fault.kind == "fault" and name not in {*REPORTED, *NO_RUN}]
 NEED_A_LONG_PROMPT = {"context-overflow-silently-cut", "midstream-error-field"}
 OPENING = ("endpoint.chat", "stream.basic", "stream.include_usage", "tools.call", "responses.basic", "responses.stream")
+SHOW_IN_SEVERAL_WAYS = {
+    *("limit-ignored-in-stream", "finish-always-length", "logprobs-infinite", "system-dropped", "developer-dropped"),
+    *("system-hoisted", "system-merged", "history-dropped", "turns-filled-in", "response-format-ignored-in-stream"),
+    *("tools-ignored", "empty-assistant-rejected", "usage-invented", "stream-ends-early", "resp-usage-chat-names"),
+}
+"""Each fails several probes and rules, and must still be one entry. benchmarks.reports measures that for all."""
 ALSO_FITTING = {
     "midstream-error-field": "errors",
     "unknown-model-answered": "errors",
@@ -27,6 +37,15 @@ def assert_true(run, effect, *others):
     assert [(result.id, result.verdict, result.summary) for result in wrong(run, effect, *others)] == []
     assert missed(run, effect) == []
     assert run.bugs == ()
+
+
+def assert_shown(name, run, faults):
+    """The curl lines of its bug report show it. What is only observed, or only noted, has no bug report."""
+    effect, digest = EXPECTED[name], Digest(run)
+    if entry := entry_naming(digest, effect):
+        assert complaint(digest, entry, faults, effect.timeout) == ""
+    elif len(faults) == 1 and ids_naming(effect):
+        assert digest.problems == []
 
 
 def modes_for(*names):
@@ -58,6 +77,7 @@ def test_a_whole_run_reports_it_in_a_fitting_layer(name, group):
     shown = [probe_id for probe_id in effect.verdicts if run.result(probe_id).verdict not in true_verdicts(probe_id)]
     shown += [finding.id for finding in complaints(run) if finding.id in effect.rules]
     assert {FAULTS[name].layer, ALSO_FITTING.get(name)} & set(map(layer_of, shown))
+    assert_shown(name, run, group)
 
 
 @pytest.mark.parametrize("name", OTHERS)
@@ -69,6 +89,9 @@ def test_it_triggers_its_probes_and_rules(name):
         if not missed(run, effect):
             break
     assert_true(run, effect)
+    assert_shown(name, run, [name])
+    if name in SHOW_IN_SEVERAL_WAYS:
+        assert measure([(name, run)])["alone"]
 
 
 @pytest.mark.parametrize("name", [name for name in PERSONALITIES if name in HOSTED])
