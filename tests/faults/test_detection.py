@@ -5,6 +5,7 @@ from functools import cache
 import pytest
 
 from benchmarks.reports import measure
+from tests.faults.anthropic import OF_ANTHROPIC
 from tests.faults.expected import EXPECTED, NO_RUN
 from tests.faults.hosted import HOSTED
 from tests.faults.leading import entry_naming, ids_naming
@@ -50,6 +51,8 @@ def assert_shown(name, run, faults):
 
 def modes_for(*names):
     """A fault's hooks apply to chat unless it is one of Responses, or says so."""
+    if any(name in OF_ANTHROPIC for name in names):
+        return () if any(name.endswith("-only") for name in names) else ("anthropic", "anthropic-stream")
     said = " ".join(f"{EXPECTED[name].shows} {FAULTS[name].layer}" for name in names)
     apis = {layer if layer in ("responses", "embeddings") else "chat" for layer in map(layer_of, said.split())}
     return (
@@ -57,9 +60,13 @@ def modes_for(*names):
     )
 
 
+def skipped_for(*names):
+    return () if any(name in OF_ANTHROPIC for name in names) else ("anthropic",)
+
+
 @cache
 def whole_run(group):
-    return check(group, *map(EXPECTED.get, group), modes=modes_for(*group))
+    return check(group, *map(EXPECTED.get, group), modes=modes_for(*group), skip=skipped_for(*group))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +92,7 @@ def test_it_triggers_its_probes_and_rules(name):
     effect, modes = EXPECTED[name], modes_for(name)
     # The probes that it names are usually enough, and far quicker. The accuracy benchmark makes whole runs.
     for only in (tuple(effect.verdicts) or OPENING, (FAULTS[name].layer, *effect.verdicts), ()):
-        run = check([name], effect, only=only, modes=modes)
+        run = check([name], effect, only=only, modes=modes, skip=skipped_for(name))
         if not missed(run, effect):
             break
     assert_true(run, effect)

@@ -35,7 +35,7 @@ _FAILURES = ("refused", "refused_for", "unusable", "window_exceeded", "refused_i
 _SAYS_NOTHING = re.compile(r"internal|server (had an )?error|unknown error|bad request|invalid (request|input)", re.I)
 _LEAST_WORDS = 4
 _VARIES = re.compile(r"\w*\d\w*")
-_PLACE_IN_DOCUMENT = re.compile(r"\w+$")
+_LAST_FIELD = re.compile(r"\w+$")
 
 
 class _Problem:
@@ -115,8 +115,9 @@ def _explains(one: _Problem, other: _Problem) -> bool:
         # A rule has every exchange in which it was seen, and so must account for most of another rule's.
         shared = len(one.cited & other.deciding)
         return 2 * shared >= len(other.cited) if one.finding and other.finding else bool(shared)
-    alike = (result for way, result in other.ways.items() if way in one.ways)
-    return any(one.is_in(result) and not other.is_in(one.ways[other._way(result)]) for result in alike)
+    # The other's request uses this feature and fails as it does, and not the other way round.
+    shared = one.ways.keys() & other.ways.keys()
+    return any(one.is_in(other.ways[way]) and not other.is_in(one.ways[way]) for way in shared)
 
 
 def _are_alike(one: _Problem, other: _Problem) -> bool:
@@ -131,9 +132,14 @@ def _are_alike(one: _Problem, other: _Problem) -> bool:
 
 def _same_place(one: Finding, other: Finding) -> bool:
     """The same complaint of the same field, as the rules for a body and for a stream each make it."""
-    fields = [_PLACE_IN_DOCUMENT.findall(each.place) for each in (one, other)]
-    is_counterpart = one.id.partition(".")[2] == other.id.partition(".")[2]
-    return fields[0] == fields[1] and (is_counterpart or (bool(fields[0]) and one.summary == other.summary))
+    (name, field, words), theirs = (
+        (each.id.partition(".")[2], _LAST_FIELD.findall(each.place), _VARIES.sub("0", each.summary))
+        for each in (one, other)
+    )
+    same_name, same_field = name == theirs[0], bool(field) and field == theirs[1]
+    if words == theirs[2]:
+        return same_name or same_field
+    return same_name and same_field and name.startswith("field_")
 
 
 def _names_its_cause(way: Hashable) -> bool:
