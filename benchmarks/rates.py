@@ -1,10 +1,11 @@
 """Whether `agent` is judged rightly at planted rates of cut streams, and how often the intervals hold the truth.
 
-python -m benchmarks.rates [verdicts] [intervals]
+python -m benchmarks.rates [verdicts] [intervals] [exact]
 """
 
 import sys
 from collections import Counter
+from math import comb
 
 from tests.support.contracts import check
 from tests.support.planted import planted
@@ -12,7 +13,8 @@ from wirecheck.contracts.contract import Contract, Row, rate_row, with_default_m
 from wirecheck.contracts.format import ProbeRow
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
-from wirecheck.engine.rates import failure_rate
+from wirecheck.contracts.sampling import sample_size
+from wirecheck.engine.rates import SECOND_SAMPLE, failure_rate, is_above, is_below, rate
 
 RUNS, SMALL_RUNS = 20, 60
 
@@ -44,6 +46,24 @@ def intervals():
         print(f"{share:.0%} cut: {held} of {SMALL_RUNS} intervals hold it; the row: {dict(states)}", flush=True)
 
 
+def exact():
+    """What `intervals` tends to, by the binomial distribution and with no request."""
+    limit, size = 0.05, sample_size(0.05)
+
+    def chances(share, of):
+        return [(failed, comb(of, failed) * share**failed * (1 - share) ** (of - failed)) for failed in range(of + 1)]
+
+    for share in (0.01, 0.05, 0.2):
+        ends = []
+        for failed, chance in chances(share, size):
+            first = rate("", failed, size)
+            more = 0 if is_above(first, limit) or is_below(first, limit) else SECOND_SAMPLE * size
+            ends += [(rate("", failed + later, size + more), chance * then) for later, then in chances(share, more)]
+        held = sum(chance for seen, chance in ends if seen.low <= share <= seen.high)
+        fails, passes = (sum(chance for seen, chance in ends if test(seen, limit)) for test in (is_above, is_below))
+        print(f"{share:.0%} cut: {held:.1%} of intervals hold it; the row fails {fails:.1%} and passes {passes:.1%}")
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("verdicts", "intervals"):
-        {"verdicts": verdicts, "intervals": intervals}[name]()
+    for name in sys.argv[1:] or ("verdicts", "intervals", "exact"):
+        {"verdicts": verdicts, "intervals": intervals, "exact": exact}[name]()
