@@ -1,11 +1,13 @@
 """The client contracts are held to the committed table of what the real clients did."""
 
 import zlib
+from random import Random
 
 import pytest
 
 from benchmarks.clients.drivers import CLIENTS
 from benchmarks.clients.fitting import RECORDS_FILE, records_text
+from benchmarks.clients.refusals import RECORDED, contracts_of, exchanges_of, status_if_refused, things_in, unsent
 from benchmarks.clients.scoring import FALSE_ALARM, FALSE_PASS, share, status_by, tally
 from benchmarks.clients.table import BREAKS, UNTOUCHED, WORKS, tables
 from benchmarks.clients.trials import WITHOUT_END, run_of
@@ -55,3 +57,12 @@ def test_every_client_that_a_finding_breaks_broke_on_it_in_the_table():
     for rule, client in claims:
         met = (cell for cell in TABLES[client].cells.values() if any(s.startswith(f"{rule}:") for s in cell.findings))
         assert {cell.outcome for cell in met if cell.outcome != UNTOUCHED} == {BREAKS}
+
+
+@pytest.mark.skipif(not RECORDED.exists(), reason="the recorded requests are not beside the checkout")
+@pytest.mark.parametrize("name", ["codex", "codex-gpt-5.5", "opencode", "vercel-openai"])
+def test_a_refusal_of_anything_that_the_client_sends_fails_its_contract(name):
+    for kind, contract in contracts_of(name).items():
+        assert unsent(name, contract) == set()
+        thing = Random(f"{name} {kind}").choice(sorted(things_in(exchanges_of(name))))
+        assert status_if_refused(name, contract, thing) == 1, thing
