@@ -10,6 +10,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.commands import wirecheck
+from tests.support.firefox import firefox_at
 from tests.support.planted import soaked
 from tests.support.reports import HOSTILE, KEY, SOME_FAULTS, checked, hostile_run, saved
 from wirecheck.wire.text import inert
@@ -41,15 +42,9 @@ def pages(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def playwright(pages):
+def browser(pages):
     # The runs are made first, since Playwright keeps an event loop running in this thread.
-    with sync_playwright() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
-    with playwright.chromium.launch(executable_path=CHROMIUM) as launched:
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as launched:
         yield launched
 
 
@@ -161,28 +156,31 @@ def test_a_link_opens_its_result_even_through_a_filter(visit):
     expect(item(page, "params.n.streamed")).to_be_in_viewport()
 
 
-def assert_a_link_opens_a_finding(page, address):
-    """On arrival, and from within the page. The rule's entry is folded inside that of its probe."""
-    page.goto(f"{address}#tools.index_missing")
-    for identifier in "tools.index_missing", "params.choice_count":
-        page.evaluate("id => location.hash === id || (location.hash = id)", f"#{identifier}")
-        expect(item(page, identifier).locator("summary").first).to_be_focused()
-        expect(item(page, identifier).locator("summary").first).to_be_in_viewport()
-        expect(item(page, identifier).locator(".against")).to_be_visible()
-        expect(item(page, identifier).locator(".raw")).to_be_visible()
+def assert_links_open_findings(evaluate):
+    """On arrival, and from within the page. Each rule's entry is folded inside that of its probe."""
+    state = """(async id => {
+        if (location.hash !== `#${id}`) location.hash = id;
+        const entry = document.getElementById(id), summary = entry.querySelector("summary");
+        const lacking = () => Object.entries({
+            focus: document.activeElement === summary,
+            view: Math.abs(summary.getBoundingClientRect().top - innerHeight / 2) < innerHeight / 2,
+            evidence: entry.querySelector(".against").checkVisibility(),
+            http: entry.querySelector(".raw"),
+        }).filter(([, found]) => !found).map(([name]) => name).join();
+        for (let n = 0; n < 3 || (n < 100 && lacking()); n++) await new Promise(go => setTimeout(go, 100));
+        return lacking();
+    })"""
+    assert [evaluate(f"{state}('{name}')") for name in ("tools.index_missing", "params.choice_count")] == ["", ""]
 
 
-def test_a_link_opens_a_finding_in_chromium(visit, pages):
-    page = visit("run")
-    assert_a_link_opens_a_finding(page, f"{pages['run']}?arrival")
+def test_a_link_opens_a_finding_in_chromium(visit):
+    assert_links_open_findings(visit("run", "#tools.index_missing").evaluate)
 
 
 @pytest.mark.skipif(not FIREFOX, reason="needs `firefox-esr` or `firefox` on PATH")
-def test_a_link_opens_a_finding_in_firefox(playwright, pages):
-    with playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX) as firefox:
-        # A stock Firefox lets none of these be emulated.
-        as_it_is = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
-        assert_a_link_opens_a_finding(firefox.new_page(**as_it_is), pages["run"])
+def test_a_link_opens_a_finding_in_firefox(pages, tmp_path):
+    with firefox_at(FIREFOX, f"{pages['run']}#tools.index_missing", tmp_path) as evaluate:
+        assert_links_open_findings(evaluate)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from wirecheck.report.entries import ReportEntry
@@ -89,8 +89,23 @@ class ExchangeViews:
             return None
         view = self[source.exchanges[0]]
         expected, aspects = expectation_of_rule(source.id)
-        side = _side("Exchange", view, None, aspects, _piece(view, source))
-        return EvidenceView(side, None, expected or entry.fix, source.summary, aspects, source.id, self._earlier(view))
+        # A rule that does not see it in this exchange alone has held it against an earlier one.
+        is_alone = source.id not in RULES or any(each.id == source.id for each in view.findings)
+        before = None if is_alone else self._nearest_before(view)
+        return EvidenceView(
+            _side("Exchange", view, before, aspects, _piece(view, source)),
+            _side("An earlier exchange", before, view, aspects) if before else None,
+            expected or entry.fix,
+            source.summary,
+            aspects,
+            source.id,
+            self._earlier(view),
+        )
+
+    def _nearest_before(self, view: ExchangeView) -> ExchangeView | None:
+        earlier = (self[at] for at in range(max(0, view.position - _CONTROLS_WEIGHED), view.position))
+        alike = (each for each in earlier if each.route == view.route and each.reading.ok)
+        return min((each for each in alike if each.is_own == view.is_own), key=partial(_distance, view), default=None)
 
     def _of_result(self, entry: ReportEntry, result: Result) -> EvidenceView:
         view = self[next((each for each in result.deciding if each not in result.controls), result.deciding[0])]
