@@ -42,7 +42,12 @@ def test_anthropic_itself_is_never_faulted_and_its_imitators_are():
     assert {provider: rules for provider, rules in found.items() if rules} == {
         "api.z.ai": {"anthropic.error_shape"},
         "openrouter.ai": {"anthropic.start_count_wrong", "anthropic.done_event"},
-        "ollama.localhost": {"anthropic.field_missing", "anthropic.signature_missing", "anthropic.start_count_wrong"},
+        "ollama.localhost": {
+            "anthropic.field_missing",
+            "anthropic.signature_missing",
+            "anthropic.start_count_wrong",
+            "params.stop_in_reasoning",
+        },
     }
 
 

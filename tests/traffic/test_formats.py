@@ -92,6 +92,7 @@ SAVED = {
     "byte-order mark": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "blank lines": lambda text: f"\n\n{text}\n\n",
+    "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "no last newline": str.rstrip,
 }
 
@@ -176,6 +177,10 @@ def test_a_proxys_recording_has_two_sides(read):
         (LINE[:90], "D", "traffic:1: it is not valid JSON"),
         (har({"text": "?"}, {"text": ANSWER}).encode().replace(b"?", b"\xe9"), "DE", "entry 1: it holds bytes"),
         ('{"messages": []}\n' * 3, "D", "no known format"),
+        ('{"level": "error", "error": "Disk full."}\n' * 3, "D", "no known format"),
+        ('Send this:\n{"model": ...}\n', "D", "no known format"),
+        (cassette(PLAIN).replace("\n", "\r"), "D", "save it with LF or CRLF"),
+        (LINE.replace("POST", "POST.") + LINE, "DE", "is not one of HTTP"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 70 else "file",
 )

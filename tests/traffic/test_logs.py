@@ -185,6 +185,9 @@ def test_what_curl_really_prints(read, mock_url, flags, streamed):
     assert found[0].exchange.request.url == (url if "v" in flags else "/chat/completions")
     assert "x-request-id" in found[1].exchange.response.headers
     assert key not in repr(found[0].exchange)
+    # As an editor saves it.
+    (tidied, _) = read(printed.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n"))
+    assert (tidied.chat.text, findings(tidied.exchange)) == (words, {})
 
 
 def test_curl_says_that_the_connection_broke(read):

@@ -12,6 +12,7 @@ from wirecheck.wire.sse import looks_like_sse
 _CHAT, _RESPONSES = Request("POST", "/chat/completions"), Request("POST", "/responses")
 _EMBEDDINGS, _MODELS, _OTHER = Request("POST", "/embeddings"), Request("GET", "/models"), Request("POST", "/")
 _ANTHROPIC = Request("POST", "/v1/messages")
+_LINE_END = re.compile(rb"(?<! ) ++\r?\n|\r\n")
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])(?:data|error): ?[{\[:]")
 _RESPONSES_EVENT = re.compile(rb'"type"\s*:\s*"response\.')
 _ANTHROPIC_EVENT = re.compile(rb'"type"\s*:\s*"(?:message_start|content_block_\w+)"|"type"\s*:\s*"error"\s*,\s*"error"')
@@ -38,13 +39,17 @@ def read_bare(data: bytes, source: str, status: int = 200, headers: dict[str, st
         known = ((_ANTHROPIC_EVENT, _ANTHROPIC), (_OTHER_EVENT, _OTHER))
         request = next((asked for event, asked in known if event.search(data, 0, 2000)), _CHAT)
         request = _RESPONSES if _RESPONSES_EVENT.search(data) else request
-        # In a saved file, CRLF is more likely the editor's than the server's.
-        return with_response(request, status, headers, data.replace(b"\r\n", b"\n"), source)
+        return with_response(request, status, headers, as_sent(data), source)
     try:
         request = request_for(parse_json(data)) or _CHAT
     except ValueError:
         request = _OTHER if _OTHER_EVENT.search(data, 0, 2000) else _CHAT
     return with_response(request, status, headers, data, source)
+
+
+def as_sent(stream: bytes) -> bytes:
+    """In a saved file, CRLF and spaces at the end of a line are more likely the editor's than the server's."""
+    return _LINE_END.sub(b"\n", stream)
 
 
 def is_reply(document: Any) -> bool:

@@ -29,6 +29,8 @@ _JOINED = """
     LEFT JOIN pairs ON pairs.result = line.rowid LEFT JOIN lines AS asked ON asked.rowid = pairs.request
     WHERE line.rowid NOT IN (SELECT request FROM pairs) ORDER BY line.rowid
 """
+_UNKNOWN_ROUTES = {False: "/chat/completions", True: "/"}
+"""An error has one form on every route. A success of no known form is other traffic, such as a moderation."""
 
 
 def is_batch_line(fields: dict[str, Any]) -> bool:
@@ -75,7 +77,7 @@ def _exchange(texts: tuple[bytes, bytes], source: str) -> Exchange:
     if result.get("error") and is_reply(body):
         status = bare_reply(b"", body, source).response.status
     shown = request_for(body)
-    url = "/v1/messages" if "params" in asked or result else shown.url if shown else "/chat/completions"
+    url = "/v1/messages" if "params" in asked or result else shown.url if shown else _UNKNOWN_ROUTES[status == 200]
     named = as_str(asked.get("url"))
     fits = not (named and shown) or api_of("POST", named) == api_of("POST", url)
     sent = as_text(asked.get("body", asked.get("params"))) if fits else ""

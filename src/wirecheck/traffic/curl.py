@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wirecheck.traffic.bare import read_bare
+from wirecheck.traffic.bare import as_sent, read_bare
 from wirecheck.traffic.damage import Damage, attempt
 from wirecheck.traffic.entries import from_record
 from wirecheck.wire.exchange import Ending, Exchange
@@ -12,29 +12,35 @@ from wirecheck.wire.sse import looks_like_sse
 
 _OPENING = re.compile(rb"HTTP/|% Total|[$%] |\* |> [A-Z]|\d\d:\d\d:\d\d\.|curl\b|Note: |Warning: ")
 _SIGN = re.compile(rb"> [A-Z]+ \S+ HTTP/\d|HTTP/[\d.]+ [1-5]\d\d\b|% Total +% Received")
-_METER = re.compile(rb" *% Total +% Received[^\n]*\n[^\n]*Dload[^\n]*\n|\r[ \d]{2}\d [ \d.:kMGTPdh-]{74}(?:\r?\n)?")
+_METER_HEADING = re.compile(rb" {0,2}% Total +% Received[^\n]*\n[^\n]*Dload[^\r\n]*\r?\n")
+_METER = re.compile(rb"(?:\r\n?|\n)[ \d]{2}\d [ \d.:kMGTPdh-]{74}")
+_OWN_LINE_END = re.compile(rb"\A *\r?\n")
+# On a terminal, the names of headers are bold.
+_STYLE = re.compile(rb"\x1b\[[\d;]*m")
 _TIME = re.compile(rb"\d\d:\d\d:\d\d\.\d{6} (?:\[[\dx]+-[\dx]+\] )?(?=[*<>{}](?: |\r?\n))")
 # With 2>&1 these land wherever the body was last flushed, which may be inside a line.
-_REMARK = re.compile(rb'^\*(?: [^\n]*)?\r?\n|[{}] \[\d+ bytes data\]\r?\n|\* [^"*{}\r\n]*\r?\n', re.MULTILINE)
+_REMARK = re.compile(rb'^\*(?: [^\n]*)?\r?\n|[{}] \[\d+ bytes data\] *\r?\n|\* [^"*{}\r\n]*\r?\n', re.MULTILINE)
 _FAILURE = re.compile(rb"curl: \((\d+)\) ([^\"\r\n]*)(?:\r?\n|\Z)")
-_REQUEST_LINE = re.compile(rb"(?:^|(?<=[}\]]))> ([A-Z]+) (\S+) HTTP/[\d.]+\r?\n", re.MULTILINE)
+_REQUEST_LINE = re.compile(rb"(?:^|(?<=[}\]]))> ([A-Z]+) (\S+) HTTP/[\d.]+[ \r]*\n", re.MULTILINE)
 _STATUS_LINE = re.compile(rb"(?:^|(?<=[}\]]))(?=HTTP/[\d.]+ [1-5]\d\d\b[^\"\n]*$)", re.MULTILINE)
 _MARKED = re.compile(rb"^([<>])(?: ([^\r\n]*))?\r?(?:\n|\Z)", re.MULTILINE)
-_END_OF_HEADERS = re.compile(rb"\r*\n\r*\n")
+_END_OF_HEADERS = re.compile(rb"\n[ \r]*\n")
 _BROKE_OFF = (b"18", b"56", b"92")
 _HEAD_BYTES = 100_000
 
 
 def is_curl_output(start: bytes) -> bool:
-    return bool(_OPENING.match(start) and _SIGN.search(start, 0, _HEAD_BYTES))
+    start = _STYLE.sub(b"", start[:_HEAD_BYTES]).lstrip()
+    return bool(_OPENING.match(start) and _SIGN.search(start))
 
 
 def read_curl_output(data: bytes, name: str) -> Iterator[Exchange | Damage]:
     scheme = "https" if b"* SSL connection using" in data else "http"
-    data = _METER.sub(b"", data)
-    if _REQUEST_LINE.search(untimed := _TIME.sub(b"", data)):
-        parts = _REQUEST_LINE.split(_REMARK.sub(b"", untimed))[1:]
+    data = b"".join(map(_without_meter, _METER_HEADING.split(_STYLE.sub(b"", data))))
+    if parts := _REQUEST_LINE.split(_REMARK.sub(b"", _TIME.sub(b"", data)))[1:]:
         read, entries = _verbose, [(scheme, *parts[at : at + 3]) for at in range(0, len(parts), 3)]
+    elif b"\n< HTTP/" in data:
+        raise ValueError("it is the output of `curl -v`, and lacks the request's line")
     else:
         *earlier, last = _STATUS_LINE.split(data.lstrip())[1:] or [data]
         # "100 Continue", a redirect and a proxy's own answer come before the reply.
@@ -42,6 +48,12 @@ def read_curl_output(data: bytes, name: str) -> Iterator[Exchange | Damage]:
         read, entries = _included, [(scheme, b"", b"", part) for part in (*replies, last)]
     for number, entry in enumerate(entries, 1):
         yield attempt(read, entry, f"{name}, reply {number}" if len(entries) > 1 else name)
+
+
+def _without_meter(transfer: bytes) -> bytes:
+    """Only its last line has a line end of its own. After any other, that belongs to the body."""
+    *pieces, last = _METER.split(transfer)
+    return b"".join(pieces) + _OWN_LINE_END.sub(b"", last) if pieces else last
 
 
 def _included(entry: tuple[str, bytes, bytes, bytes], source: str) -> Exchange:
@@ -63,7 +75,7 @@ def _verbose(entry: tuple[str, bytes, bytes, bytes], source: str) -> Exchange:
         body = _split(body)[2]
     headers, url = _headers(sent), path.decode("latin-1")
     url = f"{scheme}://{headers.get('host', '')}{url}" if url.startswith("/") else url
-    body = body.replace(b"\r\n", b"\n") if looks_like_sse(body) else body
+    body = as_sent(body) if looks_like_sse(body) else body
     request = {"method": method.decode(), "url": url, "headers": headers}
     response = {"status": status, "headers": _headers(received), "body": body}
     return _ended(from_record({"request": request, "response": response}, source), text)

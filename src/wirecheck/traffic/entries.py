@@ -13,10 +13,12 @@ from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str, parse_json
 from wirecheck.wire.limits import MIB, LimitExceeded
 from wirecheck.wire.reading import Reading, api_of
 from wirecheck.wire.runfile import FORMAT, StoredExchange
+from wirecheck.wire.text import quoted
 
 HTTP_FIELDS = ("url", "uri", "method", "headers", "body")
 """A cassette whose requests have none of these is of another protocol."""
 
+_METHOD = re.compile(r"[A-Z_-]+")
 _TEXT_START = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[{\]]|data:|event:|<[!hH]|[ -~\r\n\t]{16}|[ -~\r\n\t]*\Z)'
 )
@@ -91,10 +93,17 @@ def _halves(entry: object) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _restored(record: object, source: str) -> Exchange:
     try:
-        return replace(StoredExchange.model_validate(record).restored(), source=source)
+        exchange = StoredExchange.model_validate(record).restored()
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    return replace(exchange, request=replace(exchange.request, method=_method(exchange.request.method)), source=source)
+
+
+def _method(given: str) -> str:
+    if not _METHOD.fullmatch(method := given.strip().upper()):
+        raise ValueError(f"its request's method, {quoted(given, 20)}, is not one of HTTP")
+    return method
 
 
 def _exchange(
@@ -110,7 +119,7 @@ def _exchange(
         )
     ):
         raise ValueError("its response has no HTTP status")
-    method = as_str(request.get("method")).strip().upper() or ("POST" if sent else "GET")
+    method = _method(as_str(request.get("method")) or ("POST" if sent else "GET"))
     url, sent_headers, headers = _encodable(url.strip()), _headers(request), _headers(response)
     if api_of(method, url) is None:
         # Other traffic may hold passwords and large files, and no rule reads it.

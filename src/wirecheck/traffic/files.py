@@ -32,7 +32,7 @@ _CASSETTE = re.compile(rb"^(?:http_)?interactions *:|^when: *\r?\n(?: .*\n){0,5}
 _COLLECTION = re.compile(rb'\A\[\s*\{|"(?:entries|(?:http_)?interactions|exchanges)"\s*:\s*\[')
 _RECORD_LINE = re.compile(rb'\s*\{.*"(?:request|response)" *: *\{')
 _OBJECT_LINE = re.compile(rb'\{ ?".*\}\s*$')
-_PRINTED_LOG = re.compile(rb'^\{\r?\n(?: .*\n){1,8}? +"call_type":', re.MULTILINE)
+_PRINTED_LOG = re.compile(rb'^\{[ \r]*\n(?: .*\n){1,8}? +"call_type":', re.MULTILINE)
 _LINES_TRIED = 20
 _BLANK = b" \t\r\n"
 
@@ -104,6 +104,8 @@ def _read(file: IO[bytes], name: str, is_meant: bool) -> Iterator[Record | Excha
     if not start:
         raise UnknownFormat("it is empty")
     is_json = start.startswith((b"{", b"["))
+    if b"\n" not in head and b"\r" in start.rstrip() and b"\0" not in head and not (is_json or is_bare_stream(start)):
+        raise UnknownFormat("its lines end in CR alone: save it with LF or CRLF")
     if is_curl_output(start):
         data = stream.read(DOCUMENT_BYTES + 1)
         yield from read_curl_output(data, name)
@@ -115,8 +117,10 @@ def _read(file: IO[bytes], name: str, is_meant: bool) -> Iterator[Record | Excha
         yield from read_yaml(stream.read(DOCUMENT_BYTES + 1), name)
     elif _PRINTED_LOG.search(head):
         yield from read_printed(stream, name)
-    elif _has_record_lines(start):
+    elif any(map(_RECORD_LINE.match, lines := _first_lines(start))):
         yield from read_lines(stream, name)
+    elif len(lines) > 1 and any(map(_OBJECT_LINE.match, lines)):
+        yield from _unless_all_damaged(read_lines(stream, name))
     elif is_json:
         yield from read_json(stream, name)
     elif head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and b"\0" in head[:4]:
@@ -139,9 +143,8 @@ def _unless_all_damaged(items: Iterator[Record | Damage]) -> Iterator[Record | D
     yield from chain(held, items)
 
 
-def _has_record_lines(start: bytes) -> bool:
-    """Any of the first lines will do, since the first may be the damaged one."""
+def _first_lines(start: bytes) -> list[bytes]:
+    """Any of them may show JSON Lines, since the first may be the damaged one. None, if a long list opens there."""
     if start.startswith((b"{", b"[")) and _COLLECTION.search(start.partition(b'"request"')[0]):
-        return False
-    lines = [line for line in start.split(b"\n", _LINES_TRIED)[:_LINES_TRIED] if line.strip()]
-    return any(map(_RECORD_LINE.match, lines)) or (len(lines) > 1 and any(map(_OBJECT_LINE.match, lines)))
+        return []
+    return [line for line in start.split(b"\n", _LINES_TRIED)[:_LINES_TRIED] if line.strip()]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from wirecheck.traffic.bare import bare_reply, is_reply
+from wirecheck.traffic.bare import bare_reply, request_for
 from wirecheck.traffic.batch import Batches, is_batch_line
 from wirecheck.traffic.damage import Damage, UnknownFormat, attempt
 from wirecheck.traffic.entries import from_record
@@ -77,6 +77,8 @@ def _read(record: Record, batches: Batches, upstream: bool) -> list[Exchange | D
     if rows := litellm_rows(fields):
         places = [f"{source}, row {number}" for number in range(1, len(rows) + 1)] if len(rows) > 1 else [source]
         return [attempt(from_litellm, row, place) for row, place in zip(rows, places, strict=True)]
-    if not is_stream_event(fields) and is_reply(value):
+    # Any program's log may have lines with an `error`.
+    is_error = fields.keys() == {"error"} and isinstance(fields["error"], dict)
+    if not is_stream_event(fields) and (is_error or request_for(fields)):
         return [bare_reply(to_json_bytes(value), value, source)]
     return None
