@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from wirecheck.library.merging import Json, latest, merged, merged_items, without
 from wirecheck.wire.apis.chat.assembler import ChatAssembler, ChatReply, Choice, ChoiceDraft
-from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_text
+from wirecheck.wire.jsontext import as_dict, as_list, as_str, joined
 from wirecheck.wire.reader import End
 from wirecheck.wire.toolcalls import CallDraft, ToolCall
 from wirecheck.wire.usage import normalize_usage
@@ -21,22 +21,25 @@ class _WholeChoice(ChoiceDraft):
         super().__init__(index)
         self._deltas: list[Json] = []
         self._choices: list[Json] = []
-        self._contents: list[object] = []
+        self._part_lists: list[tuple[int, int, list[object]]] = []
+        """Each `content` that was a list, with the pieces of `text` that it gave."""
         self._fragments: dict[CallDraft, list[Json]] = {}
         self._legacy: list[Json] = []
         self._other_logprobs: list[Json] = []
         self.audio_ended = False
 
     def add(self, choice: Json, delta: Json) -> None:
-        super().add(choice, delta)
-        if content := delta.get("content"):
-            self._contents.append(content)
+        start = len(self.text)
+        ChoiceDraft.add(self, choice, delta)
+        if type(content := delta.get("content")) is list:
+            self._part_lists.append((start, len(self.text), content))
         if not _OF_DELTA.issuperset(delta):
             self._deltas.append(without(delta, _OF_DELTA))
-            self.audio_ended = self.audio_ended or bool(as_dict(delta.get("audio")).get("expires_at"))
-        if not _OF_CHOICE.issuperset(choice):
-            self._choices.append(without(choice, _OF_CHOICE))
-        if "function_call" in delta:
+            if "audio" in delta and as_dict(delta["audio"]).get("expires_at"):
+                self.audio_ended = True
+        if not _OF_CHOICE.issuperset(choice) and [rest := without(choice, _OF_CHOICE)] != self._choices[-1:]:
+            self._choices.append(rest)
+        if delta.get("function_call"):
             self._legacy.append(without(as_dict(delta["function_call"]), _OF_FUNCTION))
         if logprobs := choice.get("logprobs"):
             self._other_logprobs.append(without(as_dict(logprobs), frozenset(("content",))))
@@ -74,10 +77,15 @@ class _WholeChoice(ChoiceDraft):
 
     def _parts(self) -> list[object]:
         """Empty where the content is plain text."""
-        parts = (part for content in self._contents if isinstance(content, list) for part in content)
+        parts = (part for _, _, listed in self._part_lists for part in listed)
         if not any("type" in as_dict(part) and (part["type"] != "text" or len(part) > 2) for part in parts):
             return []
-        return merged_items([as_list(each) or [{"type": "text", "text": as_text(each)}] for each in self._contents])
+        pieces, taken = list[list[object]](), 0
+        for start, end, listed in (*self._part_lists, (len(self.text), 0, [])):
+            text = joined(self.text[taken:start])
+            pieces += [[{"type": "text", "text": text}] if text else [], listed]
+            taken = end
+        return merged_items(pieces)
 
 
 class WholeChat(ChatAssembler):
@@ -90,12 +98,15 @@ class WholeChat(ChatAssembler):
 
     def add_envelope(self, chunk: Json) -> None:
         before = self._usage
-        super().add_envelope(chunk)
+        ChatAssembler.add_envelope(self, chunk)
         if before and self._usage and self._usage is not before:
-            self._usage = latest([before, self._usage])
-        if not self._known.issuperset(chunk) and (rest := without(chunk, self._known)):
+            self._usage = self._usage if before.keys() <= self._usage.keys() else before | self._usage
+        if self._known.issuperset(chunk):
+            return
+        rest = without(chunk, self._known)
+        if rest and [rest] != self._chunks[-1:]:
             self._chunks.append(rest)
-            self._known.update(name for name in _CONSTANT if chunk.get(name))
+            self._known.update(filter(rest.get, _CONSTANT))
 
     def lack(self, streamed: bool) -> End | None:
         drafts = self._choices.values()

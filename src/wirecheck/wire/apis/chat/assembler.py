@@ -12,6 +12,8 @@ from wirecheck.wire.usage import Usage, normalize_usage
 
 __all__ = ["ChatAssembler", "ChatReply", "Choice", "ToolCall", "chat_from_body"]
 
+_PLAIN_CHOICE = frozenset(("index", "delta", "finish_reason", "logprobs"))
+
 
 @dataclass(frozen=True, slots=True)
 class Choice:
@@ -154,14 +156,26 @@ class ChatAssembler:
         if not isinstance(chunk, dict):
             return
         self.add_envelope(chunk)
-        for choice in as_list(chunk.get("choices")):
+        choices = chunk.get("choices")
+        for choice in choices if isinstance(choices, list) else ():
             if not isinstance(choice, dict):
                 continue
-            index = as_int(choice.get("index")) or 0
+            index = choice.get("index")
+            index = index if type(index) is int else 0
             if index not in self._choices and not self._open(index, index):
                 return
             draft = self._choices[index]
             delta = choice.get("delta")
+            # Most chunks hold a piece of text and nothing else.
+            if (
+                type(delta) is dict
+                and (len(delta) == 1 or (len(delta) == 2 and draft.role and "role" in delta))
+                and type(text := delta.get("content")) is str
+                and _PLAIN_CHOICE.issuperset(choice)
+                and not (choice.get("finish_reason") or choice.get("logprobs"))
+            ):
+                draft.text.append(text)
+                continue
             if delta is None and not draft.text:
                 delta = choice.get("message")  # A whole reply sent as one event.
             self._add_choice(draft, choice, as_dict(delta))
