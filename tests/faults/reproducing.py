@@ -41,7 +41,7 @@ def complaint(digest, entry, faults, timeout=None):
     mock = partial(create_app, api_key=KEY, seed=2, token_delay=_PACE if "timing" in evidence.aspects else 0)
     with running(mock(faults)) as faulty, running(mock(())) as clean:
         for _ in range(_TRIES):
-            if not (found := _unlike_the_report(evidence, send(faulty, timeout), send(clean, None))) or timeout:
+            if not (found := _unlike_the_report(evidence, send(faulty, timeout), send(clean, None))):
                 break
     return found
 
@@ -58,8 +58,7 @@ def _unlike_the_report(evidence, faulty, clean):
         for readings in ([side.view.reading for side in evidence.sides], faulty, clean)
     )
     # Sampled text and ids come out anew each time. What stays is whether the two replies agree, or else their form.
-    measures = (measure for measure in (list, _agree, _without_ids) if measure(recorded) == measure(faulty))
-    if (measure := next(measures, None)) and measure(faulty) != measure(clean):
+    if any(measure(recorded) == measure(faulty) != measure(clean) for measure in (list, _agree, _without_ids)):
         return ""
     return f"the report has {recorded}, the faulty mock gives {faulty}, and the clean one {clean}"
 

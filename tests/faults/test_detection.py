@@ -27,6 +27,10 @@ SHOW_IN_SEVERAL_WAYS = {
     *("tools-ignored", "empty-assistant-rejected", "usage-invented", "stream-ends-early", "resp-usage-chat-names"),
 }
 """Each fails several probes and rules, and must still be one entry. benchmarks.reports measures that for all."""
+BEYOND_CURL = {
+    "overlapping-replies-mixed": "it takes other requests in flight",
+    "signature-lost": "the request carries the spoiled signature, which a correct server refuses too",
+}
 ALSO_FITTING = {
     "midstream-error-field": "errors",
     "unknown-model-answered": "errors",
@@ -44,7 +48,7 @@ def assert_shown(name, run, faults):
     """The curl lines of its bug report show it. What is only observed, or only noted, has no bug report."""
     effect, digest = EXPECTED[name], Digest(run)
     if entry := entry_naming(digest, effect):
-        assert complaint(digest, entry, faults, effect.timeout) == ""
+        assert name in BEYOND_CURL or complaint(digest, entry, faults, effect.timeout) == ""
     elif len(faults) == 1 and ids_naming(effect):
         assert digest.problems == []
 

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from contextlib import contextmanager
+from threading import Thread
 
 from websockets.sync.client import connect
 
@@ -15,11 +16,12 @@ def firefox_at(executable, address, profile):
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = next(found[0] for line in process.stderr if (found := re.search(r"ws://\S+", line)))
+            Thread(target=process.stderr.read, daemon=True).start()  # A full pipe would stop it.
             with connect(f"{url}/session", open_timeout=120, ping_interval=None, proxy=None) as socket:
 
                 def ask(method, **params):
                     socket.send(json.dumps({"id": 1, "method": method, "params": params}))
-                    reply = json.loads(socket.recv(120))
+                    reply = json.loads(socket.recv(300))
                     assert reply["type"] == "success", reply
                     return reply["result"]
 

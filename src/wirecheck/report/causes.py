@@ -18,6 +18,7 @@ from wirecheck.report.entries import ReportEntry
 from wirecheck.wire.modes import MODES, mode_of, prompt_of
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.run import Finding, Result
+from wirecheck.wire.vocabulary import Verdict
 
 _KNOWN = tomllib.loads((files("wirecheck.report") / "causes.toml").read_text("utf-8"))
 KIN = [set(ids.split()) for ids in _KNOWN["kin"]]
@@ -51,9 +52,13 @@ class _Problem:
         self.is_own = not self.finding and entry.id not in PROBES
 
     @cached_property
-    def ways(self) -> dict[Hashable, Result]:
-        """How it fails, in terms that are equal for what fails alike."""
-        return {self._way(result): result for result in reversed(self.results) if result.deciding and result.reason}
+    def ways(self) -> dict[Hashable, int]:
+        """How it fails, in terms that are equal for what fails alike, each with the exchange that shows it."""
+        return {
+            self._way(result): result.deciding[0]
+            for result in reversed(self.results)
+            if result.deciding and result.reason
+        }
 
     def _way(self, result: Result) -> Hashable:
         reason, reading = ALIKE.get(result.reason, result.reason), self._read(result.deciding[0])
@@ -66,9 +71,9 @@ class _Problem:
             )
         return reason, result.facts.get("rule")
 
-    def is_in(self, result: Result) -> bool:
-        """Whether the request that decided that result uses this feature, in a way that fails here."""
-        reading, probe = self._read(result.deciding[0]), PROBES.get(self.entry.id)
+    def is_in(self, position: int) -> bool:
+        """Whether that request uses this feature, in a way that fails here."""
+        reading, probe = self._read(position), PROBES.get(self.entry.id)
         prompt, mode = prompt_of(reading), mode_of(reading)
         if not (probe and prompt and mode in probe.uses):
             return False
@@ -107,6 +112,8 @@ def _explains(one: _Problem, other: _Problem) -> bool:
         return True
     if other.finding and not one.finding:
         if one.deciding & other.cited and other.entry.id in one.entry.rules:
+            return True
+        if one.entry.word == Verdict.IGNORED and other.entry.id in one.entry.rules and any(map(one.is_in, other.cited)):
             return True
         if one.deciding & other.cited and other.entry.id in _UNUSABLE and one.names & {*_FAILURES}:
             return True
