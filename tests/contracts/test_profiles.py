@@ -97,7 +97,7 @@ def test_streams_that_lose_text_fail(fault):
     assert "profile.opencode-text" in failed(outcome("opencode", fault)[1])
 
 
-@pytest.mark.parametrize(("sent", "instead"), [(b'"Zo', b'"'), (b" parrot", b""), (b" says", b" says says")])
+@pytest.mark.parametrize(("sent", "instead"), [(b'"Zo', b'"'), (b' a"', b'"'), (b' a"', b' a a"')])
 def test_a_stream_that_loses_or_doubles_any_word_fails(sent, instead):
     mock = roomy_mock()
 

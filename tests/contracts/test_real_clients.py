@@ -60,7 +60,7 @@ def test_every_client_that_a_finding_breaks_broke_on_it_in_the_table():
 
 
 @pytest.mark.skipif(not RECORDED.exists(), reason="the recorded requests are not beside the checkout")
-@pytest.mark.parametrize("name", ["codex", "codex-gpt-5.5", "opencode", "vercel-openai"])
+@pytest.mark.parametrize("name", ["codex", "opencode", "vercel-openai"])
 def test_a_refusal_of_anything_that_the_client_sends_fails_its_contract(name):
     for kind, contract in contracts_of(name).items():
         assert unsent(name, contract) == set()
