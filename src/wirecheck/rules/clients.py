@@ -39,6 +39,9 @@ class Effect(Enum):
 
 def sign_of(finding: Finding) -> str:
     """The rule, and the field in which it was found."""
+    # Clients make other use of `output` in the event that opens a stream than in the one that ends it.
+    if finding.place == "event 1, $.response.output":
+        return f"{finding.id}:first_output"
     field = re.search(r"\.(\w+)(?:\[\d+\])*$", finding.place)
     return f"{finding.id}:{field[1] if field else ''}"
 
