@@ -77,8 +77,8 @@ class _WholeChoice(ChoiceDraft):
 
     def _parts(self) -> list[object]:
         """Empty where the content is plain text."""
-        parts = (part for _, _, listed in self._part_lists for part in listed)
-        if not any("type" in as_dict(part) and (part["type"] != "text" or len(part) > 2) for part in parts):
+        parts = (as_dict(part) for _, _, listed in self._part_lists for part in listed)
+        if not any("type" in part and (part["type"] != "text" or len(part) > 2) for part in parts):
             return []
         pieces, taken = list[list[object]](), 0
         for start, end, listed in (*self._part_lists, (len(self.text), 0, [])):

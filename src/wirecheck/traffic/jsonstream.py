@@ -98,6 +98,7 @@ def _events(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
 def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
     """Without what would stop the parser, or fill the memory, and so cost every later item."""
     text, run = TextIOWrapper(stream, "utf-8", "surrogateescape", newline=""), 0
+    held = bytearray()
     while block := text.read(_BLOCK):
         # An escape must not be split.
         while "\\" in block[-12:] and len(block) < 2 * _BLOCK and (more := text.read(1024)):
@@ -108,4 +109,10 @@ def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
         if _SURROGATE.search(block):
             # The parser refuses half a pair.
             block = _ESCAPE.sub(lambda escape: "\\ufffd" if escape[1] else escape[0], block)
-        yield (block if block.isascii() else _BAD_BYTE.sub(_MARK, block)).encode()
+        held += (block if block.isascii() else _BAD_BYTE.sub(_MARK, block)).encode()
+        # The parser reads an unfinished string again with each block, so a long one is given to it at once.
+        if not run or len(held) > _LONGEST_RUN or "," in block:
+            yield bytes(held)
+            held.clear()
+    if held:
+        yield bytes(held)
