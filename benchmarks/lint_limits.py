@@ -39,7 +39,8 @@ def browser_har() -> bytes:
 
     def entry(url: str, text: str, **content: str) -> bytes:
         headers = [{"name": f"x-header-{number}", "value": "a value of usual length"} for number in range(20)]
-        request = {"method": "POST", "url": url, "headers": headers, "postData": {"text": json.dumps(ASK)}}
+        sent = {"text": json.dumps(ASK | {"stream": True})}
+        request = {"method": "POST", "url": url, "headers": headers, "postData": sent}
         response = {"status": 200, "headers": headers, "content": {"text": text, **content}}
         return json.dumps({"request": request, "response": response}, indent=2).encode()
 
