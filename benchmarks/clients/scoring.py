@@ -5,7 +5,7 @@ from collections import Counter
 from benchmarks.clients.fitting import record_of, rule_of
 from benchmarks.clients.table import BREAKS, FAIL, UNDECIDED, UNTOUCHED, WORKS
 from wirecheck.rules.catalogue import RULES
-from wirecheck.rules.clients import Effect, effect_of
+from wirecheck.rules.clients import Impact, effect_of
 
 AGREES, FALSE_PASS, FALSE_ALARM = "agrees", "false pass", "false alarm"
 
@@ -14,9 +14,9 @@ def status_by(record, cell):
     """The exit status of the contract."""
     known = (sign for sign in cell.findings if rule_of(sign) in RULES)
     effects = {effect_of(sign, RULES[rule_of(sign)].severity, record) for sign in known}
-    if cell.steps == FAIL or Effect.BREAKS in effects:
+    if cell.steps == FAIL or Impact.BREAKS in effects:
         return 1
-    return 3 if cell.steps == UNDECIDED or Effect.UNKNOWN in effects else 0
+    return 3 if cell.steps == UNDECIDED or Impact.UNKNOWN in effects else 0
 
 
 def agreement(outcome, status):

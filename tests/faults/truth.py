@@ -33,6 +33,7 @@ CLEAN = dict.fromkeys(_REFUSED.split(), "rejected") | dict.fromkeys(_WITHOUT_EFF
 _ALSO_TRUE = {
     "params.efforts": {"accepted"},
     "tools.reasoning_sent_back": {"accepted"},
+    "anthropic.thinking_round": {"accepted"},
     "params.thinking_off": {"honoured", "accepted"},
 }
 """Where the mock thinks, it takes each effort. Its Responses keeps reasoning to itself, and has one switch."""

@@ -11,7 +11,8 @@ NOT_APPLICABLE = {
     *("params.efforts", "params.thinking_off", "params.thinking_on"),
     *("responses.reasoning_summary", "responses.encrypted_reasoning"),
 }
-DEEP = {"params.context_overflow", "errors.context_length"}
+OTHER_APIS = ("/responses", "/embeddings", "/messages", "/count_tokens")
+DEEP = {"params.context_overflow", "errors.context_length", "anthropic.context_length"}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -37,10 +38,10 @@ def test_the_cost_of_a_default_run():
     with endpoint() as served:
         cost = served.check(concurrency=1).cost
     crowd = 4  # What endpoint.isolation adds at the default concurrency.
-    assert cost.requests + crowd <= 450
-    assert sum(not seen.path.endswith(("/responses", "/embeddings")) for seen in served.seen) + crowd <= 330
-    assert cost.input_tokens <= 80_000
-    assert cost.output_tokens <= 6_200
+    assert cost.requests + crowd <= 610
+    assert sum(not seen.path.endswith(OTHER_APIS) for seen in served.seen) + crowd <= 330
+    assert cost.input_tokens <= 110_000
+    assert cost.output_tokens <= 8_100
 
 
 def test_a_server_that_always_says_ok_is_credited_with_nothing():

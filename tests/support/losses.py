@@ -40,10 +40,11 @@ def without(check, body):
     prompt = mode.dialect.decode(body)
     if any(form.layer == "tools" and form.write(body) != body for form in map(mode.dialect.forms.get, prompt.forms)):
         return body  # Such a form adds a tool or a turn of its own, which would be written twice.
+    bare = check.case.use.remove(prompt)
+    if bare.limit is None and not mode.expresses(bare):
+        bare = bare.but(limit=512)  # The API demands one.
     with suppress(Inexpressible):
-        old, new = (
-            mode.dialect.encode(each, "", streamed=mode.streamed) for each in (prompt, check.case.use.remove(prompt))
-        )
+        old, new = (mode.dialect.encode(each, "", streamed=mode.streamed) for each in (prompt, bare))
         if any(value == [] != body.get(name) for name, value in old.items()):
             return body  # A mistake made on purpose.
         changed = {name for name in (*old, *new) if old.get(name) != new.get(name)}
@@ -107,7 +108,9 @@ def _accused(run):
 
 
 def others_accused(lost, run):
-    return [result for result in _accused(run) if not _is_part_of_a_loss(result, lost)]
+    # Nothing is lost on the route that counts tokens, so its count really does differ.
+    others = (result for result in _accused(run) if result.id != "anthropic.count_tokens")
+    return [result for result in others if not _is_part_of_a_loss(result, lost)]
 
 
 def is_named(check, run):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.traffic.test_formats import ANSWER, FORMATS, har
 from wirecheck.traffic import documents, jsonstream, read_traffic
-from wirecheck.traffic.jsonstream import Unreadable, items_in
+from wirecheck.traffic.jsonstream import BadItem, items_in
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\U0010fffe"))
 VALUES = st.recursive(
@@ -40,7 +40,7 @@ def test_an_item_past_a_limit_costs_no_other(monkeypatch):
     for name, value in {"_BLOCK": 32, "_LONGEST_RUN": 100, "MOST_VALUES": 50}.items():
         monkeypatch.setattr(jsonstream, name, value)
     many, long, last = items(json.dumps({"a": {"b": [[{}] * 50, "x" * 5000, "last"]}}))
-    assert (type(many), 100 < len(long) < 200, last) == (Unreadable, True, "last")
+    assert (type(many), 100 < len(long) < 200, last) == (BadItem, True, "last")
 
 
 @pytest.mark.parametrize("name", ["plain.har", "vcrpy.json", "array.json", "run.json", "record.json"])

@@ -29,7 +29,7 @@ from wirecheck.engine.selection import Check
 from wirecheck.experiment.declaration import Tier
 from wirecheck.probes.catalogue import targets_of
 from wirecheck.rules.catalogue import RULES
-from wirecheck.rules.clients import RECORDS, Effect, effect_of
+from wirecheck.rules.clients import RECORDS, Impact, effect_of
 from wirecheck.rules.rule import Rule
 from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES, RESPONSES
 from wirecheck.wire.reading import Api
@@ -229,7 +229,7 @@ def _is_chosen(rule: Rule, terms: RuleRow) -> bool:
     return (
         not client
         or _breaks_somewhere(rule, client)
-        or effect_of(rule.id, rule.severity, RECORDS.get(client, {})) is not Effect.SURVIVED
+        or effect_of(rule.id, rule.severity, RECORDS.get(client, {})) is not Impact.SURVIVED
     )
 
 

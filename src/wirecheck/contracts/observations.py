@@ -16,7 +16,7 @@ from wirecheck.engine.rates import FAILED, failure_rate, is_below, pooled, rate
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED, Options
 from wirecheck.rules.catalogue import check
-from wirecheck.rules.clients import RECORDS, Effect, effect_of, sign_of
+from wirecheck.rules.clients import RECORDS, Impact, effect_of, sign_of
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.modes import MODES, mode_of
 from wirecheck.wire.reading import Api
@@ -129,19 +129,19 @@ def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence, *
     ]
     # A reply's finding is its first of that rule, and a field that the client survives may hide one that it does not.
     found += [
-        (Effect.BREAKS, replace(each, exchanges=(at,)))
+        (Impact.BREAKS, replace(each, exchanges=(at,)))
         for effect, first in [*found]
-        if effect is not Effect.BREAKS and any(sign.startswith(f"{row.id}:") for sign in record.get("breaks", ()))
+        if effect is not Impact.BREAKS and any(sign.startswith(f"{row.id}:") for sign in record.get("breaks", ()))
         for at in first.exchanges
         for each in check(evidence.replies[at].reading, each_field=True)
         if each.id == row.id and sign_of(each) in record["breaks"]
     ]
-    effect, worst = min(found, key=lambda pair: pair[0].value, default=(Effect.UNKNOWN, finding))
+    effect, worst = min(found, key=lambda pair: pair[0].value, default=(Impact.UNKNOWN, finding))
     state, note = {
-        Effect.BREAKS: (RowState.FAILED, ""),
-        Effect.UNKNOWN: (RowState.UNDECIDED, f"; whether {client} survives this has not been tried"),
-        Effect.SURVIVED: (RowState.PASSED, f"; {client} survives this"),
-    }[Effect.BREAKS if is_reported and effect is Effect.UNKNOWN else effect]
+        Impact.BREAKS: (RowState.FAILED, ""),
+        Impact.UNKNOWN: (RowState.UNDECIDED, f"; whether {client} survives this has not been tried"),
+        Impact.SURVIVED: (RowState.PASSED, f"; {client} survives this"),
+    }[Impact.BREAKS if is_reported and effect is Impact.UNKNOWN else effect]
     shown = replace(
         worst, cause=finding.cause, exchanges=tuple(at for e, each in found if e is effect for at in each.exchanges)
     )

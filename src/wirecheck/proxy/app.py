@@ -17,7 +17,7 @@ from wirecheck.proxy.repairs.log import Policy, RepairLog
 from wirecheck.proxy.repairs.store import Memory, Store
 from wirecheck.proxy.route import Route
 from wirecheck.proxy.upload import Upload
-from wirecheck.proxy.upstream_request import Unreadable
+from wirecheck.proxy.upstream_request import UnreadableReply
 from wirecheck.wire.exchange import Ending, Request
 from wirecheck.wire.limits import BODY_BYTES, MIB
 from wirecheck.wire.reading import api_of
@@ -117,7 +117,7 @@ class Proxy:
             failure = own_failure(504, "upstream_timeout", reason, cut=True)
         except asgi.Disconnected:
             return True
-        except Unreadable as unreadable:
+        except UnreadableReply as unreadable:
             failure = unreadable.failure
         except Failure as known:
             failure = known

@@ -18,7 +18,7 @@ from wirecheck.proxy.repairs.errors import repaired_error
 from wirecheck.proxy.repairs.log import RepairLog
 from wirecheck.proxy.repairs.numbers import with_finite_numbers
 from wirecheck.proxy.repairs.repairer import Json, Repairer, StreamSource
-from wirecheck.proxy.upstream_request import Unreadable, UpstreamRequest
+from wirecheck.proxy.upstream_request import UnreadableReply, UpstreamRequest
 from wirecheck.wire.exchange import Ending, Request
 from wirecheck.wire.jsontext import as_dict, as_str, parse_json, to_json_bytes
 from wirecheck.wire.limits import LimitExceeded
@@ -45,11 +45,13 @@ class _Verbatim(Exception):
 async def relay_repaired(client: ClientRequest, log: RepairLog, *, hide_key: bool) -> None:
     try:
         await _relay(client, log, hide_key=hide_key)
-    except Unreadable as unreadable:
+    except UnreadableReply as unreadable:
         await _pass_unrepaired(client, unreadable, log, hide_key=hide_key)
 
 
-async def _pass_unrepaired(client: ClientRequest, unreadable: Unreadable, log: RepairLog, *, hide_key: bool) -> None:
+async def _pass_unrepaired(
+    client: ClientRequest, unreadable: UnreadableReply, log: RepairLog, *, hide_key: bool
+) -> None:
     """A reply that we cannot read goes on as it is, unless it would not fit what the client asked for or has got."""
     upstream = unreadable.upstream
     secret = hide_key and upstream.recorder.status >= 400

@@ -12,7 +12,7 @@ from wirecheck.proxy.upload import Upload
 from wirecheck.wire.exchange import Ending, FailureKind, Request
 
 
-class Unreadable(Exception):
+class UnreadableReply(Exception):
     """The reply is past one of our limits, or we cannot decompress it. The client may read it all the same."""
 
     def __init__(self, upstream: "UpstreamRequest", failure: Failure) -> None:
@@ -53,7 +53,7 @@ class UpstreamRequest(Transfer):
         """The next piece to pass on, whether or not we can read it. None at the body's end."""
         piece = None
         if not self.held and not self._unreadable:
-            with suppress(Unreadable):
+            with suppress(UnreadableReply):
                 piece = await self.read()
         elif not self.held:
             try:
@@ -66,10 +66,10 @@ class UpstreamRequest(Transfer):
         self.passed_unread = self.recorder.ending is Ending.OVER_LIMIT
         return piece or BodyPiece(raw, b"")
 
-    def over_limit(self, limit: str) -> Unreadable:
+    def over_limit(self, limit: str) -> UnreadableReply:
         self.recorder.end(Ending.OVER_LIMIT, limit)
         self._unreadable = True
-        return Unreadable(self, own_failure(502, "upstream_over_limit", limit, cut=True))
+        return UnreadableReply(self, own_failure(502, "upstream_over_limit", limit, cut=True))
 
     async def _holding(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         async for raw in pieces:
@@ -89,7 +89,7 @@ class UpstreamRequest(Transfer):
         chunked = "transfer-encoding" in response.headers
         self.headers = [pair for pair in end_to_end(pairs) if not (chunked and pair[0] == "content-length")]
 
-    def _error(self) -> Failure | Unreadable:
+    def _error(self) -> Failure | UnreadableReply:
         recorder = self.recorder
         if recorder.ending is Ending.OVER_LIMIT:
             return self.over_limit(recorder.failure)
@@ -97,5 +97,5 @@ class UpstreamRequest(Transfer):
         failure = own_failure(502, code, f"the upstream failed: {recorder.failure}", cut=True)
         if recorder.failure_kind is FailureKind.COMPRESSION:
             self._unreadable = True
-            return Unreadable(self, failure)
+            return UnreadableReply(self, failure)
         return failure

@@ -30,7 +30,7 @@ Record = dict[str, list[str]]
 RECORDS: dict[str, Record] = json.loads(files("wirecheck.rules").joinpath("clients.json").read_text("utf-8"))
 
 
-class Effect(Enum):
+class Impact(Enum):
     BREAKS = auto()
     UNKNOWN = auto()
     """An error that the client has not met."""
@@ -46,12 +46,12 @@ def sign_of(finding: Finding) -> str:
     return f"{finding.id}:{field[1] if field else ''}"
 
 
-def effect_of(sign: str, severity: Severity, record: Record) -> Effect:
+def effect_of(sign: str, severity: Severity, record: Record) -> Impact:
     names = {sign, sign.partition(":")[0]}
     if names & {*record.get("breaks", ())}:
-        return Effect.BREAKS
+        return Impact.BREAKS
     return (
-        Effect.UNKNOWN if severity is Severity.ERROR and not names & {*record.get("survives", ())} else Effect.SURVIVED
+        Impact.UNKNOWN if severity is Severity.ERROR and not names & {*record.get("survives", ())} else Impact.SURVIVED
     )
 
 

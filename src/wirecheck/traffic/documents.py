@@ -8,7 +8,7 @@ from typing import IO, Any
 from wirecheck.traffic.bare import bare_reply, is_reply
 from wirecheck.traffic.damage import Damage, NotHttp, UnknownFormat, attempt, not_json
 from wirecheck.traffic.entries import check_format, from_har, from_record, is_http
-from wirecheck.traffic.jsonstream import Path, Unreadable, items_in
+from wirecheck.traffic.jsonstream import BadItem, Path, items_in
 from wirecheck.traffic.records import Record
 from wirecheck.traffic.streams import rewound
 from wirecheck.wire.exchange import Exchange
@@ -95,7 +95,7 @@ def _numbered(items: Iterator[tuple[Path | None, Any]], name: str) -> Iterator[R
         noun, first, read = ("document", 1, None) if path is None else _LISTS[path]
         source = f"{name}, {noun} {first + seen[path]}"
         seen[path] += 1
-        if isinstance(item, Unreadable):
+        if isinstance(item, BadItem):
             yield Damage(source, item.problem)
         else:
             yield attempt(read, item, source) if read else Record(item, source)

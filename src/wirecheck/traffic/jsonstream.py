@@ -25,7 +25,7 @@ _MARK = "\U0010fffe"
 """Stands for a byte that is not UTF-8. It is no character, so no text holds it."""
 
 
-class Unreadable(NamedTuple):
+class BadItem(NamedTuple):
     problem: str
 
 
@@ -67,7 +67,7 @@ def items_in(stream: IO[bytes], lists: Container[Path]) -> Iterator[tuple[Path |
             problem = f"it has more than {MOST_VALUES:,} values"
         if len(keys) == depth:
             if listed is not None or not had_list:
-                yield listed, Unreadable(problem) if problem else value
+                yield listed, BadItem(problem) if problem else value
             values, problem, had_list, value = 0, "", listed is not None, None
         elif problem:
             continue

@@ -28,32 +28,32 @@ _SMALL = 200
 """Words. A request that has no more than this beyond its brief form tries no window."""
 
 
-class Place(NamedTuple):
+class Spot(NamedTuple):
     name: str
     item: int | None
     """None for `instructions`."""
     part: int = 0
 
 
-def places_in(body: Body, items: list[Body], kinds: Collection[str]) -> list[Place]:
-    def each() -> Iterator[Place]:
+def places_in(body: Body, items: list[Body], kinds: Collection[str]) -> list[Spot]:
+    def each() -> Iterator[Spot]:
         if body.get("instructions") and "system" in kinds:
-            yield Place("the instructions", None)
+            yield Spot("the instructions", None)
         for at, item in enumerate(items):
             given = item.get("output" if "output" in item else "content")
             if kind_of(item) in kinds and given and not item.get("tool_calls"):
                 count = len(as_list(given))
                 for part in sorted({0, max(0, count - 1)}):
-                    yield Place(f"{kind_of(item)} at position {at}" + f", part {part}" * (count > 1), at, part)
+                    yield Spot(f"{kind_of(item)} at position {at}" + f", part {part}" * (count > 1), at, part)
 
     return [*each()][:_MOST_PLACES]
 
 
-async def arrives(session: Session, items: list[Body], places: list[Place], *, any_will_do: bool = False) -> Outcome:
+async def arrives(session: Session, items: list[Body], places: list[Spot], *, any_will_do: bool = False) -> Outcome:
     """A note that is put in a place must add to the input count, or be repeated by the model."""
     talk = session.talk
 
-    async def with_notes(noted: Collection[Place], streamed: bool | None = None) -> Reply:
+    async def with_notes(noted: Collection[Spot], streamed: bool | None = None) -> Reply:
         changed, fields = [*items], talk.freely() | {"tools": [talk.declared()] if talk.functions else None}
         for place in places:
             text = NOTE if place in noted else FILLER

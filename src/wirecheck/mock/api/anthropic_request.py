@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wirecheck.mock.api import shared
-from wirecheck.mock.api.anthropic_turns import Conversation, blocks_of
+from wirecheck.mock.api.anthropic_turns import Transcript, blocks_of
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
 from wirecheck.mock.call import Json
@@ -51,7 +51,7 @@ def read_anthropic(body: Fields, headers: Mapping[str, str], limits: ModelLimits
     _read_tools(job, body)
     _read_output(job, body)
     thinking = _thinking(job, body)
-    conversation = Conversation(_system(body), marked=any("cache_control" in tool for tool in body.objects("tools")))
+    conversation = Transcript(_system(body), marked=any("cache_control" in tool for tool in body.objects("tools")))
     if any("cache_control" in block for block in blocks_of(body, "system")):
         conversation.mark()
     conversation.read(body.need("messages").objects("messages", filled=True, longest=100_000), thinking == "enabled")

@@ -26,7 +26,7 @@ def blocks_of(owner: Fields, field: str) -> list[Fields]:
     return owner.objects(field) if isinstance(owner.typed(field, str, list), list) else []
 
 
-class Conversation:
+class Transcript:
     def __init__(self, opening: list[Turn], *, marked: bool) -> None:
         self.turns = opening
         self.cached_turns = 0 if marked else None

@@ -100,7 +100,8 @@ async def _sent(trial: Trial, prompt: Prompt, last: Reply) -> Reply:
 
 
 def _with_reasoning(message: Message) -> Message:
-    return replace(message, vendor={"reasoning": [{"type": "reasoning", "summary": []}]}) if message.calls else message
+    thought = {"reasoning": [{"type": "reasoning", "summary": []}], "thinking": [{"type": "thinking", "thinking": ""}]}
+    return replace(message, vendor=thought) if message.calls else message
 
 
 _BARE = each_message(lambda message: replace(message, vendor={}) if message.calls else message)

@@ -132,6 +132,7 @@ def _beyond_the_api(prompt: Prompt) -> Iterator[str]:
         "a stop string outside a list": isinstance(prompt.stop, str),
         "a blank stop string": any(text.isspace() for text in prompt.stop or ()),
         "this effort": prompt.effort not in (None, *_EFFORTS),
+        "a choice of parallel calls beside none": prompt.parallel_calls is not None and prompt.tool_choice == "none",
         "a lone system message": roles == ["system"],
         "several opening system messages": roles == ["system", "system"],
         "a named system message": roles[:1] == ["system"] and prompt.messages[0].name,
@@ -163,7 +164,7 @@ def _read_tool(tool: Body) -> Tool:
 
 def _write_choice(prompt: Prompt) -> Body | None:
     kind = "tool" if prompt.forced_tool else _CHOICES.get(prompt.tool_choice or "")
-    serial = None if prompt.parallel_calls is None or kind == "none" else not prompt.parallel_calls
+    serial = None if prompt.parallel_calls is None else not prompt.parallel_calls
     if kind is None and serial is None:
         return None
     return present({"type": kind or "auto", "name": prompt.forced_tool, "disable_parallel_tool_use": serial})
