@@ -120,8 +120,8 @@ def _explains(one: _Problem, other: _Problem) -> bool:
     follows = [glob for name in one.names for glob in SYMPTOMS.get(name, ())]
     if any(fnmatchcase(name, glob) for name in other.names for glob in follows):
         # A rule has every exchange in which it was seen, and so must account for most of another rule's.
-        shared = len(one.cited & other.deciding)
-        return 2 * shared >= len(other.cited) if one.finding and other.finding else bool(shared)
+        both = len(one.cited & other.deciding)
+        return 2 * both >= len(other.cited) if one.finding and other.finding else bool(both)
     # The other's request uses this feature and fails as it does, and not the other way round.
     shared = one.ways.keys() & other.ways.keys()
     return any(one.is_in(other.ways[way]) and not other.is_in(one.ways[way]) for way in shared)
