@@ -9,16 +9,16 @@ from benchmarks import coverage
 from tests.support.endpoints import endpoint, error
 from wirecheck.experiment.declaration import EXAMPLE
 from wirecheck.probes.catalogue import FEATURES
-from wirecheck.probes.generated.rows import INGREDIENTS, composed, is_possible, next_row, pairs_of, row_of
+from wirecheck.probes.generated.rows import INGREDIENTS, clashes_in, composed, is_possible, next_row, pairs_of, row_of
 from wirecheck.probes.generated.shapes import PAIRED
 from wirecheck.wire.modes import MODES
 
 GENERATED = ("*.forms", "*.values", "*.pairs")
 
 
-def rows_for(cases):
+def rows_for(cases, clashes=()):
     while cases:
-        yield (row := next_row(cases, ()))
+        yield (row := next_row(cases, clashes))
         cases = [case for case in cases if not case <= row]
 
 
@@ -30,7 +30,7 @@ def cases_in(mode):
 
 @pytest.mark.parametrize("mode", MODES.values(), ids=list(MODES))
 def test_no_ingredient_is_undone_by_another_in_its_request(mode):
-    for row in (row for cases in cases_in(mode) for row in rows_for(cases)):
+    for row in (row for cases in cases_in(mode) for row in rows_for(cases, clashes_in(mode))):
         received = mode.dialect.decode(mode.dialect.encode(composed(row, EXAMPLE), "m", streamed=mode.streamed))
         assert [name for name in row if not INGREDIENTS[name].use.is_in(received)] == []
 

@@ -140,7 +140,10 @@ async def prefill(trial: Trial) -> Outcome:
     """Ask for a copy of some words, and give the first of them as the assistant's turn. Some of Anthropic's models
     refuse a prefill."""
     ask = user(to_copy(f"{_OPENING} {_REST}"))
-    reply = await trial.treat(trial.prompt([ask, assistant(_OPENING)]), control=trial.prompt([ask]))
+    try:
+        reply = await trial.treat(trial.prompt([ask, assistant(_OPENING)]), control=trial.prompt([ask]))
+    except Concluded as failed:
+        return replace(failed.outcome, cause=failed.outcome.cause or "messages.assistant_last")
     if reply.text.startswith(_OPENING):
         return altered("prefill_comes_again", reply, text=reply.text)
     if reply.text.strip().startswith(_REST):

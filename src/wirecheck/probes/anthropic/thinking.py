@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from wirecheck.experiment.calls import Call, Reply
-from wirecheck.experiment.declaration import Spend, probe
+from wirecheck.experiment.declaration import Spend, needs_honoured, probe
 from wirecheck.experiment.outcome import Concluded, Outcome, accepted, honoured, ignored, inconclusive, skipped
 from wirecheck.experiment.prompts import NOTE
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.anthropic.replies import SHORT_ANSWER, bad_form
 from wirecheck.probes.tools.kit import CALL_TOKENS, a_call, has_whole_calls
+from wirecheck.probes.tools.rounds import round_trip
 from wirecheck.probes.witness.counting import SLACK, counts_are_real
 from wirecheck.wire.apis.anthropic.forms import LEAST_BUDGET
 from wirecheck.wire.modes import ANTHROPIC_STREAM
@@ -101,6 +102,7 @@ async def thinking_round(trial: Trial) -> Outcome:
     if words < _FEWEST_WORDS or not await counts_are_real(trial):
         return accepted("answered", sent, what=what)
     if (extra := (sent.usage.input_tokens or 0) - (plain.usage.input_tokens or 0)) <= SLACK:
+        await needs_honoured(round_trip, trial)
         return ignored("padding_dropped", sent, plain, what=what, words=words, tokens=extra)
     # Switching thinking on may add a few tokens by itself.
     return (

@@ -1,14 +1,14 @@
 """Sets of ingredients: which can share a request, and how to cover many with few requests."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import combinations
 
 from wirecheck.experiment.declaration import EXAMPLE
 from wirecheck.probes.generated.forms import FORMS
-from wirecheck.probes.generated.shapes import SHAPES
+from wirecheck.probes.generated.shapes import PAIRED, SHAPES
 from wirecheck.probes.generated.values import SENT
-from wirecheck.wire.modes import MODES
+from wirecheck.wire.modes import MODES, Mode
 from wirecheck.wire.prompt import Prompt
 
 Row = frozenset[str]
@@ -54,6 +54,13 @@ def pairs_of(names: Iterable[str]) -> list[tuple[str, str]]:
 def _is_expressible(row: Row) -> bool:
     prompt = composed(row, EXAMPLE)
     return any(mode.expresses(prompt) for mode in MODES.values())
+
+
+@cache
+def clashes_in(mode: Mode) -> list[Row]:
+    """The pairs for which this mode has no place."""
+    rows = (row_of(*pair) for pair in pairs_of(PAIRED))
+    return [row for row in rows if not mode.expresses(composed(row, EXAMPLE))]
 
 
 def next_row(wanted: Sequence[Row], failing: Collection[Row]) -> Row:

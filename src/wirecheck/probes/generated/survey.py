@@ -8,7 +8,7 @@ from wirecheck.experiment.outcome import Concluded, Outcome, inconclusive
 from wirecheck.experiment.shrinking import Body, shrink
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.generated.inspection import flaw, known_faults, prompt_for
-from wirecheck.probes.generated.rows import INGREDIENTS, Row, composed, in_order, leading, next_row, row_of
+from wirecheck.probes.generated.rows import INGREDIENTS, Row, clashes_in, composed, in_order, leading, next_row, row_of
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
 
@@ -45,7 +45,7 @@ class Survey:
     async def _cover(self, cases: Sequence[Row], *, split: bool) -> None:
         """Splitting finds several causes in one pass. It is no use for pairs, whose halves hold the same things."""
         while (cases := self._open(cases)) and len(self.causes) < self._most_causes:
-            row, known = next_row(cases, self.causes), len(self.causes)
+            row, known = next_row(cases, [*self.causes, *clashes_in(self.trial.mode)]), len(self.causes)
             if not await self._fails(row):
                 continue
             for suspect in [each for each in self.trial.context.suspects if each <= row]:
