@@ -134,10 +134,18 @@ def _row(screen: Screen, conclusion: Conclusion, row: ConclusionRow, *, in_full:
     screen.item(lead, row.id + row.and_more, one_line(row.reason, _LONGEST_SUMMARY), wrap=in_full)
     if in_full:
         breaks = ", ".join(row.head.breaks) if row.head else ""
-        said = {"Also": some_of(row.same_cause), "Breaks": breaks, **conclusion.advice_for(row).labelled}
+        said = {"Also": some_of(row.same_cause), "Other modes": _other_modes(row.head), "Breaks": breaks}
+        said |= conclusion.advice_for(row).labelled
         for label, words in said.items():
             if words:
                 screen.hanging([(f"{'':12}{label:13}", "faint")], words)
+
+
+def _other_modes(entry: ReportEntry | None) -> str:
+    if entry is None or not entry.standing.is_problem:
+        return ""
+    problems = (f"Also {each.word}, {label}." for label, each in entry.other_problems)
+    return " ".join([*problems, entry.elsewhere]).strip()
 
 
 def _section(screen: Screen, section: Section, detail: _Detail, before: int) -> None:
