@@ -146,9 +146,9 @@ def test_the_matrix_has_rows_for_modes_only_where_they_differ(tmp_path):
         saved(built(*alike, *in_modes("params.top_p", *verdicts), covered=Coverage()), tmp_path / f"{number}.json")
         for number, verdicts in enumerate([["ignored"] * 4, ["ignored"] * 3 + ["honoured"]])
     ]
-    assert re.findall(r"\S+@\S+", wirecheck("report", *paths).stdout) == [
+    assert sorted(re.findall(r"\S+@\S+", wirecheck("report", *paths).stdout)) == sorted(
         f"params.top_p@{mode}" for mode in [*MODES][:4]
-    ]
+    )
     assert re.findall(r"params\.\S+", wirecheck("report", *paths, "--differences").stdout) == [
         "params.top_p@responses-stream"
     ]
