@@ -1,5 +1,8 @@
 """Verdicts on real servers, against what raw HTTP showed of them."""
 
+import os
+from fnmatch import fnmatchcase
+
 import pytest
 
 from tests.support.lab import contradicts, truth
@@ -8,6 +11,16 @@ from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
 
 pytestmark = pytest.mark.lab
+
+# The whole table takes over an hour on two slow cores. LAB_FULL=1 asks for it.
+SAMPLE = """
+    endpoint.* errors.* anthropic.* *@anthropic* params.max_tokens@* messages.system@* messages.developer@*
+    messages.empty@* structured.json_schema@chat* tools.call@* tools.round_trip@chat stream.done stream.include_usage
+"""
+
+
+def is_wanted(identifier):
+    return os.environ.get("LAB_FULL") or any(fnmatchcase(identifier, glob) for glob in SAMPLE.split())
 
 
 def checked(lab, server, *only):
@@ -18,7 +31,7 @@ def checked(lab, server, *only):
 
 @pytest.mark.parametrize("server", ["llama", "ollama", "litellm"])
 def test_no_verdict_is_wrong_and_few_are_undecided(lab, server):
-    table = truth(server)
+    table = {identifier: verdict for identifier, verdict in truth(server).items() if is_wanted(identifier)}
     run = checked(lab, server, *table)
     results = [run.result(identifier) for identifier in table]
     undecided = [result for result in results if not result.verdict.decided]
