@@ -1,4 +1,4 @@
-"""A small application on the official SDK, for the migration guide. It reads OPENAI_BASE_URL and OPENAI_API_KEY."""
+"""A small application on the official SDK, for the first guide. It reads OPENAI_BASE_URL and OPENAI_API_KEY."""
 
 import openai
 

@@ -1,4 +1,4 @@
-"""Writes the pages under docs/reference/ from the declarations in the source.
+"""Writes four of the pages under docs/reference/ from the declarations in the source.
 
 python scripts/generate_docs.py            write them
 python scripts/generate_docs.py --check    exit 1 if one is stale

@@ -1,16 +1,19 @@
-"""The commands in the READMEs and the migration guide do what the text says."""
+"""The commands in the READMEs and the guides do what the text says, and the links lead somewhere."""
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import click
 import pytest
 
 from tests.support.endpoints import KEY, endpoint
+from wirecheck.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")]
@@ -24,7 +27,9 @@ def blocks(page, language):
 
 
 def commands(page):
-    return [line for block in blocks(page, "sh") for line in block.splitlines()]
+    lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
+    # These two are what test_installing does, and how the tests were started.
+    return [line for line in lines if not line.startswith(("python -m pip install", "python -m pytest"))]
 
 
 def run(command, folder, **variables):
@@ -37,7 +42,7 @@ def test_the_migration_guide(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     urls, outputs = {}, []
     with ExitStack() as servers:
-        for written in commands("docs/migration.md"):
+        for written in commands("docs/guides/move-an-application.md"):
             command = re.sub(r"http://127.0.0.1:(\d+)/v1", lambda url: urls[url[1]], written)
             if port := re.search(r"--port (\d+).* &$", command):
                 command = "exec " + command.replace(f"--port {port[1]}", "--port 0").removesuffix("&") + " 2>/dev/null"
@@ -55,11 +60,9 @@ def test_the_migration_guide(tmp_path):
 
 
 def test_the_readme(tmp_path):
-    # These two are how the tests were started, and what test_installing does.
-    elsewhere = ("scripts/test", "pip install")
     with endpoint() as served:
-        for written in (command for command in commands("README.md") if not command.startswith(elsewhere)):
-            command = written.replace("scripts/", f"{ROOT}/scripts/").replace("http://localhost:8000/v1", served.url)
+        for written in commands("README.md"):
+            command = written.replace("http://localhost:8000/v1", served.url)
             assert run(command.replace("my-model", "mock-1"), tmp_path, WIRECHECK_API_KEY=KEY)
         (code,) = blocks("README.md", "python")
         (tmp_path / "example.py").write_text(code.replace("my-model", "mock-1"))
@@ -75,7 +78,30 @@ def test_both_readmes_give_the_same_commands(language):
     assert english == chinese
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_test_script_runs_the_readmes_command():
+    (command,) = re.findall(r"^(python -m pytest.*?) *#", "".join(blocks("README.md", "sh")), re.MULTILINE)
+    assert f'exec {command} "$@"' in (ROOT / "scripts/test").read_text()
+
+
+def test_each_option_in_a_command_exists():
+    lines = [line for page in PAGES for line in commands(page) if line.startswith("wirecheck ")]
+    assert len(lines) > 50
+    for line in lines:
+        command, words = main, shlex.split(line.partition(" -- ")[0], comments=True)[1:]
+        while isinstance(command, click.Group):
+            command = command.get_command(click.Context(command), words.pop(0))
+        known = {name for option in command.params for name in option.opts}
+        assert {word for word in words if word.startswith("--")} <= known, line
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^):#]+)[#)]", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in set(re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text(encoding="utf-8"))):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"

@@ -37,7 +37,7 @@ def judged():
 
 
 def test_the_manuals_recipe_tolerates_todays_faults_and_leads_with_a_new_one():
-    page = (Path(__file__).parents[2] / "docs/ci.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/ci.md").read_text(encoding="utf-8")
     blocks = re.findall("```sh\n(.*?)```", page.partition("## Tolerate")[2], re.DOTALL)
     (record, waive), (gate,) = (block.replace("\\\n", "").splitlines() for block in blocks[:2])
 

@@ -40,7 +40,7 @@ def test_the_workflows_commands_run(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "contracts.md").read_text(), re.DOTALL)
+    "text", re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference/contracts.md").read_text(), re.DOTALL)
 )
 def test_the_contracts_in_the_manual_hold_on_the_mock(tmp_path, text):
     contract = contract_of(tmp_path, text)

@@ -10,7 +10,7 @@ from wirecheck import library
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
 
-MANUAL = Path(__file__).parents[2] / "docs" / "library.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/library.md"
 
 
 def test_every_public_name_exists_and_is_documented():
