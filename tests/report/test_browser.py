@@ -220,7 +220,7 @@ def test_focus_follows_a_jump_and_can_be_seen(visit, name, link):
     page = visit(name)
     target = page.locator(link).first.get_attribute("href")[1:]
     page.locator(link).first.press("Enter")
-    expect(page.locator(f'[id="{target}"]:focus-within')).to_be_in_viewport()
+    expect(page.locator(f':is([id="{target}"], .entry:has([id="{target}"])):focus-within').last).to_be_in_viewport()
     assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
     on_top = """each => {
         const box = each.getBoundingClientRect();
