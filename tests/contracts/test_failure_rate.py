@@ -98,7 +98,7 @@ def test_a_run_from_before_rates_is_judged_without_them_and_one_can_be_waived(tm
 def test_each_built_in_contract_but_basic_has_it_in_the_modes_that_it_uses():
     rows = {name: row_of(load_contract(name)) for name in BUILT_IN}
     assert [name for name, row in rows.items() if not row or row.terms.limit != 0.05] == ["basic"]
-    assert [rows[name].modes for name in ("batch", "agent", "openai-agents")] == [
+    assert [rows[name].modes for name in ("batch", "agent", "codex")] == [
         ("chat",),
         ("chat", "chat-stream"),
         ("responses-stream",),

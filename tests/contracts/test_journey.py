@@ -30,7 +30,8 @@ def test_the_contract_from_llama_server_holds_there_and_fails_on_ollama(lab, tmp
 
     moved = check("ollama", "--json", tmp_path / "ollama.json")
     judgement = judge(load_run((tmp_path / "ollama.json").read_bytes()), load_contract(path))
-    reasons = {row.result.feature: row.outcome for row in judgement.rows if row.id in failed(judgement)}
+    rows = (row for row in judgement.rows if row.id in failed(judgement) and row.result)
+    reasons = {row.result.feature: row.outcome for row in rows if row.result.layer != "profile"}
     assert moved.exit_code == 1, moved.output
     assert reasons == {
         name: truth("ollama")[f"{name}@chat"] for name in ("messages.developer", "params.max_completion_tokens")

@@ -60,17 +60,20 @@ def traffic(tmp_path_factory):
         ),
         (chat(response_format={"type": "json_schema", "json_schema": {"schema": {}}}), "structured.non_strict"),
         (chat(tools=[WEATHER], tool_choice="required"), "tools.call tools.choice_required tools.descriptions.tool"),
-        (chat(top_k=5), "custom.other-fields"),
+        (chat(top_k=5), ""),
     ],
 )
 def test_only_what_is_used_gets_a_row(tmp_path, exchange, rows):
     contract = contract_of(tmp_path, derive([exchange]))
-    assert {row.id for row in contract.rows} == {"endpoint.chat", "params.defaults.no_limit", *rows.split()}
-    assert all(row.terms.why for row in contract.rows)
+    steps = [row for row in contract.rows if row.id.startswith("profile.")]
+    others = {row.id for row in contract.rows if row not in steps}
+    assert others == {"endpoint.chat", "params.defaults.no_limit", *rows.split()}
+    assert json.loads(exchange.request.body).keys() - {"model", "stream"} <= steps[0].terms.request.keys()
+    assert all(row.why for row in contract.rows)
 
 
 def test_other_apis_long_prompts_and_refused_requests(tmp_path):
-    long = sent({"messages": [user("hi")]}, reply={"choices": [], "usage": {"prompt_tokens": 9000}})
+    long = sent({"messages": [user("hi " * 9000)]}, reply={"choices": [], "usage": {"prompt_tokens": 9000}})
     others = [sent({"input": "a", "previous_response_id": "r"}, "responses"), sent({"input": [[1], [2]]}, "embeddings")]
     contract = contract_of(tmp_path, derive([long, *others, sent({"messages": [], "seed": 1}, status=400)]))
     rows = {row.id: row.accepts for row in contract.rows}
@@ -101,6 +104,8 @@ def test_the_derived_contract_holds_where_it_was_recorded_and_fails_on_what_the_
     assert failed(judged(contract, "developer-dropped", "tool-results-dropped")) == {
         "messages.developer",
         "tools.round_trip",
+        "profile.app-messages",
+        "profile.app2-results",
     }
 
 

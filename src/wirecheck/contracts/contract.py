@@ -33,7 +33,7 @@ from wirecheck.rules.clients import RECORDS, Impact, effect_of
 from wirecheck.rules.rule import Rule
 from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES, RESPONSES
 from wirecheck.wire.reading import Api
-from wirecheck.wire.vocabulary import Verdict
+from wirecheck.wire.vocabulary import Severity, Verdict
 
 ANYTHING_USABLE = tuple(verdict for verdict in reversed(Verdict) if verdict.decided and verdict is not Verdict.BROKEN)
 _RELEASED_UNSTREAMED = "responses.previous_response_id"
@@ -223,7 +223,10 @@ def rows_of(written: ProbeRow | RuleRow | CustomRow | ProfileRow) -> Iterator[Ro
 def _is_chosen(rule: Rule, terms: RuleRow) -> bool:
     if terms.severity and rule.severity not in terms.severity:
         return False
-    if terms.hurts and not (_breaks_somewhere(rule, terms.hurts) or rule.id in REPORTED.get(terms.hurts, ())):
+    # Probes tempt the model to stray, so a note on what it wrote is no fault of the server's.
+    is_the_servers = not (rule.reads_content and rule.severity is Severity.NOTE)
+    was_seen = terms.hurts and is_the_servers and _breaks_somewhere(rule, terms.hurts)
+    if terms.hurts and not (was_seen or rule.id in REPORTED.get(terms.hurts, ())):
         return False
     client = terms.unless_survived_by
     return (

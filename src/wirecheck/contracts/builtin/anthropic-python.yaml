@@ -17,6 +17,10 @@ rows:
   - probe: [messages.system, tools.call, tools.round_trip]
     accept: [honoured, altered]
     why: instructions and tool results must reach the model, and calls must come as calls
+  - probe: anthropic.tools_streamed
+    accept: [honoured, altered]
+    undecided: pass
+    why: a tool loop goes on only while the stop reason is tool_use
   - probe: tools.parallel
     accept: [honoured, altered]
     undecided: pass
@@ -36,6 +40,5 @@ rows:
       - anthropic.block_index
       - anthropic.delta_kind
       - anthropic.calls_merged
-      - anthropic.stop_reason_wrong
     undecided: pass
     why: the SDK raises on this, or hands on a damaged message
