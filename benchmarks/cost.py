@@ -7,6 +7,7 @@ from benchmarks.outside import WIRECHECK, counted, mock, timed
 from tests.support.endpoints import endpoint, error
 from wirecheck.wire.runfile import load_run
 
+OTHER_APIS = ("/responses", "/messages", "/embeddings")
 TEN_ROWS = """endpoint.chat params.max_tokens params.stop params.temperature messages.system structured.json_schema
 tools.call tools.round_trip stream.basic stream.include_usage"""
 
@@ -32,7 +33,7 @@ def main():
                 print(
                     f"{label:9} {decided:3} probes decided: {spent}; its own count, with streams estimated: {reported}"
                 )
-        with endpoint(front=lambda seen: seen.path.endswith(("/responses", "/embeddings")) and error(404)) as served:
+        with endpoint(front=lambda seen: seen.path.endswith(OTHER_APIS) and error(404)) as served:
             print(f"with chat alone: {served.check().cost}")
         with mock("--latency", 0.2) as url:
             seconds, results = {}, {}

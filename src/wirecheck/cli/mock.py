@@ -51,7 +51,7 @@ def command(
     models: tuple[str, ...],
     list_faults: bool,
 ) -> None:
-    """Serve a toy model, mock-1, behind OpenAI's Chat Completions, Responses and embeddings APIs.
+    """Serve a toy model, mock-1, behind OpenAI's Chat Completions, Responses and embeddings, and Anthropic's Messages.
 
     It listens on 127.0.0.1 and prints its base URL. With no --fault it behaves as OpenAI does.
     """
