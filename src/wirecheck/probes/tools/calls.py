@@ -156,6 +156,10 @@ async def not_called(trial: Trial) -> Outcome:
     return inconclusive("calls_anyway", reply)
 
 
+_UNREADABLE = {"anthropic.field_needed"}
+"""A server that withholds the cut call may leave null in the place of the content."""
+
+
 @feature(
     "tools.truncated",
     "Does a call that is cut by the limit say so?",
@@ -180,6 +184,9 @@ async def truncated(trial: Trial) -> Outcome:
             break
         for limit in (limit for limit in _cutting_limits(known) if limit >= least):
             reply = await trial.treat(known.prompt.but(limit=limit, exact_limit=True), control=known.prompt)
+            usual = {each.id for each in known.reply.findings}
+            if found := next((each for each in reply.findings if each.id in _UNREADABLE - usual), None):
+                return broken("breaks_rule", reply, known.reply, rule=found.id, finding=found.summary)
             if reply.hit_limit:
                 return honoured("cut_call_admitted", reply)
             if described(reply) == described(known.reply) or not reply.first.finish:
