@@ -25,7 +25,8 @@ def rows_for(cases, clashes=()):
 def cases_in(mode):
     fits = [name for name in INGREDIENTS if mode.expresses(composed(row_of(name), EXAMPLE))]
     singles = [row_of(name) for name in fits if not INGREDIENTS[name].owner]
-    return singles, [row_of(*pair) for pair in pairs_of(set(PAIRED) & set(fits))]
+    pairs = (row_of(*pair) for pair in pairs_of(set(PAIRED) & set(fits)))
+    return singles, [row for row in pairs if row not in clashes_in(mode)]
 
 
 @pytest.mark.parametrize("mode", MODES.values(), ids=list(MODES))

@@ -38,6 +38,7 @@ def test_findings_are_merged_by_rule_worst_first_whatever_the_order_of_arrival()
         found.add(position, Reading(given_exchange))
     assert [(finding.id, finding.exchanges) for finding in found.merged()] == [
         ("params.choice_count", (2, 7)),
+        ("endpoint.id_constant", (1,)),
         ("stream.done_missing", (1,)),
     ]
     assert found.merged()[0].summary.startswith("`n` is 2")
