@@ -175,8 +175,10 @@ def test_a_429_holds_every_request_back_and_is_named():
     assert "1 request got a 429" in cautions_of(run)[0]
 
 
-def test_ctrl_c_keeps_the_results(tmp_path):
-    turns = count()
+def test_ctrl_c_keeps_the_results(tmp_path, request):
+    # A shell starts its background jobs with SIGINT ignored.
+    before, turns = signal.signal(signal.SIGINT, signal.default_int_handler), count()
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with endpoint(front=lambda _: os.kill(os.getpid(), signal.SIGINT) if next(turns) == 20 else None) as served:
         outcome = wirecheck("soak", served.url, "--requests", 10_000, "--json", tmp_path / "s.json")
     run = load_run((tmp_path / "s.json").read_bytes())
