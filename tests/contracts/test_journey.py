@@ -28,10 +28,10 @@ def test_the_contract_from_llama_server_holds_there_and_fails_on_ollama(lab, tmp
     unchanged = wirecheck("diff", tmp_path / "llama.json", tmp_path / "again.json")
     assert (again.exit_code, unchanged.exit_code) == (0, 0), unchanged.output
 
-    moved = check("ollama", "--json", tmp_path / "ollama.json")
+    # Ollama ignores the agent's limit, so each reply in the profile's conversation would take a minute.
+    moved = check("ollama", "--json", tmp_path / "ollama.json", "--skip", "profile.*")
     judgement = judge(load_run((tmp_path / "ollama.json").read_bytes()), load_contract(path))
-    rows = (row for row in judgement.rows if row.id in failed(judgement) and row.result)
-    reasons = {row.result.feature: row.outcome for row in rows if row.result.layer != "profile"}
+    reasons = {row.result.feature: row.outcome for row in judgement.rows if row.id in failed(judgement)}
     assert moved.exit_code == 1, moved.output
     assert reasons == {
         name: truth("ollama")[f"{name}@chat"] for name in ("messages.developer", "params.max_completion_tokens")
