@@ -46,13 +46,32 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(FIELDS.split()), inner, max_size=4),
     max_leaves=20,
 )
-each_mode = pytest.mark.parametrize("mode", MODES.values(), ids=list(MODES))
+WORD = TEXT.filter(str.strip)
 
 
-@each_mode
+def read_back(mode, prompt):
+    return mode.dialect.decode(mode.dialect.encode(prompt, "m", streamed=mode.streamed)).but(forms=())
+
+
+@pytest.mark.parametrize("mode", ["chat", "chat-stream", "responses", "responses-stream"])
 @given(PROMPTS)
 def test_a_prompt_is_read_back_as_it_was_written(mode, prompt):
-    assert mode.dialect.decode(mode.dialect.encode(prompt, "m", streamed=mode.streamed)).but(forms=()) == prompt
+    assert read_back(MODES[mode], prompt) == prompt
+
+
+@pytest.mark.parametrize("mode", ["anthropic", "anthropic-stream"])
+@given(PROMPTS, st.lists(st.tuples(WORD, WORD), max_size=2))
+def test_so_is_one_that_anthropics_api_can_express(mode, wide, talk):
+    turns = (Message(role, text) for pair in talk for role, text in zip(("user", "assistant"), pair, strict=True))
+    prompt = Prompt(
+        (Message("system", "Be brief."), *turns, Message("user", "Go on.")),
+        limit=9,
+        temperature=wide.temperature and wide.temperature / 2,
+        tools=tuple(Tool(tool.name, tool.description, {"type": "object"}) for tool in wide.tools),
+        forced_tool=wide.forced_tool,
+        parallel_calls=wide.parallel_calls,
+    )
+    assert read_back(MODES[mode], prompt) == prompt
 
 
 @pytest.mark.parametrize("mode", [CHAT, RESPONSES], ids=["chat", "responses"])
