@@ -66,6 +66,7 @@ def test_so_is_one_that_anthropics_api_can_express(mode, wide, talk):
     prompt = Prompt(
         (Message("system", "Be brief."), *turns, Message("user", "Go on.")),
         limit=9,
+        limit_field="",
         temperature=wide.temperature and wide.temperature / 2,
         tools=tuple(Tool(tool.name, tool.description, {"type": "object"}) for tool in wide.tools),
         forced_tool=wide.forced_tool,
