@@ -194,3 +194,24 @@ def test_repeat_gives_each_result_a_rate():
 def test_reasoning_is_sent_back_where_the_model_thinks_only_on_request():
     run = check(["thinks-on-request", "thinks-aloud"], only=("tools.reasoning_sent_back",), modes=("chat",))
     assert run.result("tools.reasoning_sent_back@chat").verdict == "honoured"
+
+
+@pytest.mark.parametrize(
+    ("fault", "probe", "verdict"),
+    [
+        ("usage-counts-chunks", "usage.stream_parity", "altered"),
+        ("think-tags-stripped-from-answer", "messages.values_returned.think_tags", "altered"),
+        ("string-argument-trimmed", "tools.values_returned.line_breaks", "altered"),
+        ("max-tokens-optional", "anthropic.errors.no_max_tokens", "accepted"),
+        ("start-input-zero", "anthropic.usage.stream", "altered"),
+        ("signature-lost", "anthropic.thinking_round.streamed", "altered"),
+    ],
+)
+def test_thinking_hides_no_fault(fault, probe, verdict):
+    assert check([fault, THINKER], only=(probe,)).result(probe).verdict == verdict
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_estimated_count_of_thinking_is_no_evidence(seed):
+    run = check([THINKER, "thinking-count-estimated"], seed=seed, only=("usage.stream_parity", "anthropic.usage"))
+    assert {run.result(probe).verdict for probe in ("usage.stream_parity", "anthropic.usage")} == {"honoured"}

@@ -27,6 +27,7 @@ HOSTED = {
     ),
     "thinking-unbounded": Effect(THINKS + _all("params.max_tokens params.max_completion_tokens", "altered")),
     "thinking-only-in-total": Effect(_UNCOUNTED + "usage.totals=altered usage.details=altered"),
+    "thinking-count-estimated": Effect(THINKS),
     "thinking-hidden": Effect(_UNCOUNTED),
     "thinks-only-in-streams": Effect("endpoint.chat=rejected stream.basic=honoured tools.call=honoured", may=THINKS),
     "tools-need-thinking-off": Effect(THINKS + "tools.call=rejected", may="tools.streamed=rejected"),

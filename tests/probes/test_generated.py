@@ -9,7 +9,16 @@ from benchmarks import coverage
 from tests.support.endpoints import endpoint, error
 from wirecheck.experiment.declaration import EXAMPLE
 from wirecheck.probes.catalogue import FEATURES
-from wirecheck.probes.generated.rows import INGREDIENTS, clashes_in, composed, is_possible, next_row, pairs_of, row_of
+from wirecheck.probes.generated.rows import (
+    INGREDIENTS,
+    clashes_in,
+    composed,
+    covers,
+    is_possible,
+    next_row,
+    pairs_of,
+    row_of,
+)
 from wirecheck.probes.generated.shapes import PAIRED
 from wirecheck.wire.modes import MODES
 
@@ -19,7 +28,7 @@ GENERATED = ("*.forms", "*.values", "*.pairs")
 def rows_for(cases, clashes=()):
     while cases:
         yield (row := next_row(cases, clashes))
-        cases = [case for case in cases if not case <= row]
+        cases = [case for case in cases if not covers(row, case)]
 
 
 def cases_in(mode):
@@ -128,3 +137,9 @@ def test_the_default_run_sends_what_real_clients_send():
     _, used, missing = coverage.measure(*coverage.default_runs())
     assert len(used) > 200
     assert sum(used[form] for form in missing) < (1 - coverage.TARGET) * used.total()
+
+
+def test_a_call_in_the_same_request_hides_no_lost_format():
+    with endpoint("format-ignored-after-results") as served:
+        run = served.check(only=("structured.pairs@chat",))
+    assert run.result("structured.pairs.json_schema_with_results@chat").verdict == "ignored"

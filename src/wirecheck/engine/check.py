@@ -214,8 +214,8 @@ class _Runner:
         modes = [mode for mode in MODES.values() if any(check.mode is mode for check in checks)] or [CHAT]
 
         async def in_mode(mode: Mode) -> None:
-            self._mode = mode.name
             due = [check for check in checks if (check.mode or modes[0]) is mode]
+            self._mode = mode.name if any(check.mode for check in due) else ""
             known = precedents(self._context, mode, due, self._outcomes)
             await asyncio.gather(*(self._decide(check, known.get(check)) for check in due))
 

@@ -60,7 +60,9 @@ class Trial:
 
     @property
     def calibration(self) -> Calibration:
-        return self.context.calibrations.get(self.mode) or Calibration()
+        """A narrow run may stream in a mode that it did not calibrate."""
+        known = self.context.calibrations
+        return known.get(self.mode) or replace(known.get(self.mode.unstreamed, Calibration()), forms=())
 
     def prompt(self, ask: str | Iterable[Message], limit: int = SHORT, **settings: Any) -> Prompt:
         """Greedy if the server allows that. The limit is for the answer, and a model that thinks gets more."""

@@ -21,7 +21,7 @@ _BURST_STEP = 16
 async def refusal(trial: Trial, call: Call, control: Call, what: str, field: str = "") -> Outcome:
     """How a request that ought to fail does."""
     try:
-        return accepted("answered", await trial.treat(call, control=control), what=what)
+        return accepted("answered", await trial.treat(replace(call, headroom=None), control=control), what=what)
     except Concluded as failed:
         outcome = failed.outcome
         if outcome.verdict is not Verdict.REJECTED or not (error := outcome.deciding[0].reading.error):

@@ -9,7 +9,7 @@ from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, ho
 from wirecheck.experiment.prompts import FILLER, HELLO, NOTE, padding
 from wirecheck.experiment.trial import Trial, prerequisite
 from wirecheck.probes.stream.content import WITH_USAGE
-from wirecheck.probes.witness.counting import counted_plainly, counts_are_real, gain_in_bulk
+from wirecheck.probes.witness.counting import counted_plainly, counts_are_real, counts_both_ways, gain_in_bulk
 from wirecheck.probes.witness.sampling import sampled
 from wirecheck.probes.witness.streaming import a_stream
 from wirecheck.wire.jsontext import as_dict
@@ -108,11 +108,7 @@ async def stream_parity(trial: Trial) -> Outcome:
     body, streamed = await trial.needs(_counted), await trial.ask(trial.call(trial.baseline).plus(**WITH_USAGE))
     if streamed.failure or not streamed.usage.raw:
         raise lacking("stream.include_usage")
-    ours, theirs = ([reply.usage.input_tokens, reply.usage.output_tokens] for reply in (streamed, body))
-    compared = 2 if streamed.text == body.text and not trial.calibration.thinking else 1
-    if ours[:compared] != theirs[:compared]:
-        return altered("stream_counts_differ", streamed, body, streamed=ours, unstreamed=theirs)
-    return honoured("stream_counts_equal", streamed, body, tokens=ours[0])
+    return await counts_both_ways(trial, streamed, body)
 
 
 @probe(

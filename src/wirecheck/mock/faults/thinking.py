@@ -90,6 +90,12 @@ def _(counts: Json) -> None:
     counts["completion_tokens"] -= as_dict(counts.pop("completion_tokens_details", None)).get("reasoning_tokens", 0)
 
 
+@personality("thinking-count-estimated", "Its count of the thinking is up to 6 tokens short.", thinks())
+@at(Stage.OUTCOME)
+def _(call: MockCall) -> None:
+    call.outcome.reasoning_tokens -= call.random.randint(0, min(6, call.outcome.reasoning_tokens // 10))
+
+
 @personality("thinking-hidden", "In chat, its thinking is neither shown nor told apart in the count.", thinks())
 @at(Stage.OUTCOME)
 def _(call: MockCall) -> None:

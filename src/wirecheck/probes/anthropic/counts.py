@@ -8,7 +8,7 @@ from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, ho
 from wirecheck.experiment.prompts import FILLER, HELLO, NOTE, padding, system, user
 from wirecheck.experiment.trial import Trial, prerequisite
 from wirecheck.probes.tools.kit import WEATHER
-from wirecheck.probes.witness.counting import SLACK, counted_plainly, counts_are_real
+from wirecheck.probes.witness.counting import SLACK, counted_plainly, counts_are_real, counts_both_ways
 from wirecheck.rules.anthropic_message import START_COUNT
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.modes import ANTHROPIC_STREAM
@@ -48,11 +48,7 @@ async def usage(trial: Trial) -> Outcome:
     whole, reply = await trial.needs(_counted), await trial.in_mode(ANTHROPIC_STREAM).observe(trial.baseline)
     if found := next((each for each in reply.findings if each.id == START_COUNT.id), None):
         return altered("breaks_rule", reply, whole, rule=found.id, finding=found.summary)
-    ours, theirs = ([each.usage.input_tokens, each.usage.output_tokens] for each in (reply, whole))
-    compared = 2 if reply.text == whole.text and not trial.calibration.thinking else 1
-    if ours[:compared] != theirs[:compared]:
-        return altered("stream_counts_differ", reply, whole, streamed=ours, unstreamed=theirs)
-    return honoured("stream_counts_equal", reply, whole, tokens=ours[0])
+    return await counts_both_ways(trial, reply, whole)
 
 
 @probe(

@@ -26,6 +26,8 @@ class Ingredient:
     """The feature, and its part, that tests it alone. Without one, it is a part of `LAYER.forms` or `LAYER.values`."""
     is_lost: Callable[[Reply], object] | None = None
     """Whether a reply shows that it had no effect."""
+    needs_text: bool = False
+    """Its effect cannot be seen in a reply that is a call."""
 
 
 def owned(probe: Probe, part: str = "", *, use: Use | None = None, layer: str = "", **terms: Any) -> Ingredient:

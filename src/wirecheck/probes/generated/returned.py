@@ -19,6 +19,7 @@ from wirecheck.probes import structured
 from wirecheck.probes.generated.values import VALUES
 from wirecheck.probes.tools.arguments import escaping, strict
 from wirecheck.probes.tools.kit import a_call
+from wirecheck.probes.witness.counting import answer_tokens
 from wirecheck.wire.answer import Answer
 from wirecheck.wire.jsontext import as_dict, parse_json
 from wirecheck.wire.prompt import OutputFormat, Prompt, Tool
@@ -133,10 +134,11 @@ async def _returned(channel: _Outlet, trial: Trial) -> Outcome:
         and (await outcome_of(channel.bound_by, trial)).verdict is Verdict.HONOURED
     ):
         return changed(reply, plain)
-    if isinstance(arrived, str) and isinstance(text, str) and not trial.calibration.thinking:
+    if isinstance(arrived, str) and isinstance(text, str):
         # If the very same reply takes fewer tokens when that is what was asked for, the model wrote more than came.
         twin = await trial.control(await dictating({key: arrived}))
-        if _written(twin) == _written(reply) and 0 < (twin.usage.output_tokens or 0) < (reply.usage.output_tokens or 0):
+        is_twin = _written(twin) == _written(reply)
+        if is_twin and 0 < (await answer_tokens(trial, twin) or 0) < (await answer_tokens(trial, reply) or 0):
             return changed(reply, twin)
     return skipped("needs_copying", reply)
 

@@ -63,6 +63,17 @@ def clashes_in(mode: Mode) -> list[Row]:
     return [row for row in rows if not mode.expresses(composed(row, EXAMPLE))]
 
 
+def covers(row: Row, case: Row) -> bool:
+    """Whether a reply to the row can show what a reply to the case alone would."""
+    return case <= row and not (
+        _brings_call(row) and not _brings_call(case) and any(INGREDIENTS[name].needs_text for name in case)
+    )
+
+
+def _brings_call(row: Row) -> bool:
+    return bool(row & {"required", "named"}) or ("tools" in row and not row & {"none", "results"})
+
+
 def next_row(wanted: Sequence[Row], failing: Collection[Row]) -> Row:
     """One row of a covering array, made greedily: as many wanted sets as can go together, and no failing one.
 
@@ -70,6 +81,8 @@ def next_row(wanted: Sequence[Row], failing: Collection[Row]) -> Row:
     """
     row = wanted[0]
     for more in wanted[1:]:
-        if not more <= row and is_possible(joined := row | more) and not any(cause <= joined for cause in failing):
+        if more <= row or not is_possible(joined := row | more) or any(cause <= joined for cause in failing):
+            continue
+        if covers(joined, wanted[0]) and covers(joined, more):
             row = joined
     return row

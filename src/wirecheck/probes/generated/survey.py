@@ -8,7 +8,17 @@ from wirecheck.experiment.outcome import Concluded, Outcome, inconclusive
 from wirecheck.experiment.shrinking import Body, shrink
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.generated.inspection import flaw, known_faults, prompt_for
-from wirecheck.probes.generated.rows import INGREDIENTS, Row, clashes_in, composed, in_order, leading, next_row, row_of
+from wirecheck.probes.generated.rows import (
+    INGREDIENTS,
+    Row,
+    clashes_in,
+    composed,
+    covers,
+    in_order,
+    leading,
+    next_row,
+    row_of,
+)
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
 
@@ -27,7 +37,7 @@ class Survey:
     _lasting: set[str] = field(default_factory=set)
 
     def reply_for(self, case: Row) -> Reply | None:
-        return next((reply for row, reply in self.passed.items() if case <= row), None)
+        return next((reply for row, reply in self.passed.items() if covers(row, case)), None)
 
     def cause_in(self, row: Row) -> Row | None:
         return next((cause for cause in self.causes if cause <= row), None)

@@ -1,6 +1,7 @@
 """Token counts as a witness, once they have been shown to follow the prompt."""
 
 from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Outcome, altered, honoured
 from wirecheck.experiment.prompts import CANARY, FILLER, NOTE, NOTE_WEIGHT, QUESTION, assistant, padding, user
 from wirecheck.experiment.trial import Trial, together
 from wirecheck.wire.prompt import Prompt
@@ -36,6 +37,39 @@ async def note_tokens(trial: Trial) -> int | None:
 
 async def counts_are_real(trial: Trial) -> bool:
     return await trial.shared(note_tokens, control=True) is not None
+
+
+async def answer_tokens(trial: Trial, reply: Reply) -> int | None:
+    """The output count without the thinking. The count of the thinking may be an estimate, so it is trusted only
+    where the same answer leaves the same remainder twice more, after thinking of other lengths."""
+    if not trial.calibration.thinking:
+        return reply.usage.output_tokens
+    if not (reply.call and reply.usage.reasoning_tokens):
+        return None
+    lengths = {reply.usage.reasoning_tokens}
+    for sample in (1, 2):
+        again = await trial.ask(reply.call, sample, control=True)
+        if again.failure or (again.text, _remainder(again)) != (reply.text, _remainder(reply)):
+            return None
+        lengths.add(again.usage.reasoning_tokens or 0)
+    return _remainder(reply) if len(lengths) == 3 else None
+
+
+def _remainder(reply: Reply) -> int:
+    return (reply.usage.output_tokens or 0) - (reply.usage.reasoning_tokens or 0)
+
+
+async def counts_both_ways(trial: Trial, streamed: Reply, whole: Reply) -> Outcome:
+    """Compare the counts of one request, streamed and not. Output counts only beside the same text."""
+    ours, theirs = ([each.usage.input_tokens, each.usage.output_tokens] for each in (streamed, whole))
+    same_text, thinks = streamed.text == whole.text, trial.calibration.thinking
+    if ours[0] != theirs[0] or (same_text and not thinks and ours != theirs):
+        return altered("stream_counts_differ", streamed, whole, streamed=ours, unstreamed=theirs)
+    if same_text and thinks and _remainder(streamed) != _remainder(whole):
+        in_stream = await answer_tokens(trial, streamed)
+        if in_stream and (in_whole := await answer_tokens(trial, whole)):
+            return altered("stream_answer_counts_differ", streamed, whole, streamed=in_stream, unstreamed=in_whole)
+    return honoured("stream_counts_equal", streamed, whole, tokens=ours[0])
 
 
 async def recalls(trial: Trial) -> bool:
