@@ -13,7 +13,7 @@ from tests.support.reports import built, checked, result, saved
 from wirecheck.engine.check import Progress
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.report.digest import Digest
-from wirecheck.report.terminal import progress
+from wirecheck.report.terminal import progress, ticker
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.run import Finding, Stop
 
@@ -183,7 +183,7 @@ def test_progress_is_redrawn_on_a_terminal_and_plain_elsewhere(monkeypatch, term
     stream = io.StringIO()
     stream.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr(progress, "_SPARSE_SECONDS", 0.01)
+    monkeypatch.setattr(ticker, "_SPARSE_SECONDS", 0.01)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
     with progress.progress_display() as update:

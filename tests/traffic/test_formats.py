@@ -115,6 +115,12 @@ def test_each_format_however_it_is_saved(read, name, saved):
     assert findings(only) == {}
 
 
+def test_a_saved_stream_whose_lines_end_in_cr_is_not_held_against_the_server(read):
+    (only,) = read(FORMATS["reply.sse"].replace("\n", "\r"))
+    assert Reading(only).chat.text == "Grüße."
+    assert findings(only) == {}
+
+
 @needs_recordings
 def test_a_real_sample_of_each_layout():
     exchanges = list(read_traffic([TRAFFIC / "formats"]))

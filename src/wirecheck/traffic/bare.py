@@ -12,7 +12,7 @@ from wirecheck.wire.sse import looks_like_sse
 _CHAT, _RESPONSES = Request("POST", "/chat/completions"), Request("POST", "/responses")
 _EMBEDDINGS, _MODELS, _OTHER = Request("POST", "/embeddings"), Request("GET", "/models"), Request("POST", "/")
 _ANTHROPIC = Request("POST", "/v1/messages")
-_LINE_END = re.compile(rb"(?<! ) ++\r?\n|\r\n")
+_LINE_END = re.compile(rb"(?<! ) ++(?:\r\n?|\n)|\r\n?")
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])(?:data|error): ?[{\[:]")
 _RESPONSES_EVENT = re.compile(rb'"type"\s*:\s*"response\.')
 _ANTHROPIC_EVENT = re.compile(rb'"type"\s*:\s*"(?:message_start|content_block_\w+)"|"type"\s*:\s*"error"\s*,\s*"error"')
@@ -48,7 +48,7 @@ def read_bare(data: bytes, source: str, status: int = 200, headers: dict[str, st
 
 
 def as_sent(stream: bytes) -> bytes:
-    """In a saved file, CRLF and spaces at the end of a line are more likely the editor's than the server's."""
+    """In a saved file, CR, CRLF and spaces at the end of a line are more likely the editor's than the server's."""
     return _LINE_END.sub(b"\n", stream)
 
 

@@ -19,7 +19,6 @@ class Inexpressible(Exception):
 class Dialect(ABC):
     api: Api
     title: str
-    maker: str = "OpenAI"
     path: str
     limit_fields: tuple[str, ...]
     least_limit: int

@@ -33,7 +33,6 @@ _FINISHES = {
 class AnthropicDialect(Dialect):
     api = Api.ANTHROPIC
     title = "Anthropic's Messages API"
-    maker = "Anthropic"
     path = "/v1/messages"
     limit_fields = ("max_tokens",)
     least_limit = 1
