@@ -77,6 +77,7 @@ HARMLESS = {
         changed(completion(None), "choices.0.message.refusal", "No."), response_format={"type": "json_object"}
     ),
     "a character cut by the limit": stream(text_chunks(["a", "\ufffd"], "length")),
+    "a limit that falls just after the opening tag": chat(completion("<think>", finish="length")),
     "markup that was asked for": chat(completion("<think>"), messages=[{"role": "user", "content": "Say <think>"}]),
     "noise that was asked for": chat(completion("\ufffd<|im_start|>"), temperature=2),
     "a model that repeats itself": stream(text_chunks([" the"] * 8)),

@@ -80,6 +80,9 @@ def stray_text(reading: Reading) -> Iterator[Hit]:
     for path, choice in answers(reading):
         text = choice.text
         found = None if asks_for_raw_text(reading.request) else _MARKUP.search(text) or _BARE_CHANNEL.search(text)
+        # A reasoning parser may not have begun where the limit cuts the reply at its opening tag.
+        if found and choice.finish_reason == "length" and text.strip() == found[0]:
+            continue
         if found and _unprovoked(reading, found[0].strip("</> \n") + ">" * (">" in found[0])):
             yield MARKUP.hit(f"the text holds {quoted(found[0])}", path)
         if text.isascii():

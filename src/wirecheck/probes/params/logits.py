@@ -33,7 +33,7 @@ _ROOM_TO_REPEAT = 15
     "Do logprobs give a score for each token?",
     setting("logprobs", idle=False, logprobs=True),
     Confirmation.ARRIVAL.among("turns"),
-    impact="Confidence scores and classifiers built on logprobs get null, and fail or fall back in silence.",
+    impact="Confidence scores and classifiers built on logprobs get null or the wrong tokens, in silence.",
     remedy="Estimate confidence from several samples, or use an endpoint that returns logprobs.",
     fix="Return a natural logarithm for each token of the answer, or refuse the field with 400.",
     rules=("params.logprobs_absent", "params.logprobs_wrong", "params.logprobs_of_reasoning"),

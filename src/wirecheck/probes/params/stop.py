@@ -36,7 +36,7 @@ def _stops(what: str, stop: str | tuple[str, ...], is_it: Callable[[object], boo
         ),
     },
     Confirmation.ANSWER,
-    impact="Agents and parsers that rely on stop read text that should never have come, and pay for it.",
+    impact="Agents and parsers that rely on stop get more text than they asked for, or less.",
     remedy="Cut the text yourself.",
     fix="End the reply before the first stop string, in every form of `stop`, and leave the string out.",
     rules=("params.stop_in_text", "params.stop_prefix_leaked", "params.stop_in_reasoning"),
