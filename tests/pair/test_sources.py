@@ -87,6 +87,23 @@ def test_a_loss_shrinks_to_what_causes_it(pair):
     assert [message["role"] for message in found["shrunk"]["messages"]] == ["system", "user"]
 
 
+def test_counts_that_are_equal_by_chance_hide_no_loss(pair):
+    turns = [
+        {"role": "system", "content": "The code word is heron."},
+        {"role": "user", "content": "What is the code word?"},
+    ]
+
+    def with_its_own_system_prompt(body):
+        fields = json.loads(body)
+        fields["messages"][0]["content"] = "The code word is otter."
+        return json.dumps(fields).encode()
+
+    with running(mock()) as good, running(rewriting(with_its_own_system_prompt)) as bad:
+        first = pair(ask(messages=turns, temperature=0, max_tokens=20), good, bad)[1]["differences"][0]
+    assert first["field"] == "messages[0].content (system)"
+    assert first["b"].startswith(f"lost: {first['a']}")
+
+
 def test_counts_that_differ_for_another_reason_are_wording(pair):
     wordy = rewriting(lambda body: body.replace(b"Sunny.", b"Sunny, and warm."))
     with running(mock()) as good, running(wordy) as other:

@@ -270,7 +270,7 @@ class _Session:
     async def _with_losses(
         self, found: Comparison, bodies: tuple[Body, Body], sought: tuple[object, ...] | None
     ) -> Comparison:
-        """Where the input counts differ, the reason may be the tokenizer, or a text that one side loses."""
+        """Two input counts cannot show whether one side loses a text, since the tokenizers and templates differ."""
         in_b = set(text_places(bodies[1]))
         places = [each for each in text_places(bodies[0]) if each in in_b and (not sought or each.owner == sought[1])]
         if not (places and found.differences):
@@ -279,7 +279,9 @@ class _Session:
         of_a = (bodies[0], found.a.usage.input_tokens or 0) if recorded else await self.a.counted(bodies[0], found.a)
         counted = of_a, await self.b.counted(bodies[1], found.b)
         counts = counted[0][1], counted[1][1]
-        if counts[0] == counts[1]:
+        # Equal counts may be chance: a template's own system prompt can take the place of a lost one.
+        one_server = not recorded and len({(side.target.base_url, side.model) for side in (self.a, self.b)}) == 1
+        if counts[0] == counts[1] and (one_server or found.a.text == found.b.text):
             return found
         live = [n for n in sorted((0, 1), key=counts.__getitem__) if counts[n] and (n or not recorded)]
         sides = {n: Counting(*counted[n], (self.a, self.b)[n].count) for n in live}
