@@ -75,7 +75,7 @@ def main():
     parser.add_argument("--mixed", action="store_true", help="give each sampled fault a personality too")
     options = parser.parse_args()
     chosen = ([name] for name in named("fault")) if options.every_fault else subjects(options.runs, mixed=options.mixed)
-    tally = measure(chosen, lambda line: print(line, flush=True))
+    tally = measure(chosen, lambda line: print(line, flush=True), timed=not options.every_fault)
     print(f"runs: {tally['runs']}; with something unreported: {tally['runs_with_a_miss']}; crashes: {tally['crashes']}")
     print("wrong, of decided verdicts:", share(tally["wrong"], tally["decided"]))
     print("wrong, of those that a fault or personality should change:", share(tally["changed_wrong"], tally["changed"]))

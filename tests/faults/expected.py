@@ -119,7 +119,8 @@ ENDPOINT = {
     "deep-nesting": Effect("endpoint.chat=broken endpoint.over_limit"),
     "hostile-strings": Effect(
         "endpoint.model_identity=altered",
-        may="*=broken|altered|ignored tools.round_trip=rejected responses.previous_response_id=rejected",
+        may="*=broken|altered|ignored tools.round_trip=rejected responses.previous_response_id=rejected "
+        "anthropic.prefill=accepted",
     ),
 }
 
@@ -492,6 +493,7 @@ RESPONSES = {
     "resp-history-dropped": Effect(
         "responses.history=ignored responses.previous_response_id=ignored",
         may=in_responses("messages.consecutive_user messages.text_parts tools.several_rounds", "ignored")
+        + in_responses("tools.forms tools.conversation", "ignored")
         + in_responses("messages.late_* messages.system_last", "altered"),
     ),
     "resp-history-rejected": Effect("responses.history=rejected"),

@@ -39,9 +39,11 @@ _ALSO_TRUE = {
 """Where the mock thinks, it takes each effort. Its Responses keeps reasoning to itself, and has one switch."""
 _TWINS = {
     "anthropic.errors": ("errors.unknown_model", "errors.malformed_json", "errors.bad_messages"),
+    "anthropic.usage": ("usage.totals", "responses.usage"),
+    "anthropic.stream": ("stream.basic",),
     "anthropic.bad_key": ("endpoint.bad_key", "endpoint.no_key"),
 }
-"""A fault in the mock's handling of keys, models or bodies touches every route."""
+"""A fault in the mock's handling of keys, models, bodies, counts or streams touches every route."""
 _TIMED = ("stream.buffering", "stream.cadence")
 _TARGETS = [(ResultId.parse(alias).feature, ResultId.parse(target)) for alias, target in ALIASES.items()]
 _TARGETS = [(alias, target) for alias, target in _TARGETS if alias not in FEATURES]

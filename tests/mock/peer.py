@@ -78,6 +78,7 @@ class Peer:
     async def exchange(self, method, path, body, key):
         path, _, query = path.partition("?")
         headers = [(b"accept-encoding", b"gzip")] + ([(b"authorization", f"Bearer {key}".encode())] if key else [])
+        headers += [(b"anthropic-version", b"2023-06-01")] * path.startswith("/messages")
         scope = {"method": method, "path": f"/v1{path}", "query_string": query.encode(), "headers": headers}
         answer, inbox = Answer(), asyncio.Queue()
         inbox.put_nowait({"type": "http.request", "body": body})

@@ -34,6 +34,10 @@ def tour(peer):
         yield peer.chat([], **more)
         yield peer.post("/responses", input="Say hi: hi", stream=stream)
         yield peer.post("/responses", input=WEATHER_QUESTION, tools=[{"type": "function", **WEATHER}], stream=stream)
+        tool = {"name": WEATHER["name"], "input_schema": WEATHER["parameters"]}
+        for fields in ({"stop_sequences": ["and so"]}, {"tools": [tool]}, {"messages": []}):
+            body = {"model": "mock-1", "max_tokens": 60, "messages": [user(WEATHER_QUESTION)], "stream": stream}
+            yield peer.send("POST", "/messages", json.dumps(body | fields).encode())
     yield peer.post("/embeddings", input=["a", "b"], dimensions=4)
     yield peer.send("POST", "/chat/completions", b"{")
     yield peer.send("GET", "/models", key=None)
@@ -53,6 +57,11 @@ def test_any_combination_answers(seed):
     names = Random(seed).sample(sorted(set(FAULTS) - NEVER_ENDING), 8 + seed)
     for answer in tour(Peer(*combinable(names))):
         assert answer.status or answer.ending == "cut"
+
+
+def test_each_fault_alone_answers():
+    for name in sorted(set(FAULTS) - NEVER_ENDING):
+        assert all(answer.status or answer.ending == "cut" for answer in tour(Peer(name))), name
 
 
 def test_the_order_of_naming_makes_no_difference():

@@ -123,7 +123,8 @@ def _(call: MockCall) -> None:
 @fault("request-id-renamed", "The request id comes in a header of another name.")
 @at(Stage.REPLY, EVERY_ROUTE)
 def _(call: MockCall) -> None:
-    call.reply.headers["request-id"] = call.reply.headers.pop("x-request-id")
+    if call.api != "anthropic":
+        call.reply.headers["request-id"] = call.reply.headers.pop("x-request-id")
 
 
 fault("request-id-missing", "No header has a request id.", removes_headers("x-request-id", "request-id"))
