@@ -200,6 +200,13 @@ def test_recorded_requests_go_as_they_were(tmp_path):
     assert wirecheck(*arguments, "--mode", "responses").exit_code == 2
 
 
+def test_too_few_requests_are_not_said_to_show_anything():
+    with endpoint(token_delay=0) as served:
+        outcome = wirecheck("soak", served.url, "--requests", 3)
+    assert outcome.exit_code == 0
+    assert "nothing in it was decided" in outcome.stdout and "holds" not in outcome.stdout
+
+
 def test_a_long_recording_is_sampled_evenly(monkeypatch):
     monkeypatch.setattr("wirecheck.soak.workload.MOST_RECORDED", 50)
     workload = from_traffic((recorded({"messages": [user("hi")], "seed": at}) for at in range(500)), ["chat-stream"])

@@ -84,6 +84,11 @@ class Judgement:
     """How many more rows the contract has, which the run did not select."""
 
     @property
+    def holds_unchecked(self) -> bool:
+        """It passes only because each of its rows allows an undecided result."""
+        return self.state is State.HOLDS and {row.state for row in self.rows} == {RowState.UNCHECKED}
+
+    @property
     def exit_status(self) -> int:
         return self.state.exit_status
 

@@ -31,11 +31,14 @@ class ApiTable:
 
     @property
     def tally(self) -> str:
+        return f"Of these, {self.failures} fail. A dash was not decided there, or cannot be expressed."
+
+    @property
+    def failures(self) -> str:
         failing = Counter(
             api for row in self.rows for api, cell in zip(self.apis, row.cells, strict=True) if cell.standing.is_problem
         )
-        counts = ", ".join(f"{failing[api]} in {api}" for api in sorted(self.apis, key=failing.__getitem__))
-        return f"Of these, {counts} fail. A dash was not decided there, or cannot be expressed."
+        return ", ".join(f"{failing[api]} in {api}" for api in sorted(self.apis, key=failing.__getitem__))
 
 
 def api_table(run: Run) -> ApiTable | None:

@@ -12,7 +12,7 @@ from wirecheck.probes.catalogue import PROBES
 from wirecheck.report.apis import api_table
 from wirecheck.report.entries import ReportEntry, Standing, in_modes, listed
 from wirecheck.report.evidence import ExchangeViews
-from wirecheck.report.folding import by_any_id, entries_of, grouped, skip_key, with_twins
+from wirecheck.report.folding import by_any_id, entries_of, reading_order, grouped, skip_key, with_twins
 from wirecheck.report.timeline import duration
 from wirecheck.wire.jsontext import as_dict, to_json_text
 from wirecheck.wire.modes import DIALECTS, MODES
@@ -68,7 +68,7 @@ class Digest:
         """Twins stand apart here, and what is about an absent API is kept."""
         self.by_id = by_any_id(run, self.unfolded)
         entries = with_twins((entry for entry in self.unfolded if not entry.is_absent), run)
-        self.entries = sorted(entries, key=lambda entry: (entry.standing.rank, layer_rank(entry.layer)))
+        self.entries = sorted(entries, key=reading_order)
         self.apis = api_table(run)
         self.problems = [entry for entry in self.entries if entry.standing.is_problem]
         self.sections = [

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
+from wirecheck.experiment.declaration import Phase
 from wirecheck.probes.catalogue import PROBES, probe_of
 from wirecheck.report.causes import with_one_entry_a_cause
 from wirecheck.report.entries import ReportEntry, Standing, standing_of
@@ -35,7 +36,13 @@ def entries_of(run: Run) -> list[ReportEntry]:
 
     entries = [entry for results in grouped(run.originals, lambda each: each.feature) for entry in _of_probe(results)]
     entries += [_of_finding(finding, set(map(mode_at, finding.exchanges))) for finding in run.findings]
-    return sorted(entries, key=lambda entry: (entry.standing.rank, layer_rank(entry.layer)))
+    return sorted(entries, key=reading_order)
+
+
+def reading_order(entry: ReportEntry) -> tuple[int, bool, int]:
+    """A feature's own test names a fault better than a generated request that meets it in company."""
+    is_generated = entry.id in PROBES and PROBES[entry.id].phase is Phase.COMBINED
+    return entry.standing.rank, is_generated and entry.standing.is_problem, layer_rank(entry.layer)
 
 
 def by_any_id(run: Run, entries: Iterable[ReportEntry]) -> dict[str, ReportEntry]:

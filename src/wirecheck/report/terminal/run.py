@@ -112,7 +112,7 @@ def _screen(digest: Digest, conclusion: Conclusion, detail: _Detail) -> Screen:
     if detail.asides:
         _asides(screen, digest)
     elif digest.apis and not detail.apis:
-        screen.hanging([("APIs  ", "strong")], digest.apis.tally)
+        screen.hanging([("APIs  ", "strong")], f"Where they disagree, {digest.apis.failures} fail.")
     return screen
 
 
