@@ -215,3 +215,9 @@ def test_thinking_hides_no_fault(fault, probe, verdict):
 def test_an_estimated_count_of_thinking_is_no_evidence(seed):
     run = check([THINKER, "thinking-count-estimated"], seed=seed, only=("usage.stream_parity", "anthropic.usage"))
     assert {run.result(probe).verdict for probe in ("usage.stream_parity", "anthropic.usage")} == {"honoured"}
+
+
+def test_an_answer_that_is_sometimes_left_in_the_reasoning_is_not_blamed_on_stop():
+    for seed in range(12):
+        run = check(["answer-stuck-in-reasoning"], seed=seed, only=("params.stop@chat",))
+        assert "stop_ends_thinking" not in {result.reason for result in run.results}

@@ -67,6 +67,8 @@ async def _stop(trial: Trial, add: Callable[[Prompt], Prompt]) -> Outcome:
             if outcome := _judge(replies[-1], whole, found):
                 return outcome
         if _end_early(replies, whole.text) and (await trial.control(plain, 1, exclusive=True)).text == whole.text:
+            if replies[0].thought and not replies[0].text.strip():
+                return altered("stop_ends_thinking", replies[0], whole, stop=found)
             return altered("stops_early", replies[0], whole, stop=found, text=replies[0].text)
     return inconclusive("no_stop_string", await trial.treat(add(trial.baseline)))
 
@@ -93,7 +95,8 @@ def _end_early(replies: list[Reply], whole: str) -> bool:
 def _judge(reply: Reply, whole: Reply, stop: str) -> Outcome | None:
     """None when the reply went another way before it came to the stop string."""
     if reply.thought and not (reply.text.strip() or reply.ran_out):
-        return altered("stop_ends_thinking", reply, whole, stop=stop)
+        # Where the thinking does not hold the string, the answer may be missing by chance.
+        return altered("stop_ends_thinking", reply, whole, stop=stop) if stop in whole.thought else None
     text, before = reply.text.rstrip(), whole.text[: whole.text.index(stop)].rstrip()
     if stop in text:
         if not reply.hit_limit and len(text) - text.index(stop) - len(stop) < 3:
