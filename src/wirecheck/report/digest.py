@@ -12,7 +12,7 @@ from wirecheck.probes.catalogue import PROBES
 from wirecheck.report.apis import api_table
 from wirecheck.report.entries import ReportEntry, Standing, in_modes, listed
 from wirecheck.report.evidence import ExchangeViews
-from wirecheck.report.folding import by_any_id, entries_of, reading_order, grouped, skip_key, with_twins
+from wirecheck.report.folding import by_any_id, entries_of, grouped, reading_order, skip_key, with_twins
 from wirecheck.report.timeline import duration
 from wirecheck.wire.jsontext import as_dict, to_json_text
 from wirecheck.wire.modes import DIALECTS, MODES
