@@ -124,3 +124,9 @@ def test_a_garbled_reply_is_blamed_on_the_field_only_if_it_always_comes(times, v
     garbled = [(200, {"content-type": "application/json"}, b"{")] * times
     with endpoint(front=lambda seen: garbled.pop() if garbled and "user" in seen.fields else None) as served:
         assert verdicts(served.check(only=("params.user@chat",)))["params.user"] == verdict
+
+
+def test_a_dropped_history_is_not_taken_for_a_moved_system_message():
+    with endpoint("history-dropped") as served:
+        result = served.check(only=("messages.late_system@chat",)).result("messages.late_system@chat")
+    assert (result.verdict, result.cause) == ("skipped", "messages.history")

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from wirecheck.experiment.declaration import ARRIVES, Confirmation, Spend, Tier, feature
-from wirecheck.experiment.outcome import Outcome, altered, honoured, inconclusive
+from wirecheck.experiment.declaration import ARRIVES, Confirmation, Spend, Tier, feature, outcome_of
+from wirecheck.experiment.outcome import Outcome, altered, honoured, inconclusive, lacking
 from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, assistant, system, user
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use, inserting, messages, opening, question, setting
+from wirecheck.probes.messages import sequences
 from wirecheck.probes.witness.counting import SLACK, gain
 from wirecheck.probes.witness.delivery import delivery
 from wirecheck.probes.witness.fingerprint import compare_renderings
@@ -177,6 +178,9 @@ async def _placement(trial: Trial, role: str) -> Outcome:
     for how, rival in rivals.items():
         found = await compare_renderings(trial, _asking(styled), _asking(rival))
         if found.same:
+            # Where the earlier turns are dropped, every place renders alike.
+            if (await outcome_of(sequences.history, trial, "user")).verdict is Verdict.IGNORED:
+                raise lacking(sequences.history.id)
             return (
                 altered("hoisted", *found.replies, how=how)
                 if how == "hoisted"
