@@ -55,10 +55,15 @@ def init(first: tuple[Path, ...], more: tuple[Path, ...], contract: str | None, 
     if contract is not None:
         read_contract(contract)
         return click.echo(extending(contract), nl=False)
+    if not first:
+        return click.echo(STARTER.read_text(encoding="utf-8"), nl=False)
+    paths = (*first, *more)
+    # `pair --exchange` counts within one file.
+    recording = str(paths[0]) if len(paths) == 1 and paths[0].is_file() else ""
     try:
-        click.echo(derive(read_exchanges((*first, *more))) if first else STARTER.read_text(encoding="utf-8"), nl=False)
+        click.echo(derive(read_exchanges(paths), recording), nl=False)
     except NothingToDerive as error:
-        raise BadInput(f"{', '.join(map(str, (*first, *more)))}: {error}") from None
+        raise BadInput(f"{', '.join(map(str, paths))}: {error}") from None
 
 
 def _write_waivers(contract: str | None, path: Path) -> None:

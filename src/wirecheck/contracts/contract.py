@@ -6,7 +6,16 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
-from wirecheck.contracts.format import CustomRow, ProbeRow, ProfileRow, RequestRow, RowPolicy, RuleRow, Waiver
+from wirecheck.contracts.format import (
+    CustomRow,
+    NotTested,
+    ProbeRow,
+    ProfileRow,
+    RequestRow,
+    RowPolicy,
+    RuleRow,
+    Waiver,
+)
 from wirecheck.contracts.names import (
     CUSTOM,
     FAILURE_RATE,
@@ -63,6 +72,8 @@ class Row:
     """The file and the line."""
     is_inherited: bool = False
     """Whether the modes of a file that extends its own have replaced those that it was written for."""
+    recording: str = ""
+    """That of the file in which it was written."""
 
     @property
     def name(self) -> str:
@@ -181,6 +192,7 @@ class Contract:
     description: str = ""
     rows: tuple[Row, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    not_tested: tuple[NotTested, ...] = ()
     without_chat: Mapping[Api, tuple[Row, ...]] = field(default_factory=dict)
     """The rows that are judged instead on a server without chat, by the first API that it has."""
     source: str = field(default="", compare=False)

@@ -68,7 +68,8 @@ class _Tally:
             self.shapes.add(reading, client_of(recorded))
 
 
-def derive(exchanges: Iterable[Exchange]) -> str:
+def derive(exchanges: Iterable[Exchange], recording: str = "") -> str:
+    """`recording` names the file that holds all the exchanges, if one does."""
     tally = _Tally()
     for position, exchange in enumerate(exchanges):
         tally.add(Reply(position, Reading(exchange)))
@@ -79,7 +80,9 @@ def derive(exchanges: Iterable[Exchange]) -> str:
         )
     profiles = [line for shape in tally.shapes.chosen() for line in shape.lines()]
     untested = [f"# Not tested: {what}." for what in sorted(tally.shapes.untested)]
-    return "\n".join([*_heading(tally), *untested, "rows:", *_probe_rows(tally), *_rule_rows(tally), *profiles, ""])
+    source = [f"recording: {json.dumps(recording)}"] if recording else []
+    rows = [*_probe_rows(tally), *_rule_rows(tally), *profiles]
+    return "\n".join([*_heading(tally), *source, *untested, "rows:", *rows, ""])
 
 
 def _heading(tally: _Tally) -> Iterator[str]:

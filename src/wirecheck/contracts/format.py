@@ -145,6 +145,8 @@ class RowPolicy(Written):
     """The modes that this row is about. By default, the contract's."""
     max_failure_rate: Share | None = None
     """The share of tries in which this row may fail. The run repeats its probes often enough to show that."""
+    recorded: Annotated[StrictInt, Field(ge=1)] | None = None
+    """The exchange of `recording` that this row stands for, by its number as `pair --exchange` takes it."""
 
 
 class ProbeRow(RowPolicy):
@@ -281,6 +283,14 @@ class Waiver(Written):
         return not self.has_expired and (not self.verdict or ("undecided" if undecided else outcome) in self.verdict)
 
 
+class NotTested(Written):
+    """Something that the application does, and that no row tests. It is named under every verdict."""
+
+    what: Text
+    how: Text
+    """The way to test it."""
+
+
 def _kind_of_row(row: object) -> str | None:
     kinds = [kind for kind in ROW_KINDS if isinstance(row, dict) and kind in row]
     return kinds[0] if len(kinds) == 1 else None
@@ -311,5 +321,9 @@ class ContractFile(Written):
     """The fewest prompt tokens that must arrive whole."""
     max_failure_rate: Share | None = None
     """The share of valid requests whose first reply may be one that an application cannot use."""
+    recording: str = ""
+    """The file of traffic that the rows were made from. It is only named in reports, and never read."""
+    not_tested: list[NotTested] = []
+    """These add up through `extends`."""
     rows: list[WrittenRow] | None = None
     waivers: list[Waiver] | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from wirecheck.contracts.format import Waiver
+from wirecheck.contracts.format import NotTested, Waiver
 from wirecheck.wire.run import Finding, Result, RunRate
 from wirecheck.wire.vocabulary import layer_of
 
@@ -102,6 +102,8 @@ class Judgement:
     """How many more rows the contract has, which the run did not select."""
     is_default: bool = False
     """The user chose no contract."""
+    not_tested: tuple[NotTested, ...] = ()
+    """What the contract leaves out, and what its probes found that they could not test on this server."""
 
     @property
     def exit_status(self) -> int:

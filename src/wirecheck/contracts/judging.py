@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from wirecheck.contracts.contract import Contract, ModesFrom, Row
 from wirecheck.contracts.evidence import Evidence
-from wirecheck.contracts.format import ProbeRow, ProfileRow, RowPolicy, Waiver
+from wirecheck.contracts.format import NotTested, ProbeRow, ProfileRow, RowPolicy, Waiver
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, StaleWaiver, State, state_of
 from wirecheck.contracts.loading import default_contract
 from wirecheck.contracts.names import FAILURE_RATE, PROBE_OF, PROFILE, REPLAY
@@ -16,6 +16,7 @@ from wirecheck.contracts.subjects import Subject, is_selected, subjects_of
 from wirecheck.contracts.waivers import under_waivers
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import Options
+from wirecheck.wire.jsontext import as_list
 from wirecheck.wire.modes import MODES, mode_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Result, Run, Stop
@@ -30,6 +31,7 @@ _IF_UNDECIDED = {
     "fail": RowState.FAILED,
 }
 _REPLAYED = RowPolicy(why="the application sent this request")
+_RUN_IT = "run the application on this endpoint, or compare it with the old one by --baseline or `wirecheck pair`"
 
 _Seen = dict[Subject, JudgedRow | None]
 """For each subject of a row, what was made of it, if it was judged."""
@@ -63,7 +65,18 @@ def _judge(contract: Contract, evidence: Evidence) -> Judgement:
     decided = {subject.mode for each in seen for subject, row in each.items() if row and row.decided}
     stale, modes = tuple(_stale(contract.waivers, seen)), tuple(name for name in MODES if name in decided)
     left_out = sum(bool(each) and not any(subject.is_run(options) for subject in each) for each in seen)
-    return Judgement(contract.name, state, rows, stale, caveat, contract.description, modes, left_out)
+    not_tested = (*contract.not_tested, *_not_testable(seen))
+    return Judgement(
+        contract.name, state, rows, stale, caveat, contract.description, modes, left_out, not_tested=not_tested
+    )
+
+
+def _not_testable(seen: Sequence[_Seen]) -> list[NotTested]:
+    """A probe names in the fact `not_tested` what it sent, but could not test on this server."""
+    results = (row.result for each in seen for row in each.values() if row and row.result)
+    named = (what for result in results for what in as_list(result.facts.get("not_tested")))
+    phrases = dict.fromkeys(what.strip() for what in named if isinstance(what, str))
+    return [NotTested(what=what, how=_RUN_IT) for what in phrases if what]
 
 
 def judged_subjects(run: Run, contract: Contract) -> Iterator[tuple[Subject, JudgedRow | None]]:

@@ -146,16 +146,18 @@ class _Loader:
             inherited = [*(each for row in inherited for each in counterparts_of(row, modes)), *inherited]
             inherited = [replace(row.in_modes(modes, ModesFrom.CONTRACT), is_inherited=True) for row in inherited]
             limits = [row.in_modes(modes, ModesFrom.CONTRACT) for row in limits]
-        own = self._own_rows(path, document, modes)
+        own = [replace(row, recording=written.recording) for row in self._own_rows(path, document, modes)]
         rows = [row for row in (*inherited, *own, *limits) if not row.is_empty]
         self.asked |= {row.id for row in limits if not accepts_everything(row)}
         waivers = [*(written.waivers or ()), *(waiver for parent in parents for waiver in parent.waivers)]
+        not_tested = [*(each for parent in parents for each in parent.not_tested), *written.not_tested]
         self.mistakes += [Mistake(str(path), line, message) for line, message in document.mistakes]
         return Contract(
             written.name.strip() or path.stem,
             written.description.strip(),
             tuple({row.id: row for row in rows}.values()),
             tuple({id(waiver): waiver for waiver in waivers}.values()),
+            tuple(dict.fromkeys(not_tested)),
         )
 
     def _parents(self, path: Path, document: Document, chain: tuple[Path, ...]) -> list[Contract]:
