@@ -75,7 +75,7 @@ def _by_request(evidence: Evidence) -> dict[object, list[Reply]]:
     decided = {at for result in run.results if result.verdict.decided for at in result.exchanges}
     grouped: dict[object, list[Reply]] = defaultdict(list)
     for reply in evidence.replies:
-        unsteady = reply.position in evidence.passing or reply.interrupted or reply.status == 429
+        unsteady = reply.position in evidence.passing or reply.reading.end.interrupted or reply.status == 429
         if not unsteady and (reply.position in decided or not run.results):
             request, fields = reply.exchange.request, reply.reading.request
             own_model = reply.reading.api is Api.EMBEDDINGS or fields.get("model") == run.target.model

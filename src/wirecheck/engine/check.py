@@ -33,7 +33,7 @@ from wirecheck.engine.selection import (
 )
 from wirecheck.engine.sender import Sender
 from wirecheck.engine.target import Target
-from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.calls import Reply, ReplyState
 from wirecheck.experiment.context import RunContext
 from wirecheck.experiment.declaration import Phase, Probe
 from wirecheck.experiment.outcome import Concluded, Outcome, broken, lacking, skipped
@@ -317,10 +317,10 @@ class _Runner:
 
     def _findings(self, replies: Sequence[Reply]) -> Findings:
         findings = Findings()
-        answered = {reply.call.request for reply in replies if reply.call and not (reply.failure or reply.empty)}
+        answered = {reply.call.request for reply in replies if reply.call and reply.usable}
         for reply in (each for each in replies if not self._contact.was_a_search(each)):
             # An empty reply to a request that is answered at other times says nothing about what was asked for.
-            by_chance = reply.empty and reply.call and reply.call.request in answered
+            by_chance = reply.state is ReplyState.EMPTY and reply.call and reply.call.request in answered
             findings.add(reply.position, reply.reading, _OF_FEATURES if by_chance else ())
         return findings
 

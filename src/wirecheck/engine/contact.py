@@ -8,7 +8,7 @@ from wirecheck.engine.calibration import calibrate, first_try
 from wirecheck.engine.diagnosis import is_about_set_up, speaks_the_api
 from wirecheck.engine.dispatch import Dispatcher
 from wirecheck.engine.routes import NO_SUCH_ROUTE, find_route, is_no_route, is_search_miss
-from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.calls import Reply, ReplyState
 from wirecheck.experiment.context import RunContext
 from wirecheck.experiment.outcome import Concluded, Outcome, failure_of, inconclusive, lacking, skipped
 from wirecheck.experiment.trial import Trial
@@ -123,7 +123,7 @@ class Contact:
         if not mode.streamed:
             if reply.text and not reply.failure:
                 return None
-            only_reasoned = reply.reasoning_used_all_tokens and (reply.thought or reply.thinking_tokens)
+            only_reasoned = reply.state is ReplyState.OUT_OF_TOKENS and (reply.thought or reply.thinking_tokens)
             outcome = inconclusive("thinks_past_every_limit", reply) if only_reasoned else failure_of(reply)
             self.failures[mode] = replace(outcome, evidence={reply.position: False})
         return lacking(OPENERS[mode].id, reply).outcome

@@ -95,10 +95,6 @@ def with_interval(seen: RunRate) -> str:
     return f"{seen.failed:,} of {seen.of:,} ({percent(share(seen))}; 95%: {percent(seen.low)} to {percent(seen.high)})"
 
 
-def is_unusable(reply: Reply) -> bool:
-    return bool(reply.failure or reply.empty)
-
-
 def first_replies(attempts: Iterable[Reply]) -> list[Reply]:
     """One for each valid request. A 429 says more of our pace than of the server, so the reply after it counts.
 
@@ -110,7 +106,7 @@ def first_replies(attempts: Iterable[Reply]) -> list[Reply]:
     for reply in attempts:
         if reply.call and reply.call.fields:
             tries[id(reply.call)] += filter(None, (reply.first_attempt, reply))
-    answered = {_kind_of(reply) for replies in tries.values() for reply in replies if not is_unusable(reply)}
+    answered = {_kind_of(reply) for replies in tries.values() for reply in replies if reply.usable}
     counted = (
         next((each for each in replies if not _is_about_us(each)), None)
         for replies in tries.values()
@@ -124,7 +120,7 @@ def rates_of(attempts: Iterable[Reply], findings: Iterable[Finding] = ()) -> tup
     by_mode: defaultdict[str, list[Reply]] = defaultdict(list)
     for reply in first_replies(attempts):
         by_mode[_mode_name(reply)].append(reply)
-    failed = {reply.position for replies in by_mode.values() for reply in replies if is_unusable(reply)}
+    failed = {reply.position for replies in by_mode.values() for reply in replies if not reply.usable}
     modes = [
         replace(each, counted=tuple(sorted(reply.position for reply in by_mode[each.id])))
         for each in _in_modes(by_mode, failed)

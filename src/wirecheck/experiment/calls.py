@@ -33,13 +33,35 @@ BACKEND_LABELS = ("provider", "x-litellm-model-id", "model")
 _CHARACTERS_A_TOKEN = 4
 _OPENING = 32
 _WITH_A_DIGIT = re.compile(r"\w*\d\w*")
-_INTERRUPTIONS = (Reason.NO_REPLY, Reason.TIMED_OUT, Reason.BROKE_OFF)
-_LOST_ON_THE_WAY = (*_INTERRUPTIONS, Reason.ENDED_EARLY, Reason.NO_FINISH_REASON)
+_LOST_ON_THE_WAY = (Reason.NO_REPLY, Reason.BROKE_OFF, Reason.ENDED_EARLY, Reason.NO_FINISH_REASON)
 _ABOUT_THE_PACE = (ErrorKind.RATE_LIMIT, ErrorKind.QUOTA, ErrorKind.TIMEOUT)
 
 
 Sample = int | str
 """A probe numbers its repeats. Where no other probe may share one, it has a name."""
+
+
+class ReplyState(Enum):
+    """What became of a request. A reply is in just one of these states."""
+
+    ANSWERED = auto()
+    OUT_OF_TOKENS = auto()
+    """Thinking used up the room that the answer needed."""
+    EMPTY = auto()
+    """It is well formed, but has no answer in it and no limit to blame."""
+    # In the states below, `Reply.failure` says what went wrong.
+    REFUSED = auto()
+    """An error or a redirect, which the same request would meet again."""
+    TRANSIENT = auto()
+    """An error or a break, which the same request may not meet again."""
+    THROTTLED = auto()
+    """A rate limit or a timeout. It says more about our pace or patience than about the request."""
+    OUT_OF_QUOTA = auto()
+    """A limit of the account, for which waiting does not help."""
+    MALFORMED = auto()
+    """A success that cannot be read."""
+    TOO_LARGE = auto()
+    """We stopped reading it."""
 
 
 class Signature(NamedTuple):
@@ -206,16 +228,6 @@ class Reply:
         by_total = (usage.total_tokens or 0) - (usage.input_tokens or usage.total_tokens or 0)
         return max(usage.output_tokens or 0, by_total) or self.written // _CHARACTERS_A_TOKEN
 
-    @property
-    def reasoning_used_all_tokens(self) -> bool:
-        """Whether thinking used up the room that the answer needed."""
-        headroom = self.call.headroom if self.call else None
-        if headroom is None or self.failure or not self.ran_out:
-            return False
-        if not (self.text or self.calls):
-            return bool(headroom or self.thought or self.usage.reasoning_tokens)
-        return bool(headroom) and self.thinking_tokens > headroom * len(self.answer.candidates)
-
     def label(self, name: str) -> str:
         """A field or header by which backends can be told apart; `fields` is the shape of the reply."""
         first = as_dict(next((document for _, document in self.reading.documents if document), None))
@@ -253,7 +265,7 @@ class Reply:
 
     @cached_property
     def failure(self) -> str | None:
-        """Why the reply cannot be used, if it cannot."""
+        """Why the reply cannot be read as an answer, in words."""
         end, error = self.reading.end, self.reading.error
         if error:
             said = f" {quoted(error.message, 110)}" if error.message else ""
@@ -269,40 +281,64 @@ class Reply:
         return Signature(self.status, str(self.reading.end.reason), "")
 
     @property
-    def empty(self) -> bool:
-        """Usable in form, but with no answer in it and no limit to blame."""
-        first = self.first
-        if self.failure or not self.answer.candidates or first.text or first.calls or first.refusal:
-            return False
-        if first.reasoning and self.prompt.stop and not self.ran_out:
-            return False  # A stop string ended the thinking, and would again.
-        return not (self.ran_out and (first.reasoning or self.call is None or self.call.allow_empty_output))
+    def state(self) -> ReplyState:
+        if self.failure:
+            return _state_of_failure(self.reading)
+        if _reasoning_used_all_tokens(self):
+            return ReplyState.OUT_OF_TOKENS
+        return ReplyState.EMPTY if _is_empty(self) else ReplyState.ANSWERED
+
+    @property
+    def usable(self) -> bool:
+        return self.state in (ReplyState.ANSWERED, ReplyState.OUT_OF_TOKENS)
+
+    @property
+    def throttled(self) -> bool:
+        """Whether it failed for our pace, patience or account, and so says nothing about the request."""
+        return self.state in (ReplyState.THROTTLED, ReplyState.OUT_OF_QUOTA)
+
+    @property
+    def retryable(self) -> bool:
+        """Whether a client would send the request again."""
+        return self.state in (ReplyState.TRANSIENT, ReplyState.THROTTLED)
+
+    @property
+    def should_retry(self) -> bool:
+        """Whether we send it again. We also do so to learn whether a bad success came by chance."""
+        return self.retryable or self.state in (ReplyState.MALFORMED, ReplyState.EMPTY)
 
     @property
     def needed_retry(self) -> bool:
         """Whether it took a retry, for a cause other than our pace."""
         return bool(self.first_attempt and self.first_attempt.status != 429)
 
-    @property
-    def interrupted(self) -> bool:
-        """Whether the connection broke, or time ran out, before the reply's end."""
-        return self.reading.end.reason in _INTERRUPTIONS
 
-    @property
-    def retryable(self) -> bool:
-        """Whether this failure is of a kind that the same request may not meet again."""
-        if error := self.reading.error:
-            return error.retryable
-        return bool(self.failure) and self.reading.end.reason in _LOST_ON_THE_WAY
+def _state_of_failure(reading: Reading) -> ReplyState:
+    if error := reading.error:
+        if error.kind in _ABOUT_THE_PACE:
+            return ReplyState.THROTTLED if error.retryable else ReplyState.OUT_OF_QUOTA
+        return ReplyState.TRANSIENT if error.retryable else ReplyState.REFUSED
+    if reading.end.reason == Reason.TIMED_OUT:
+        return ReplyState.THROTTLED
+    if reading.end.reason in _LOST_ON_THE_WAY:
+        return ReplyState.TRANSIENT
+    if not reading.ok:
+        return ReplyState.REFUSED
+    return ReplyState.TOO_LARGE if reading.over_limit else ReplyState.MALFORMED
 
-    @property
-    def should_retry(self) -> bool:
-        """Whether an application could not use it, for any cause but a refusal or the size of the reply."""
-        garbled = self.reading.ok and self.failure and not (self.reading.error or self.reading.over_limit)
-        return bool(self.retryable or garbled or self.empty)
 
-    @property
-    def throttled(self) -> bool:
-        """Whether it says more about our pace, patience or account than about the request."""
-        error = self.reading.error
-        return bool(error and error.kind in _ABOUT_THE_PACE) or self.reading.end.reason == Reason.TIMED_OUT
+def _reasoning_used_all_tokens(reply: Reply) -> bool:
+    headroom = reply.call.headroom if reply.call else None
+    if headroom is None or not reply.ran_out:
+        return False
+    if not (reply.text or reply.calls):
+        return bool(headroom or reply.thought or reply.usage.reasoning_tokens)
+    return bool(headroom) and reply.thinking_tokens > headroom * len(reply.answer.candidates)
+
+
+def _is_empty(reply: Reply) -> bool:
+    if not reply.answer.candidates or reply.text or reply.calls or reply.first.refusal:
+        return False
+    if not reply.ran_out:
+        return not (reply.thought and reply.prompt.stop)  # A stop string ended the thinking, and would again.
+    return not (reply.thought or reply.call is None or reply.call.allow_empty_output)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Any, Generic, TypeVar
 
-from wirecheck.experiment.calls import EMBEDDINGS, Backend, Call, Key, Reply, Sample
+from wirecheck.experiment.calls import EMBEDDINGS, Backend, Call, Key, Reply, ReplyState, Sample
 from wirecheck.experiment.context import SHORT as SHORT
 from wirecheck.experiment.context import Calibration, Rerun, RunContext
 from wirecheck.experiment.fitting import fitted, with_more_headroom
@@ -112,7 +112,7 @@ class Trial:
         if reply.status in _ABOUT_THE_REQUEST and call.prompt and await self._excludes_temperature(call.prompt, reply):
             call = replace(call, body=self.call(call.prompt).body)
             reply = await self._send(call, sample, exclusive)
-        while reply.reasoning_used_all_tokens and (roomier := with_more_headroom(call)):
+        while reply.state is ReplyState.OUT_OF_TOKENS and (roomier := with_more_headroom(call)):
             if (again := await self._send(roomier, sample, exclusive)).failure:
                 break
             call, reply = roomier, again
@@ -182,7 +182,7 @@ class Trial:
             judge = ignored if checked.reading.streamed else skipped
             raise Concluded(judge("not_streamed", reply, checked))
         is_news = not (self.rerun and self.rerun.name) or (reply.call and reply.call.rerun)
-        if (first := reply.first_attempt) and is_news and not (first.throttled or reply.empty):
+        if (first := reply.first_attempt) and is_news and not (first.throttled or reply.state is ReplyState.EMPTY):
             self.transient_failures.append(failure_of(first))
         return _as_evidence(reply)
 
@@ -290,7 +290,7 @@ def _sample_after(failed: Reply) -> Sample:
 
 
 def _as_evidence(reply: Reply) -> Reply:
-    if reply.reasoning_used_all_tokens and not (reply.text or reply.calls):
+    if reply.state is ReplyState.OUT_OF_TOKENS and not (reply.text or reply.calls):
         raise Concluded(inconclusive("thinks_past_every_limit", reply))
     if reply.copy_of:
         raise Concluded(skipped("needs_fresh_reply", reply, cause="endpoint.response_cache"))

@@ -43,7 +43,7 @@ _TEXT_SHOWN = 70
 def did_not_arrive(reply: Reply) -> bool:
     """Whether the reply says nothing about the request's body."""
     error, status = reply.reading.error, reply.status
-    if reply.interrupted or 300 <= status < 400 or status in _FROM_A_GATEWAY:
+    if reply.reading.end.interrupted or 300 <= status < 400 or status in _FROM_A_GATEWAY:
         return True
     if error is None:
         return reply.exchange.response.body[:200].lstrip().startswith(b"<")
@@ -61,7 +61,7 @@ def differences(a: Reply, b: Reply, *, across_modes: bool = False) -> list[Diffe
                 "delivery",
                 _delivery(a),
                 _delivery(b),
-                (*statuses, a.interrupted, b.interrupted),
+                (*statuses, a.reading.end.interrupted, b.reading.end.interrupted),
             )
         ]
     if bool(a.reading.error) != bool(b.reading.error):

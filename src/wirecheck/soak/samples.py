@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.calls import Reply, ReplyState
 from wirecheck.rules.asked import has_hidden_context
 from wirecheck.rules.structured import NOT_JSON
 from wirecheck.soak.timing import Timing, timing_of, written_tokens
@@ -60,7 +60,7 @@ def sample_of(reply: Reply, rules: tuple[str, ...] = (), call_due: bool = False)
 def cause_of(reply: Reply) -> str:
     if reply.failure:
         return f"http_{reply.status}" if reply.status and not reply.reading.ok else str(reply.reading.end.reason)
-    return "empty" if reply.empty else ""
+    return "empty" if reply.state is ReplyState.EMPTY else ""
 
 
 def _arguments(reply: Reply) -> tuple[str, ...]:

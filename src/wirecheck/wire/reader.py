@@ -76,6 +76,11 @@ class End:
     def complete(self) -> bool:
         return self.kind is EndKind.COMPLETE
 
+    @property
+    def interrupted(self) -> bool:
+        """Whether the connection broke, or time ran out, before the reply's end."""
+        return self.reason in (Reason.NO_REPLY, Reason.TIMED_OUT, Reason.BROKE_OFF)
+
 
 COMPLETE = End(EndKind.COMPLETE, Reason.COMPLETE)
 

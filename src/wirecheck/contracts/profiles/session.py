@@ -28,7 +28,7 @@ _PLAIN_KEYS = ("type", "role", "content", "name", "function", "call_id", "tool_c
 
 def is_answer(reply: Reply) -> bool:
     """Whether a client could get anything out of it. Which faults of form it survives is for the rules to say."""
-    said = reply.first.text or reply.calls or reply.first.refusal or not (reply.failure or reply.empty)
+    said = reply.first.text or reply.calls or reply.first.refusal or reply.usable
     return bool(said) and not (reply.reading.error or reply.reading.over_limit or reply.throttled)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
-from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.calls import Reply, ReplyState
 from wirecheck.experiment.declaration import Probe
 from wirecheck.experiment.prompts import FILLER, NOTE, assistant, to_copy, user
 from wirecheck.experiment.uses import Edit, Use, after, form, in_question, question, setting, tools
@@ -72,7 +72,7 @@ def _breaks(rule: str) -> Callable[[Reply], bool]:
 
 
 def _is_not_json(reply: Reply) -> bool:
-    return reply.empty or not (reply.calls or reply.first.refusal or reply.text.strip()[:1] in "{")
+    return reply.state is ReplyState.EMPTY or not (reply.calls or reply.first.refusal or reply.text.strip()[:1] in "{")
 
 
 def _has_text_parts(prompt: Prompt) -> bool:

@@ -8,7 +8,7 @@ since a weak model forgets.
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.calls import Reply, ReplyState
 from wirecheck.experiment.outcome import Concluded, failure_of, inconclusive
 from wirecheck.experiment.prompts import CANARY, padding, user
 from wirecheck.experiment.trial import Trial, prerequisite
@@ -189,7 +189,7 @@ class _Gauge:
         """Whether the thinking was ended by the window, and not by the limit, before any answer came."""
         calibration = self.trial.calibration
         within_limit = not calibration.headroom or reply.billed_output < calibration.headroom
-        return bool(calibration.thinking) and reply.reasoning_used_all_tokens and within_limit
+        return bool(calibration.thinking) and reply.state is ReplyState.OUT_OF_TOKENS and within_limit
 
     async def _send(self, prompt: Prompt) -> Reply:
         reply = await self.trial.ask(prompt, exclusive=True)
