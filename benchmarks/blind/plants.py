@@ -4,6 +4,7 @@ import json
 
 from benchmarks.blind.front import CHAT, EMBEDDINGS, RESPONSES, Plant
 from wirecheck.mock.model.values import subschemas, types_of
+from wirecheck.probes.messages.media import png_url
 from wirecheck.wire.jsontext import as_dict, as_list
 
 PLANTS: dict[str, Plant] = {}
@@ -57,7 +58,7 @@ PERSON = {
     "messages": [_user("Give me a person.")],
     "response_format": {"type": "json_schema", "json_schema": {"name": "person", "schema": _schema(name=STRING)}},
 }
-PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}}
+PICTURE = {"type": "image_url", "image_url": {"url": png_url(b"\xff\0\0")}}
 
 
 # Chat Completions: requests

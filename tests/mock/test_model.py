@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.mock.peer import TOOLS, WEATHER, Peer, user
 from wirecheck.mock.model.tokenizer import decode, encode
+from wirecheck.probes.messages.media import png_url
 from wirecheck.wire.schema import schema_errors
 
 STORY = "Write a story."
@@ -82,7 +83,7 @@ def test_the_order_of_messages_reaches_the_logits(peer):
 @pytest.mark.parametrize(
     "part",
     [
-        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+        {"type": "image_url", "image_url": {"url": png_url(b"\xff\0\0")}},
         {"type": "input_audio", "input_audio": {"data": "AAAA", "format": "wav"}},
         {"type": "file", "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,AAAA"}},
     ],

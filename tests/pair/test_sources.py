@@ -13,12 +13,13 @@ from wirecheck.hosting import asgi
 from wirecheck.hosting.server import running
 from wirecheck.mock.injection import perform, refusal, replaying
 from wirecheck.pair.curl_line import read_curl
+from wirecheck.probes.messages.media import png_url
 from wirecheck.proxy.recording import Recording
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.exchange import Request
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}
-IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+IMAGE = {"type": "image_url", "image_url": {"url": png_url(b"\xff\0\0")}}
 TURNS = [
     {"role": "system", "content": "Be brief."},
     {"role": "user", "content": [{"type": "text", "text": "What is the weather here?"}, IMAGE]},

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from wirecheck.mock.api import anthropic_reply
-from wirecheck.mock.api.anthropic_request import AnthropicJob, read_anthropic
+from wirecheck.mock.api.anthropic_request import read_anthropic
+from wirecheck.mock.api.anthropic_turns import Marker
 from wirecheck.mock.api.errors import Refusal, unsupported
 from wirecheck.mock.api.fields import Fields
 from wirecheck.mock.call import MockCall, MockReply, Stage
 from wirecheck.mock.model.cache import PrefixCache, cacheable
 from wirecheck.mock.model.generation import generate
-from wirecheck.mock.model.job import Job, JobOutcome
+from wirecheck.mock.model.job import Job, JobOutcome, Turn
 from wirecheck.mock.model.template import render
 
 _THINKING_WHEN_ASKED = 12
@@ -35,19 +36,22 @@ class AnthropicService:
         _continue_prefill(call.job, call.outcome)
         for made in call.outcome.choices[0].calls:
             made.id = made.id.replace("call_", "toolu_")
-        marked = self._marked_prefix(call, asked)
-        call.outcome.cached_tokens = read = self._prefixes.visit(marked)
+        ends = {cacheable(_marked_prefix(call, marker)) for marker in asked.markers}
+        marked = call.prompt[: max(ends, default=0)]
+        call.outcome.cached_tokens = read = self._prefixes.visit(marked, ends)
         call.reach(Stage.OUTCOME)
-        final = anthropic_reply.message(call, cacheable(marked) - read)
+        final = anthropic_reply.message(call, len(marked) - read)
         if body.flag("stream"):
             return MockReply(events=anthropic_reply.events(final, call.outcome.choices[0]))
         return MockReply(body=final)
 
-    def _marked_prefix(self, call: MockCall, asked: AnthropicJob) -> list[int]:
-        """Nothing is cached without `cache_control`."""
-        if asked.cached_turns is None:
-            return []
-        return call.prompt[: len(render(replace(call.job, turns=call.job.turns[: asked.cached_turns]))) - 3]
+
+def _marked_prefix(call: MockCall, marker: Marker) -> list[int]:
+    turns = call.job.turns[: marker.turns]
+    if marker.texts_after and turns and (parts := turns[-1].parts):
+        turns[-1] = Turn(turns[-1].role, "\n".join(parts[: -marker.texts_after]))
+    # Rendered alone, the prefix gets an end of turn and the opening of an answer.
+    return call.prompt[: len(render(replace(call.job, tools=call.job.tools[: marker.tools], turns=turns))) - 4]
 
 
 def _set_thinking(job: Job, thinking: str) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wirecheck.mock.api import shared
-from wirecheck.mock.api.anthropic_turns import Transcript, blocks_of
+from wirecheck.mock.api.anthropic_turns import Marker, Transcript, blocks_of, is_marked
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
 from wirecheck.mock.call import Json
 from wirecheck.mock.model.job import Job, JobTool, ModelLimits, Sampling, Turn
 from wirecheck.mock.model.values import subschemas, types_of
+from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.schema import schema_problem
 
 _VERSIONS = ("2023-06-01", "2026-10-21")
@@ -21,6 +22,7 @@ _FIELDS = {
 }
 _LEAST_BUDGET = 1024
 _MOST_STRICT_TOOLS = 20
+_MOST_MARKERS = 4
 _BILLING_BLOCK = "x-anthropic-billing-header:"
 
 
@@ -28,8 +30,7 @@ class AnthropicJob(NamedTuple):
     job: Job
     thinking: str
     """enabled, adaptive, disabled, or empty."""
-    cached_turns: int | None
-    """How many turns stand before the last `cache_control`; None without one."""
+    markers: list[Marker]
 
 
 def read_anthropic(body: Fields, headers: Mapping[str, str], limits: ModelLimits, *, counting: bool) -> AnthropicJob:
@@ -51,14 +52,15 @@ def read_anthropic(body: Fields, headers: Mapping[str, str], limits: ModelLimits
     _read_tools(job, body)
     _read_output(job, body)
     thinking = _thinking(job, body)
-    conversation = Transcript(_system(body), marked=any("cache_control" in tool for tool in body.objects("tools")))
-    if any("cache_control" in block for block in blocks_of(body, "system")):
-        conversation.mark()
+    conversation = Transcript(_system(body))
+    conversation.mark(blocks_of(body, "system"))
     conversation.read(body.need("messages").objects("messages", filled=True, longest=100_000), thinking == "enabled")
-    if "cache_control" in body:
-        conversation.mark()
+    markers = [Marker(tools=count) for count, tool in enumerate(body.objects("tools"), 1) if is_marked(tool)]
+    if len(markers) + len(conversation.markers) > _MOST_MARKERS:
+        raise Refusal(f"At most {_MOST_MARKERS} blocks may have cache_control.")
+    conversation.mark([body])
     job.turns = conversation.turns
-    return AnthropicJob(job, thinking, conversation.cached_turns)
+    return AnthropicJob(job, thinking, [*markers, *conversation.markers])
 
 
 def _check_version(body: Fields, headers: Mapping[str, str]) -> None:
@@ -99,7 +101,9 @@ def _read_tools(job: Job, body: Fields) -> None:
     # The others are tools that the server would run itself, which the mock never does.
     for tool in (each for each in body.objects("tools") if each.text("type") in ("", "custom")):
         schema = _schema(tool, "input_schema", strict=tool.flag("strict"))
-        job.tools.append(JobTool(shared.read_name(tool), tool.text("description"), schema, tool.flag("strict")))
+        examples = "".join(map(to_json_text, tool.array("input_examples")))
+        name, description = shared.read_name(tool), tool.text("description")
+        job.tools.append(JobTool(name, description, schema, tool.flag("strict"), notes=examples))
     if len({tool.name for tool in job.tools}) < len(job.tools):
         raise body.invalid("tools", "two have the same name")
     if sum(tool.strict for tool in job.tools) > _MOST_STRICT_TOOLS:

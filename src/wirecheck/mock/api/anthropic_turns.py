@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from hashlib import sha256
+from typing import NamedTuple
 
 from wirecheck.mock.api import shared
 from wirecheck.mock.api.errors import Refusal
@@ -18,6 +19,26 @@ _BLOCKS = {
 _OF_HOSTED_TOOLS = ("_tool_use", "_tool_result")
 
 
+class Marker(NamedTuple):
+    """Where a `cache_control` stands."""
+
+    turns: int = 0
+    """How many turns it closes, counting the one that it is in."""
+    texts_after: int = 0
+    """How many texts of that turn come after it."""
+    tools: int | None = None
+    """For one on a tool, how many tools it closes."""
+
+
+def is_marked(block: Fields) -> bool:
+    if "cache_control" not in block:
+        return False
+    marker = block.inner("cache_control")
+    marker.need("type").one_of("type", ("ephemeral",))
+    marker.one_of("ttl", ("5m", "1h"))
+    return True
+
+
 def signature_of(thinking: str) -> str:
     return b64encode(sha256(ascii(thinking).encode()).digest()).decode()
 
@@ -27,15 +48,19 @@ def blocks_of(owner: Fields, field: str) -> list[Fields]:
 
 
 class Transcript:
-    def __init__(self, opening: list[Turn], *, marked: bool) -> None:
+    def __init__(self, opening: list[Turn]) -> None:
         self.turns = opening
-        self.cached_turns = 0 if marked else None
+        self.markers: list[Marker] = []
         self._made: set[str] = set()
         self._waiting: set[str] = set()
         self._thought = False
 
-    def mark(self) -> None:
-        self.cached_turns = len(self.turns)
+    def mark(self, blocks: list[Fields]) -> None:
+        """Notes the markers among the blocks of the last turn."""
+        for position, block in enumerate(blocks):
+            if is_marked(block):
+                texts_after = sum(each.text("type") == "text" for each in blocks[position + 1 :])
+                self.markers.append(Marker(len(self.turns), texts_after))
 
     def read(self, messages: list[Fields], must_think: bool) -> None:
         for position, message in enumerate(messages):
@@ -45,8 +70,6 @@ class Transcript:
             if not message.values["content"] and (role, position) != ("assistant", len(messages) - 1):
                 raise message.invalid("content", "it is empty")
             self._add(role, message)
-            if any("cache_control" in block for block in blocks_of(message, "content")):
-                self.mark()
         if self._waiting:
             raise self._unanswered()
         if must_think and self.turns[-1].role == "tool" and not self._thought:
@@ -70,6 +93,7 @@ class Transcript:
         block.flag("is_error")
         self._waiting.remove(answers)
         self._fill(Turn("tool", answers=answers), block, blocks_of(block, "content"))
+        self.mark([block])
 
     def _fill(self, turn: Turn, owner: Fields, blocks: list[Fields]) -> None:
         self.turns.append(turn)
@@ -97,6 +121,7 @@ class Transcript:
                 case "tool_result":
                     raise block.invalid("type", "results must come first in their turn")
         turn.set_parts(texts)
+        self.mark(blocks)
 
     def _call(self, block: Fields) -> JobToolCall:
         if (identifier := block.need("id", "input").text("id")) in self._made:
@@ -115,6 +140,5 @@ def _media(block: Fields) -> JobMedia:
     if source.need("type").one_of("type", ("base64", "url", "file", "text", "content")) != "base64":
         return JobMedia(kind, source.text("url") or to_json_text(source.values))
     types = ("image/png", "image/jpeg", "image/gif", "image/webp") if kind == "image" else ("application/pdf",)
-    return JobMedia(
-        kind, f"data:{source.need('media_type', 'data').one_of('media_type', types)};base64,{source.text('data')}"
-    )
+    url = f"data:{source.need('media_type', 'data').one_of('media_type', types)};base64,{source.text('data')}"
+    return shared.embedded_image(source, "data", url) if kind == "image" else JobMedia(kind, url)

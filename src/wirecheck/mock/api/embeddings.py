@@ -10,7 +10,7 @@ from operator import mul
 
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
-from wirecheck.mock.call import MODEL, Json
+from wirecheck.mock.call import Json
 from wirecheck.mock.model.job import CONTEXT_WINDOW
 from wirecheck.mock.model.template import bounded_encode, digest
 from wirecheck.mock.model.tokenizer import HIGHEST_ID, known
@@ -31,7 +31,8 @@ def embeddings(body: Fields) -> Json:
         value = base64.b64encode(packed).decode() if as_base64 else [*struct.unpack(f"<{size}f", packed)]
         data.append({"object": "embedding", "index": index, "embedding": value})
     count = sum(map(len, inputs))
-    return {"object": "list", "data": data, "model": MODEL, "usage": {"prompt_tokens": count, "total_tokens": count}}
+    usage = {"prompt_tokens": count, "total_tokens": count}
+    return {"object": "list", "data": data, "model": body.text("model"), "usage": usage}
 
 
 def _inputs(body: Fields) -> list[list[int]]:

@@ -115,7 +115,9 @@ def _tools(holder: Fields, others: tuple[str, ...] = ("namespace", *_HOSTED_TOOL
         elif kind == "custom":
             yield shared.read_custom_tool(tool)
         elif kind == "namespace":
-            yield from (replace(each, namespace=shared.read_name(tool)) for each in _tools(tool, ()))
+            for position, each in enumerate(_tools(tool, ())):
+                notes = each.notes if position else each.notes + tool.text("description")
+                yield replace(each, namespace=shared.read_name(tool), notes=notes)
 
 
 def _read_choice(job: Job, body: Fields) -> None:

@@ -6,6 +6,7 @@ from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields
 from wirecheck.mock.call import Json
 from wirecheck.mock.model.cues import Cues
+from wirecheck.mock.model.images import BadImage, image_tokens
 from wirecheck.mock.model.job import Job, JobMedia, JobTool, ModelLimits, Sampling
 from wirecheck.mock.model.values import Unsatisfiable, Writer, subschemas, types_of
 from wirecheck.wire.jsontext import as_dict
@@ -67,7 +68,9 @@ def read_function(function: Fields, *, strict_if_possible: bool = False) -> JobT
 
 
 def read_custom_tool(custom: Fields) -> JobTool:
-    return JobTool(read_name(custom), custom.text("description"), {}, custom=True)
+    form = custom.inner("format")
+    grammar = form.text("definition") or form.inner("grammar").text("definition")
+    return JobTool(read_name(custom), custom.text("description"), {}, custom=True, notes=grammar)
 
 
 def choose_tools(job: Job, body: Fields, field: str, choice: str, names: list[str] | None = None) -> None:
@@ -92,11 +95,21 @@ def read_format(job: Job, form: Fields, holder: Fields) -> None:
 
 def read_image(owner: Fields, field: str) -> JobMedia:
     """An address is taken on trust: the mock fetches nothing."""
-    owner.one_of("detail", ("auto", "low", "high", "original"))
+    detail = owner.one_of("detail", ("auto", "low", "high", "original"))
     url = owner.need(field).text(field)
-    if not url.startswith(("http://", "https://")) and not _mime_type(url).startswith("image/"):
+    if url.startswith(("http://", "https://")):
+        return JobMedia("image", url)
+    if not _mime_type(url).startswith("image/"):
         raise owner.invalid(field, "expected an address, or a base64 data URL with an image type")
-    return JobMedia("image", url)
+    image = embedded_image(owner, field, url)
+    return image._replace(tokens=None) if detail == "low" else image
+
+
+def embedded_image(owner: Fields, field: str, data_url: str) -> JobMedia:
+    try:
+        return JobMedia("image", data_url, image_tokens(data_url.partition(",")[2]))
+    except BadImage:
+        raise owner.invalid(field, "it is not a whole PNG, JPEG, GIF or WebP image", "image_parse_error") from None
 
 
 def read_file(owner: Fields) -> JobMedia:

@@ -1,6 +1,7 @@
 """What the server remembers between requests, in bounded memory."""
 
 from collections import OrderedDict
+from collections.abc import Container
 from typing import Generic, TypeVar
 
 from wirecheck.mock.model.template import digest
@@ -38,12 +39,13 @@ class PrefixCache:
     def __init__(self) -> None:
         self._prefixes: Recent[int, bool] = Recent(20_000)
 
-    def visit(self, prompt: list[int]) -> int:
-        """Remember this prompt, and say how many of its tokens were known."""
+    def visit(self, prompt: list[int], ends: Container[int] | None = None) -> int:
+        """Remembers the prefixes of these lengths, or all of them, and says how many of the tokens were known."""
         cached = prefix = start = 0
         for end in range(_SHORTEST_PREFIX, len(prompt) + 1, _STEP):
             prefix, start = digest((prefix, prompt[start:end])), end
             if self._prefixes.get(prefix):
                 cached = end
-            self._prefixes.put(prefix, True)
+            if ends is None or end in ends:
+                self._prefixes.put(prefix, True)
         return cached

@@ -16,6 +16,8 @@ class JobMedia(NamedTuple):
     kind: str
     """image, audio or file."""
     data: str
+    tokens: int | None = None
+    """None where the cost is that of any other of its kind."""
 
 
 @dataclass(slots=True)
@@ -61,6 +63,8 @@ class JobTool:
     custom: bool = False
     """Accepts free text in place of JSON arguments."""
     namespace: str = ""
+    notes: str = ""
+    """What else the prompt shows of it: a grammar, examples, or its namespace's description."""
 
 
 @dataclass(slots=True)

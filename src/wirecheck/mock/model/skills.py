@@ -23,6 +23,12 @@ _TIMES = re.compile(r"\b(\d{1,9}|two|three|four|five|ten|twenty|fifty|hundred|th
 _COUNTS = {"two": 2, "three": 3, "four": 4, "five": 5, "ten": 10, "twenty": 20, "fifty": 50, "hundred": 100}
 _FOREVER = re.compile(r"\b(?:forever|endlessly|over and over|again and again|without stopping)\b", re.IGNORECASE)
 _LONG = re.compile(r"\b(?:story|essay|count|list|long|article|poem|paragraphs|in detail)\b", re.IGNORECASE)
+_LENGTH = re.compile(
+    r"\b(?:write|tell|answer|reply)\b[^.!?]{0,120}?\b(\d[\d,]{0,8})[ -](?:word|token)"
+    r"|\bcount (?:from \w+ |up )?to (\d[\d,]{0,8})",
+    re.IGNORECASE,
+)
+_LONGEST_UNASKED = 220
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n+")
 _QUESTION = re.compile(r"\?$|^(?:what|which|who|where|when|tell me|repeat|say|list|name|state|give)\b", re.IGNORECASE)
 _ORDER = re.compile(r"(?:answer|reply|respond)\b", re.IGNORECASE)
@@ -46,6 +52,8 @@ def plan_text(job: Job, state: int) -> TextPlan:
         return scripted(f"```json\n{text}\n```\nI hope that this helps." if job.fences_json else text)
     if answer := recall(job.turns):
         return scripted(answer)
+    if (wanted := _length_asked(request)) > _LONGEST_UNASKED:
+        return TextPlan(length=wanted)
     return TextPlan(length=160 + state % 60) if _LONG.search(request) else short
 
 
@@ -73,6 +81,12 @@ def recall(turns: list[Turn]) -> str:
 
 def unquoted(match: re.Match[str]) -> str:
     return match[match.lastindex or 0]
+
+
+def _length_asked(request: str) -> int:
+    """In tokens, of which a word takes at least one."""
+    asked = _LENGTH.search(request)
+    return int((asked[1] or asked[2]).replace(",", "")) if asked else 0
 
 
 def _sentences(text: str) -> list[str]:

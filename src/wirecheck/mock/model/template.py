@@ -3,18 +3,19 @@
 from functools import partial
 from hashlib import blake2b
 
+from wirecheck.mock.model.images import LEAST_TOKENS
 from wirecheck.mock.model.job import CONTEXT_WINDOW, Job, Turn
 from wirecheck.mock.model.tokenizer import END, LONGEST_TOKEN, encode
 from wirecheck.wire.jsontext import to_json_text
 
 _START, _BODY, _CALL = -2, -3, -4
-_MEDIA_TOKENS = {"image": 85, "audio": 40, "file": 60}
+_MEDIA_TOKENS = {"image": LEAST_TOKENS, "audio": 40, "file": 60}
 
 
 def render(job: Job) -> list[int]:
     tokens: list[int] = []
     if job.tools:
-        lines = (f"{tool.name}: {tool.description} {to_json_text(tool.parameters)}" for tool in job.tools)
+        lines = (f"{tool.name}: {tool.description} {to_json_text(tool.parameters)}{tool.notes}" for tool in job.tools)
         tokens += render_turn(Turn("tools", "\n".join(lines)), job.limits.window)
     for turn in job.turns:
         tokens += render_turn(turn, job.limits.window)
@@ -28,7 +29,7 @@ def render_turn(turn: Turn, window: int) -> list[int]:
     if turn.calls:
         tokens += tokens_of(turn.reasoning)
     for media in turn.media:
-        tokens += [_CALL - 1 - digest(media.data)] * _MEDIA_TOKENS[media.kind]
+        tokens += [_CALL - 1 - digest(media.data)] * (media.tokens or _MEDIA_TOKENS[media.kind])
     for call in turn.calls:
         tokens += [_CALL, *tokens_of(call.name), _BODY, *tokens_of(call.arguments)]
     return [*tokens, END]
