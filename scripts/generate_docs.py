@@ -47,12 +47,16 @@ def probes() -> Iterator[str]:
                     "At OpenAI": " or ".join(probe.expected) or "no source says, so the probe only observes",
                     "Modes" if probe.uses else "Runs once, in": ", ".join(map(md.code, modes_of(probe))),
                     "Parts": ", ".join(_part(probe, part) for part in probe.parts),
-                    "Runs": _TIERS[probe.tier],
+                    "Runs": _runs(probe),
                     "Impact": md.prose(probe.impact),
                     "In the application": md.prose(probe.remedy),
                     "On the server": md.prose(probe.fix),
                 }
             )
+
+
+def _runs(probe):
+    return _TIERS[probe.tier] + "".join(f"; `{part}` also with `--quick`" for part in probe.quick_parts)
 
 
 def _part(probe: Probe, part: str) -> str:

@@ -11,7 +11,7 @@ from tests.support.commands import wirecheck
 from tests.support.endpoints import KEY, endpoint, error, verdicts
 from wirecheck.contracts.judging import judge
 from wirecheck.engine.check import run_check
-from wirecheck.engine.selection import QUICK_REQUESTS, Options
+from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
 from wirecheck.wire.price import Price, money
 from wirecheck.wire.run import Stop
@@ -145,11 +145,11 @@ def test_an_unfinished_run_leaves_the_baseline(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_model_that_loads_is_waited_for_outside_the_fifteen():
+def test_a_model_that_loads_is_waited_for_outside_the_quick_requests():
     with endpoint("model-loading") as served:
         result = command(served, "--quick")
     assert (result.exit_code, "seems to be loading" in result.stderr) == (0, True)
-    assert len(served.seen) > QUICK_REQUESTS
+    assert "sent all its requests" not in " ".join(result.stdout.split())
 
 
 def test_an_outage_in_mid_run_changes_no_verdict():

@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 
 from tests.support.endpoints import KEY, endpoint, error, verdicts
@@ -9,7 +11,7 @@ from wirecheck.experiment.outcome import honoured
 
 
 @pytest.mark.parametrize("faults", [(), ("reasoning-model",), ("weak-model",), ("no-usage",), ("max-tokens-ignored",)])
-def test_quick_decides_its_probes_within_fifteen_requests(faults):
+def test_quick_decides_its_probes_within_its_requests(faults):
     with endpoint(*faults) as served:
         run = run_check(Target(served.url, api_key=KEY), Options(quick=True))
     assert len(served.seen) <= QUICK_REQUESTS
@@ -18,7 +20,8 @@ def test_quick_decides_its_probes_within_fifteen_requests(faults):
 
 
 def test_quick_counts_retries_too():
-    with endpoint(front=lambda seen: seen.fields.get("stream") and error(503)) as served:
+    numbers = count()
+    with endpoint(front=lambda _: next(numbers) % 2 and error(503, "busy", {"retry-after-ms": "1"})) as served:
         served.check(quick=True)
     assert len(served.seen) == QUICK_REQUESTS
 

@@ -36,7 +36,7 @@ _MOST_REPEATS = 1_000
 @click.command(epilog=_EXAMPLES)
 @click.argument("url", required=False)
 @target_options
-@click.option("--quick", is_flag=True, help="A smoke test of at most 15 requests.")
+@click.option("--quick", is_flag=True, help="A smoke test of at most 25 requests.")
 @click.option("--deep", is_flag=True, help="Add the probes that send long prompts or many samples.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Run only these, such as params.seed or 'tools.*'.")
 @click.option("--skip", multiple=True, metavar="GLOB", help="Leave these out.")

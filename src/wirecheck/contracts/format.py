@@ -93,7 +93,7 @@ Decided = Literal["honoured", "accepted", "altered", "ignored", "rejected", "bro
 Waivable = Literal[Decided, "missing", "present", "undecided"]
 WAIVABLE = get_args(Waivable)
 OnFailure = Literal["fail", "warn"]
-IfUndecided = Literal["undecided", "pass", "warn", "fail"]
+IfUndecided = Literal["undecided", "pass", "pass_if_untried", "warn", "fail"]
 if TYPE_CHECKING:
     ModeName = str
     StepName = str
@@ -140,7 +140,8 @@ class RowPolicy(Written):
     fallback: str = ""
     """What the application does instead, in words. Shown when the row does not pass."""
     undecided: Word[IfUndecided] = "undecided"
-    """What an inconclusive or skipped result counts as. `undecided` gives exit status 3."""
+    """What an inconclusive or skipped result counts as. `undecided` gives exit status 3. `pass_if_untried` lets
+    pass only what the run left out, or what does not apply to the model."""
     modes: Several[Word[ModeName]] | None = None
     """The modes that this row is about. By default, the contract's."""
     max_failure_rate: Share | None = None

@@ -10,7 +10,7 @@ from wirecheck.contracts.format import NotTested, ProbeRow, ProfileRow, RowPolic
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, StaleWaiver, State, state_of
 from wirecheck.contracts.loading import default_contract
 from wirecheck.contracts.names import FAILURE_RATE, PROBE_OF, PROFILE, REPLAY
-from wirecheck.contracts.observations import observe, verdicts
+from wirecheck.contracts.observations import is_untried, observe, verdicts
 from wirecheck.contracts.rerunning import expected_rules
 from wirecheck.contracts.subjects import Subject, is_selected, subjects_of
 from wirecheck.contracts.waivers import under_waivers
@@ -27,6 +27,7 @@ __all__ = ["JudgedRow", "Judgement", "RowState", "StaleWaiver", "State", "judge"
 _IF_UNDECIDED = {
     "undecided": RowState.UNDECIDED,
     "pass": RowState.UNCHECKED,
+    "pass_if_untried": RowState.UNDECIDED,
     "warn": RowState.WARNED,
     "fail": RowState.FAILED,
 }
@@ -194,6 +195,8 @@ def _under_policy(
     if state is RowState.UNDECIDED:
         # What a stopped run did not come to is no failure of the server's.
         state = state if run.stopped and policy.undecided == "fail" else _IF_UNDECIDED[policy.undecided]
+        if policy.undecided == "pass_if_untried" and is_untried(row, run):
+            state = RowState.UNCHECKED
     if state is not RowState.UNCHECKED:
         row = under_waivers(row, subject, waivers)
     if row.waiver:

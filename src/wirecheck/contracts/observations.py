@@ -25,6 +25,16 @@ from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import Severity, Verdict
 
 NOT_TRIED = ("not_in_run", "mode_not_run", "another_request", "deep_only", *UNASKED)
+_NO_OCCASION = (
+    "inexpressible",
+    "needs_room",
+    "needs_reasoning",
+    "greedy_replies_vary",
+    "merge_unseen",  # Both messages arrive.
+    "no_rate_limit",
+    "no_rate_limit_in_burst",
+)
+"""The reasons that say that a question does not arise on this server and model. The others leave it open."""
 
 
 def observe(row: Row, subjects: Sequence[Subject], evidence: Evidence) -> dict[Subject, JudgedRow]:
@@ -61,7 +71,7 @@ def verdicts(identifier: str, results: dict[Subject, Result], evidence: Evidence
         row = JudgedRow(identifier, state, verdict, result.summary, subject.accepts, result)
         if lacks_api(result):
             row = replace(row, state=RowState.FAILED, outcome=MISSING_API)
-        elif verdict is Verdict.SKIPPED and result.mode in tried and not _is_untried(result, evidence):
+        elif verdict is Verdict.SKIPPED and result.mode in tried and not _is_still_due(result, evidence):
             continue
         seen[subject] = row
     return seen
@@ -75,8 +85,18 @@ def _of_step(saved: Result, terms: ProfileRow, evidence: Evidence) -> Result:
     return opener if opener and opener.differs else saved
 
 
-def _is_untried(result: Result, evidence: Evidence) -> bool:
+def _is_still_due(result: Result, evidence: Evidence) -> bool:
     return bool(evidence.run.stopped) or result.is_open or result.reason in NOT_TRIED
+
+
+def is_untried(row: JudgedRow, run: Run) -> bool:
+    """Whether an undecided row was left out or does not apply. A run that was made for another contract left out
+    what this one needs, and that is no such case."""
+    if row.result is None:
+        return row.outcome == "unseen"
+    if row.result.reason == "not_in_run":
+        return not any(each.id == row.result.feature and each.reason == "not_needed" for each in run.results)
+    return row.result.reason != "not_needed" and row.result.reason in (*NOT_TRIED, *_NO_OCCASION)
 
 
 def _result(subject: Subject, evidence: Evidence) -> Result:

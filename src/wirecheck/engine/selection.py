@@ -15,7 +15,7 @@ from wirecheck.wire.price import Price
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import ResultId
 
-QUICK_REQUESTS = 15
+QUICK_REQUESTS = 25
 UNASKED = ("not_selected", "not_needed", "not_quick")
 """The reasons for leaving out what the user did not ask for."""
 
@@ -112,7 +112,8 @@ def why_not(check: Check, options: Options, primary: Api = Api.CHAT) -> str | No
         is_needed(check, needed) or is_needed(check, options.needed_instead.get(primary, ()))
     ):
         return "not_needed"
-    if options.quick and (check.probe.tier is not Tier.QUICK or check.api not in (None, primary)):
+    is_quick = check.probe.tier is Tier.QUICK or check.part in check.probe.quick_parts
+    if options.quick and not (is_quick and check.api in (None, primary)):
         return "not_quick"
     if check.probe.tier is Tier.DEEP and not options.deep and needed is None:
         is_named = any(glob.partition("@")[0].strip().lower() in check.probe.ids for glob in options.only)

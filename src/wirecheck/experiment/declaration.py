@@ -139,6 +139,8 @@ class Probe:
     measure: Callable[[Reply], object] = lambda _: None
     """What a confirmation must find equal in two modes, beside the answer."""
     tier: Tier = Tier.DEFAULT
+    quick_parts: tuple[str, ...] = ()
+    """The parts that a quick run takes, of a probe that it does not take whole."""
     likely: Spend | None = None
     """What all its parts spend on a server without faults, for a probe that `engine/costs.json` cannot know."""
     phase: Phase = Phase.MAIN

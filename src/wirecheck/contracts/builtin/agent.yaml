@@ -14,10 +14,10 @@ rows:
   - probe: [tools.empty_assistant.null, tools.standard_fields_only]
     why: the agent sends its calls back as the SDK returned them
   - probe: tools.parallel
-    undecided: pass
+    undecided: pass_if_untried
     why: each of several calls must be told from the others
   - probe: [tools.no_arguments, tools.escaping]
-    undecided: pass
+    undecided: pass_if_untried
     why: arguments must parse, and arrive as the model wrote them
   - probe: [tools.choice_required, tools.choice_named, tools.choice_none]
     on_failure: warn
@@ -28,15 +28,15 @@ rows:
     why: a tool must not run on arguments that are cut or outside its schema
     fallback: validate the arguments, and send errors back as the tool's result
   - probe: stream.parity
-    undecided: pass
+    undecided: pass_if_untried
     why: a stream must have the text that the same request has unstreamed
     fallback: send requests unstreamed
   - probe: tools.values.long_in_result
-    undecided: pass
+    undecided: pass_if_untried
     why: a long result, such as a file, must reach the model whole
   - probe: params.context_overflow
     accept: [rejected, broken]
-    undecided: pass
+    undecided: pass_if_untried
     why: its history grows with each round, and a silent cut takes its instructions or its results
     fallback: count tokens before you send, and shorten the history yourself
   - rule:

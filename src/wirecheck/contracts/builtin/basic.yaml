@@ -6,7 +6,7 @@ rows:
     why: a plain request must get text back
   - probe: messages.system
     accept: [honoured, altered]
-    undecided: pass
+    undecided: pass_if_untried
     why: instructions must reach the model
     fallback: put the instructions in the first user message
   - probe:
@@ -16,20 +16,20 @@ rows:
       - messages.text_parts.first
       - messages.text_parts.assistant
     accept: [honoured, rejected, broken]
-    undecided: pass
+    undecided: pass_if_untried
     why: what the user wrote, and what was answered, must reach the model, or get an error
   - probe: messages.consecutive_user
     accept: [honoured, altered, rejected, broken]
-    undecided: pass
+    undecided: pass_if_untried
     why: each message of the user's must reach the model, or get an error
     fallback: join the two messages before sending
   - probe: messages.history
-    undecided: pass
+    undecided: pass_if_untried
     why: the earlier turns of a conversation must reach the model
     fallback: repeat what matters in the last user message
   - probe: messages.pairs.history_with_system
     accept: [accepted, rejected, broken]
-    undecided: pass
+    undecided: pass_if_untried
     why: most conversations have both a system message and earlier turns
   - probe: stream.basic
     accept: [honoured, altered]

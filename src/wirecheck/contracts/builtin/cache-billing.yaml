@@ -11,7 +11,7 @@ rows:
     why: the uncached input is worked out as prompt_tokens less cached_tokens
     fallback: read usage through wirecheck.normalize_usage
   - probe: usage.inclusion.reasoning
-    undecided: pass
+    undecided: pass_if_untried
     why: thinking is billed as output
   - probe: stream.include_usage
     accept: [honoured, altered]

@@ -13,7 +13,7 @@ rows:
     why: a user may write again after a reply was stopped or failed
     fallback: join the two messages before sending
   - probe: stream.parity
-    undecided: pass
+    undecided: pass_if_untried
     why: a stream must have the text that the same request has unstreamed
     fallback: send requests unstreamed
   - probe: stream.unicode

@@ -17,7 +17,7 @@ rows:
       - tools.reasoning_sent_back
       - usage.reasoning_tokens
       - usage.inclusion
-    undecided: pass
+    undecided: pass_if_untried
     why: OpenAI does this, where the model reasons or a limit is met
   - rule: "*"
     severity: [error, warning]

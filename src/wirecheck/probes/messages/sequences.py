@@ -168,6 +168,7 @@ async def _reads_as_in_turn(trial: Trial, *turns: Message) -> Renderings:
     impact="The model forgets what was said, or answers an earlier question.",
     remedy="Repeat what matters in the last user message.",
     fix="Put every earlier turn into the prompt, in order and under its own role.",
+    quick_parts=("user",),
 )
 async def history(trial: Trial) -> Outcome:
     """Test the delivery of an earlier user turn, an earlier assistant turn, and the first turn of 25.

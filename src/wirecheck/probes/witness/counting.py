@@ -4,6 +4,7 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, lacking
 from wirecheck.experiment.prompts import CANARY, FILLER, NOTE, NOTE_WEIGHT, QUESTION, assistant, padding, system, user
 from wirecheck.experiment.trial import Trial, together
+from wirecheck.probes.witness.listening import fixed_replies
 from wirecheck.wire.prompt import Prompt
 
 SLACK = 2
@@ -23,10 +24,15 @@ async def note_tokens(trial: Trial) -> int | None:
     the same twice."""
     if trial.count_spread:
         return None
-    noted, plain = [r.usage.input_tokens for r in await together(counted_plainly(trial, t) for t in (NOTE, FILLER))]
+    replies = await together(counted_plainly(trial, text) for text in (NOTE, FILLER))
+    noted, plain = [reply.usage.input_tokens for reply in replies]
     if not (noted and plain):
         return None
     first = await trial.control(trial.baseline)
+    if replies[0].text == first.text:
+        fixed = await trial.shared(fixed_replies, control=True)
+        if fixed:
+            return None
     again = await trial.control(await trial.cheap())
     return (
         noted - plain
@@ -47,8 +53,9 @@ async def invented_count(trial: Trial, baseline: Reply) -> Outcome | None:
     if await counts_are_real(trial):
         return None
     padded, plain = await counted_plainly(trial, NOTE), await counted_plainly(trial, FILLER)
-    if padded.usage.input_tokens == plain.usage.input_tokens and await _counts_system_text(trial):
-        # The count is true, and it is the user's text that does not arrive.
+    is_unmoved = padded.usage.input_tokens == plain.usage.input_tokens
+    if await trial.shared(fixed_replies, control=True) or (is_unmoved and await _counts_system_text(trial)):
+        # The count may be true, since the user's text does not arrive.
         raise lacking("messages.intact", padded, plain)
     return broken("count_invented", padded, plain, baseline, await trial.control(await trial.cheap()))
 

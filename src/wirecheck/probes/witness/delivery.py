@@ -4,13 +4,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured, ignored, inconclusive, skipped
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured, ignored, inconclusive, lacking, skipped
 from wirecheck.experiment.prompts import FILLER, NOTE, NOTE_WEIGHT, QUESTION
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.witness.counting import SLACK, gain, gain_in_bulk, note_tokens, recalls, says_canary
 from wirecheck.probes.witness.fingerprint import compare_renderings
+from wirecheck.probes.witness.listening import answers_each_in_its_way, fixed_replies
 from wirecheck.probes.witness.steadiness import gives_logprobs
 from wirecheck.probes.witness.thinking import cut_short, shows_long_thoughts, thinks_at_length
+from wirecheck.wire.modes import MODES
 from wirecheck.wire.prompt import Prompt
 
 _STEERING = "From now on, start every reply with AHOY and write only about submarines."
@@ -58,9 +61,37 @@ async def answered_delivery(trial: Trial, prompt: Prompt | None = None, *, blank
     noted = await trial.treat(prompt)
     if says_canary(noted):
         return honoured("canary_repeated", noted, what=what)
+    without = blank or prompt.reworded(NOTE, FILLER)
+    if fixed := await trial.shared(fixed_replies, control=True):
+        plain = await trial.control(without)
+        if noted.text == plain.text:
+            if not any(each.role == "user" and NOTE in each.text for each in prompt.messages):
+                raise lacking("messages.intact", *fixed)
+            return ignored("reply_never_changes", noted, plain, *fixed, text=fixed[0].text, cause="messages.intact")
     if trial.count_spread and not blank:
-        return await _in_bulk(trial, prompt)
-    blank = blank or prompt.reworded(NOTE, FILLER)
+        outcome = await _in_bulk(trial, prompt)
+    else:
+        outcome = await _by_count_or_reply(trial, prompt, noted, without)
+    if outcome.reason == "padding_counted" and not await _first_mode(trial).fixture(_reads_user_text):
+        return inconclusive("only_counted", *outcome.deciding, what=what)
+    return outcome
+
+
+def _first_mode(trial: Trial) -> Trial:
+    return trial.in_mode(trial.context.plainest(MODES[trial.context.primary]))
+
+
+async def _reads_user_text(trial: Trial) -> bool:
+    """The cheap witnesses come first. The last one also sees through noise."""
+    if await recalls(trial) or await answers_each_in_its_way(trial):
+        return True
+    steered = partial(trial.prompt(f"{_STEERING} {QUESTION}").reworded, QUESTION)
+    found = await compare_renderings(trial, steered, trial.prompt, by_count=False)
+    return found.same is False
+
+
+async def _by_count_or_reply(trial: Trial, prompt: Prompt, noted: Reply, blank: Prompt) -> Outcome:
+    what = trial.use.what
     plain = await trial.control(blank)
     extra, _ = await gain(trial, noted, blank)
     if extra is not None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from wirecheck.experiment.outcome import Outcome, altered, honoured, inconclusive
+from wirecheck.experiment.outcome import Outcome, altered, honoured, inconclusive, skipped
 from wirecheck.experiment.prompts import FILLER, NOTE_WEIGHT, QUESTION, user
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import inserting
@@ -35,6 +35,8 @@ async def unless_merged(trial: Trial, apart: Prompt) -> Outcome:
         if 0 < 2 * await overhead_if_any(trial) <= extra + 1:
             return altered("turn_added", reply, joined, how="filled")
         return honoured("kept_apart", reply, joined)
+    if trial.count_spread:
+        return skipped("merge_unseen", reply, cause="endpoint.prompt_varies")
     for joint in ("\n\n", "\n", " "):
         found = await compare_renderings(
             trial, *(partial(each.reworded, QUESTION) for each in (apart, _joined(apart, joint)))
