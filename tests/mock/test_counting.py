@@ -77,6 +77,17 @@ def test_a_prefix_is_cached_only_where_a_marker_closes_it(on_system, is_read):
     assert (usage["cache_read_input_tokens"] > 1000) is is_read
 
 
+def test_a_growing_conversation_reads_all_that_its_last_turn_marked():
+    peer, answer = Peer(), {"role": "assistant", "content": "Yes."}
+    first, second = (
+        peer.post("/messages", system=LONG, messages=messages, max_tokens=1).json["usage"]
+        for messages in ([user([text("Hello", **MARK)])], [user("Hello"), answer, user([text("Go on", **MARK)])])
+    )
+    assert second["cache_read_input_tokens"] == first["cache_creation_input_tokens"] > 1000
+    assert 0 < second["cache_creation_input_tokens"] < 20
+    assert first["input_tokens"] == second["input_tokens"] < 10
+
+
 def test_a_marker_on_a_tool_caches_the_tools_up_to_it():
     first = {"name": "first", "description": LONG, "input_schema": {"type": "object"}}
     tools = [first | MARK, first | {"name": "second"}]

@@ -8,7 +8,7 @@ from wirecheck.mock.api.anthropic_turns import Marker
 from wirecheck.mock.api.errors import Refusal, unsupported
 from wirecheck.mock.api.fields import Fields
 from wirecheck.mock.call import MockCall, MockReply, Stage
-from wirecheck.mock.model.cache import PrefixCache, cacheable
+from wirecheck.mock.model.cache import MarkedCache
 from wirecheck.mock.model.generation import generate
 from wirecheck.mock.model.job import Job, JobOutcome, Turn
 from wirecheck.mock.model.template import render
@@ -18,7 +18,7 @@ _THINKING_WHEN_ASKED = 12
 
 class AnthropicService:
     def __init__(self) -> None:
-        self._prefixes = PrefixCache()
+        self._prefixes = MarkedCache()
 
     def answer(self, call: MockCall, body: Fields) -> MockReply:
         counting = call.path.endswith("/count_tokens")
@@ -36,22 +36,21 @@ class AnthropicService:
         _continue_prefill(call.job, call.outcome)
         for made in call.outcome.choices[0].calls:
             made.id = made.id.replace("call_", "toolu_")
-        ends = {cacheable(_marked_prefix(call, marker)) for marker in asked.markers}
-        marked = call.prompt[: max(ends, default=0)]
-        call.outcome.cached_tokens = read = self._prefixes.visit(marked, ends)
+        marked = [_tokens_before(marker, call.job) for marker in asked.markers]
+        call.outcome.cached_tokens, written = self._prefixes.visit(call.prompt, marked)
         call.reach(Stage.OUTCOME)
-        final = anthropic_reply.message(call, len(marked) - read)
+        final = anthropic_reply.message(call, written)
         if body.flag("stream"):
             return MockReply(events=anthropic_reply.events(final, call.outcome.choices[0]))
         return MockReply(body=final)
 
 
-def _marked_prefix(call: MockCall, marker: Marker) -> list[int]:
-    turns = call.job.turns[: marker.turns]
+def _tokens_before(marker: Marker, job: Job) -> int:
+    turns = job.turns[: marker.turns]
     if marker.texts_after and turns and (parts := turns[-1].parts):
         turns[-1] = Turn(turns[-1].role, "\n".join(parts[: -marker.texts_after]))
     # Rendered alone, the prefix gets an end of turn and the opening of an answer.
-    return call.prompt[: len(render(replace(call.job, tools=call.job.tools[: marker.tools], turns=turns))) - 4]
+    return len(render(replace(job, tools=job.tools[: marker.tools], turns=turns))) - 4
 
 
 def _set_thinking(job: Job, thinking: str) -> None:
