@@ -1,0 +1,1 @@
+"""Applications on real frameworks, whose recordings are in `../recordings`."""
