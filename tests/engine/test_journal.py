@@ -169,3 +169,17 @@ def test_a_complaint_in_the_place_of_the_text_does_not_outlast_a_kill(recorded):
         run, _ = journalled(served, earlier=lines[:10])
     assert b"top up" in lines[9]
     assert not any(b"top up" in exchange.response.body for exchange in run.exchanges)
+
+
+def test_repeats_have_one_request_and_a_result_names_its_control():
+    with endpoint("parallel-false-ignored", token_delay=0) as served:
+        run = served.check(only=("tools.parallel_false@chat", "endpoint.bad_key"))
+    result = run.result("tools.parallel_false@chat")
+    treatment, control = (json.loads(run.exchanges[at].request.body) for at in (result.deciding[0], result.control))
+    assert treatment == control | {"parallel_tool_calls": False}
+    decided = run.exchanges[result.deciding[0]]
+    repeats = [each for each in run.exchanges if each.purpose.request == decided.purpose.request]
+    assert len({each.purpose.key for each in repeats}) > 1 == len({each.request.body for each in repeats})
+    wrong_key = run.exchanges[run.result("endpoint.bad_key").deciding[0]]
+    same_body = [each for each in run.exchanges if each.request.body == wrong_key.request.body]
+    assert len({each.purpose.request for each in same_body}) == 2

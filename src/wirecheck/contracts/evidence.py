@@ -1,7 +1,7 @@
 """A run as evidence: what stands once the troubles that passed are set aside."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -17,8 +17,6 @@ from wirecheck.wire.vocabulary import Verdict
 MISSING_API = "missing"
 ABOUT_PASSING_FAILURES = ("errors.in_success", "errors.retry_after_invalid")
 """Rules on how a passing failure is told. A client does not get over these as we did, by trying again."""
-
-_Request = tuple[str, str, bytes]
 
 
 class Evidence:
@@ -64,16 +62,10 @@ class Evidence:
         """The positions of the requests that only other probes asked for. A run of the contract alone lacks them."""
         if self._own is None or self.run.soak:
             return set()
-        askers: defaultdict[_Request, set[str]] = defaultdict(set)
-        for exchange in self.run.exchanges:
-            if exchange.purpose:
-                askers[_request_of(exchange)].update(exchange.purpose.checks)
+        askers, citing = askers_of(self.run), citing_results(self.run)
         # A result also cites what another probe asked for first, such as a prerequisite.
-        for result in single_checks(self.run.results):
-            for position in result.exchanges:
-                askers[_request_of(self.run.exchanges[position])].add(result.id)
-        asked = {position: askers[_request_of(each)] for position, each in enumerate(self.run.exchanges)}
-        return {position for position, ids in asked.items() if ids and ids.isdisjoint(self._own)}
+        users = (asked | cited for asked, cited in zip(askers, citing, strict=True))
+        return {position for position, ids in enumerate(users) if ids and ids.isdisjoint(self._own)}
 
     def outside(self, modes: Collection[str]) -> set[int]:
         """The positions of the exchanges in any other mode."""
@@ -100,9 +92,27 @@ class Evidence:
         return set() if rule_id in ABOUT_PASSING_FAILURES else self.passing
 
 
-def _request_of(exchange: Exchange) -> _Request:
-    """It is equal for all the attempts at one request."""
-    return exchange.request.method, exchange.request.url, exchange.request.body
+def askers_of(run: Run) -> list[set[str]]:
+    """Gives for each exchange the checks that asked for its request, at any attempt."""
+    askers: defaultdict[Hashable, set[str]] = defaultdict(set)
+    for exchange in run.exchanges:
+        askers[_request_of(exchange)].update(exchange.purpose.checks if exchange.purpose else ())
+    return [askers[_request_of(exchange)] for exchange in run.exchanges]
+
+
+def citing_results(run: Run) -> list[set[str]]:
+    """Gives for each exchange the results that cite its request, at any attempt."""
+    citing: defaultdict[Hashable, set[str]] = defaultdict(set)
+    for result in single_checks(run.results):
+        for position in result.exchanges:
+            citing[_request_of(run.exchanges[position])].add(result.id)
+    return [citing[_request_of(exchange)] for exchange in run.exchanges]
+
+
+def _request_of(exchange: Exchange) -> Hashable:
+    """Recorded traffic has no purpose, so there a repeat is an equal request."""
+    request = exchange.request
+    return exchange.purpose.request if exchange.purpose else (request.method, request.url, request.body)
 
 
 def lacks_api(result: Result) -> bool:

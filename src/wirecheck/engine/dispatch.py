@@ -125,6 +125,7 @@ class Dispatcher:
             as_sent = replace(as_sent, exclusive=True)
         askers = tuple(filter(None, [ASKER.get()]))
         purpose = Purpose(self._key(call), askers, call.is_control, retry_of.position if retry_of else None)
+        purpose = replace(purpose, request=sha256(ascii(call.request).encode()).hexdigest()[:12])
         reply = await self.sender.send(Attempt(self._cache.varied(as_sent, variation), purpose, patient))
         reply.call = call
         self.retries.note(call.request, reply)

@@ -102,6 +102,7 @@ def _result(check: Check, outcome: Outcome, bugs: list[str]) -> Result:
         deciding=tuple(dict.fromkeys(reply.position for reply in outcome.deciding)),
         cause=outcome.cause or check.probe.id,
         rate=outcome.rate,
+        control=outcome.control if outcome.control in outcome.evidence else None,
     )
 
 

@@ -30,6 +30,8 @@ class Outcome:
     """Positions of exchanges, and whether each is a control."""
     comparisons: tuple[tuple[Call, Call], ...] = ()
     """Each treatment with its control."""
+    control: int | None = None
+    """The position of the control that the first deciding reply was compared with."""
     transient_failure: "Outcome | None" = None
     """The failure of a treatment that worked when it was tried again."""
 

@@ -268,8 +268,22 @@ class Trial:
         evidence = {reply.position: False for reply in outcome.deciding} | self.evidence
         transient_failure = next(iter(self.transient_failures), None)
         return replace(
-            outcome, evidence=evidence, comparisons=tuple(self.comparisons), transient_failure=transient_failure
+            outcome,
+            evidence=evidence,
+            comparisons=tuple(self.comparisons),
+            control=self._control_for(outcome.deciding[0]) if outcome.deciding else None,
+            transient_failure=transient_failure,
         )
+
+    def _control_for(self, reply: Reply) -> int | None:
+        """Gives the position of the control that `treat` named, or else of the latest that worked."""
+        replies = self.context.transport.replies
+        controls = [replies[at] for at, is_control in self.evidence.items() if is_control and at != reply.position]
+        treated = reply.call and reply.call.request
+        named = {control.request for treatment, control in self.comparisons if treatment.request == treated}
+        paired = [each for each in controls if each.call and each.call.request in named]
+        shown = paired or [each for each in controls if not each.failure]
+        return shown[-1].position if shown else None
 
 
 async def _least_limit(trial: Trial) -> int:

@@ -1,9 +1,8 @@
 """The exchanges that decide an entry, with what was expected, what came, and the deciding field marked."""
 
-import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 from wirecheck.report.entries import ReportEntry
@@ -13,12 +12,13 @@ from wirecheck.report.gist import ASPECTS, USUAL, clipped, lines_of
 from wirecheck.report.ownership import built_in_exchanges
 from wirecheck.report.piece import Piece, piece_at
 from wirecheck.rules.catalogue import RULES
+from wirecheck.rules.conversation import Conversations
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.run import Finding, Result, Run
 
 _MOST_LINES = 60
 _LINE_WIDTH = 320
-_CONTROLS_WEIGHED = 30
+_EARLIER_SEARCHED = 200
 
 
 class DiffLine(NamedTuple):
@@ -91,7 +91,7 @@ class ExchangeViews:
         expected, aspects = expectation_of_rule(source.id)
         # A rule that does not see it in this exchange alone has held it against an earlier one.
         is_alone = source.id not in RULES or any(each.id == source.id for each in view.findings)
-        before = None if is_alone else self._nearest_before(view)
+        before = None if is_alone else self._shown_with(view, source.id)
         return EvidenceView(
             _side("Exchange", view, before, aspects, _piece(view, source)),
             _side("An earlier exchange", before, view, aspects) if before else None,
@@ -102,10 +102,14 @@ class ExchangeViews:
             self._earlier(view),
         )
 
-    def _nearest_before(self, view: ExchangeView) -> ExchangeView | None:
-        earlier = (self[at] for at in range(max(0, view.position - _CONTROLS_WEIGHED), view.position))
-        alike = (each for each in earlier if each.route == view.route and each.reading.ok)
-        return min((each for each in alike if each.is_own == view.is_own), key=partial(_distance, view), default=None)
+    def _shown_with(self, view: ExchangeView, rule_id: str) -> ExchangeView | None:
+        """Finds the latest earlier exchange after which this one breaks the rule."""
+        for position in reversed(range(max(0, view.position - _EARLIER_SEARCHED), view.position)):
+            conversations = Conversations()
+            list(conversations.examine(self[position].reading))
+            if any(hit.rule.id == rule_id for hit in conversations.examine(view.reading)):
+                return self[position] if self[position].is_own == view.is_own else None
+        return None
 
     def _of_result(self, entry: ReportEntry, result: Result) -> EvidenceView:
         view = self[next((each for each in result.deciding if each not in result.controls), result.deciding[0])]
@@ -129,11 +133,9 @@ class ExchangeViews:
         )
 
     def _held_against(self, treatment: ExchangeView, result: Result) -> ExchangeView | None:
-        if others := [each for each in result.deciding if each != treatment.position]:
-            return self[others[0]]
-        # A refusal decides by itself. Every control then worked, so the one that is easiest to compare is shown.
-        weighed = () if treatment.position in result.controls else result.controls[-_CONTROLS_WEIGHED:]
-        return min((self[each] for each in weighed), key=lambda each: _distance(each, treatment), default=None)
+        others = (each for each in (*result.deciding, result.control) if each not in (None, treatment.position))
+        position = next(others, None)
+        return None if position is None else self[position]
 
     def _earlier(self, view: ExchangeView) -> ExchangeView | None:
         if not (named := as_str(view.reading.request.get("previous_response_id")).encode("utf-8", "replace")):
@@ -150,13 +152,6 @@ def _piece(view: ExchangeView, finding: Finding) -> Piece | None:
     """A rule that names its aspects has only a rough place, unless that is an event."""
     piece = piece_at(view.reading, finding.place)
     return piece if piece and (piece.event or not expectation_of_rule(finding.id).aspects) else None
-
-
-def _distance(control: ExchangeView, treatment: ExchangeView) -> tuple[bool, int, int]:
-    """The nearest control is the one that changes least, but changes something."""
-    ours, theirs = control.request_lines, treatment.request_lines
-    our_words, their_words = (set(re.findall(r"\w+", " ".join(lines))) for lines in (ours, theirs))
-    return ours == theirs, len(set(ours) ^ set(theirs)), len(our_words ^ their_words)
 
 
 def _side(

@@ -1,5 +1,6 @@
 """Which requests of a run are the application's own, and what of the application's such a request holds."""
 
+from wirecheck.contracts.evidence import askers_of, citing_results
 from wirecheck.probes.catalogue import probe_of
 from wirecheck.report.entries import listed
 from wirecheck.wire.jsontext import as_list, to_json_text
@@ -25,10 +26,15 @@ def is_built_in(result: Result) -> bool:
 
 def built_in_exchanges(run: Run) -> set[int]:
     """The positions of the requests that wirecheck wrote itself. One in doubt is not among them."""
-    ours = [result for result in run.results if is_built_in(result)]
-    made_up = not run.soak.recorded if run.soak else bool(ours) and len(ours) == len(run.results)
-    bodies = {run.exchanges[position].request.body for result in ours for position in result.exchanges}
-    return {at for at, each in enumerate(run.exchanges) if not each.source and (made_up or each.request.body in bodies)}
+    only_built_in = bool(run.results) and all(map(is_built_in, run.results))
+    is_made_up = not run.soak.recorded if run.soak else only_built_in
+    # What no check asked for is the engine's, as in calibration, if a built-in probe stands on it.
+    users = (asked or cited for asked, cited in zip(askers_of(run), citing_results(run), strict=True))
+    return {
+        position
+        for position, ids in enumerate(users)
+        if not run.exchanges[position].source and (is_made_up or any(map(probe_of, ids)))
+    }
 
 
 def held_by(reading: Reading) -> str:
@@ -44,10 +50,8 @@ def held_by(reading: Reading) -> str:
     if request.body and not reading.request:
         held.append(f"a body of {counted(len(request.body), 'byte')}")
     headers = [one_line(name, 40) for name in request.headers if name not in PLAIN_HEADERS]
-    held += [
-        f"the {noun}{'s' * (len(names) > 1)} {', '.join(names)}"
-        for noun, names in (("field", others), ("header", headers))
-        if names
-    ]
+    for noun, names in (("field", others), ("header", headers)):
+        if names:
+            held.append(f"the {noun if len(names) == 1 else noun + 's'} {', '.join(names)}")
     masked = ", with their text masked" if reading.exchange.content_redacted else ""
     return f"This is made from your own request. It still holds {listed(held) or 'its URL'}{masked}."

@@ -40,6 +40,7 @@ def _including(run: Run, result: Result, origin: Run) -> Run:
         result,
         exchanges=tuple(moved[at] for at in result.exchanges),
         controls=tuple(moved[at] for at in result.controls),
+        control=None if result.control is None else moved[result.control],
         deciding=tuple(moved[at] for at in result.deciding),
     )
     exchanges = (*run.exchanges, *(origin.exchanges[at] for at in cited))

@@ -79,6 +79,8 @@ class Purpose:
     """Whether nothing else was in flight."""
     sitting: int = 0
     """How often the run had been resumed by then."""
+    request: str = ""
+    """Equal for all the repeats of one request, whatever was added to get past a cache."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,12 +4,15 @@ The first release had no modes. It gave a feature another id in each API, and of
 release had modes, and gave those old ids as well. Both releases are fixed, and so are the tables here.
 """
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
+from wirecheck.wire.exchange import Purpose
 from wirecheck.wire.jsontext import as_dict, as_list
 from wirecheck.wire.modes import CHAT, mode_of
 from wirecheck.wire.reader import Reason
@@ -86,6 +89,8 @@ _REASONS = {
 }
 """The first release gave a reason only in words. This table goes by how the sentence begins."""
 _NOT_ASKED_FOR = ("not_selected", "not_needed", "not_quick", "deep_only")
+_WORD = re.compile(rb"\w+")
+_CONTROLS_WEIGHED = 30
 
 
 def new_ids(old_id: str) -> list[str]:
@@ -96,6 +101,35 @@ def new_ids(old_id: str) -> list[str]:
 
 
 def converted_run(run: Run) -> Run:
+    run = _with_new_ids(run)
+    has_purposes = any(each.purpose and each.purpose.request for each in run.exchanges)
+    return run if has_purposes or run.soak or not run.results else _with_purposes(run)
+
+
+def _with_purposes(run: Run) -> Run:
+    """An earlier release did not store why it sent a request, or what it compared it with. Equal requests are taken
+    for repeats, and the control that differs least for the one that was compared."""
+    results = tuple(replace(each, control=_nearest_control(each, run)) for each in run.results)
+    exchanges = []
+    for exchange in run.exchanges:
+        request = exchange.request
+        digest = sha256(ascii((request.method, request.url, request.body)).encode()).hexdigest()[:12]
+        exchanges.append(replace(exchange, purpose=replace(exchange.purpose or Purpose(), request=digest)))
+    return replace(run, results=results, exchanges=tuple(exchanges))
+
+
+def _nearest_control(result: Result, run: Run) -> int | None:
+    if len(result.deciding) != 1 or result.deciding[0] in result.controls:
+        return None
+
+    def distance(position: int) -> tuple[bool, int]:
+        ours, theirs = (run.exchanges[at].request for at in (position, result.deciding[0]))
+        return ours == theirs, len({*_WORD.findall(ours.body)} ^ {*_WORD.findall(theirs.body)})
+
+    return min(result.controls[-_CONTROLS_WEIGHED:], key=distance, default=None)
+
+
+def _with_new_ids(run: Run) -> Run:
     if run.results and run.covered is None:
         run = _with_modes(_with_reasons(run))
     elif run.covered is None or RENAMED.keys().isdisjoint(run.covered.probes):

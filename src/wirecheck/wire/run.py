@@ -61,6 +61,8 @@ class Result:
     """The id that it shares with all that have its cause: other modes, and the rules that saw the same thing."""
     rate: Rate | None = None
     """Where it differs only sometimes."""
+    control: int | None = None
+    """The one of `controls` that the first deciding exchange was compared with."""
 
     def __post_init__(self) -> None:
         if not self.feature:

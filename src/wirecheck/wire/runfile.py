@@ -151,6 +151,7 @@ def _check_kind(document: Any) -> None:
 def _check_positions(run: Run) -> None:
     rates = [each for rate in run.rates for each in (rate, *rate.modes)]
     cited = [(result.id, result.exchanges + result.controls + result.deciding) for result in run.results]
+    cited += [(result.id, (result.control,)) for result in run.results if result.control is not None]
     cited += [(finding.id, finding.exchanges) for finding in run.findings]
     cited += [(rate.id, rate.exchanges) for rate in rates]
     for identifier, positions in cited:
