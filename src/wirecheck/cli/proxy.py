@@ -16,6 +16,7 @@ from wirecheck.cli.exits import BadInput
 from wirecheck.cli.files import INPUT, read_run
 from wirecheck.cli.options import SECONDS, target_from
 from wirecheck.cli.process import output_that_never_waits
+from wirecheck.cli.unused import warn_unused
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -30,6 +31,7 @@ _PORT = 8001
 _EXAMPLES = """\b
 Examples:
   wirecheck proxy http://localhost:11434/v1 --record traffic.jsonl -- python app.py
+  wirecheck proxy http://localhost:11434/v1 --model gpt-4o=llama3 -- python app.py
   wirecheck check http://localhost:11434/v1 --model my-model --json run.json
   wirecheck proxy http://localhost:11434/v1 --repair --from run.json"""
 
@@ -49,6 +51,9 @@ def _list_repairs(context: click.Context, _: click.Parameter, wanted: bool) -> N
 @click.argument("program", metavar="[-- COMMAND...]", nargs=-1)
 @click.option(
     "--port", type=click.IntRange(0, 65535), help="0 picks any free port. Default: 8001, or 0 with a COMMAND."
+)
+@click.option(
+    "--model", "models", multiple=True, metavar="FROM=TO", help="Ask for the model TO in place of FROM. Repeatable."
 )
 @click.option("--record", type=click.Path(dir_okay=False, path_type=Path), help="Append each exchange to this file.")
 @click.option("--redact-content", is_flag=True, help="Record and show the structure only, without the text.")
@@ -86,6 +91,7 @@ def command(
     url: str,
     program: tuple[str, ...],
     port: int | None,
+    models: tuple[str, ...],
     record: Path | None,
     redact_content: bool,
     repair: bool,
@@ -101,8 +107,8 @@ def command(
 ) -> None:
     """Forward requests to the endpoint at URL, and show findings as they happen.
 
-    It listens on 127.0.0.1 and prints its base URL: give that to your application. Without --repair, traffic passes
-    unchanged.
+    It listens on 127.0.0.1 and prints its base URL: give that to your application. Without --repair or --model,
+    traffic passes unchanged.
 
     With a COMMAND, it runs that with OPENAI_BASE_URL, ANTHROPIC_BASE_URL and {base_url} in any argument pointing at
     the proxy. When the command ends, it prints the findings on standard error and exits with its status.
@@ -112,12 +118,17 @@ def command(
     from wirecheck.hosting.server import CannotListen, serve_forever
     from wirecheck.hosting.vendor_keys import KeyGuard
     from wirecheck.proxy.app import Proxy
+    from wirecheck.proxy.model_names import parse_model_names
     from wirecheck.proxy.route import Route
     from wirecheck.proxy.watch import Watch
 
     given = {"--from": run_file, "--no-repair": off, "--force-tools": force_tools, "--refuse": refuse}
     if not repair and (needy := next((flag for flag, value in given.items() if value), None)):
         raise BadInput(f"{needy} needs --repair")
+    try:
+        names = parse_model_names(models)
+    except ValueError as error:
+        raise BadInput(str(error)) from None
     target = target_from(url, headers=headers, api_key_env=api_key_env, auth_header=auth_header)
     if api_key_env is None:
         target = replace(target, api_key="")
@@ -129,7 +140,9 @@ def command(
         keep = _recorder(stack, record, redact_content) if record else None
         try:
             route = Route(target, guard, own_user_only=True)
-            proxy = Proxy(target, policy, route=route, timeout=timeout, record=keep, watch=watch, warn=_warn)
+            proxy = Proxy(
+                target, policy, route=route, models=names, timeout=timeout, record=keep, watch=watch, warn=_warn
+            )
             with closing(proxy):
                 if guard:
                     status = _run_through(proxy, port or 0, grace, program, target, guard)
@@ -139,6 +152,8 @@ def command(
             raise BadInput(str(error)) from None
         if skipped := proxy.backlog.skipped:
             _warn(f"The rules could not keep up, and missed {skipped} more. `wirecheck lint` examines a recording.")
+        for name in proxy.model_names.unused if watch.exchanges else ():
+            warn_unused(f"--model {name}={names[name]}", f"no request named {name}")
         if not program:
             click.echo(watch.summary())
             return

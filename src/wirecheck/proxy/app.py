@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
@@ -13,6 +13,7 @@ from wirecheck.proxy.backlog import Backlog
 from wirecheck.proxy.client_request import ClientRequest, most_held
 from wirecheck.proxy.entry import Entry
 from wirecheck.proxy.failure import Failure, own_failure
+from wirecheck.proxy.model_names import ModelNames
 from wirecheck.proxy.relay import relay
 from wirecheck.proxy.relay_repaired import relay_repaired
 from wirecheck.proxy.repairs.log import Policy, RepairLog
@@ -38,6 +39,7 @@ class Proxy:
         policy: Policy | None = None,
         *,
         route: Route | None = None,
+        models: Mapping[str, str] | None = None,
         timeout: float | None = None,
         record: Callable[[Entry], None] | None = None,
         watch: Callable[[Entry], None] = lambda _: None,
@@ -52,6 +54,7 @@ class Proxy:
         self._record = record
         self._warn = warn
         self._met_other_model = False
+        self.model_names = ModelNames(models or {}, warn)
         self.backlog = Backlog(watch)
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
@@ -83,12 +86,12 @@ class Proxy:
         self, scope: asgi.Scope, headers: dict[str, str], upload: Upload, send: asgi.Send
     ) -> ClientRequest:
         self._route.admit(scope, headers)
-        url = self._route.url(scope)
+        url = self._route.url({**scope, "raw_path": self.model_names.in_path(scope["raw_path"])})
         if asgi.wants_websocket(scope):
             raise own_failure(426, "websocket_declined", "a WebSocket was declined, so that the client uses HTTP")
         await self.backlog.pause()
         body = await upload.hold(most_held(scope["method"], url))
-        request = Request(scope["method"], url, headers, body or b"")
+        request = self.model_names.in_body(Request(scope["method"], url, headers, body or b""))
         outgoing = Request(request.method, url, self._route.headers(headers), request.body)
         secrets = secrets_in(url, headers)
         log = self._log_for(request, self._policy) if self._policy else None
