@@ -30,6 +30,7 @@ _OPTIONS = {
     "url": ("URL", "The endpoint that contracts are checked against. Without it, their tests are skipped."),
     "model": ("NAME", "By default, the only model listed."),
     "embedding-model": ("NAME", "By default, the chat model."),
+    "embedding-url": ("URL", "The base URL for embeddings. Another host's key is in WIRECHECK_EMBEDDING_API_KEY."),
     "api-key-env": ("NAME", "The variable that holds the key. By default, WIRECHECK_API_KEY."),
     "auth-header": ("NAME", "The header that carries the key."),
     "run": ("FILE", "Judge this saved run, and send nothing."),
@@ -179,7 +180,7 @@ class ContractTests(pytest.File):
         from wirecheck.engine.diagnosis import CannotCheck
         from wirecheck.engine.forecast import planned_spend
         from wirecheck.engine.selection import Options
-        from wirecheck.engine.target import Target, key_from_environment
+        from wirecheck.engine.target import Target, embedding_key_from_environment, key_from_environment
         from wirecheck.wire.run import Stop
 
         given = self.config.option
@@ -189,6 +190,8 @@ class ContractTests(pytest.File):
             key_from_environment(given.wirecheck_url, given.wirecheck_api_key_env),
             given.wirecheck_auth_header or "Authorization",
             embedding_model=given.wirecheck_embedding_model or "",
+            embedding_url=given.wirecheck_embedding_url or "",
+            embedding_key=embedding_key_from_environment(given.wirecheck_embedding_url),
         )
         options = Options(budget=given.wirecheck_budget, timeout=given.wirecheck_timeout)
         planned = planned_spend(*needs_of(options, self.contract)).tokens
@@ -210,7 +213,7 @@ class RowTest(pytest.Item):
 
     def runtest(self) -> None:
         from wirecheck.contracts.judgement import RowState
-        from wirecheck.wire.curl import curl_line
+        from wirecheck.wire.curl import curl_line, key_variable_of
         from wirecheck.wire.run import Stop
         from wirecheck.wire.text import inert
 
@@ -236,7 +239,9 @@ class RowTest(pytest.Item):
             treated = [at for at in row.exchanges if not (row.result and at in row.result.controls)]
             variable = given.wirecheck_api_key_env or "WIRECHECK_API_KEY"
             shown = (row.result and row.result.deciding[:1]) or treated[-1:]
-            lines += [curl_line(run.exchanges[at].request, variable) for at in shown]
+            lines += [
+                curl_line(run.exchanges[at].request, key_variable_of(run.exchanges[at], variable)) for at in shown
+            ]
             if run.stopped is Stop.BUDGET and row.state is not RowState.FAILED:
                 lines.append(how_to_go_on("--wirecheck-budget"))
             pytest.fail("\n".join(lines), pytrace=False)

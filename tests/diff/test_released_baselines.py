@@ -1,4 +1,7 @@
-"""`baselines/` holds runs that the first release saved on the mock, each named after the fault that was on."""
+"""`baselines/` holds runs that the first release saved on the mock, each named after the fault that was on.
+
+`embeddings.json.gz` is from the second release, and is read in test_spaces.py.
+"""
 
 import gzip
 import json

@@ -521,6 +521,8 @@ EMBEDDINGS = {
         also="embeddings.batch=broken embeddings.token_input=broken",
     ),
     "emb-not-normalised": Effect("embeddings.not_normalised"),
+    "emb-other-space": Effect(),
+    "emb-other-size": Effect(),
 }
 
 # An oddity may change only the probe that asks about that very behaviour.
@@ -603,5 +605,6 @@ _ENTRIES = {
 }  # fmt: skip
 EXPECTED = {name: replace(effect, modes=effect.modes or FAULTS[name].modes) for name, effect in _ENTRIES.items()}
 
-NO_RUN = {"served-without-v1", "fifteen-a-minute"}
-"""One ends a check before its first probe, with a diagnosis. The other takes half an hour, in benchmarks.hosted."""
+NO_RUN = {"served-without-v1", "fifteen-a-minute", "emb-other-space", "emb-other-size"}
+"""The first ends a check before its first probe, with a diagnosis. The second takes half an hour, in benchmarks.hosted.
+The others show only beside another run, in tests/diff/test_spaces.py."""

@@ -64,6 +64,16 @@ class Baseline:
         return False
 
 
+def after_comparing(runs: Sequence["LabelledRun"], reports: Mapping[str, "ChangeReport"]) -> list["LabelledRun"]:
+    """Where a baseline has shown what became of the embedding space, the verdict no longer lists it as not tested."""
+    from wirecheck.contracts.embedding_space import with_space_compared
+    from wirecheck.diff.spaces import Space
+
+    unknown = (None, Space.NOT_COMPARED)
+    compared = {name for name, report in reports.items() if report.diff.embedding_space not in unknown}
+    return [(name, run, with_space_compared(judged) if name in compared else judged) for name, run, judged in runs]
+
+
 def _changes(
     baseline: "Run", run: "Run", judgement: "Judgement", contract: "Contract | None", label: str
 ) -> "ChangeReport":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wirecheck.cli.baseline import Baseline
+from wirecheck.cli.baseline import Baseline, after_comparing
 from wirecheck.cli.budget import budget_option, refuse_above_default
 from wirecheck.cli.exits import CouldNotTell
 from wirecheck.cli.files import INPUT, OUTPUT, refuse_overwriting
@@ -85,6 +85,11 @@ _MOST_REPEATS = 1_000
 @click.option("--extra-body", multiple=True, metavar="JSON", help="Fields to add to every chat and Responses request.")
 @click.option("--embedding-model", metavar="M", help="The model for embeddings. [default: the chat model]")
 @click.option(
+    "--embedding-url",
+    metavar="URL",
+    help="The base URL for embeddings. On another host, its key comes from WIRECHECK_EMBEDDING_API_KEY. [default: URL]",
+)
+@click.option(
     "--replay",
     multiple=True,
     type=click.Path(exists=True, path_type=Path),
@@ -156,7 +161,8 @@ def command(
     if not needs.extra:
         refuse_empty_selection(needs.options, own_ids)
     if not failed:
-        warn_unused_selection(needs, own_ids, bool(given["embedding_model"]))
+        for_embeddings = {"--embedding-model": given["embedding_model"], "--embedding-url": given["embedding_url"]}
+        warn_unused_selection(needs, own_ids, [flag for flag, value in for_embeddings.items() if value])
     if plan:
         from wirecheck.report.terminal.plan import print_plan
 
@@ -178,9 +184,10 @@ def command(
         runs = in_turn(targets, check, lambda run: judge_run(run, terms))
     else:
         run, saved = performed(targets[0], check), apart.pop(targets[0].name, saved)
-        runs = [(targets[0].name, run, judgement := judge_run(run, terms))]
+        runs = [(targets[0].name, run, judge_run(run, terms))]
     changed = earlier.compare(runs, terms) if earlier else {}
-    changes = list(changed.values())
+    changes, runs = list(changed.values()), after_comparing(runs, changed)
+    _, run, judgement = runs[0]
     may_replace = earlier.allows_writing if earlier else lambda _: True
     if several:
         save_runs(runs, saved, apart, may_replace)

@@ -64,7 +64,11 @@ def refuse_replacing_whole_runs(paths: Iterable[Path | None]) -> None:
 
 
 def _added_before(run: Run, target: Target) -> Iterator[str]:
-    """The fields and headers that the run had in its plainest request, and this target does not add."""
+    """The run's settings for embeddings, and the fields and headers of its plainest request, that this target lacks."""
+    if run.target.embedding_url and not target.embedding_url:
+        yield "--embedding-url"
+    if run.target.embedding_model and not target.embedding_model:
+        yield "--embedding-model"
     first = next((each for each in map(Reading, run.exchanges) if mode_of(each)), None)
     if first:
         fields = first.request.keys() - PLAIN_FIELDS - target.extra_body.keys()

@@ -85,7 +85,7 @@ def command(
             raise BadInput(f"{flag} has the port of --listen, where wirecheck itself listens")
     options = Options(only=only, skip=skip, modes=modes, timeout=timeout, budget=budget)
     refuse_empty_selection(options)
-    warn_unused_selection(Needs(options, []), [], embedding_model=False)
+    warn_unused_selection(Needs(options, []), [])
     try:
         with progress_display() as on_progress:
             result = check_gateway(target, listen, behind, options, stall, click.echo, on_progress)

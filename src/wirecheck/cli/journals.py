@@ -111,6 +111,7 @@ def _identity(target: Target, needs: Needs) -> str:
     options = needs.options
     facts = [
         [target.base_url.strip().rstrip("/"), target.model, target.embedding_model, dict(target.extra_body)],
+        target.for_embeddings.base_url.strip().rstrip("/"),
         sorted((name.lower(), value) for name, value in target.headers.items() if not is_secret_name(name)),
         sorted(str(check.id) for check in selected_checks(options)),
         [probe.ids for probe in needs.extra],

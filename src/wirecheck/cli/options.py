@@ -73,22 +73,35 @@ def target_from(
     auth_header: str = "Authorization",
     extra_body: Sequence[str] = (),
     embedding_model: str | None = None,
+    embedding_url: str | None = None,
 ) -> "Target":
     """Without a URL, OPENAI_BASE_URL is taken, and OPENAI_API_KEY with it."""
-    from wirecheck.engine.target import BadTarget, Target, key_from_environment
+    from wirecheck.engine.target import BadTarget, Target, embedding_key_from_environment, key_from_environment
 
     base_url = url or os.environ.get("OPENAI_BASE_URL")
     if not base_url:
         raise BadInput("give the endpoint's base URL, such as http://localhost:8000/v1, or set OPENAI_BASE_URL")
+    if embedding_url is not None and not embedding_url.strip():
+        raise BadInput("--embedding-url is empty. Is a shell variable not set?")
     named, extra = _headers(headers), _extra_body(extra_body)
     if api_key_env is not None and auth_header.lower() in map(str.lower, named):
         raise BadInput(f"--api-key-env and --header both give {auth_header}: leave one out")
     try:
         key = key_from_environment(base_url, api_key_env, url_from_environment=not url)
-        target = Target(base_url, (model or "").strip(), key, auth_header, named, extra, embedding_model or "")
+        target = Target(
+            base_url,
+            (model or "").strip(),
+            key,
+            auth_header,
+            named,
+            extra,
+            embedding_model or "",
+            embedding_url=embedding_url or "",
+            embedding_key=embedding_key_from_environment(embedding_url),
+        )
     except BadTarget as error:
         raise BadInput(str(error)) from None
-    if not key and auth_header.lower() not in ("authorization", *map(str.lower, named)):
+    if not (key or target.embedding_key) and auth_header.lower() not in ("authorization", *map(str.lower, named)):
         warn_unused("--auth-header", "there is no key to send. Name its variable with --api-key-env")
     return target
 

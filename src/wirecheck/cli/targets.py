@@ -26,6 +26,7 @@ _OF_ONE_TARGET = {
     "api_key_env": "--api-key-env",
     "extra_body": "--extra-body",
     "embedding_model": "--embedding-model",
+    "embedding_url": "--embedding-url",
 }
 
 
@@ -93,7 +94,7 @@ def in_turn(
     targets: Sequence["NamedTarget"], perform: Callable[["NamedTarget"], "Run"], judge: Callable[["Run"], "Judgement"]
 ) -> list["LabelledRun"]:
     """One after another, so that none is timed under the load of the others. Ctrl-C keeps those that are done."""
-    from wirecheck.wire.run import Run, RunTarget, Stop
+    from wirecheck.wire.run import Run, Stop
 
     runs: list[LabelledRun] = []
     interrupted = False
@@ -109,8 +110,7 @@ def in_turn(
             click.echo(f"  not tested: {error.format_message()}", err=True)
         except KeyboardInterrupt:
             interrupted = True
-        shown = RunTarget(each.target.shown(), each.target.redactor.text(each.target.model))
-        run = run or Run(shown, not_tested=why)
+        run = run or Run(each.target.as_stored(each.target.model), not_tested=why)
         runs.append((each.name, run, judge(run)))
     return runs
 

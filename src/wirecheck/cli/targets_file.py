@@ -11,11 +11,11 @@ from wirecheck.contracts.mistakes import Mistake
 from wirecheck.contracts.names import nearest
 from wirecheck.contracts.yamltext import Document, Place, Unreadable, read_yaml
 from wirecheck.engine.target import BadTarget, Target, key_from_environment
-from wirecheck.hosting.vendor_keys import VENDORS, origin_of
+from wirecheck.hosting.vendor_keys import VENDORS
 from wirecheck.wire.credentials import is_secret_name
 from wirecheck.wire.limits import MIB
 from wirecheck.wire.price import Price
-from wirecheck.wire.redaction import host_of
+from wirecheck.wire.redaction import host_of, origin_of
 from wirecheck.wire.text import one_line, quoted
 
 MOST_TARGETS = 50
@@ -43,6 +43,8 @@ class _WrittenTarget(BaseModel):
     headers: dict[str, str] = {}
     extra_body: dict[str, Any] = {}
     embedding_model: str = ""
+    embedding_url: str = ""
+    embedding_api_key_env: str | None = None
     price: str | list[str] | None = None
 
 
@@ -104,16 +106,18 @@ def _target(document: Document, place: Place, given: dict[str, Any]) -> NamedTar
         written = _WrittenTarget.model_validate(
             {name: given[key] for name, key in spelled.items() if given[key] is not None}
         )
-        key = "" if written.api_key_env is None else key_from_environment(written.url, written.api_key_env)
-        _refuse_a_vendors_key(written, key)
+        if written.embedding_api_key_env is not None and not written.embedding_url:
+            raise BadTarget("`embedding_api_key_env` needs `embedding_url`")
         target = Target(
             written.url,
             written.model,
-            key,
+            _key_for(written.url, written.api_key_env),
             written.auth_header,
             written.headers,
             written.extra_body,
             written.embedding_model,
+            embedding_url=written.embedding_url,
+            embedding_key=_key_for(written.embedding_url, written.embedding_api_key_env),
         )
         price = written.price and Price.parse(
             written.price if isinstance(written.price, str) else ",".join(written.price)
@@ -132,16 +136,24 @@ def _target(document: Document, place: Place, given: dict[str, Any]) -> NamedTar
     return NamedTarget(one_line(target.redactor.text(name)), target, price or None)
 
 
-def _refuse_a_vendors_key(written: _WrittenTarget, key: str) -> None:
+def _key_for(url: str, variable: str | None) -> str:
+    if variable is None:
+        return ""
+    key = key_from_environment(url, variable)
+    _refuse_a_vendors_key(url, variable, key)
+    return key
+
+
+def _refuse_a_vendors_key(url: str, variable: str, key: str) -> None:
     """Many shells hold these variables, so a file from someone else could send their keys anywhere."""
     for vendor in VENDORS:
         # The keys of other servers are often kept in the same variables.
-        if written.api_key_env not in vendor.keys or not re.fullmatch(vendor.own_key, key.removeprefix("Bearer ")):
+        if variable not in vendor.keys or not re.fullmatch(vendor.own_key, key.removeprefix("Bearer ")):
             continue
-        named = (origin_of(url) for name in vendor.base_urls if (url := os.environ.get(name)))
-        if not vendor.is_at(written.url) and origin_of(written.url) not in named:
+        named = (origin_of(base) for name in vendor.base_urls if (base := os.environ.get(name)))
+        if not vendor.is_at(url) and origin_of(url) not in named:
             raise BadTarget(
-                f"{written.api_key_env} holds a key of that vendor, and this target is another host. If the key is "
+                f"{variable} holds a key of that vendor, and this target is another host. If the key is "
                 "meant for it, copy it to a variable of its own, and name that one"
             )
 

@@ -1,6 +1,6 @@
 """Says which of the options that were given can have no effect, so that none is dropped in silence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -28,13 +28,13 @@ def warn_unused_by_plan(files: Mapping[str, object]) -> None:
         warn_unused(flag, "--plan makes no run")
 
 
-def warn_unused_selection(needs: "Needs", rows: list[str], embedding_model: bool) -> None:
+def warn_unused_selection(needs: "Needs", rows: list[str], embedding_flags: Sequence[str] = ()) -> None:
     """`rows` are the ids of the contract's rows."""
-    for flag, why in _unused(needs, rows, embedding_model):
+    for flag, why in _unused(needs, rows, embedding_flags):
         warn_unused(flag, why)
 
 
-def _unused(needs: "Needs", rows: list[str], embedding_model: bool) -> Iterator[tuple[str, str]]:
+def _unused(needs: "Needs", rows: list[str], embedding_flags: Sequence[str]) -> Iterator[tuple[str, str]]:
     from wirecheck.engine.selection import checks_of, selected_checks, selects, why_not
     from wirecheck.probes.catalogue import PROBES
     from wirecheck.wire.reading import Api
@@ -56,7 +56,8 @@ def _unused(needs: "Needs", rows: list[str], embedding_model: bool) -> Iterator[
         for mode in options.modes:
             if not any(check.about and check.about.name == mode for check in checks):
                 yield f"--mode {mode}", "nothing that is selected is tested in it"
-        if embedding_model and not any(check.api is Api.EMBEDDINGS for check in checks):
-            yield "--embedding-model", "no probe of embeddings is selected"
+        if not any(check.api is Api.EMBEDDINGS for check in checks):
+            for flag in embedding_flags:
+                yield flag, "no probe of embeddings is selected"
     if options.burst and not any(check.probe.id == "errors.rate_limit" for check in checks):
         yield "--burst", "the probe errors.rate_limit is not selected"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from wirecheck.contracts.contract import Contract, ModesFrom, Row
+from wirecheck.contracts.embedding_space import SPACE_NOT_COMPARED, dimensions_used
 from wirecheck.contracts.evidence import Evidence
 from wirecheck.contracts.format import NotTested, ProbeRow, ProfileRow, RowPolicy, Waiver
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, StaleWaiver, State, state_of
@@ -67,6 +68,8 @@ def _judge(contract: Contract, evidence: Evidence) -> Judgement:
     stale, modes = tuple(_stale(contract.waivers, seen)), tuple(name for name in MODES if name in decided)
     left_out = sum(bool(each) and not any(subject.is_run(options) for subject in each) for each in seen)
     not_tested = (*contract.not_tested, *_not_testable(seen))
+    if dimensions_used(rows, evidence):
+        not_tested += (SPACE_NOT_COMPARED,)
     return Judgement(
         contract.name, state, rows, stale, caveat, contract.description, modes, left_out, not_tested=not_tested
     )

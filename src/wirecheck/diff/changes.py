@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
+from wirecheck.diff.spaces import Space
 from wirecheck.wire.run import RunTarget
 
 FORMAT = 1
@@ -29,7 +30,7 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    kind: Literal["verdict", "finding", "shape", "row", "rate"]
+    kind: Literal["verdict", "finding", "shape", "row", "rate", "space"]
     layer: str
     id: str
     """Of a probe, rule or row; for a shape, the kind of reply and the path in it."""
@@ -59,6 +60,8 @@ class Diff:
     """Rows of the contract that fail only on what is newly found."""
     not_compared: int = 0
     """Probes that only one of the runs decided."""
+    embedding_space: Space | None = None
+    """None where neither run has a vector."""
 
     @property
     def regressions(self) -> list[Change]:

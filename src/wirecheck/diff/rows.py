@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from wirecheck.contracts.contract import Contract
+from wirecheck.contracts.embedding_space import dimensions_used
 from wirecheck.contracts.format import Waiver
 from wirecheck.contracts.judgement import JudgedRow, RowState
 from wirecheck.contracts.judging import judge
@@ -22,6 +23,8 @@ class Weighed(NamedTuple):
     still_failing: tuple[str, ...] = ()
     newly_failing: tuple[str, ...] = ()
     undecided: tuple[str, ...] = ()
+    dimensions: set[int | None] | None = None
+    """Those at which the contract uses embeddings."""
 
 
 def by_contract(changes: list[Change], old: Side, new: Side, contract: Contract) -> Weighed:
@@ -61,7 +64,9 @@ def by_contract(changes: list[Change], old: Side, new: Side, contract: Contract)
     weighed = [replace(change, effect=effect) for change, effect in effects.items()]
     passed = {name for name, row in was.items() if row.state is RowState.PASSED}
     lost = tuple(row.id for row in judgement.rows_in(RowState.UNDECIDED) if row.id in passed or _was_not_run(row))
-    return Weighed(weighed, tuple(still_failing), tuple(newly_failing), lost)
+    return Weighed(
+        weighed, tuple(still_failing), tuple(newly_failing), lost, dimensions_used(judgement.rows, new.evidence)
+    )
 
 
 def _was_not_run(row: JudgedRow) -> bool:

@@ -1,10 +1,11 @@
-"""Compares two runs: their verdicts, their findings, their failure rates and the shapes of their replies."""
+"""Compares two runs: their verdicts, findings, failure rates, shapes of replies and embedding spaces."""
 
 from wirecheck.contracts.contract import Contract
 from wirecheck.contracts.shares import same_reply_in_words
 from wirecheck.diff.changes import Diff, Effect
 from wirecheck.diff.coverage import decided
 from wirecheck.diff.findings import changes_of_finding
+from wirecheck.diff.fingerprints import change_of_space
 from wirecheck.diff.rates import changes_of_rate
 from wirecheck.diff.rows import Weighed, by_contract
 from wirecheck.diff.run_shapes import changes_of_shape
@@ -23,7 +24,8 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     changes += changes_of_rate(before, after)
     weighed = by_contract(changes, old, new, contract) if contract else Weighed(changes)
     shares = changes_of_shares(before, after, contract)
-    changes = across_modes(worth_showing(weighed.changes, new)) + shares.changes
+    space = change_of_space(old, new, weighed.dimensions)
+    changes = [*space.changes, *across_modes(worth_showing(weighed.changes, new)), *shares.changes]
     changes.sort(key=lambda change: (list(Effect).index(change.effect), layer_rank(change.layer)))
     compared = len({new.results[identifier].feature for identifier in decided(old) & decided(new)})
     in_either = len({side.results[identifier].feature for side in (old, new) for identifier in decided(side)})
@@ -39,7 +41,7 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     elif weighed.undecided:
         caveat = f"the second run does not decide the row {weighed.undecided[0]}"
     else:
-        caveat = ""
+        caveat = space.caveat
     name = contract.name if contract else ""
     return Diff(
         before.target,
@@ -51,4 +53,5 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
         caveat,
         weighed.newly_failing,
         in_either - compared,
+        space.state,
     )

@@ -44,9 +44,10 @@ from wirecheck.probes.params.reasoning import off_switch
 from wirecheck.probes.witness.conditions import conditions_met
 from wirecheck.rules.catalogue import Findings
 from wirecheck.wire.budget import DEFAULT_BUDGET
+from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.modes import CHAT, MODES
 from wirecheck.wire.reading import Api
-from wirecheck.wire.run import Cost, Run, RunTarget, Stop
+from wirecheck.wire.run import Cost, Run, Stop
 from wirecheck.wire.vocabulary import Verdict
 
 T = TypeVar("T")
@@ -114,6 +115,7 @@ class _Runner:
             options.window,
             options.concurrency,
             narrowed=any("." in glob.removesuffix(".*") for glob in options.only) or options.needed is not None,
+            has_embedding_url=bool(target.embedding_url),
             past_window=options.past_window,
             window_with_tools=options.window_with_tools,
             nonces=[sitting.nonce for sitting in journal.sittings],
@@ -289,9 +291,9 @@ class _Runner:
             self._attempts.bugs,
         )
         return Run(
-            RunTarget(self._target.shown(), self._target.redactor.text(self._context.model)),
+            self._target.as_stored(self._context.model),
             *with_causes(results, findings.merged(), self._sender.replies),
-            tuple(replace(reply.exchange, purpose=reply.purpose) for reply in self._sender.replies),
+            tuple(map(self._stored, self._sender.replies)),
             Cost(ledger.requests, ledger.input_tokens, ledger.output_tokens, round(seconds, 2)),
             journal.sittings[0].started,
             options.only,
@@ -306,6 +308,11 @@ class _Runner:
             options.price,
             resumed=tuple(sitting.started for sitting in journal.sittings[1:]),
         )
+
+    def _stored(self, reply: Reply) -> Exchange:
+        target = self._target
+        is_apart = reply.reading.api is Api.EMBEDDINGS and bool(target.embedding_key or target.embeds_on_another_host)
+        return replace(reply.exchange, purpose=replace(reply.purpose, embedding_key=is_apart))
 
     def _why_stopped(self) -> Stop | None:
         sender = self._sender

@@ -85,6 +85,9 @@ class Contact:
         return reply in self._searches
 
     async def _try_embeddings(self) -> Reply | None:
+        if self._context.has_embedding_url:
+            # An answer from there would hide that nothing works at the base URL.
+            return None
         try:
             return await Trial(self._context, CHAT).shared(a_vector.fixture)
         except Concluded:

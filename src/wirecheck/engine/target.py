@@ -5,17 +5,19 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, unquote_plus, urlsplit, urlunsplit
 
 from wirecheck.experiment.calls import EMBEDDINGS, MODELS, Call, Key
 from wirecheck.wire.credentials import WRONG_KEY, Credentials, is_secret_name, looks_like_a_key, may_be_secret
+from wirecheck.wire.curl import EMBEDDING_KEY_VARIABLE
 from wirecheck.wire.exchange import Request
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.modes import ANTHROPIC, CHAT, DIALECTS
-from wirecheck.wire.redaction import Redactor, secrets_in
+from wirecheck.wire.redaction import Redactor, origin_of, secrets_in
+from wirecheck.wire.run import RunTarget
 
 KEY_VARIABLE = "WIRECHECK_API_KEY"
 _GENERATING = tuple(dialect.path for dialect in DIALECTS.values())
@@ -45,6 +47,10 @@ class Target:
     anthropic_prefix: str = ""
     anthropic_key_header: str = ""
     """Where a run found that Anthropic's API wants another path or header than the others."""
+    embedding_url: str = field(default="", repr=False)
+    """The base URL for embeddings, with or without their route. Empty takes `base_url`."""
+    embedding_key: str = field(default="", repr=False)
+    """The key for `embedding_url`. Without one, `api_key` goes there only if that is on the same host."""
 
     def __post_init__(self) -> None:
         _check_url(self.base_url, self.redactor)
@@ -59,6 +65,32 @@ class Target:
                 raise BadTarget("a header name is empty, or holds a space or a character that HTTP forbids")
             if not _HEADER_VALUE.fullmatch(value):
                 raise BadTarget(f"the value of the header {name} holds a line break or a character outside ASCII")
+        if self.embedding_url:
+            try:
+                # A target checks itself as it is made.
+                _ = self.for_embeddings
+            except BadTarget as error:
+                raise BadTarget(self.redactor.text(f"for embeddings, {error}")) from None
+
+    @cached_property
+    def for_embeddings(self) -> "Target":
+        """Another host gets neither the key nor the headers, since any header may hold a secret."""
+        if not self.embedding_url:
+            return self
+        path, mark, query = self.embedding_url.strip().partition("?")
+        url = path.rstrip("/").removesuffix(EMBEDDINGS) + mark + query
+        key, headers = self.api_key, self.headers
+        if self.embeds_on_another_host:
+            key, headers = "", {}
+        if self.embedding_key:
+            key = self.embedding_key
+            headers = {name: value for name, value in headers.items() if name.lower() != self.auth_header.lower()}
+        return replace(self, base_url=url, api_key=key, headers=headers, embedding_url="", embedding_key="")
+
+    @property
+    def embeds_on_another_host(self) -> bool:
+        """Another port or scheme counts too: it may be another program, or send the key in clear."""
+        return bool(self.embedding_url) and origin_of(self.embedding_url) != origin_of(self.base_url)
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -66,8 +98,15 @@ class Target:
         in_body.value(dict(self.extra_body))
         # What the user adds holds no ids of a conversation, so anything as random as a key is taken for one.
         unnamed = filter(looks_like_a_key, re.findall(r'": "([^"\\]+)"', json.dumps(dict(self.extra_body))))
-        key = self.api_key.strip().removeprefix("Bearer ")
-        return Redactor({key, *secrets_in(self.base_url, self.headers), *in_body.found, *unnamed})
+        keys = (key.strip().removeprefix("Bearer ") for key in (self.api_key, self.embedding_key))
+        in_places = secrets_in(self.base_url, self.headers) | secrets_in(self.embedding_url, {})
+        return Redactor({*keys, *in_places, *in_body.found, *unnamed})
+
+    def as_stored(self, model: str) -> RunTarget:
+        """What a run keeps of it, without secrets."""
+        embedding_url = self.redactor.url(self.for_embeddings.url()) if self.embedding_url else ""
+        text = self.redactor.text
+        return RunTarget(self.shown(), text(model), embedding_url, text(self.embedding_model))
 
     def shown(self, path: str = "") -> str:
         """The full URL of `path`, fit to print."""
@@ -96,6 +135,8 @@ class Target:
         return found[0], call.key_header or found[1] or self.auth_header
 
     def request(self, call: Call) -> Request:
+        if self.embedding_url and call.path == EMBEDDINGS:
+            return self.for_embeddings.request(call)
         body = call.body
         if isinstance(body, dict):
             body = to_json_bytes({**self.extra_body, **body} if call.path.partition("?")[0] in _GENERATING else body)
@@ -137,6 +178,10 @@ def key_from_environment(url: str, variable: str | None = None, *, url_from_envi
     for_openai = re.match(rf"https://{re.escape(_OPENAI_HOST)}(:443)?(/|$)", url.strip(), re.IGNORECASE)
     fallback = os.environ.get("OPENAI_API_KEY", "") if for_openai or url_from_environment else ""
     return os.environ.get(KEY_VARIABLE) or fallback
+
+
+def embedding_key_from_environment(embedding_url: str | None) -> str:
+    return os.environ.get(EMBEDDING_KEY_VARIABLE, "") if embedding_url else ""
 
 
 def _check_url(url: str, redactor: Redactor) -> None:

@@ -94,6 +94,7 @@ class RunContext:
     """The first API that the server turned out to have."""
     narrowed: bool = False
     """Whether the user or a contract chose the probes, so that one which seldom has anything to find is wanted."""
+    has_embedding_url: bool = False
     past_window: bool = True
     window_with_tools: bool = False
     conditions: Conditions = field(default_factory=Conditions)

@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from wirecheck.hosting.vendor_keys import OPENAI, origin_of
+from wirecheck.hosting.vendor_keys import OPENAI
 from wirecheck.wire.jsontext import as_dict, as_str
+from wirecheck.wire.redaction import origin_of
 
 PLACEHOLDER = "{base_url}"
 _CODEX = re.compile(r"codex(?:\.exe|\.cmd|\.js)?|@openai/codex(?:@.*)?")

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from urllib.parse import unquote_plus, urlsplit
+from urllib.parse import unquote_plus
 
 from wirecheck.wire.credentials import DISTINCTIVE_LENGTH
+from wirecheck.wire.redaction import origin_of
 
 PLACEHOLDER_KEY = "sk-wirecheck-proxy"
 
@@ -113,15 +114,6 @@ class KeyGuard:
     def _is_misdirected(self, key: str) -> bool:
         is_known = key in self._secrets or any(re.fullmatch(vendor.own_key, key) for vendor in self._strangers)
         return is_known and not self._may_go(key)
-
-
-def origin_of(url: str) -> tuple[str, str, int]:
-    """Scheme, host and port. They are empty for what is no URL."""
-    try:
-        parts = urlsplit(url.strip())
-        return parts.scheme, parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
-    except ValueError:
-        return "", "", 0
 
 
 def _bare(credential: str) -> str:

@@ -7,10 +7,13 @@ from enum import StrEnum
 from wirecheck.contracts.ignored_fields import signs_in
 from wirecheck.contracts.shapes import Weight, shape_changes, shape_of
 from wirecheck.contracts.stream_parity import mode_mismatches
+from wirecheck.diff.spaces import Space, difference_in_words, sides_in_words
 from wirecheck.experiment.calls import Reply
+from wirecheck.pair.vectors import compare_spaces, is_reordered
 from wirecheck.wire.errors import Envelope, ErrorKind
-from wirecheck.wire.jsontext import as_dict, as_list, as_str
-from wirecheck.wire.text import one_line
+from wirecheck.wire.jsontext import as_str
+from wirecheck.wire.text import counted, one_line
+from wirecheck.wire.vectors import vectors_of
 from wirecheck.wire.vocabulary import Severity
 
 
@@ -21,6 +24,8 @@ class DifferenceKind(StrEnum):
     """Or authentication: the request did not get as far as the API."""
     REQUEST = "request"
     """A field was ignored or refused."""
+    SPACE = "embedding_space"
+    """Vectors of one side do not fit an index of the other's."""
     SHAPE = "shape"
     WORDING = "wording"
 
@@ -33,11 +38,14 @@ class Difference:
     b: str
     signature: tuple[object, ...] = ()
     """What must stay the same for a smaller request to show this same difference."""
+    note: str = ""
+    """What it means for the application, where the two sides do not say that."""
 
 
 _IN_THE_WAY = (ErrorKind.AUTHENTICATION, ErrorKind.PERMISSION, ErrorKind.RATE_LIMIT, ErrorKind.QUOTA)
 _FROM_A_GATEWAY = (407, 408, 502, 503, 504)
 _TEXT_SHOWN = 70
+_EQUAL = 0.99995
 
 
 def did_not_arrive(reply: Reply) -> bool:
@@ -75,7 +83,7 @@ def differences(a: Reply, b: Reply, *, across_modes: bool = False) -> list[Diffe
                 (*statuses, *_labels(refusal)),
             )
         ]
-    found = list(_ignored(a, b))
+    found = [*_ignored(a, b), *_vectors(a, b)]
     if a.status != b.status:
         found.append(Difference(DifferenceKind.SHAPE, "status", str(a.status), str(b.status), statuses))
     found += _findings(a, b)
@@ -118,6 +126,23 @@ def _ignored(a: Reply, b: Reply) -> Iterator[Difference]:
         yield Difference(DifferenceKind.REQUEST, name, sides[0], sides[1], (name, name in by_a))
 
 
+def _vectors(a: Reply, b: Reply) -> Iterator[Difference]:
+    found = compare_spaces(a, b)
+    if found is None:
+        sizes = [{len(vector) for vector in vectors_of(reply.reading).values()} for reply in (a, b)]
+        if all(sizes) and sizes[0] != sizes[1]:
+            said_a, said_b = (counted(max(each), "dimension") for each in sizes)
+            yield Difference(DifferenceKind.WORDING, "vectors", said_a, said_b, ("vectors",))
+    elif found.state is Space.OTHER_SPACE and is_reordered(a, b):
+        yield Difference(DifferenceKind.SHAPE, "vectors", "in one order", "under other inputs' indexes", ("order",))
+    elif found.differs:
+        said_a, said_b = sides_in_words(found)
+        yield Difference(DifferenceKind.SPACE, "vectors", said_a, said_b, (found.state,), difference_in_words(found))
+    elif found.state is Space.SAME and found.cosine < _EQUAL:
+        noise = f"the same space, with noise: a cosine of {found.cosine:.4f} or more"
+        yield Difference(DifferenceKind.WORDING, "vectors", sides_in_words(found)[0], noise, ("vectors",))
+
+
 def _findings(a: Reply, b: Reply) -> Iterator[Difference]:
     in_a, in_b = signs_in(a).faults, signs_in(b).faults
     alone = [finding for name, finding in (in_a | in_b).items() if (name in in_a) != (name in in_b)]
@@ -149,13 +174,11 @@ def _wording(a: Reply, b: Reply) -> Iterator[Difference]:
 def _contents(reply: Reply) -> dict[str, str]:
     if reply.reading.error:
         return {"error message": reply.reading.error.message}
-    vectors = [str(as_dict(item).get("embedding")) for item in as_list(reply.body.get("data"))]
     said = {
         "text": " | ".join(each.text for each in reply.answer.candidates),
         "tool calls": ", ".join(f"{call.name}({call.arguments})" for call in reply.calls),
         "finish_reason": as_str(reply.reading.chat and reply.reading.chat.finish_reason),
         "stop_reason": as_str(reply.reading.anthropic and reply.reading.anthropic.stop_reason),
-        "vectors": " ".join(vectors),
     }
     counts = reply.usage.input_tokens, reply.usage.output_tokens
     return said | ({"tokens": f"{counts[0]} in, {counts[1] or 0} out"} if counts[0] is not None else {})

@@ -2,8 +2,10 @@
 
 from enum import StrEnum
 
+from wirecheck.diff.spaces import Space
 from wirecheck.experiment.calls import Reply
 from wirecheck.pair.differences import DifferenceKind, blamed_field, did_not_arrive
+from wirecheck.pair.vectors import compare_spaces
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_list
@@ -19,6 +21,8 @@ class Doubt(StrEnum):
     COUNTS = "counts"
     """One side counts too few tokens for the long texts, but not so few that a loss is shown."""
     SEED = "seed"
+    VECTORS = "vectors"
+    """One side's cannot be read, or are masked."""
     BUDGET = "budget"
 
 
@@ -30,7 +34,12 @@ def doubt_about(a: Reply, b: Reply, kind: DifferenceKind | None) -> Doubt | None
     if a.failure and b.failure:
         # Two failures that are alike are no sign that two answers would be.
         return None if differs and any(map(_is_about_the_request, sides)) else Doubt.NOT_SERVED
-    return Doubt.NO_ANSWER if not differs and any(map(_lacks_an_answer, sides)) else None
+    if differs:
+        return None
+    if any(map(_lacks_an_answer, sides)):
+        return Doubt.NO_ANSWER
+    spaces = compare_spaces(a, b)
+    return Doubt.VECTORS if spaces and spaces.state is Space.NOT_COMPARED else None
 
 
 def _was_held_up(reply: Reply) -> bool:

@@ -401,6 +401,7 @@ def _no_effect(without: str, a: Reply, b: Reply) -> list[Difference]:
 def _notes(first: Comparison, without: str | None) -> list[str]:
     by_a, by_b = signs_in(first.a).ignored, signs_in(first.b).ignored
     notes = [f"Both sides ignore {name}: {sign}." for name, sign in by_a.items() if name in by_b]
+    notes += [each.note for each in first.differences if each.note]
     notes += [f"{place} ({place.owner}) is lost on both sides." for place in first.lost_on_both]
     if first.a.failure and first.b.failure and first.kind is not DifferenceKind.TRANSPORT:
         notes.append(

@@ -26,13 +26,13 @@ from wirecheck.experiment.trial import Trial, prerequisite
 from wirecheck.probes.generated.values import VALUES
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.reading import Api
+from wirecheck.wire.vectors import Vector, cosine
 
-_TEXTS = ("The fox sleeps.", "Interest rates rose again.", "Add two eggs and stir.")
+FIXED_TEXTS = ("The fox sleeps.", "Interest rates rose again.", "Add two eggs and stir.")
+"""Their vectors are a run's fingerprint of the space. With other texts, no stored run could be compared."""
 _PAGES = 16
 _DIMENSIONS = 16
 _SAME_DIRECTION = 0.99
-
-Vector = list[float]
 
 
 def _embed(trial: Trial, given: object) -> Call:
@@ -52,20 +52,19 @@ def _first(reply: Reply) -> object:
     return next((item.get("embedding") for item in _items(reply)), None)
 
 
-def _cosine(first: Vector, second: Vector) -> float:
-    lengths = math.hypot(*first) * math.hypot(*second)
-    return (
-        sum(a * b for a, b in zip(first, second, strict=True)) / lengths
-        if lengths and len(first) == len(second)
-        else 0.0
-    )
+def _is_misdirected(reply: Reply) -> bool:
+    """First contact has shown only that the base URL can be reached, and takes its key."""
+    return reply.status in (0, 401, 403) or 300 <= reply.status < 400
 
 
 @prerequisite("embeddings.basic")
 async def a_vector(trial: Trial) -> Reply:
     """Asked for in a list, which more servers accept than a bare string."""
-    reply, named = await trial.ask(_embed(trial, [_TEXTS[0]])), bool(trial.context.embedding_model)
-    if reply.status == 422 and (other := await trial.ask(_embed(trial, _TEXTS[0]))).failure:
+    reply, named = await trial.ask(_embed(trial, [FIXED_TEXTS[0]])), bool(trial.context.embedding_model)
+    if trial.context.has_embedding_url and _is_misdirected(reply):
+        reason = "embedding_key_refused" if reply.status in (401, 403) else "embedding_url_unreachable"
+        raise Concluded(inconclusive(reason, reply, url=reply.exchange.request.url, failure=reply.failure))
+    if reply.status == 422 and (other := await trial.ask(_embed(trial, FIXED_TEXTS[0]))).failure:
         # The route is there, since something has read the body.
         raise Concluded(
             failure_of(reply, other) if named else inconclusive("embeddings_refused", reply, failure=reply.failure)
@@ -99,7 +98,7 @@ async def basic(trial: Trial) -> Outcome:
     """Embed two unrelated texts, one in a list and one as a bare string: the vectors must differ."""
     first = await trial.shared(a_vector.fixture)
     try:
-        second = await trial.treat(_embed(trial, _TEXTS[1]), control=_like(first, _TEXTS[1]))
+        second = await trial.treat(_embed(trial, FIXED_TEXTS[1]), control=_like(first, FIXED_TEXTS[1]))
     except Concluded as failed:
         return replace(failed.outcome, facts=failed.outcome.facts | {"case": _FORMS["string"][0]}, cause=forms.id)
     vector = _floats(_first(first))
@@ -119,21 +118,21 @@ async def basic(trial: Trial) -> Outcome:
 async def batch(trial: Trial) -> Outcome:
     """Embed twenty texts at once, one of them twice, and compare two with their single vectors by index."""
     first = await trial.needs(a_vector)
-    second = await trial.ask(_embed(trial, _TEXTS[1]), control=True)
-    singles = [first, await trial.control(_like(first, _TEXTS[1])) if second.failure else second]
+    second = await trial.ask(_embed(trial, FIXED_TEXTS[1]), control=True)
+    singles = [first, await trial.control(_like(first, FIXED_TEXTS[1])) if second.failure else second]
     # Some inputs are known to the server and some are new, on a second try too: a cache may confuse the two.
     start = _PAGES * (crc32(trial.rerun.name.encode()) % 10_000 if trial.rerun else 0)
-    large = (*_TEXTS, *(f"Page {number}." for number in range(start, start + _PAGES)), _TEXTS[-1])
+    large = (*FIXED_TEXTS, *(f"Page {number}." for number in range(start, start + _PAGES)), FIXED_TEXTS[-1])
     whole = await trial.ask(_embed(trial, list(large)))
-    texts = _TEXTS if whole.status in (400, 413, 422) else large
-    reply = await trial.treat(_embed(trial, list(texts)), control=_like(first, _TEXTS[0]))
+    texts = FIXED_TEXTS if whole.status in (400, 413, 422) else large
+    reply = await trial.treat(_embed(trial, list(texts)), control=_like(first, FIXED_TEXTS[0]))
     items = _items(reply)
     indexes = [as_int(item.get("index")) for item in items]
     if len(items) != len(texts) or set(indexes) != set(range(len(texts))):
         return broken("vectors_given", reply, inputs=len(texts), vectors=len(items), indexes=indexes[:8])
-    vectors = [_floats(items[indexes.index(index)].get("embedding")) for index in range(len(_TEXTS))]
+    vectors = [_floats(items[indexes.index(index)].get("embedding")) for index in range(len(FIXED_TEXTS))]
     for index, single in enumerate(singles):
-        closeness = [_cosine(_floats(_first(single)), vector) for vector in vectors]
+        closeness = [cosine(_floats(_first(single)), vector) for vector in vectors]
         if closeness[index] < max(closeness) or not vectors[index]:
             return broken("vector_misplaced", reply, single, index=index)
     if vectors[0] == vectors[1]:
@@ -164,17 +163,17 @@ async def batch_equal(trial: Trial) -> Outcome:
     for index in (0, 1, len(texts) - 1):
         single = await trial.control(_like(first, texts[index]))
         alone = _floats(_first(single))
-        if (cosine := _cosine(alone, _floats(items[index].get("embedding")))) < _SAME_DIRECTION:
+        if (closeness := cosine(alone, _floats(items[index].get("embedding")))) < _SAME_DIRECTION:
             again = await trial.control(_like(first, texts[index]), 1, exclusive=True)
-            if _cosine(alone, _floats(_first(again))) < _SAME_DIRECTION:
+            if cosine(alone, _floats(_first(again))) < _SAME_DIRECTION:
                 return inconclusive("vectors_vary", single, again)
-            return altered("batch_vector_differs", reply, single, index=index, cosine=round(cosine, 3))
+            return altered("batch_vector_differs", reply, single, index=index, cosine=round(closeness, 3))
     return honoured("batch_vectors_equal", reply)
 
 
 _FORMS: dict[str, tuple[str, dict[str, object]]] = {
-    "string": ("input as a bare string", {"input": _TEXTS[1]}),
-    "list": ("input as a list of one string", {"input": [_TEXTS[0]]}),
+    "string": ("input as a bare string", {"input": FIXED_TEXTS[1]}),
+    "list": ("input as a list of one string", {"input": [FIXED_TEXTS[0]]}),
     "user": ("the user field", {"user": "user-1"}),
     "awkward": ("awkward text", {"input": ["".join(value.start + value.end for value in VALUES.values())]}),
 }
@@ -191,7 +190,7 @@ _FORMS: dict[str, tuple[str, dict[str, object]]] = {
 )
 async def forms(trial: Trial) -> Outcome:
     """Change one thing in a request that works."""
-    (what, fields), plain = _FORMS[trial.part], _like(await trial.needs(a_vector), _TEXTS[0])
+    (what, fields), plain = _FORMS[trial.part], _like(await trial.needs(a_vector), FIXED_TEXTS[0])
     if trial.part == "awkward":
         fields = _like(await trial.needs(a_vector), as_list(fields["input"])[0]).fields
     return accepted("answered", await trial.treat(plain.plus(**fields), control=plain), what=what)
@@ -208,7 +207,7 @@ async def forms(trial: Trial) -> Outcome:
 async def base64_format(trial: Trial) -> Outcome:
     """Ask for float and for base64. Decode the latter as little-endian float32, and compare."""
     first = await trial.needs(a_vector)
-    vector, plain = _floats(_first(first)), _like(first, _TEXTS[0])
+    vector, plain = _floats(_first(first)), _like(first, FIXED_TEXTS[0])
     await trial.treat(plain.plus(encoding_format="float"), control=plain)
     reply = await trial.treat(plain.plus(encoding_format="base64"), control=plain)
     if not isinstance(encoded := _first(reply), str):
@@ -217,7 +216,7 @@ async def base64_format(trial: Trial) -> Outcome:
         decoded = list(struct.unpack(f"<{len(vector)}f", base64.b64decode(encoded, validate=True)))
     except (ValueError, struct.error):
         return broken("base64_unreadable", reply, dimensions=len(vector))
-    if not _cosine(vector, decoded) >= _SAME_DIRECTION:
+    if not cosine(vector, decoded) >= _SAME_DIRECTION:
         return broken("base64_other_vector", reply, first)
     return honoured("base64_same_vector", reply, first)
 
@@ -233,7 +232,7 @@ async def base64_format(trial: Trial) -> Outcome:
 async def dimensions(trial: Trial) -> Outcome:
     """Ask for 16 dimensions, or half as many as the model has if that is fewer."""
     first = await trial.needs(a_vector)
-    whole, plain = len(_floats(_first(first))), _like(first, _TEXTS[0])
+    whole, plain = len(_floats(_first(first))), _like(first, FIXED_TEXTS[0])
     wanted = min(_DIMENSIONS, max(1, whole // 2))
     reply = await trial.treat(plain.plus(dimensions=wanted), control=plain)
     if (got := len(_floats(_first(reply)))) == wanted:
@@ -255,7 +254,7 @@ async def dimensions(trial: Trial) -> Outcome:
 async def token_input(trial: Trial) -> Outcome:
     """Send two lists of ids; each must get a vector of its own. One flat list must get one."""
     first = await trial.needs(a_vector)
-    reply = await trial.treat(_embed(trial, [[101, 102, 103], [201, 202]]), control=_like(first, _TEXTS[0]))
+    reply = await trial.treat(_embed(trial, [[101, 102, 103], [201, 202]]), control=_like(first, FIXED_TEXTS[0]))
     vectors = [_floats(item.get("embedding")) for item in _items(reply)]
     if [len(vector) for vector in vectors] != [len(_floats(_first(first)))] * 2 or vectors[0] == vectors[1]:
         return broken("token_lists_misread", reply, vectors=len(vectors))

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from wirecheck.diff.changes import Change, Diff, Effect
+from wirecheck.diff.spaces import Space
 from wirecheck.wire.run import RunTarget
 from wirecheck.wire.text import counted, one_line
 
@@ -69,12 +70,17 @@ class ChangeReport:
         scope = f" under the contract {diff.contract}" if diff.contract else ""
         if diff.regressions:
             layers = ", ".join(dict.fromkeys(change.layer for change in diff.regressions))
-            return Headline(f"{counted(len(diff.regressions), 'regression')}{scope}", f"in {layers}", "bad")
+            detail = f"in {layers}"
+            if any(change.kind == "space" for change in diff.regressions):
+                detail += "; new vectors do not fit the stored ones"
+            return Headline(f"{counted(len(diff.regressions), 'regression')}{scope}", detail, "bad")
         if diff.caveat:
             return Headline("Could not tell", diff.caveat, "unsure")
         covered = f"{counted(diff.compared, 'probe')} decided in both runs" if diff.compared else ""
         if covered and diff.not_compared:
             covered += f", {diff.not_compared} more in one run alone"
+        if diff.embedding_space is Space.SAME:
+            covered = "; ".join(filter(None, (covered, "the embedding space is the same")))
         return Headline(f"No regression{scope}", covered, "good")
 
     @property
@@ -104,4 +110,6 @@ def _line(change: Change) -> ChangeLine:
 
 
 def _named(target: RunTarget) -> str:
-    return "  ".join(filter(None, (target.base_url, target.model))) or "recorded traffic"
+    named = "  ".join(filter(None, (target.base_url, target.model))) or "recorded traffic"
+    embeddings = "  ".join(filter(None, (target.embedding_url, target.embedding_model)))
+    return f"{named}  (embeddings: {embeddings})" if embeddings else named

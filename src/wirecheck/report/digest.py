@@ -156,7 +156,7 @@ class Digest:
         """One sentence, for a server that was asked for an API and lacks it."""
         absent = self.run.absent
         titles = listed([_API_TITLES.get(api, api) for api in absent], "or")
-        hint = " (--embedding-model names another for embeddings)" if Api.EMBEDDINGS in absent else ""
+        hint = " (--embedding-model and --embedding-url name others for embeddings)" if Api.EMBEDDINGS in absent else ""
         return f"This server does not offer {titles} for this model{hint}." if absent else ""
 
     @cached_property

@@ -8,7 +8,7 @@ from wirecheck.report.ownership import held_by
 from wirecheck.report.piece import excerpt
 from wirecheck.report.timeline import Timeline, duration, timeline_of
 from wirecheck.rules.catalogue import check
-from wirecheck.wire.curl import curl_line
+from wirecheck.wire.curl import curl_line, key_variable_of
 from wirecheck.wire.errors import request_id_header
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import to_json_text
@@ -64,7 +64,7 @@ class ExchangeView:
         if self.reading.request and not self.exchange.faithful:
             # Recorders drop headers, and servers refuse JSON that is not declared.
             request = replace(request, headers={"content-type": "application/json", **request.headers})
-        return curl_line(request)
+        return curl_line(request, key_variable_of(self.exchange))
 
     @cached_property
     def timeline(self) -> Timeline | None:

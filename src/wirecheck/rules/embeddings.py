@@ -1,10 +1,8 @@
 """Rules on embeddings."""
 
-import base64
 import math
 import struct
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from wirecheck.rules.opt_ins import asks_for_unscaled_vectors
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
@@ -12,6 +10,7 @@ from wirecheck.rules.shapes import FIELD_PROBLEMS, Grades, misfits
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.scrubbing import is_placeholder
+from wirecheck.wire.vectors import decoded, inputs_of
 
 UNREADABLE = declare(
     "embeddings.unreadable",
@@ -126,17 +125,10 @@ _LIST = {
 _NORM_TOLERANCE = 0.02
 
 
-def _inputs(request: dict[str, Any]) -> list[Any]:
-    given = request.get("input")
-    if isinstance(given, list) and not (given and isinstance(given[0], int)):
-        return given
-    return [] if given is None else [given]
-
-
 @examines(Scope.EMBEDDINGS)
 def items(reading: Reading) -> Iterator[Hit]:
     yield from misfits(reading.json, _LIST)
-    data, inputs = reading.json.get("data"), _inputs(reading.request)
+    data, inputs = reading.json.get("data"), inputs_of(reading.request)
     if not isinstance(data, list):
         return
     if inputs and len(data) != len(inputs):
@@ -148,7 +140,7 @@ def items(reading: Reading) -> Iterator[Hit]:
 
 @examines(Scope.EMBEDDINGS)
 def vectors(reading: Reading) -> Iterator[Hit]:
-    request, inputs = reading.request, _inputs(reading.request)
+    request, inputs = reading.request, inputs_of(reading.request)
     encoding, dimensions = request.get("encoding_format") or "float", as_int(request.get("dimensions"))
     if encoding not in ("float", "base64") or request.get("output_dtype"):
         return
@@ -163,7 +155,7 @@ def vectors(reading: Reading) -> Iterator[Hit]:
         if request and isinstance(raw, str) and encoding != "base64":
             continue  # A string that was not asked for may hold numbers of any width.
         try:
-            vector = _decoded(raw)
+            vector = decoded(raw)
             norm = math.hypot(*vector)
         except (ValueError, TypeError, OverflowError, struct.error):
             yield UNREADABLE.hit_as("not_numbers", path)
@@ -182,10 +174,3 @@ def vectors(reading: Reading) -> Iterator[Hit]:
             text = "".join(str(inputs[index]).casefold().split())
             if texts.setdefault(hash(tuple(vector)), text) != text:
                 yield IDENTICAL.hit(path, index=index)
-
-
-def _decoded(raw: str | list[Any]) -> Sequence[float]:
-    if isinstance(raw, list):
-        return raw
-    packed = base64.b64decode(raw, validate=True)
-    return struct.unpack(f"<{len(packed) // 4}f", packed)

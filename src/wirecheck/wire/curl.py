@@ -4,13 +4,19 @@ import re
 import shlex
 
 from wirecheck.wire.credentials import MASK, is_secret_name
-from wirecheck.wire.exchange import Request
+from wirecheck.wire.exchange import Exchange, Request
 from wirecheck.wire.text import inert, one_line
 
+EMBEDDING_KEY_VARIABLE = "WIRECHECK_EMBEDDING_API_KEY"
 _SET_BY_CURL = ("host", "content-length", "connection", "transfer-encoding", "accept-encoding", "user-agent")
 _USUAL_KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 _ARGUMENT_BYTES = 100_000
 """Linux refuses a single argument of 128 KiB."""
+
+
+def key_variable_of(exchange: Exchange, usual: str = "WIRECHECK_API_KEY") -> str:
+    """A curl line must not send the endpoint's key to the host of its embeddings."""
+    return EMBEDDING_KEY_VARIABLE if exchange.purpose and exchange.purpose.embedding_key else usual
 
 
 def curl_line(request: Request, key_variable: str = "WIRECHECK_API_KEY") -> str:

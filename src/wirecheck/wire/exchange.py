@@ -81,6 +81,8 @@ class Purpose:
     """How often the run had been resumed by then."""
     request: str = ""
     """Equal for all the repeats of one request, whatever was added to get past a cache."""
+    embedding_key: bool = False
+    """Whether it went to a URL for embeddings that does not get the endpoint's key."""
 
 
 @dataclass(frozen=True, slots=True)

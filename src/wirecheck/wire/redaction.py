@@ -55,6 +55,15 @@ def host_of(url: str) -> str:
         return ""
 
 
+def origin_of(url: str) -> tuple[str, str, int]:
+    """Scheme, host and port. They are empty for what is no URL."""
+    try:
+        parts = urlsplit(url.strip())
+        return parts.scheme, parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return "", "", 0
+
+
 class Redactor:
     """Masks credentials by where they stand, and those and the given secrets wherever they are echoed."""
 

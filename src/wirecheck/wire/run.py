@@ -192,6 +192,9 @@ class Coverage:
 class RunTarget:
     base_url: str = ""
     model: str = ""
+    embedding_url: str = ""
+    embedding_model: str = ""
+    """Both are empty where embeddings were given none of their own."""
 
 
 @dataclass(frozen=True, slots=True)

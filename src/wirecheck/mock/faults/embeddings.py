@@ -1,14 +1,19 @@
 """Faults of the embeddings API."""
 
+import base64
+
 from wirecheck.mock.call import Json, MockCall, Stage
 from wirecheck.mock.faults import parts
 from wirecheck.mock.faults.declare import declaring
 from wirecheck.mock.faults.hooks import EMBEDDINGS, at, drops, each, fails, removes
 from wirecheck.mock.model.cache import Recent
 from wirecheck.mock.model.template import digest
-from wirecheck.wire.jsontext import as_list
+from wirecheck.wire.jsontext import as_int, as_list
 
 fault = declaring("embeddings")
+
+_FLOAT_BYTES = 4
+_FEWER_DIMENSIONS = 192
 
 
 def _items(call: MockCall) -> list[Json]:
@@ -106,3 +111,21 @@ def _(call: MockCall) -> None:
     for item in _items(call) if len(_items(call)) > 1 else ():
         if isinstance(vector := item["embedding"], list):
             item["embedding"] = [-value if position % 20 == 0 else value for position, value in enumerate(vector)]
+
+
+@fault("emb-other-space", "Each vector's first value comes last. Distances stay as they are, so only `diff` sees it.")
+@each(_items, EMBEDDINGS)
+def _(item: Json) -> None:
+    if isinstance(vector := item["embedding"], list):
+        item["embedding"] = vector[1:] + vector[:1]
+    else:
+        packed = base64.b64decode(vector)
+        item["embedding"] = base64.b64encode(packed[_FLOAT_BYTES:] + packed[:_FLOAT_BYTES]).decode()
+
+
+@fault("emb-other-size", "Vectors have at most 192 dimensions, not 256.")
+@at(Stage.REQUEST, EMBEDDINGS)
+def _(call: MockCall) -> None:
+    asked = call.body.get("dimensions")
+    if asked is None or (as_int(asked) or 0) > _FEWER_DIMENSIONS:
+        call.body["dimensions"] = _FEWER_DIMENSIONS

@@ -13,6 +13,7 @@ from wirecheck.wire.text import counted, one_line
 _KINDS = {
     DifferenceKind.TRANSPORT: "Transport and authentication",
     DifferenceKind.REQUEST: "A request field ignored or refused",
+    DifferenceKind.SPACE: "Embedding space",
     DifferenceKind.SHAPE: "Response shape",
     DifferenceKind.WORDING: "Wording",
 }
@@ -22,6 +23,7 @@ _DOUBTS = {
     Doubt.LOST_TEXT: "whether the whole request arrived, since the requests to test that gave no input count",
     Doubt.COUNTS: "whether the whole request arrived, since one side counts too few tokens for its long texts",
     Doubt.SEED: "whether both sides obey the seed, since the requests to test that failed",
+    Doubt.VECTORS: "whether the embedding space is the same, since one side's vectors are masked or cannot be read",
     Doubt.BUDGET: "the budget was spent",
 }
 _MOST_OF_A_KIND = 25
