@@ -55,7 +55,7 @@ def test_the_migration_guide(tmp_path):
                 outputs.append((written, run(command, tmp_path)))
     assert ["heron" in output for command, output in outputs if command.startswith("OPENAI_")] == [True, True]
     failing, shrunk = (output for command, output in outputs if command.endswith("# exits 1"))
-    assert "messages.developer" in failing
+    assert "messages.developer" in failing and "regressions under the contract" in failing
     assert "params.max_completion_tokens" in failing
     assert "curl" in shrunk
 

@@ -20,11 +20,13 @@ from wirecheck.wire.budget import DEFAULT_BUDGET, above_default, how_to_go_on
 
 if TYPE_CHECKING:
     from wirecheck.contracts.contract import Contract
-    from wirecheck.contracts.judgement import Judgement
+    from wirecheck.contracts.judgement import JudgedRow
+    from wirecheck.report.conclusion import Conclusion, ConclusionRow
     from wirecheck.wire.run import Run
 
 _SUFFIXES = (".wirecheck.yaml", ".wirecheck.yml")
 _SHARED_FOLDER = "wirecheck_folder"
+_VERDICT = "wirecheck_verdict"
 _FOLDER = pytest.StashKey[TemporaryDirectory[str]]()
 _OPTIONS = {
     "url": ("URL", "The endpoint that contracts are checked against. Without it, their tests are skipped."),
@@ -102,6 +104,18 @@ def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config
             items += session.genitems(ContractTests.from_parent(session, path=path, nodeid=name, given=name))
 
 
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """Green tests do not say what a contract leaves out, so each verdict is given in full."""
+    given = terminalreporter.config.option
+    if not (given.wirecheck_url or given.wirecheck_run):
+        return
+    reports = (report for reports in terminalreporter.stats.values() for report in reports)
+    properties = (pair for report in reports for pair in getattr(report, "user_properties", ()))
+    if verdicts := dict.fromkeys(value for name, value in properties if name == _VERDICT):
+        terminalreporter.section("wirecheck")
+        terminalreporter.write_line("\n".join(verdicts))
+
+
 @pytest.fixture
 def wirecheck_mock() -> Iterator[Callable[..., str]]:
     """`wirecheck_mock("seed-ignored", api_key=None, seed=None)` serves the model `mock-1` and gives its base URL."""
@@ -122,6 +136,7 @@ class ContractTests(pytest.File):
     def __init__(self, *, given: str = "", **node: Any) -> None:
         super().__init__(**node)
         self._source = given or self.path
+        self._has_given_verdict = False
 
     @cached_property
     def contract(self) -> "Contract":
@@ -133,15 +148,32 @@ class ContractTests(pytest.File):
             raise self.CollectError(str(error)) from None
 
     def collect(self) -> Iterator[pytest.Item]:
+        from wirecheck.contracts.contract import listed_ids
+
         self.add_marker("wirecheck")
-        return iter([RowTest.from_parent(self, name=row.id, tests=self) for row in self.contract.rows])
+        return iter([RowTest.from_parent(self, name=name, tests=self) for name in listed_ids(self.contract.rows)])
+
+    def verdict_once(self, conclusion: "Conclusion") -> list[tuple[str, object]]:
+        """A property of the first test. Unlike any other state, it reaches --junitxml and leaves a worker of xdist."""
+        from wirecheck.report.not_sent import not_sent_words
+        from wirecheck.wire.text import one_line
+
+        if self._has_given_verdict:
+            return []
+        self._has_given_verdict = True
+        lines = [f"{conclusion.headline} {conclusion.tally}"]
+        lines += [f"  Not tested: {gap.words}" for gap in conclusion.not_tested]
+        lines += [f"  {words}" for words in not_sent_words(conclusion.digest.run.not_sent)]
+        return [(_VERDICT, "\n".join(map(one_line, lines)))]
 
     @cached_property
-    def outcome(self) -> "tuple[Run, Judgement] | str":
+    def outcome(self) -> "Conclusion | str":
         """Or why there is no run."""
         from wirecheck.contracts.judging import judge
         from wirecheck.engine.diagnosis import CannotCheck
         from wirecheck.engine.target import BadTarget
+        from wirecheck.report.conclusion import conclusion_of
+        from wirecheck.report.digest import digest_of
         from wirecheck.traffic.run_files import read_run_file
         from wirecheck.wire.runfile import RunFileError, load_run
 
@@ -155,7 +187,7 @@ class ContractTests(pytest.File):
         judgement = judge(run, self.contract)
         for stale in judgement.stale_waivers:
             warnings.warn(ContractWarning(f"the waiver of {stale.waiver.id} {stale.problem}"), stacklevel=1)
-        return run, judgement
+        return conclusion_of(judgement, digest_of(run))
 
     def _shared(self) -> "Run":
         """Under pytest-xdist one worker makes the run and the others read it, so that the budget is spent once."""
@@ -213,42 +245,64 @@ class RowTest(pytest.Item):
 
     def runtest(self) -> None:
         from wirecheck.contracts.judgement import RowState
-        from wirecheck.wire.curl import curl_line, key_variable_of
-        from wirecheck.wire.run import Stop
         from wirecheck.wire.text import inert
 
         given = self.config.option
         if given.wirecheck_url is None and given.wirecheck_run is None:
             pytest.skip("no endpoint to check: give --wirecheck-url or --wirecheck-run")
-        if isinstance(self._tests.outcome, str):
-            pytest.fail(inert(f"could not tell: {self._tests.outcome}"), pytrace=False)
-        run, judgement = self._tests.outcome
-        row = next((row for row in judgement.rows if row.id == self.name), None)
-        if self._tests.contract.without_chat and "chat" in run.absent:
+        if isinstance(conclusion := self._tests.outcome, str):
+            pytest.fail(inert(f"could not tell: {conclusion}"), pytrace=False)
+        self.user_properties += self._tests.verdict_once(conclusion)
+        judgement = conclusion.judgement
+        row = next((row for row in judgement.listed if row.id == self.name), None)
+        if self._tests.contract.without_chat and "chat" in conclusion.digest.run.absent:
             # The tests were named before the server was known, so those for chat stand for the rows of its own API.
-            row = row or min(judgement.rows, key=lambda row: list(RowState).index(row.state), default=None)
+            row = row or min(judgement.listed, key=lambda row: row.state.rank, default=None)
         if judgement.caveat and row is None:
             pytest.fail(inert(f"could not tell: {judgement.caveat}"), pytrace=False)
         if row is None:
             pytest.skip("the saved run leaves this row out: it was made with --only, --skip or --mode")
-        seen = inert(f"{row.id} is {row.outcome}: {row.summary}")
-        if row.state in (RowState.FAILED, RowState.UNDECIDED) or (judgement.caveat and not row.decided):
-            lines = [seen if row.state is RowState.FAILED else f"could not tell: {seen}"]
-            said = (("accepted", ", ".join(row.accepts)), ("needed because", row.why), ("fallback", row.fallback))
-            lines += [inert(f"{label}: {text}") for label, text in said if text]
-            treated = [at for at in row.exchanges if not (row.result and at in row.result.controls)]
-            variable = given.wirecheck_api_key_env or "WIRECHECK_API_KEY"
-            shown = (row.result and row.result.deciding[:1]) or treated[-1:]
-            lines += [
-                curl_line(run.exchanges[at].request, key_variable_of(run.exchanges[at], variable)) for at in shown
-            ]
-            if run.stopped is Stop.BUDGET and row.state is not RowState.FAILED:
-                lines.append(how_to_go_on("--wirecheck-budget"))
-            pytest.fail("\n".join(lines), pytrace=False)
-        if row.state is RowState.WAIVED and row.waiver:
-            pytest.xfail(inert(f"{row.waiver.note} ({seen})"))
+        found = conclusion.found_in(row)
+        failing = [each for each in found if each.state in (RowState.FAILED, RowState.UNDECIDED)]
+        if judgement.caveat and not failing:
+            failing = [each for each in found if not each.judged.decided][:1]
+        if failing:
+            pytest.fail("\n\n".join(self._failure(each, conclusion) for each in failing), pytrace=False)
+        for warned in (each.judged for each in found if each.state == RowState.WARNED):
+            fallback = inert(f". Fallback: {warned.fallback}") if warned.fallback else ""
+            warnings.warn(ContractWarning(_seen(warned) + fallback), stacklevel=1)
+        if row.state is RowState.WAIVED:
+            pytest.xfail("; ".join(inert(f"{each.waiver.note} ({_seen(each)})") for each in row.found if each.waiver))
         if row.state is RowState.UNCHECKED:
-            pytest.skip(seen)
-        if row.state is RowState.WARNED:
-            fallback = inert(f". Fallback: {row.fallback}") if row.fallback else ""
-            warnings.warn(ContractWarning(seen + fallback), stacklevel=1)
+            pytest.skip(_seen(row.found[0]))
+
+    def _failure(self, shown: "ConclusionRow", conclusion: "Conclusion") -> str:
+        from wirecheck.contracts.judgement import RowState
+        from wirecheck.wire.curl import curl_line, key_variable_of
+        from wirecheck.wire.run import Stop
+        from wirecheck.wire.text import inert
+
+        row, run, trace = shown.judged, conclusion.digest.run, conclusion.trace_of(shown)
+        lines = [_seen(row) if row.state is RowState.FAILED else f"could not tell: {_seen(row)}"]
+        said = {
+            "accepted": ", ".join(row.accepts),
+            "needed because": row.why,
+            "fallback": row.fallback,
+            "expected": trace.expected,
+            "recorded": trace.recorded,
+            "compare": trace.command,
+        }
+        lines += [inert(f"{label}: {text}") for label, text in said.items() if text]
+        treated = [at for at in row.exchanges if not (row.result and at in row.result.controls)]
+        variable = self.config.option.wirecheck_api_key_env or "WIRECHECK_API_KEY"
+        deciding = (row.result and row.result.deciding[:1]) or treated[-1:]
+        lines += [curl_line(run.exchanges[at].request, key_variable_of(run.exchanges[at], variable)) for at in deciding]
+        if run.stopped is Stop.BUDGET and row.state is not RowState.FAILED:
+            lines.append(how_to_go_on("--wirecheck-budget"))
+        return "\n".join(lines)
+
+
+def _seen(row: "JudgedRow") -> str:
+    from wirecheck.wire.text import inert
+
+    return inert(f"{row.id} is {row.outcome}: {row.summary}")

@@ -16,6 +16,8 @@ from tests.support.commands import COMMAND, wirecheck
 from tests.support.endpoints import endpoint
 from tests.support.reports import built, saved
 from wirecheck.cli.saving import save_run
+from wirecheck.contracts.judging import judge
+from wirecheck.report.judgement_json import judgement_json
 from wirecheck.traffic.run_files import read_run_file
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.limits import MIB
@@ -178,8 +180,8 @@ def test_only_a_file_as_wirecheck_wrote_it_may_pass_the_limit(text):
 
 def test_a_name_that_ends_in_gz_is_written_and_read_compressed():
     run = built(exchanges=(Exchange(Request("POST", "http://x/v1"), Response(200, body=b"\xff" * 200)),))
-    save_run(run, path := Path("run.json.gz"))
-    assert gzip.decompress(path.read_bytes()).decode() == dump_run(run)
+    save_run(run, judge(run), path := Path("run.json.gz"))
+    assert gzip.decompress(path.read_bytes()).decode() == dump_run(run, judgement_json(judge(run), run))
     assert read_run_file(path, load_runs)[""].exchanges == run.exchanges
     with pytest.raises(RunFileError, match="unpack it first"):
         read_run_file(path, load_runs, most_bytes=100)

@@ -46,6 +46,7 @@ def test_met(tmp_path, body, expect, more):
         (HELLO, {"values": {"$.choices[0].index": False}}, None, "broken", "is 0, not false"),
         (HELLO, {"values": {"$.nothing": None}}, None, "broken", "is absent, not null"),
         (HELLO, {"schemas": {"$.id": {"type": "integer"}}}, None, "broken", "$.id misses its schema"),
+        (HELLO, {"schemas": {"$.choices": {"minItems": 2}}}, None, "broken", "it has 1 item, and must have at least 2"),
         (HELLO, {"status": 400}, None, "accepted", "HTTP 200, where the row expects 400"),
         (HELLO, {"headers": {"x-request-id": True}}, "request-id-missing", "broken", "x-request-id is absent"),
         (HELLO | {"seed": 1}, {}, "seed-rejected", "rejected", "HTTP 400"),

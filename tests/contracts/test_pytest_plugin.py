@@ -24,13 +24,16 @@ waivers:
 """
 
 
+def outcome_of(case):
+    return next((each.get("type", each.tag) for each in case if each.tag != "properties"), "passed")
+
+
 def run_pytest(folder, *arguments):
     """In a process of its own, where only the entry point can have loaded the plugin."""
     command = [sys.executable, "-m", "pytest", "--junitxml=out.xml", "-p", "no:hypothesispytest", *arguments]
     done = subprocess.run(command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=120)
     cases = ElementTree.parse(folder / "out.xml").iter("testcase")
-    outcomes = {case.get("name"): next((c.get("type", c.tag) for c in case), "passed") for case in cases}
-    return done, outcomes
+    return done, {case.get("name"): outcome_of(case) for case in cases}
 
 
 @pytest.mark.slow

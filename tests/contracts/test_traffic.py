@@ -1,12 +1,14 @@
 """Contracts derived from recorded traffic, and recorded traffic replayed."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from tests.support.agent import recorded, small_agent
 from tests.support.contracts import KEY, MODEL, WEATHER, check, contract_of, failed, judged, mock, user, wirecheck
 from tests.support.recorded import EXCHANGES, needs_recordings
+from wirecheck.cli.contract import read_exchanges
 from wirecheck.contracts.deriving import derive
 from wirecheck.contracts.features_used import features_used
 from wirecheck.contracts.judging import judge
@@ -14,10 +16,13 @@ from wirecheck.contracts.loading import load_contract
 from wirecheck.contracts.names import PROBE_OF
 from wirecheck.contracts.replay import MOST_REPLAYED, replay_of
 from wirecheck.experiment.calls import Reply
+from wirecheck.pair.recorded import chosen_exchange
 from wirecheck.proxy.masking import without_content
+from wirecheck.soak.samples import sample_of
 from wirecheck.traffic import Damage, read_traffic
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.reading import Reading
+from wirecheck.wire.runfile import exchange_to_json
 
 SCHEMA = {"type": "object", "properties": {"pattern": {"enum": ["a"]}, "b": {"$ref": "#/$defs/b"}}, "$defs": {"b": {}}}
 
@@ -33,6 +38,24 @@ def chat(*messages, **fields):
 
 def said(role, content="hi"):
     return {"role": role, "content": content}
+
+
+@pytest.mark.parametrize("slash", ["/", "\\/"])
+def test_the_base64_of_a_picture_is_not_counted_as_text(slash):
+    exchange = chat(user([{"type": "image_url", "image_url": {"url": "data:image/png;base64," + "Ab+/" * 100_000}}]))
+    request = replace(exchange.request, body=exchange.request.body.replace(b"/", slash.encode()))
+    replay = replay_of([replace(exchange, request=request)])
+    assert 1_000 < replay.longest < 2_000
+    assert sample_of(Reply(0, Reading(replace(exchange, request=request)))).input_tokens == replay.longest
+
+
+def test_a_damaged_line_keeps_its_place_as_pair_counts(tmp_path):
+    (path := tmp_path / "t.jsonl").write_text(
+        "\n".join(['{"request": ', json.dumps(exchange_to_json(chat(seed=7))), ""])
+    )
+    exchanges = list(read_exchanges([path], keep_places=True))
+    assert exchanges[1] == chosen_exchange(read_traffic([path]), "2").exchange
+    assert "Made from 1 recorded request.\n" in derive(exchanges)
 
 
 @pytest.fixture(scope="module")

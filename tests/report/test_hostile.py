@@ -66,7 +66,14 @@ def test_markdown_gains_no_link_image_or_html(outputs, name):
 @pytest.mark.parametrize("name", ["run junit", "matrix junit"])
 def test_junit_parses_and_gains_no_element(outputs, name):
     root = ElementTree.fromstring(outputs[name])
-    assert {each.tag for each in root.iter()} <= {"testsuites", "testsuite", "testcase", "failure", "system-out"}
+    assert {each.tag for each in root.iter()} <= {
+        "testsuites",
+        "testsuite",
+        "testcase",
+        "failure",
+        "skipped",
+        "system-out",
+    }
     assert "<script>alert(1)</script>" in next(root.iter("failure")).get("message")
 
 

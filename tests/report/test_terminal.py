@@ -62,7 +62,8 @@ def test_it_fits_one_screen_however_much_is_wrong(screen, columns, contract, ste
     findings = tuple(Finding(rule.id, rule.severity, "seen", exchanges=(0,)) for rule in [*RULES.values()][::step])
     run = built(*(result(name, "ignored", "word " * 30) for name in [*PROBES][::step]), findings=findings)
     text = screen(run, *(("--contract", contract) if contract else ()), columns=columns)
-    assert len(text.splitlines()) <= 50
+    not_tested = "".join(re.findall(r"^  Not tested .*\n(?:  .*\n)*", text, re.MULTILINE))
+    assert len(text.splitlines()) <= 50 + max(0, len(not_tested.splitlines()) - 5)
     assert "--full shows what was folded" in unwrapped(text)
 
 
@@ -75,7 +76,7 @@ def test_what_is_folded_is_still_named_and_comes_in_full_when_asked_for(screen):
 
 
 def test_a_contract_that_holds_with_warnings_says_so(screen):
-    assert 'The contract "basic" holds, with 1 warning.' in screen(built(result("stream.done", "ignored")))
+    assert "holds in what was tested, with 1 warning." in screen(built(result("stream.done", "ignored")))
 
 
 def test_what_matches_or_was_not_asked_for_is_not_listed(screen):
@@ -89,7 +90,9 @@ def test_what_matches_or_was_not_asked_for_is_not_listed(screen):
 
 
 def test_a_verdict_on_part_of_a_contract_says_how_large_the_part_is(screen):
-    assert re.search(r'"basic" holds. +1 of its \d\d rows: 1 passed', screen(built(only=("stream.done",))))
+    assert re.search(
+        r'"basic" holds in what was tested. +1 of its \d\d rows: 1 passed', screen(built(only=("stream.done",)))
+    )
     assert " of its " not in screen(built())
 
 

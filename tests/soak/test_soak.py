@@ -128,7 +128,8 @@ def test_a_contract_judges_the_rate_and_lets_what_it_allows_pass(tmp_path):
     assert failed(judge_run(cut, agent)) == {"endpoint.failure_rate"}
     assert "stream.cut_short" in failed(judge_run(cut, load_contract("basic")))
     assert judge_run(soaked(0), contract_of(tmp_path, "extends: agent\nmax_failure_rate: 0.01")).exit_status == 3
-    assert judge_run(soaked(0), contract_of(tmp_path, "rows: [{probe: params.seed}]")).exit_status == 3
+    of_probes = judge_run(soaked(0), contract_of(tmp_path, "rows: [{probe: params.seed}]"))
+    assert (of_probes.exit_status, [each.what for each in of_probes.not_tested]) == (3, ["params.seed"])
     for limit, state in ((0.05, "failed"), (0.6, "passed")):
         contract = contract_of(tmp_path, f"rows: [{{rule: stream.cut_short, max_failure_rate: {limit}}}]")
         assert states(judge_run(cut, contract)) == {"stream.cut_short": state}

@@ -192,7 +192,7 @@ def command(
     if several:
         save_runs(runs, saved, apart, may_replace)
     else:
-        saved = save_run(run, saved, may_replace)
+        saved = save_run(run, judgement, saved, may_replace)
         write_reports(run, judgement, markdown=markdown, junit=junit, html=html, changes=changes)
     for report in changes:
         print_diff(report.diff, heading=report.title)

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 _EXAMPLES = """\b
 Examples:
-  wirecheck contract init > app.yaml
-  wirecheck contract init --from traffic.jsonl tests/cassettes/ > app.yaml
-  wirecheck contract init --contract app.yaml --waive run.json > today.yaml"""
+  wirecheck contract init > app.wirecheck.yaml
+  wirecheck contract init --from traffic.jsonl tests/cassettes/ > app.wirecheck.yaml
+  wirecheck contract init --contract app.wirecheck.yaml --waive run.json > today.yaml"""
 _TRAFFIC = click.Path(exists=True, allow_dash=True, path_type=Path)
 
 
@@ -58,10 +58,8 @@ def init(first: tuple[Path, ...], more: tuple[Path, ...], contract: str | None, 
     if not first:
         return click.echo(STARTER.read_text(encoding="utf-8"), nl=False)
     paths = (*first, *more)
-    # `pair --exchange` counts within one file.
-    recording = str(paths[0]) if len(paths) == 1 and paths[0].is_file() else ""
     try:
-        click.echo(derive(read_exchanges(paths), recording), nl=False)
+        click.echo(derive(read_exchanges(paths, keep_places=True), recording_name(paths)), nl=False)
     except NothingToDerive as error:
         raise BadInput(f"{', '.join(map(str, paths))}: {error}") from None
 
@@ -96,7 +94,7 @@ def list_built_in() -> None:
         click.echo(f"{name:{width}}  {read_contract(name).description}")
 
 
-@command.command(epilog="\b\nExample:\n  wirecheck contract show app.yaml")
+@command.command(epilog="\b\nExample:\n  wirecheck contract show app.wirecheck.yaml")
 @click.argument("contract", metavar="NAME_OR_FILE")
 def show(contract: str) -> None:
     """Check a contract for mistakes, and list its rows with all that it extends. It sends nothing."""
@@ -175,14 +173,25 @@ def contract_at_hand(name_or_path: str) -> "Contract | None":
         return None
 
 
-def read_exchanges(paths: Sequence[Path]) -> Iterator["Exchange"]:
-    """Damage is passed over with a warning, unless nothing else is there."""
+def recording_name(paths: Sequence[Path]) -> str:
+    """Empty unless they are one file, since `pair --exchange` counts within one."""
+    return str(paths[0]) if len(paths) == 1 and paths[0].is_file() else ""
+
+
+def read_exchanges(paths: Sequence[Path], *, keep_places: bool = False) -> Iterator["Exchange"]:
+    """Damage is passed over with a warning, unless nothing else is there.
+
+    With `keep_places` an empty exchange stands in for it, so that the others keep the numbers that `pair` gives them.
+    """
     from wirecheck.traffic import Damage, read_traffic
+    from wirecheck.wire.exchange import Exchange, Request, Response
 
     first_damage, damaged, read = None, 0, 0
     for item in read_traffic(paths):
         if isinstance(item, Damage):
             first_damage, damaged = first_damage or item, damaged + 1
+            if keep_places:
+                yield Exchange(Request("", ""), Response(0))
         else:
             read += 1
             yield item

@@ -36,7 +36,7 @@ def command(saved: Path | None, markdown: Path | None, junit: Path | None, html:
     with running(create_app(FAULTS, api_key=_KEY, seed=0)) as url, progress_display() as on_progress:
         run = run_check(Target(url, api_key=_KEY, use_proxy=False), on_progress=on_progress)
     judgement = judge(run)
-    saved = save_run(run, saved)
+    saved = save_run(run, judgement, saved)
     write_reports(run, judgement, markdown=markdown, junit=junit, html=html)
     if saved:
         next_command = shlex.join(["wirecheck", "explain", "params.logit_bias", str(saved)])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from wirecheck.cli.contract import read_exchanges
+from wirecheck.cli.contract import read_exchanges, recording_name
 from wirecheck.cli.exits import BadInput
 from wirecheck.wire.text import counted
 
@@ -22,7 +22,7 @@ def read_replay(paths: Sequence[Path], modes: Sequence[str] = ()) -> tuple[list[
 
     if not paths:
         return [], ()
-    replay = replay_of(read_exchanges(paths), modes)
+    replay = replay_of(read_exchanges(paths), modes, recording_name(paths))
     name_not_sent(replay.not_sent)
     if not replay.probes and any(each.reason != UNREADABLE for each in replay.not_sent):
         return [], replay.not_sent

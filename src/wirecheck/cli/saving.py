@@ -18,15 +18,20 @@ from wirecheck.wire.runfile import dump_run, dump_runs
 from wirecheck.wire.text import inert
 
 if TYPE_CHECKING:
+    from wirecheck.contracts.judgement import Judgement
     from wirecheck.report.ranking import LabelledRun
 
 MayReplace = Callable[[Path], bool]
 """Says whether the file at this path may be written over, as a baseline may not always be."""
 
 
-def save_run(run: Run, path: Path | None, may_replace: MayReplace = lambda _: True) -> Path | None:
+def save_run(
+    run: Run, judgement: "Judgement", path: Path | None, may_replace: MayReplace = lambda _: True
+) -> Path | None:
     """Gives the file that now holds the run, if one does."""
-    return _save({"": run}, dump_run(run), path, may_replace) if path else None
+    from wirecheck.report.judgement_json import judgement_json
+
+    return _save({"": run}, dump_run(run, judgement_json(judgement, run)), path, may_replace) if path else None
 
 
 def save_runs(
@@ -36,12 +41,15 @@ def save_runs(
     may_replace: MayReplace = lambda _: True,
 ) -> None:
     """`apart` has the file of each target that gets its own."""
-    named = {name: run for name, run, _ in runs}
-    for name, run in named.items():
+    from wirecheck.report.judgement_json import judgement_json
+
+    for name, run, judgement in runs:
         if not run.not_tested:
-            save_run(run, apart.get(name), may_replace)
+            save_run(run, judgement, apart.get(name), may_replace)
     if saved and NAME not in saved.name:
-        _save(named, dump_runs(named), saved, may_replace)
+        named = {name: run for name, run, _ in runs}
+        judgements = {name: judgement_json(judgement, run) for name, run, judgement in runs}
+        _save(named, dump_runs(named, judgements), saved, may_replace)
 
 
 def _save(runs: Mapping[str, Run], text: str, path: Path, may_replace: MayReplace) -> Path | None:

@@ -133,7 +133,7 @@ def command(
         raise SystemExit(worst_status(judgement.exit_status for _, _, judgement in runs))
     run, saved = performed(targets[0], soak), apart.get(targets[0].name, saved)
     judgement = judge_run(run, terms)
-    saved = save_run(run, saved)
+    saved = save_run(run, judgement, saved)
     write_reports(run, judgement, **reports)
     show_run(run, judgement, saved)
     raise SystemExit(judgement.exit_status)

@@ -1,6 +1,6 @@
 """A contract once it is read: what it extends is merged in, and each row has one id."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -22,6 +22,7 @@ from wirecheck.contracts.names import (
     PROBE_OF,
     PROFILE,
     REPORTED,
+    RULE_GLOB,
     WINDOW,
     WINDOW_PROBE,
     checks_named,
@@ -74,6 +75,13 @@ class Row:
     """Whether the modes of a file that extends its own have replaced those that it was written for."""
     recording: str = ""
     """That of the file in which it was written."""
+    rule_glob: str = ""
+    """The glob that took in its rule."""
+
+    @property
+    def listed_as(self) -> str:
+        """The rules of a glob are judged one by one, and are shown and counted as one row."""
+        return RULE_GLOB + self.rule_glob if self.rule_glob else self.id
 
     @property
     def name(self) -> str:
@@ -206,6 +214,10 @@ class Contract:
         return [*self.rows, *(row for rows in self.without_chat.values() for row in rows)]
 
 
+def listed_ids(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(row.listed_as for row in rows))
+
+
 def modes_of(check: Check) -> list[str]:
     if not check.mode and check.api and check.part in ("unstreamed", "streamed"):
         return [mode_name(check.api, check.part == "streamed")]
@@ -284,7 +296,7 @@ def _is_chosen(rule: Rule, terms: RuleRow) -> bool:
     was_seen = terms.hurts and is_the_servers and _breaks_somewhere(rule, terms.hurts)
     if terms.hurts and not (was_seen or rule.id in REPORTED.get(terms.hurts, ())):
         return False
-    client = terms.unless_survived_by or terms.hurts
+    client = terms.client
     if not client or _breaks_somewhere(rule, client):
         return True
     # A rule that the client survives in every place could never fail its row.
@@ -313,4 +325,4 @@ def _named_by(written: ProbeRow | RuleRow | CustomRow | ProfileRow, has_modes: b
         for name in written.rule:
             for found in rules_named(name):
                 if _is_chosen(RULES[found], written) and (has_modes or not is_anthropic_by_wildcard(name, found)):
-                    yield Row(found, written, by_glob=is_glob(name))
+                    yield Row(found, written, by_glob=is_glob(name), rule_glob=name if is_glob(name) else "")

@@ -8,6 +8,7 @@ from wirecheck.contracts.features_used import agent_of, features_used, is_answer
 from wirecheck.contracts.format import LARGEST_WINDOW
 from wirecheck.contracts.names import PROBE_OF, checks_named
 from wirecheck.contracts.profile_rows import Shapes, client_of, rule_row
+from wirecheck.contracts.stream_helper import WITH_STREAM_HELPER, was_sent_by_helper
 from wirecheck.experiment.calls import Reply
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import as_int, as_list
@@ -45,6 +46,7 @@ class _Tally:
         self.counts: Counter[str] = Counter()
         self.shapes = Shapes()
         self.clients: set[str] = set()
+        self.with_helper: set[str] = set()
 
     def add(self, recorded: Reply) -> None:
         reading = recorded.reading
@@ -65,6 +67,8 @@ class _Tally:
             self.modes.add(mode.name)
             self.window = max(self.window, _own_tokens(recorded))
             self.clients.add(client_of(recorded))
+            if was_sent_by_helper(recorded.exchange.request):
+                self.with_helper.add(client_of(recorded))
             self.shapes.add(reading, client_of(recorded))
 
 
@@ -116,8 +120,9 @@ def _probe_rows(tally: _Tally) -> Iterator[str]:
 
 def _rule_rows(tally: _Tally) -> Iterator[str]:
     """A rule that breaks two of the clients has one row, since a glob's later row replaces its earlier."""
-    for client in sorted(filter(None, tally.clients)):
-        yield from rule_row(client)
+    unproven = set(WITH_STREAM_HELPER) - tally.with_helper
+    for client in sorted(filter(None, tally.clients), key=lambda client: (client not in unproven, client)):
+        yield from rule_row(client, may_lack_helper=client in unproven)
 
 
 def _listed(modes: set[str]) -> str:

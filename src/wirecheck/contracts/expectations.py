@@ -53,7 +53,7 @@ def _text_misfits(what: str, schema: dict[str, Any], text: str, reply: Reply) ->
 
 
 def _misfits(what: str, schema: dict[str, Any], value: object) -> list[str]:
-    return [f"{what} misses its schema at {one_line(error, 120)}" for error in schema_errors(schema, value)[:1]]
+    return [f"{what} misses its schema at {one_line(error, 240)}" for error in schema_errors(schema, value)[:1]]
 
 
 def _shown(value: object) -> str:

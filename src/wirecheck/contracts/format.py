@@ -171,8 +171,14 @@ class RuleRow(RowPolicy):
     """Takes only the rules that were seen or reported to break this client. A finding that it survived passes."""
     unless_survived_by: Word[Client] | None = None
     """Judges each finding by what this client did with it. An error that it has never met is undecided."""
+    helper_only: Word[OnFailure] = "fail"
+    """What a finding counts as that breaks only the stream helper of that client, if it is an official SDK."""
     within: Several[Word[Annotated[str, AfterValidator(known_scope)]]] | None = None
     """Looks only at the exchanges of these probes. `profile` stands for the client's own requests."""
+
+    @property
+    def client(self) -> str:
+        return self.unless_survived_by or self.hurts or ""
 
 
 class RequestRow(RowPolicy):

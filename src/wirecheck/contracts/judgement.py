@@ -6,6 +6,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from wirecheck.contracts.format import NotTested, Waiver
+from wirecheck.contracts.names import REPLAY
+from wirecheck.wire.grouping import grouped
 from wirecheck.wire.run import Finding, Result, RunRate
 from wirecheck.wire.vocabulary import layer_of
 
@@ -31,6 +33,10 @@ class RowState(StrEnum):
     """Undecided, in a row that lets that pass."""
     PASSED = "passed"
 
+    @property
+    def rank(self) -> int:
+        return list(RowState).index(self)
+
 
 def state_of(rows: Collection[RowState], caveat: str) -> State:
     if RowState.FAILED in rows:
@@ -41,6 +47,13 @@ def state_of(rows: Collection[RowState], caveat: str) -> State:
 class WindowSeen(NamedTuple):
     at_least: int
     at_most: int | None
+
+
+class Recorded(NamedTuple):
+    recording: str
+    """The file, if the contract names one."""
+    exchange: str
+    """As `pair --exchange` takes it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +77,10 @@ class JudgedRow:
     """What was measured, where the row is judged by a window or by a rate."""
     failed_in: tuple[str, ...] = ()
     """For a rule or the failure rate, the modes that show the fault. An empty name stands for no mode."""
+    glob_row: str = ""
+    """For a rule that a glob took in, the id of that row."""
+    recorded: Recorded | None = None
+    """The exchange of the application's that it stands for."""
 
     @property
     def layer(self) -> str:
@@ -77,6 +94,23 @@ class JudgedRow:
     def exchanges(self) -> tuple[int, ...]:
         behind = self.result or self.finding
         return behind.exchanges if behind else ()
+
+
+@dataclass(frozen=True, slots=True)
+class ListedRow:
+    """A row as reports count it. That of a glob has a judged row for each of its rules, the worst first."""
+
+    id: str
+    judged: tuple[JudgedRow, ...]
+
+    @property
+    def state(self) -> RowState:
+        return self.judged[0].state
+
+    @property
+    def found(self) -> list[JudgedRow]:
+        """Those that did not pass."""
+        return [row for row in self.judged if row.state is not RowState.PASSED]
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,16 +132,30 @@ class Judgement:
     """The contract's own."""
     modes: tuple[str, ...] = ()
     """Those in which a row was decided."""
-    left_out: int = 0
-    """How many more rows the contract has, which the run did not select."""
+    left_out: tuple[str, ...] = ()
+    """The ids of the contract's other rows, which the run did not select."""
     is_default: bool = False
     """The user chose no contract."""
     not_tested: tuple[NotTested, ...] = ()
-    """What the contract leaves out, and what its probes found that they could not test on this server."""
+    """What the contract leaves out, what its probes could not test on this server, and what passed undecided."""
 
     @property
     def exit_status(self) -> int:
         return self.state.exit_status
+
+    @property
+    def listed(self) -> list[ListedRow]:
+        """With `left_out`, these are the contract's rows, whatever the run."""
+        own = (row for row in self.rows if row.layer != REPLAY)
+        return [
+            ListedRow(rows[0].glob_row or rows[0].id, tuple(sorted(rows, key=lambda row: row.state.rank)))
+            for rows in grouped(own, lambda row: row.glob_row or row.id)
+        ]
+
+    @property
+    def replayed(self) -> list[ListedRow]:
+        """The recorded requests that the run sent again. They are judged too, and are no rows of the contract."""
+        return [ListedRow(row.id, (row,)) for row in self.rows if row.layer == REPLAY]
 
     def rows_in(self, *states: RowState) -> list[JudgedRow]:
         return [row for row in self.rows if row.state in states]

@@ -7,17 +7,19 @@ from fnmatch import fnmatchcase
 from wirecheck.contracts.contract import Contract, ModesFrom, Row
 from wirecheck.contracts.embedding_space import SPACE_NOT_COMPARED, dimensions_used
 from wirecheck.contracts.evidence import Evidence
-from wirecheck.contracts.format import NotTested, ProbeRow, ProfileRow, RowPolicy, Waiver
-from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, StaleWaiver, State, state_of
+from wirecheck.contracts.format import ProbeRow, ProfileRow, RowPolicy, RuleRow, Waiver
+from wirecheck.contracts.judgement import JudgedRow, Judgement, Recorded, RowState, StaleWaiver, State, state_of
 from wirecheck.contracts.loading import default_contract
 from wirecheck.contracts.names import FAILURE_RATE, PROBE_OF, PROFILE, REPLAY
+from wirecheck.contracts.not_tested import NEEDS_DEEP, Seen, not_tested_in
 from wirecheck.contracts.observations import is_untried, observe, verdicts
 from wirecheck.contracts.rerunning import expected_rules
+from wirecheck.contracts.stream_helper import breaking_only_helper
 from wirecheck.contracts.subjects import Subject, is_selected, subjects_of
 from wirecheck.contracts.waivers import under_waivers
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import Options
-from wirecheck.wire.jsontext import as_list
+from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.modes import MODES, mode_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Result, Run, Stop
@@ -33,10 +35,6 @@ _IF_UNDECIDED = {
     "fail": RowState.FAILED,
 }
 _REPLAYED = RowPolicy(why="the application sent this request")
-_RUN_IT = "run the application on this endpoint, or compare it with the old one by --baseline or `wirecheck pair`"
-
-_Seen = dict[Subject, JudgedRow | None]
-"""For each subject of a row, what was made of it, if it was judged."""
 
 
 def judge(run: Run, contract: Contract | None = None) -> Judgement:
@@ -52,22 +50,23 @@ def judge(run: Run, contract: Contract | None = None) -> Judgement:
 def _judge(contract: Contract, evidence: Evidence) -> Judgement:
     run = evidence.run
     seen = _seen(contract, evidence)
-    rows = tuple(_worst(each) for each in seen if any(each.values()))
+    rows = _with_recorded_findings([_worst(each.judged) for each in seen if each.judged])
     states = {row.state for row in rows}
     caveat = _caveat(evidence)
     options = Options(run.only, run.skip, modes=run.modes)
     has_profile = any(isinstance(row.terms, ProfileRow) and is_selected(row, options) for row in contract.rows)
     if not caveat and has_profile and not any(result.layer == PROFILE for result in run.results):
         caveat = "it did not send the client's own requests. Check with --contract"
-    is_any_decided = any(row and row.decided for each in seen for row in each.values())
+    is_any_decided = any(row.decided for each in seen for row in each.judged.values())
     if not caveat and states <= {RowState.UNCHECKED} and not is_any_decided:
         caveat = "no row was decided" if rows else "no row was judged"
     # What failed just before access was lost had no chance to be confirmed.
     state = State.UNDECIDED if run.stopped is Stop.ACCESS_LOST else state_of(states, caveat)
-    decided = {subject.mode for each in seen for subject, row in each.items() if row and row.decided}
+    decided = {subject.mode for each in seen for subject, row in each.judged.items() if row.decided}
     stale, modes = tuple(_stale(contract.waivers, seen)), tuple(name for name in MODES if name in decided)
-    left_out = sum(bool(each) and not any(subject.is_run(options) for subject in each) for each in seen)
-    not_tested = (*contract.not_tested, *_not_testable(seen))
+    judged = {each.listed_as for each in seen if each.judged}
+    left_out = tuple(dict.fromkeys(each.listed_as for each in seen if each.subjects and each.listed_as not in judged))
+    not_tested = (*contract.not_tested, *not_tested_in(seen, options))
     if dimensions_used(rows, evidence):
         not_tested += (SPACE_NOT_COMPARED,)
     return Judgement(
@@ -75,17 +74,9 @@ def _judge(contract: Contract, evidence: Evidence) -> Judgement:
     )
 
 
-def _not_testable(seen: Sequence[_Seen]) -> list[NotTested]:
-    """A probe names in the fact `not_tested` what it sent, but could not test on this server."""
-    results = (row.result for each in seen for row in each.values() if row and row.result)
-    named = (what for result in results for what in as_list(result.facts.get("not_tested")))
-    phrases = dict.fromkeys(what.strip() for what in named if isinstance(what, str))
-    return [NotTested(what=what, how=_RUN_IT) for what in phrases if what]
-
-
 def judged_subjects(run: Run, contract: Contract) -> Iterator[tuple[Subject, JudgedRow | None]]:
     """Each part of each row in each mode, where `judge` gives only the worst of a row."""
-    return (pair for each in _seen(contract, evidence_for(contract, run)) for pair in each.items())
+    return (pair for each in _seen(contract, evidence_for(contract, run)) for pair in each.subjects.items())
 
 
 def evidence_for(contract: Contract, run: Run) -> Evidence:
@@ -97,7 +88,7 @@ def evidence_for(contract: Contract, run: Run) -> Evidence:
     return Evidence(run, own)
 
 
-def _seen(contract: Contract, evidence: Evidence) -> list[_Seen]:
+def _seen(contract: Contract, evidence: Evidence) -> list[Seen]:
     run = evidence.run
     seen = [_judged(row, evidence, contract.waivers) for row in _rows_for(run, contract)]
     replayed = (result for result in run.results if result.layer == REPLAY and not result.is_part)
@@ -151,41 +142,55 @@ def _as_expected(run: Run) -> list[Row]:
     ]
 
 
-def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> _Seen:
+def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> Seen:
     """Of a row that is selected, a mode that --mode left out is still judged: as undecided."""
     run = evidence.run
     options = Options(run.only, run.skip, modes=run.modes)
     subjects = subjects_of(row)
     named = [subject for subject in subjects if subject.is_named(options)]
-    seen: _Seen = dict.fromkeys(subjects)
+    seen: dict[Subject, JudgedRow | None] = dict.fromkeys(subjects)
     if not any(subject.is_in_mode(options) for subject in named):
-        return seen
+        return Seen(row.id, row.listed_as, seen)
+    recorded = Recorded(row.recording, str(row.terms.recorded)) if row.terms.recorded else None
     for subject, each in observe(row, named, evidence).items():
-        if row.in_profile_alone and not each.finding and row.by_glob:
-            continue  # A hundred rules that found nothing would bury the steps.
         if each.state is RowState.UNDECIDED and row.only_if_deep and not each.exchanges:
-            each = replace(each, state=RowState.UNCHECKED, summary="takes long prompts: add --deep")
-        seen[subject] = _under_policy(replace(each, mode=subject.mode), subject, _policy(row, run), waivers, run)
-    return seen
+            each = replace(each, state=RowState.UNCHECKED, summary=NEEDS_DEEP)
+        each = replace(each, mode=subject.mode, glob_row=subject.glob_row, recorded=recorded)
+        seen[subject] = _under_policy(each, subject, _policy(row, run), waivers, run)
+    return Seen(row.id, row.listed_as, seen)
+
+
+def _with_recorded_findings(rows: Sequence[JudgedRow]) -> tuple[JudgedRow, ...]:
+    """A finding stands for the recorded exchange of the row in whose reply it was found."""
+    by_position = {at: row.recorded for row in reversed(rows) if row.recorded for at in row.exchanges}
+    found = []
+    for row in rows:
+        cited = (by_position[at] for at in row.exchanges if at in by_position)
+        found.append(replace(row, recorded=next(cited, None)) if row.finding and not row.recorded else row)
+    return tuple(found)
 
 
 def _policy(row: Row, run: Run) -> RowPolicy:
+    if isinstance(row.terms, RuleRow) and row.id in breaking_only_helper(row.terms.client):
+        return row.terms.model_copy(update={"on_failure": "warn"}) if row.terms.helper_only == "warn" else row.terms
     if not isinstance(row.terms, ProfileRow):
         return row.terms
     is_sent = any(fnmatchcase(run.target.model.lower(), glob.lower()) for glob in row.terms.models or "*")
     return row.terms.model_copy(update={"why": row.why} | ({} if is_sent else {"on_failure": "warn"}))
 
 
-def _replayed(whole: Result, evidence: Evidence, waivers: Sequence[Waiver]) -> _Seen:
+def _replayed(whole: Result, evidence: Evidence, waivers: Sequence[Waiver]) -> Seen:
     results = {}
     for result in evidence.parts(whole.id) or [whole]:
         sent = (mode_of(evidence.replies[at].reading) for at in result.exchanges if at not in result.controls)
         mode = next((each.name for each in sent if each), "")
         results[Subject(result.id, (result.id, whole.id), (Verdict.HONOURED,), result.part, mode)] = result
-    return {
-        subject: _under_policy(replace(each, mode=subject.mode), subject, _REPLAYED, waivers, evidence.run)
-        for subject, each in verdicts(whole.id, results, evidence).items()
-    }
+    recorded = Recorded(as_str(whole.facts.get("recording")), whole.id)
+    seen = {}
+    for subject, each in verdicts(whole.id, results, evidence).items():
+        each = replace(each, mode=subject.mode, recorded=recorded if recorded.recording else None)
+        seen[subject] = _under_policy(each, subject, _REPLAYED, waivers, evidence.run)
+    return Seen(whole.id, whole.id, seen)
 
 
 def _under_policy(
@@ -209,12 +214,9 @@ def _under_policy(
     return replace(row, state=state)
 
 
-def _worst(seen: _Seen) -> JudgedRow:
+def _worst(judged: dict[Subject, JudgedRow]) -> JudgedRow:
     """One row for them all, which says where it came out so."""
-    judged = {subject: row for subject, row in seen.items() if row}
-    lead = min(
-        judged.values(), key=lambda row: (list(RowState).index(row.state), row.result.rank if row.result else ())
-    )
+    lead = min(judged.values(), key=lambda row: (row.state.rank, row.result.rank if row.result else ()))
     alike = [subject for subject, row in judged.items() if (row.state, row.outcome) == (lead.state, lead.outcome)]
     if lead.state is RowState.PASSED and len(alike) == len(judged):
         return lead
@@ -226,9 +228,9 @@ def _worst(seen: _Seen) -> JudgedRow:
     return replace(lead, summary=f"{' in '.join(places)}: {lead.summary}") if places else lead
 
 
-def _stale(waivers: Sequence[Waiver], seen: Sequence[_Seen]) -> Iterator[StaleWaiver]:
+def _stale(waivers: Sequence[Waiver], seen: Sequence[Seen]) -> Iterator[StaleWaiver]:
     for waiver in waivers:
-        covered = [row for each in seen for subject, row in each.items() if subject.is_covered_by(waiver)]
+        covered = [row for each in seen for subject, row in each.subjects.items() if subject.is_covered_by(waiver)]
         if not covered and not waiver.id.startswith(REPLAY):
             yield StaleWaiver(waiver, "matches no row")
         elif covered and all(row and row.state is RowState.PASSED for row in covered):

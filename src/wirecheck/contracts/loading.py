@@ -29,7 +29,7 @@ from wirecheck.contracts.names import BARE_IDS, nearest
 from wirecheck.contracts.yamltext import Document, Unreadable, read_yaml
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.limits import MIB
-from wirecheck.wire.migration import converted_contract
+from wirecheck.wire.migration import converted_contract, with_untested_comments
 from wirecheck.wire.reading import Api
 from wirecheck.wire.text import quoted
 
@@ -230,6 +230,8 @@ def _document(data: bytes) -> Document:
         raise Unreadable(document.line_of(("format",)), message)
     if top and top.get("format") in (None, 1):
         document.value = converted_contract(top, BARE_IDS)
+    if top:
+        document.value = with_untested_comments(document.value, data)
     return document
 
 

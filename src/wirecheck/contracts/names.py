@@ -20,6 +20,8 @@ from wirecheck.wire.text import quoted
 CUSTOM = "custom"
 PROFILE = "profile"
 REPLAY = "replay"
+RULE_GLOB = "rule:"
+"""The id of a row of rules is this, followed by its glob."""
 FAILURE_RATE = "endpoint.failure_rate"
 WINDOW = "context_window"
 WINDOW_PROBE = "params.context_overflow"
@@ -110,7 +112,7 @@ def known_rule(name: str) -> str:
 def is_row_of_a_contract(name: str) -> bool:
     """Whether it is no built-in probe or rule, but may be the id of a row."""
     bare = name.strip().lower().partition("@")[0]
-    return bare in (WINDOW, FAILURE_RATE) or bare.startswith((f"{CUSTOM}.", f"{PROFILE}.", f"{REPLAY}."))
+    return bare in (WINDOW, FAILURE_RATE) or bare.startswith((f"{CUSTOM}.", f"{PROFILE}.", f"{REPLAY}.", RULE_GLOB))
 
 
 def result_behind(row_id: str) -> str:
@@ -120,6 +122,8 @@ def result_behind(row_id: str) -> str:
 
 
 def known_to_waive(name: str) -> str:
+    if name.startswith(RULE_GLOB):
+        raise ValueError("a row of several rules is waived by the id of the rule that found something")
     known = [*PROBE_OF, *RULES, WINDOW, FAILURE_RATE]
     if name in known or is_glob(name) or name.startswith((f"{CUSTOM}.", f"{PROFILE}.", f"{REPLAY}.")):
         return name

@@ -11,6 +11,7 @@ from wirecheck.contracts.judgement import JudgedRow, RowState, WindowSeen
 from wirecheck.contracts.names import PROFILE, WINDOW
 from wirecheck.contracts.profiles.steps import digest
 from wirecheck.contracts.sampling import rate_in_words, too_thin, worst_above
+from wirecheck.contracts.stream_helper import breaking_only_helper
 from wirecheck.contracts.subjects import Subject
 from wirecheck.engine.rates import FAILED, failure_rate, is_above, is_below, pooled, rate
 from wirecheck.engine.reasons import in_words
@@ -118,15 +119,15 @@ def _rule(row: Row, terms: RuleRow, evidence: Evidence) -> JudgedRow:
     within, accepts = _exchanges_for(row, terms, evidence), row.accepts
     if terms.max_failure_rate is not None and "present" not in accepts:
         return _rule_rate(row, terms.max_failure_rate, within, evidence)
-    client = terms.unless_survived_by or terms.hurts
+    client = terms.client
     if (finding := evidence.finding(row.id, within)) and client and "present" not in accepts:
         return _by_the_table(row, finding, client, evidence, is_reported=not terms.unless_survived_by)
     if finding:
         state = RowState.PASSED if "present" in accepts else RowState.FAILED
         return JudgedRow(row.id, state, "present", finding.summary, accepts, finding=finding)
-    if row.in_profile_alone and not within:
+    if row.in_profile_alone and not any(evidence.replies[at].reading.ok for at in within):
         # The steps say why.
-        return JudgedRow(row.id, RowState.UNCHECKED, "unseen", "the run has no request of the client's", accepts)
+        return JudgedRow(row.id, RowState.UNCHECKED, "unseen", "no request of the client's was answered", accepts)
     if unseen := [] if row.in_profile_alone else evidence.unseen(row.id, row.preconditions, within):
         hint = f"{unseen[0].probe} asks for one" if row.checks else "no probe asks for one in its modes"
         summary = f"no exchange of the run could have shown it; {hint}"
@@ -164,8 +165,9 @@ def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence, *
         if each.id == row.id and sign_of(each) in record["breaks"]
     ]
     effect, worst = min(found, key=lambda pair: pair[0].value, default=(Impact.UNKNOWN, finding))
+    only_helper = f"; this breaks only the stream helper of {client}" if row.id in breaking_only_helper(client) else ""
     state, note = {
-        Impact.BREAKS: (RowState.FAILED, ""),
+        Impact.BREAKS: (RowState.FAILED, only_helper),
         Impact.UNKNOWN: (RowState.UNDECIDED, f"; whether {client} survives this has not been tried"),
         Impact.SURVIVED: (RowState.PASSED, f"; {client} survives this"),
     }[Impact.BREAKS if is_reported and effect is Impact.UNKNOWN else effect]

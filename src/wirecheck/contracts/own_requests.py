@@ -10,7 +10,7 @@ from wirecheck.probes.embeddings import a_vector
 from wirecheck.wire.jsontext import as_int, to_json_bytes
 from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS, MODES
 from wirecheck.wire.reading import Api
-from wirecheck.wire.size import BYTES_PER_TOKEN, text_bytes
+from wirecheck.wire.size import likely_tokens
 from wirecheck.wire.text import one_line
 
 PATHS = {dialect.api: dialect.path for dialect in DIALECTS.values()} | {Api.EMBEDDINGS: EMBEDDINGS}
@@ -38,7 +38,7 @@ def own_probe(
 def likely_of(body: dict[str, Any], requests: int) -> Spend:
     """A high limit is seldom reached."""
     limit = min(OPEN_REPLY, max(as_int(body.get(name)) or 0 for name in LIMIT_FIELDS) or OPEN_REPLY)
-    inputs, outputs = text_bytes(to_json_bytes(body)) // BYTES_PER_TOKEN, limit * max(1, as_int(body.get("n")) or 1)
+    inputs, outputs = likely_tokens(to_json_bytes(body)), limit * max(1, as_int(body.get("n")) or 1)
     return Spend(requests, requests * inputs, requests * outputs)
 
 

@@ -162,8 +162,10 @@ def _sent_back_by(client: str) -> set[str]:
     return {name for each in terms if isinstance(each, ProfileRow) for name in each.sends_back or ()}
 
 
-def rule_row(client: str) -> Iterator[str]:
+def rule_row(client: str, *, may_lack_helper: bool = False) -> Iterator[str]:
     yield '  - rule: "*"'
     yield f"    unless_survived_by: {client}"
+    if may_lack_helper:
+        yield "    helper_only: warn  # Write fail if the application uses this SDK's stream helper."
     yield "    within: profile"
     yield f"    why: a reply must have nothing on which {client} raises, or which it hands on damaged"

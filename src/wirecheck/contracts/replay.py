@@ -52,7 +52,8 @@ class Replay:
     not_sent: tuple[NotSent, ...]
 
 
-def replay_of(exchanges: Iterable[Exchange], modes: Sequence[str] = ()) -> Replay:
+def replay_of(exchanges: Iterable[Exchange], modes: Sequence[str] = (), recording: str = "") -> Replay:
+    """`recording` names the file that holds all the exchanges, if one does."""
     bodies: set[int] = set()
     safe = ResendFilter()
 
@@ -72,7 +73,7 @@ def replay_of(exchanges: Iterable[Exchange], modes: Sequence[str] = ()) -> Repla
     chosen = varied(distinct(), MOST_REPLAYED, _MOST_TOKENS)
     sent = [recorded for recorded in chosen for _ in range(_times_sent(recorded, modes))]
     return Replay(
-        [_probe(recorded, _ways(recorded, modes)) for recorded in chosen],
+        [_probe(recorded, _ways(recorded, modes), recording) for recorded in chosen],
         len(bodies) - len(chosen),
         sum(map(_is_masked, chosen)),
         Spend(len(sent), sum(map(input_tokens, sent)), sum(map(_output_limit, sent))),
@@ -107,10 +108,17 @@ def _is_masked(recorded: Reply) -> bool:
     return recorded.exchange.content_redacted or MASK in to_json_text(recorded.reading.request | {"model": ""})
 
 
-def _probe(recorded: Reply, ways: tuple[str, ...]) -> Probe:
+def _probe(recorded: Reply, ways: tuple[str, ...], recording: str) -> Probe:
     api, body = Api(recorded.reading.api or Api.CHAT), recorded.reading.request
 
     async def send(trial: Trial) -> Outcome:
+        try:
+            outcome = await compare(trial)
+        except Concluded as ended:
+            outcome = ended.outcome
+        return replace(outcome, facts=outcome.facts | {"recording": recording}) if recording else outcome
+
+    async def compare(trial: Trial) -> Outcome:
         as_stream = trial.part == "streamed"
         try:
             reply = await trial.treat(_call(trial, api, in_mode(body, as_stream)), control=await trial.plain_call())

@@ -25,9 +25,13 @@ class Subject:
     check: Check | None = None
     modes: tuple[str, ...] = ()
     """Where it has no check: --mode leaves it in if it takes one of these. An empty name stands for no mode at all."""
+    glob_row: str = ""
+    """For a rule that a glob took in, the id of that row."""
 
     def is_named(self, options: Options) -> bool:
         """Whether `--only` and `--skip` leave it in."""
+        if self.glob_row and self.glob_row in (*options.only, *options.skip):
+            return self.glob_row not in options.skip and selects(self.id, (), options.skip)
         if self.check and self.names[0] == WINDOW:
             # It goes by the name of its row and by that of its probe.
             names = (self.id, f"{WINDOW}@{self.mode}")
@@ -65,7 +69,7 @@ def ids_of(row: Row) -> list[str]:
     """Each id under which a report may show the row, or a part or a mode of it."""
     subjects = subjects_of(row)
     in_modes = (f"{name}@{each.mode}" for each in subjects if each.mode for name in each.names)
-    return [row.id, *(each.id for each in subjects), *in_modes]
+    return [row.id, row.listed_as, *(each.id for each in subjects), *in_modes]
 
 
 def subjects_of(row: Row) -> list[Subject]:
@@ -73,7 +77,7 @@ def subjects_of(row: Row) -> list[Subject]:
     if isinstance(terms, RuleRow):
         has_embeddings = any(check.api is Api.EMBEDDINGS for check in row.checks)
         modes = (*row.about, "") if has_embeddings else tuple(row.about)
-        return [Subject(row.id, (row.id,), row.accepts, modes=modes)]
+        return [Subject(row.id, (row.id,), row.accepts, modes=modes, glob_row=row.listed_as if row.rule_glob else "")]
     if isinstance(terms, RateRow):
         modes = tuple(name if name in row.about else "" for name in row.modes)
         return [Subject(row.id, (row.id,), row.accepts, modes=modes)]

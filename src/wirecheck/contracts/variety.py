@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from wirecheck.contracts.features_used import features_used
 from wirecheck.experiment.calls import Reply
 from wirecheck.wire.jsontext import as_dict, as_list, as_text
+from wirecheck.wire.size import likely_tokens
 
 _MOST_CANDIDATES = 500
-_BYTES_A_TOKEN = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class _Candidate:
 
 def input_tokens(recorded: Reply) -> int:
     """As recorded, or else estimated from the size."""
-    return recorded.usage.input_tokens or len(recorded.exchange.request.body) // _BYTES_A_TOKEN
+    return recorded.usage.input_tokens or likely_tokens(recorded.exchange.request.body)
 
 
 def varied(requests: Iterable[Reply], most: int, most_tokens: int) -> list[Reply]:

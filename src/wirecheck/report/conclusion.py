@@ -1,16 +1,19 @@
 """A judgement in the words that every format uses."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
-from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, State
+from wirecheck.contracts.format import NotTested
+from wirecheck.contracts.judgement import JudgedRow, Judgement, ListedRow, RowState, State
 from wirecheck.contracts.names import result_behind
 from wirecheck.report.advice import Advice
 from wirecheck.report.digest import SEVERE, Digest, Section, section_of
 from wirecheck.report.entries import ReportEntry, listed
 from wirecheck.report.folding import skip_key
+from wirecheck.report.recorded import pair_command, recorded_words
 from wirecheck.wire.grouping import grouped
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.text import counted
@@ -26,6 +29,30 @@ _LISTED = 3
 _OPEN = (RowState.FAILED, RowState.UNDECIDED, RowState.WARNED)
 
 
+class Gap(NamedTuple):
+    """The things that were not tested, and that one way would test."""
+
+    what: str
+    how: str
+
+    @property
+    def words(self) -> str:
+        return f"{self.what}. To test that, {self.how.removesuffix('.')}."
+
+
+class Trace(NamedTuple):
+    """Leads from an open row to the application's own traffic."""
+
+    recorded: str = ""
+    expected: str = ""
+    command: str = ""
+
+    @property
+    def labelled(self) -> dict[str, str]:
+        """Without the command, which each format keeps fit to be pasted."""
+        return {label: words for label, words in (("Expected", self.expected), ("Recorded", self.recorded)) if words}
+
+
 @dataclass(frozen=True, slots=True)
 class ConclusionRow:
     judged: JudgedRow
@@ -38,6 +65,11 @@ class ConclusionRow:
     @property
     def id(self) -> str:
         return self.judged.id
+
+    @property
+    def in_row(self) -> str:
+        """Follows the id of a rule that is one of several in its row."""
+        return f" (in the row {self.judged.glob_row})" if self.judged.glob_row else ""
 
     @property
     def and_more(self) -> str:
@@ -85,6 +117,11 @@ class ConclusionRow:
         return f"{seen} (waived: {row.waiver.note})" if row.waiver else seen
 
     @property
+    def named_reason(self) -> str:
+        """For a place that names only the row, which may have many rules."""
+        return f"{self.id}: {self.reason}" if self.judged.glob_row else self.reason
+
+    @property
     def need(self) -> str:
         """Why the application cares, in the contract's own words."""
         return self.judged.why if self.judged.state in _OPEN else ""
@@ -104,6 +141,8 @@ class Conclusion:
     """What was found that the contract does not ask about, so that "holds" is not taken for "no differences"."""
     rows: list[ConclusionRow]
     notices: list[str]
+    not_tested: list[Gap]
+    judgement: Judgement
     digest: Digest
 
     @cached_property
@@ -149,31 +188,86 @@ class Conclusion:
         fallback = next(filter(None, (each.judged.fallback for each in (row, *row.alike))), "")
         return advice._replace(application=fallback or advice.application)
 
-    @property
+    def trace_of(self, row: ConclusionRow) -> Trace:
+        for each in (row, *row.alike):
+            if (recorded := each.judged.recorded) and each.judged.state in _OPEN:
+                command = pair_command(recorded, each.judged, self.digest.run) if recorded.recording else ""
+                return Trace(recorded_words(recorded), self._expected_of(row), command)
+        return Trace()
+
+    def _expected_of(self, row: ConclusionRow) -> str:
+        evidence = self.digest.views.evidence(row.entry) if row.entry else None
+        # Evidence that has no words of its own repeats the advice for the server.
+        if row.entry and evidence and evidence.expected not in ("", row.entry.fix):
+            return evidence.expected
+        return " or ".join(row.judged.accepts)
+
+    def found_in(self, listed: ListedRow) -> list[ConclusionRow]:
+        """What a row has that did not pass, the worst first."""
+        ids = {row.id for row in listed.found}
+        return [row for row in self.rows if row.id in ids]
+
+    @cached_property
     def settled_rows(self) -> list[ConclusionRow]:
-        return [row for row in self.rows if row.judged.state not in _OPEN]
+        """One for each row that is not open, also for a glob."""
+        by_id = {row.id: row for row in self.rows}
+        settled = (each for each in (*self.judgement.listed, *self.judgement.replayed) if each.state not in _OPEN)
+        return [
+            ConclusionRow(_summed_up(each), None, None) if each.judged[0].glob_row else by_id[each.id]
+            for each in sorted(settled, key=lambda each: each.state.rank)
+        ]
+
+
+def _summed_up(listed: ListedRow) -> JudgedRow:
+    ids_by_state = grouped(listed.found, lambda row: row.state)
+    said = [f"{rows[0].state}: {', '.join(row.id for row in rows)}" for rows in ids_by_state]
+    passed = f"{len(listed.judged) - len(listed.found)} of {counted(len(listed.judged), 'rule')} passed"
+    return JudgedRow(listed.id, listed.state, "absent", "; ".join([passed, *said]))
+
+
+def by_way_to_test(not_tested: Iterable[NotTested]) -> list[Gap]:
+    gaps = []
+    for alike in grouped(not_tested, lambda each: each.how):
+        names = dict.fromkeys(each.what for each in alike)
+        gaps.append(Gap(("; " if any(", " in name for name in names) else ", ").join(names), alike[0].how))
+    return gaps
 
 
 def conclusion_of(judgement: Judgement, digest: Digest) -> Conclusion:
     headline, tone = _HEADLINES[judgement.state]
-    warned = len(judgement.rows_in(RowState.WARNED))
-    headline = headline.format(judgement.contract, f", with {counted(warned, 'warning')}" if warned else "")
+    limits = " in what was tested" if judgement.not_tested or digest.run.not_sent else ""
+    if warned := sum(row.state is RowState.WARNED for row in judgement.listed):
+        limits += f", with {counted(warned, 'warning')}"
+    headline = headline.format(judgement.contract, limits)
     entries = ((row, _entry_of(row, digest)) for row in judgement.rows)
     shown = sorted((ConclusionRow(row, entry, entry and digest.head_of(entry)) for row, entry in entries), key=_order)
-    rows = [row.judged for row in shown]
-    states = ", ".join(f"{number} {state}" for state, number in Counter(row.state for row in rows).items())
-    judged = f"{len(rows):,} of its {len(rows) + judgement.left_out:,} rows" if judgement.left_out else ""
-    tally = f"{judged or counted(len(rows), 'row')}: {states}." if rows else "None of its rows was selected."
     notices = [f"This run cannot show that it holds: {judgement.caveat}."] if judgement.caveat else []
     notices += [f"The waiver of {stale.waiver.id} {stale.problem}." for stale in judgement.stale_waivers]
-    tally += _coverage(judgement, digest)
+    tally = _tally(judgement) + _coverage(judgement, digest)
     found = _found(judgement, digest)
     beyond = "" if found else _beyond(shown, digest)
-    return Conclusion(found, headline, tone, judgement.description.strip(), tally, beyond, shown, notices, digest)
+    description, gaps = judgement.description.strip(), by_way_to_test(judgement.not_tested)
+    return Conclusion(found, headline, tone, description, tally, beyond, shown, notices, gaps, judgement, digest)
+
+
+def _tally(judgement: Judgement) -> str:
+    rows, replayed, tally = judgement.listed, judgement.replayed, "None of its rows was selected."
+    if rows and judgement.left_out:
+        tally = f"{len(rows):,} of its {len(rows) + len(judgement.left_out):,} rows: {_states(rows)}."
+    elif rows:
+        tally = f"{counted(len(rows), 'row')}: {_states(rows)}."
+    if replayed:
+        tally += f" {counted(len(replayed), 'replayed request')}: {_states(replayed)}."
+    return tally
+
+
+def _states(rows: list[ListedRow]) -> str:
+    counts = Counter(row.state for row in rows)
+    return ", ".join(f"{counts[state]} {state}" for state in RowState if counts[state])
 
 
 def _order(row: ConclusionRow) -> tuple[int, ...]:
-    state = list(RowState).index(row.judged.state)
+    state = row.judged.state.rank
     if row.head and row.head.category.is_problem:
         return state, *row.head.order
     return state, 1, layer_rank(row.judged.layer)

@@ -24,6 +24,7 @@ def run_markdown(run: Run, judgement: Judgement) -> str:
     contract = " ".join(filter(None, (verdict or "Contract:", md.text(conclusion.description), conclusion.tally)))
     rows = [_open_row(conclusion, row) for row in conclusion.open_rows]
     rows += [f"> **Caution:** {md.text(notice)}" for notice in conclusion.notices]
+    rows += [f"**Not tested:** {md.prose(gap.words)}" for gap in conclusion.not_tested]
     faults = [
         *(part for table in (tables_of(run.soak) if run.soak else ()) for part in _figures(table)),
         " ".join(filter(None, (conclusion.beyond, digest.coverage, digest.missing_apis))),
@@ -48,7 +49,8 @@ def matrix_markdown(matrix: Matrix) -> str:
         said = " ".join(
             [column.conclusion.opening, column.digest.coverage, *column.conclusion.notices, *column.cautions]
         )
-        runs.append([*map(md.text, (column.label, column.digest.subject, said))])
+        gaps = "".join(f" **Not tested:** {md.prose(gap.words)}" for gap in column.conclusion.not_tested)
+        runs.append([md.text(column.label), md.text(column.digest.subject), md.text(said) + gaps])
     rows = [
         [md.code(row.entry.id), *(f"**{c.word}**" if c.category.is_problem else c.word for c in row.cells)]
         for group in matrix.groups(matrix.differences_only)
@@ -72,7 +74,7 @@ def _figures(table: Table) -> list[str]:
 
 def _open_row(conclusion: Conclusion, row: ConclusionRow) -> str:
     head = row.head if row.head and row.head.category.is_problem else None
-    others = head.other_problems if head else []
+    others, trace = head.other_problems if head else [], conclusion.trace_of(row)
     said = {
         **{f"Also {each.word}, {md.text(label)}": _summary(each.summary) for label, each in others},
         "Other modes": head and md.text(head.elsewhere),
@@ -80,9 +82,11 @@ def _open_row(conclusion: Conclusion, row: ConclusionRow) -> str:
         "Why it matters": md.text(row.need) or (head and md.prose(head.impact)),
         "Breaks": head and ", ".join(head.breaks),
         **{reader: md.prose(words) for reader, words in conclusion.advice_for(row).labelled.items()},
+        **{label: md.prose(words) for label, words in trace.labelled.items()},
+        "Compare": trace.command and md.code(trace.command),
     }
     below = "".join(f"\n  - {label}: {words}" for label, words in said.items() if words)
-    return f"- **{row.state}** {md.code(row.id)}{row.and_more}: {_summary(row.reason)}{below}"
+    return f"- **{row.state}** {md.code(row.id)}{md.text(row.in_row)}{row.and_more}: {_summary(row.reason)}{below}"
 
 
 def _section(conclusion: Conclusion, section: Section) -> str:

@@ -21,5 +21,5 @@ def _sentence(left_out: NotSent) -> str:
     why = "" if left_out.reason == UNREADABLE else ", which may act on the server's side or need what it stored"
     return (
         f"Not sent, and so not tested: {counted(left_out.count, 'recorded request')} with {left_out.reason}{why} "
-        f"({places})."
+        f"({places}). To test that, run the application on this endpoint."
     )

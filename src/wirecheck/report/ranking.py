@@ -56,10 +56,13 @@ class Place:
 
     @property
     def verdict(self) -> str:
-        failed = len(self.judgement.rows_in(RowState.FAILED))
-        return (
-            f"fails {counted(failed, 'row')}" if failed else self.judgement.state if self.was_reached else "not tested"
-        )
+        if self.failed:
+            return f"fails {counted(self.failed, 'row')}"
+        return self.judgement.state if self.was_reached else "not tested"
+
+    @property
+    def failed(self) -> int:
+        return sum(row.state is RowState.FAILED for row in (*self.judgement.listed, *self.judgement.replayed))
 
     @property
     def cells(self) -> list[str]:
@@ -140,12 +143,11 @@ class Ranking:
 
 
 def _order(place: Place) -> tuple[bool, int, float, int]:
-    failed = len(place.judgement.rows_in(RowState.FAILED))
     return (
         not place.was_reached,
         _BEST_FIRST.index(place.judgement.state),
         share(place.rate) if place.rate else 2,
-        failed,
+        place.failed,
     )
 
 

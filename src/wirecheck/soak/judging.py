@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from wirecheck.contracts.contract import Contract, RateRow, Row, rate_row
-from wirecheck.contracts.format import RuleRow
+from wirecheck.contracts.contract import Contract, RateRow, Row, listed_ids, rate_row
+from wirecheck.contracts.format import NotTested, RuleRow
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RowState, State, state_of
 from wirecheck.contracts.judging import judge
-from wirecheck.contracts.loading import DEFAULT
+from wirecheck.contracts.loading import default_contract
 from wirecheck.contracts.replay import replayed_nothing
 from wirecheck.contracts.sampling import rate_in_words
 from wirecheck.contracts.shares import SHARES, kind_of, same_reply_in_words
@@ -30,7 +30,11 @@ _USUAL = Contract("soak", WITHOUT_CONTRACT, (replace(rate_row(USUAL_LIMIT), mode
 def judge_run(run: Run, contract: Contract | None = None) -> Judgement:
     """Judges the run of a `check` or of a `soak`."""
     if run.not_tested:
-        return Judgement((contract.name if contract else DEFAULT), State.UNDECIDED, caveat=run.not_tested)
+        terms = contract or default_contract()
+        left_out = tuple(listed_ids(terms.rows))
+        return Judgement(
+            terms.name, State.UNDECIDED, (), (), run.not_tested, left_out=left_out, not_tested=terms.not_tested
+        )
     if run.soak:
         return _judge_soak(run, run.soak, contract)
     judgement = judge(run, contract)
@@ -71,9 +75,12 @@ def _judge_soak(run: Run, soak: Soak, given: Contract | None) -> Judgement:
     state = state_of({row.state for row in rows}, caveat)
     name, description = contract.name, contract.description
     if len(rates) + len(rules) < len(contract.rows):
-        name, description = f"{name}, rates and rules", f"{description} Its probes need `wirecheck check`.".strip()
+        name = f"{name}, rates and rules"
     used = [each.name for each in soak.by_mode if not rates or each.name in rates[0].modes]
-    return Judgement(name, state, tuple(rows), (), caveat, description, tuple(mode for mode in MODES if mode in used))
+    modes = tuple(mode for mode in MODES if mode in used)
+    others = listed_ids(row for row in contract.rows if not isinstance(row.terms, RateRow | RuleRow))
+    not_tested = (*whole.not_tested, *(NotTested(what=each, how="run `wirecheck check`") for each in others))
+    return Judgement(name, state, tuple(rows), (), caveat, description, modes, not_tested=not_tested)
 
 
 def _by_what_was_seen(row: JudgedRow, soak: Soak) -> JudgedRow:
@@ -122,4 +129,6 @@ def _by_its_rate(run: Run, soak: Soak, row: Row, contract: Contract) -> list[Jud
     alone = replace(contract, rows=(Row(row.id, RateRow(limit=limit, **policy), modes=tuple(MODES)),), without_chat={})
     finding = next((each for each in run.findings if each.id == row.id), None)
     summary = rate_in_words(seen, limit, "replies broke it")
-    return [replace(each, summary=summary, finding=finding) for each in judge(replace(run, rates=(seen,)), alone).rows]
+    glob_row = row.listed_as if row.rule_glob else ""
+    judged = judge(replace(run, rates=(seen,)), alone).rows
+    return [replace(each, summary=summary, finding=finding, glob_row=glob_row) for each in judged]

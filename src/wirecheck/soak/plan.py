@@ -10,8 +10,7 @@ from wirecheck.experiment.trial import Trial
 from wirecheck.soak.session import SoakOptions, most_output
 from wirecheck.soak.workload import Workload
 from wirecheck.wire.jsontext import to_json_bytes
-
-_FEWEST_BYTES_PER_TOKEN = 3
+from wirecheck.wire.size import FEWEST_BYTES_PER_TOKEN, text_bytes
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def plan_of(workload: Workload, options: SoakOptions) -> SoakPlan:
     context = RunContext(_NoTransport(), "model", calibrations=calibrations)
     templates = workload.templates({mode: Trial(context, mode) for mode in workload.modes})
     calls = [template.call(number) for number, template in enumerate(templates)]
-    inputs = [len(to_json_bytes(call.fields)) // _FEWEST_BYTES_PER_TOKEN for call in calls]
+    inputs = [text_bytes(to_json_bytes(call.fields)) // FEWEST_BYTES_PER_TOKEN for call in calls]
     outputs = [most_output(call) for call in calls]
 
     def spend(requests: int) -> Spend:

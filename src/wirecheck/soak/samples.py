@@ -9,8 +9,8 @@ from wirecheck.soak.timing import Timing, timing_of, written_tokens
 from wirecheck.wire.jsontext import parse_json
 from wirecheck.wire.prompt import OutputFormat
 from wirecheck.wire.schema import schema_errors, schema_problem
+from wirecheck.wire.size import likely_tokens
 
-BYTES_PER_TOKEN = 4
 NO_CALL, BAD_ARGUMENTS, BAD_OUTPUT = "no_call", "bad_arguments", "bad_output"
 _NOT_JSON = "the text is not JSON"
 
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
 
 def sample_of(reply: Reply, rules: tuple[str, ...] = (), call_due: bool = False) -> Sample:
     """A reply that its limit cut short shows nothing about schemas, unless it never was going to be JSON."""
-    inputs = reply.usage.input_tokens or len(reply.exchange.request.body) // BYTES_PER_TOKEN
+    inputs = reply.usage.input_tokens or likely_tokens(reply.exchange.request.body)
     spent = (max(0, inputs), max(0, reply.usage.output_tokens or written_tokens(reply))) if reply.reading.ok else (0, 0)
     if cause := cause_of(reply):
         return Sample(cause, rules, *spent)

@@ -253,6 +253,16 @@ def _under(result: Result, identifier: str) -> Result:
     return replace(result, id=identifier, **ResultId.parse(identifier)._asdict())
 
 
+def with_untested_comments(written: dict[str, Any], data: bytes) -> dict[str, Any]:
+    """A derived contract used to name in comments what it did not test."""
+    comments = re.findall(r"^# Not tested: (\S.*?)\.?\s*$", data.decode("utf-8", "replace"), re.MULTILINE)
+    listed = written.get("not_tested") or []
+    if not comments or not isinstance(listed, list):
+        return written
+    how = "add a custom row, or run the application on this endpoint"
+    return written | {"not_tested": [*listed, *({"what": what, "how": how} for what in comments)]}
+
+
 def converted_contract(written: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
     """Gives a contract of format 1 in format 2, which has no old ids. `known` has today's ids, without modes.
 

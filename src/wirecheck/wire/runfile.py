@@ -29,13 +29,14 @@ class RunFileError(ValueError):
     """The text is not a run file that this release can read."""
 
 
-def dump_run(run: Run) -> str:
-    return json.dumps(_document(run)) + "\n"
+def dump_run(run: Run, judgement: object = None) -> str:
+    """The judgement is for the user's own tools, and is never read back."""
+    return json.dumps(_document(run, judgement)) + "\n"
 
 
-def dump_runs(runs: Mapping[str, Run]) -> str:
+def dump_runs(runs: Mapping[str, Run], judgements: Mapping[str, object] | None = None) -> str:
     """Gives one file for the runs of several targets, each under its name."""
-    named = [{"name": name, **_document(run)} for name, run in runs.items()]
+    named = [{"name": name, **_document(run, (judgements or {}).get(name))} for name, run in runs.items()]
     return json.dumps({"format": FORMAT, "runs": named}) + "\n"
 
 
@@ -95,6 +96,7 @@ def run_schema() -> dict[str, Any]:
     schema = _RUN.json_schema()
     schema["description"] = "What wirecheck observed on one target. Later releases may add fields."
     schema["properties"] = {"format": {"const": FORMAT}, "wirecheck": {"type": "string"}, **schema["properties"]}
+    schema["properties"]["judgement"] = {"type": ["object", "null"], "description": "By the run's own contract."}
     schema["required"] = ["format", *_REQUIRED]
     schema["$defs"]["Response"]["required"] = ["status"]
     for name in ("Request", "Response"):
@@ -105,12 +107,12 @@ def run_schema() -> dict[str, Any]:
     return schema
 
 
-def _document(run: Run) -> dict[str, Any]:
+def _document(run: Run, judgement: object) -> dict[str, Any]:
     fields = _RUN.dump_python(replace(run, exchanges=()), warnings=False)
     for name in ("results", "findings"):
         fields[name] = [{"id": item["id"], "layer": layer_of(item["id"]), **item} for item in fields[name]]
     fields["exchanges"] = [exchange_to_json(exchange) for exchange in run.exchanges]
-    return {"format": FORMAT, "wirecheck": version("wirecheck"), **fields}
+    return {"format": FORMAT, "wirecheck": version("wirecheck"), **fields, "judgement": judgement}
 
 
 def _restored(document: Any) -> Run:

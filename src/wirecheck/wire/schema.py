@@ -5,9 +5,16 @@ from typing import Any
 
 from wirecheck.wire.jsontext import as_dict, as_list, parse_json, to_json_text
 from wirecheck.wire.schemacost import runaway_references
+from wirecheck.wire.text import counted
 
 _MOST_ERRORS = 20
 _MOST_BACKTRACKING = 50_000
+_LENGTHS = {
+    "MinItems": ("item", "at least"),
+    "MaxItems": ("item", "at most"),
+    "MinLength": ("character", "at least"),
+    "MaxLength": ("character", "at most"),
+}
 _BOUNDS = {
     "integer": ("minimum", "maximum"),
     "number": ("minimum", "maximum"),
@@ -27,7 +34,7 @@ def schema_errors(schema: object, value: object) -> list[str]:
     errors = zip(range(_MOST_ERRORS), validator.iter_errors(value), strict=False)
     # A pattern that was given up on has not been missed.
     decided = (error for _, error in errors if "BacktrackLimit" not in type(error.kind).__name__)
-    return [f"{_path(error.instance_path)}: {_shortened(error.message)}" for error in decided]
+    return [f"{_path(error.instance_path)}: {_in_words(error)}" for error in decided]
 
 
 def schema_problem(schema: object, value: object = None) -> str | None:
@@ -60,8 +67,12 @@ def contradicts_itself(schema: object) -> bool:
     return isinstance(least, int | float) and isinstance(most, int | float) and least > most
 
 
-def _shortened(message: str) -> str:
-    """A message starts with the whole value, and ends with what is wrong."""
+def _in_words(error: Any) -> str:
+    """The validator's message starts with the whole value, and ends with what is wrong."""
+    if length := _LENGTHS.get(type(error.kind).__name__):
+        noun, bound = length
+        return f"it has {counted(len(error.instance), noun)}, and must have {bound} {error.kind.limit:,}"
+    message: str = error.message
     return message if len(message) <= 200 else f"{message[:60]}…{message[-139:]}"
 
 

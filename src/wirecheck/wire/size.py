@@ -13,4 +13,9 @@ def text_bytes(body: bytes) -> int:
     """The length of a request's body, with each long run of base64 counted as one picture."""
     if len(body) <= _MEDIA_BYTES:
         return len(body)
+    body = body.replace(b"\\/", b"/")  # Some writers of JSON escape each slash.
     return len(body) - sum(max(0, run.end() - run.start() - _MEDIA_BYTES) for run in _BASE64.finditer(body))
+
+
+def likely_tokens(body: bytes) -> int:
+    return text_bytes(body) // BYTES_PER_TOKEN

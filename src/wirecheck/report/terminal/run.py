@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wirecheck.contracts.judgement import Judgement
 from wirecheck.report.apis import HEADING, ApiTable
-from wirecheck.report.conclusion import Conclusion, ConclusionRow, conclusion_of
+from wirecheck.report.conclusion import Conclusion, ConclusionRow, Gap, conclusion_of
 from wirecheck.report.digest import Digest, Section, digest_of
 from wirecheck.report.entries import Category, ReportEntry, some_of
 from wirecheck.report.terminal.screen import Screen, Span
@@ -21,6 +21,8 @@ MOST_LINES = 50
 _LONGEST_SUMMARY = 400
 _ALL = 1_000_000
 _FEW = 3
+_LINES_NOT_TESTED = 5
+"""A longer list comes on top of the most lines, so that it does not crowd out what failed."""
 _COLUMNS = {
     Category.MATCHES: "as expected",
     Category.SILENT: "silent",
@@ -57,6 +59,8 @@ def print_run(
     digest = digest_of(run)
     conclusion = conclusion_of(judgement, digest)
     details = [*_details(conclusion)]
+    show_not_tested(gaps := Screen(), conclusion.not_tested, 2)
+    room = MOST_LINES + max(0, gaps.height - _LINES_NOT_TESTED)
 
     @cache
     def shown(detail: _Detail) -> Screen:
@@ -65,7 +69,7 @@ def print_run(
         return screen
 
     def fits(detail: _Detail) -> bool:
-        return full or shown(detail).height <= MOST_LINES
+        return full or shown(detail).height <= room
 
     shown(details[0 if fits(details[0]) else bisect_left(details, True, hi=len(details) - 1, key=fits)]).show()
 
@@ -145,18 +149,28 @@ def show_conclusion(
         screen.paragraph(f"and {len(rest):,} more", indent=2)
     for notice in conclusion.notices:
         screen.paragraph(notice, "warn", 2)
+    show_not_tested(screen, conclusion.not_tested, 2)
+
+
+def show_not_tested(screen: Screen, gaps: list[Gap], indent: int = 0) -> None:
+    """It is never folded."""
+    for gap in gaps:
+        screen.item((" " * indent, ""), "Not tested", gap.words)
 
 
 def _row(screen: Screen, conclusion: Conclusion, row: ConclusionRow, *, in_full: bool) -> None:
     lead = (f"  {row.state:9} ", row.tone)
-    screen.item(lead, row.id + row.and_more, one_line(row.reason, _LONGEST_SUMMARY), wrap=in_full)
+    screen.item(lead, row.id + row.in_row + row.and_more, one_line(row.reason, _LONGEST_SUMMARY), wrap=in_full)
     if in_full:
         breaks = ", ".join(row.head.breaks) if row.head else ""
+        trace = conclusion.trace_of(row)
         said = {"Also": some_of(row.same_cause), "Other modes": _other_modes(row.head), "Breaks": breaks}
-        said |= conclusion.advice_for(row).labelled
+        said |= conclusion.advice_for(row).labelled | trace.labelled
         for label, words in said.items():
             if words:
                 screen.hanging([(f"{'':12}{label:13}", "faint")], words)
+        if trace.command:
+            screen.line((f"{'':12}{'Compare':13}", "faint"), (trace.command, "command"))
 
 
 def _other_modes(entry: ReportEntry | None) -> str:
