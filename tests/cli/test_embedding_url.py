@@ -62,6 +62,16 @@ def test_a_targets_file_names_the_key_for_embeddings(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_pair_command_of_a_failed_row_does_not_send_the_endpoints_key_to_another_host(tmp_path):
+    contract = written(tmp_path, "{recording: traffic.jsonl, rows: [{probe: embeddings.basic, recorded: 1}]}")
+    with endpoint() as chat, endpoint("emb-constant", key=None) as other:
+        result = wirecheck("check", chat.url, "--contract", contract, "--embedding-url", other.url)
+    assert (
+        f'WIRECHECK_API_KEY="$WIRECHECK_EMBEDDING_API_KEY" wirecheck pair traffic.jsonl {other.url} ' in result.stdout
+    )
+
+
+@pytest.mark.slow
 def test_embeddings_elsewhere_do_not_hide_a_wrong_base_url():
     with endpoint() as served:
         result = wirecheck("check", f"{served.url}/wrong", "--model", "mock-1", "--embedding-url", served.url)
