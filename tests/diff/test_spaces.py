@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 from tests.support.contracts import check, contract_of, mock, wirecheck, written
-from wirecheck.contracts.embedding_space import SPACE_NOT_COMPARED
+from wirecheck.contracts.embedding_space import SPACE_DIFFERS, SPACE_NOT_COMPARED
 from wirecheck.contracts.judging import judge
 from wirecheck.diff.runs import diff_runs
 from wirecheck.diff.spaces import compare_vectors, difference_in_words, least_cosine_for
@@ -152,6 +152,7 @@ def test_each_target_is_held_to_the_space_of_a_run_that_an_earlier_release_saved
     assert alone.exit_code == 0 and SPACE_NOT_COMPARED.what in words(alone)
     assert held.exit_code == 0 and "space is the same" in words(held) and "not compared" not in words(held)
     assert both.exit_code == 1 and words(both).count(MAKE_AGAIN) == 1 and "of b 1 regression" in words(both)
+    assert SPACE_DIFFERS.what in words(both) and SPACE_DIFFERS.what not in words(held)
 
 
 def paired(folder, request, *arguments):

@@ -65,13 +65,18 @@ class Baseline:
 
 
 def after_comparing(runs: Sequence["LabelledRun"], reports: Mapping[str, "ChangeReport"]) -> list["LabelledRun"]:
-    """Where a baseline has shown what became of the embedding space, the verdict no longer lists it as not tested."""
+    """The runs, with verdicts that say what their baselines have shown of the embedding space."""
     from wirecheck.contracts.embedding_space import with_space_compared
     from wirecheck.diff.spaces import Space
 
-    unknown = (None, Space.NOT_COMPARED)
-    compared = {name for name, report in reports.items() if report.diff.embedding_space not in unknown}
-    return [(name, run, with_space_compared(judged) if name in compared else judged) for name, run, judged in runs]
+    updated = []
+    for name, run, judgement in runs:
+        diff = reports[name].diff if name in reports else None
+        if diff and diff.embedding_space not in (None, Space.NOT_COMPARED):
+            fits = not any(change.kind == "space" for change in diff.regressions)
+            judgement = with_space_compared(judgement, is_same=fits)
+        updated.append((name, run, judgement))
+    return updated
 
 
 def _changes(

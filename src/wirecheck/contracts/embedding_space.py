@@ -13,6 +13,10 @@ SPACE_NOT_COMPARED = NotTested(
     what="whether stored vectors still fit, since the embedding space was not compared",
     how="check the old endpoint with --json old.json, and this one with --baseline old.json",
 )
+SPACE_DIFFERS = NotTested(
+    what="search in your stored index, which the new vectors do not fit",
+    how="make the stored vectors again, and run the application",
+)
 
 
 def dimensions_used(rows: Iterable[JudgedRow], evidence: Evidence) -> set[int | None]:
@@ -21,5 +25,9 @@ def dimensions_used(rows: Iterable[JudgedRow], evidence: Evidence) -> set[int | 
     return {as_int(each.request.get("dimensions")) for each in readings if each.api is Api.EMBEDDINGS and each.ok}
 
 
-def with_space_compared(judgement: Judgement) -> Judgement:
-    return replace(judgement, not_tested=tuple(each for each in judgement.not_tested if each != SPACE_NOT_COMPARED))
+def with_space_compared(judgement: Judgement, *, is_same: bool) -> Judgement:
+    """The rows can all pass in another space, and the verdict must not stand bare then."""
+    if SPACE_NOT_COMPARED not in judgement.not_tested:
+        return judgement
+    others = tuple(each for each in judgement.not_tested if each != SPACE_NOT_COMPARED)
+    return replace(judgement, not_tested=others if is_same else (*others, SPACE_DIFFERS))
