@@ -9,7 +9,8 @@ import pytest
 from tests.faults.same_words import with_same_words
 from tests.faults.truth import check
 from tests.support.commands import wirecheck
-from tests.support.endpoints import endpoint
+from tests.support.endpoints import endpoint, error
+from tests.support.replies import sse, text_chunks
 from tests.support.reports import built, result, saved
 from wirecheck.engine.causes import TABLES, with_causes
 from wirecheck.engine.reasons import TEMPLATES
@@ -107,6 +108,57 @@ def test_a_stream_that_ends_by_itself_without_a_finish_reason_is_headed_so():
     run = check([], front=without_stop, only=("messages.intact",), modes=("chat-stream",))
     assert list(groups(run)) == ["stream.finish_missing"]
     assert "messages.intact" in groups(run)["stream.finish_missing"]
+
+
+def beside_a_system_message(fault):
+    def front(seen):
+        messages = (fields := seen.fields).get("messages", [])
+        if not {"system", "assistant"} <= {each["role"] for each in messages}:
+            return None
+        if fault == "refused":
+            return error(400, type="invalid_request_error", param=None, code=None)
+        asked = max((at for at, each in enumerate(messages) if each["role"] == "user"), default=0)
+        kept = [each for at, each in enumerate(messages) if at >= asked or each["role"] == "system"]
+        seen.body = json.dumps(fields | {"messages": kept}).encode()
+        return None
+
+    return front
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["refused", "lost"])
+def test_history_that_fails_beside_a_system_message_is_one_entry(fault):
+    with endpoint(front=beside_a_system_message(fault), token_delay=0) as served:
+        run = served.check(only=("messages.late_system", "messages.forms", "messages.pairs", "tools.pairs"), modes=CHAT)
+    assert list(groups(run)) == ["messages.pairs"]
+    assert "tools.pairs" in groups(run)["messages.pairs"]
+    assert "history_with_system" in Digest(run).problems[0].summary
+    assert run.result("messages.late_system").verdict != "altered"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("faults", "only"),
+    [
+        (("user-parts-dropped",), ("messages.text_parts", "messages.forms")),
+        (("unknown-route-200",), ("endpoint.unknown_route",)),
+        (("only-last-system-kept", "system-dropped-beside-image"), ("messages.several_system", "messages.pairs")),
+        (("non-ascii-stripped", "system-dropped-beside-image"), ("messages.intact", "messages.pairs")),
+    ],
+)
+def test_a_request_follows_from_another_only_where_it_holds_what_fails_there(faults, only):
+    assert len(groups(check(faults, only=only, modes=CHAT))) == len(faults)
+
+
+def test_a_missing_finish_reason_is_not_blamed_on_the_only_request_whose_reply_ended():
+    def ends_by_itself(seen):
+        if seen.fields.get("stream") and seen.fields["messages"][0]["role"] == "system":
+            return 200, {"content-type": "text/event-stream"}, sse(text_chunks(finish=None))
+        return None
+
+    with endpoint(front=ends_by_itself, token_delay=0) as served:
+        run = served.check(only=("messages.system",), modes=("chat-stream",))
+    assert groups(run)["stream.finish_missing"] == {"messages.system"}
 
 
 def test_an_answer_that_is_left_in_the_reasoning_without_stop_too_is_not_blamed_on_stop():

@@ -62,7 +62,7 @@ ENDPOINT = {
         also=all_of("errors.malformed_json errors.bad_messages errors.wrong_type " + MISTAKES, "accepted")
         + all_of("params.temperature params.temperature_high params.reasoning_effort params.logit_bias", "ignored")
         + all_of(LOGPROBS + OTHER_SCHEMAS + "structured.json_object tools.choice_named usage.cached_tokens", "ignored")
-        + "usage.totals=broken",
+        + all_of("messages.intact messages.consecutive_user messages.history messages.text_parts", "ignored"),
         modes=CHAT,
     ),
     "chat-only": Effect("responses.basic=skipped embeddings.basic=skipped"),

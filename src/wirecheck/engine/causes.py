@@ -8,6 +8,7 @@ words of an error or of a summary.
 
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -23,6 +24,7 @@ from wirecheck.probes.catalogue import PROBES
 from wirecheck.wire.jsontext import as_list
 from wirecheck.wire.modes import Mode, mode_of, prompt_of
 from wirecheck.wire.prompt import INSTRUCTING, Message, Prompt
+from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Finding, Result, ResultId, Run, single_checks
 from wirecheck.wire.vocabulary import Severity, Verdict
@@ -38,6 +40,8 @@ _UNREADABLE = (
 # The rules that say that a refusal came under the wrong status.
 _WRONG_STATUS = "errors.in_success errors.refused_in_stream errors.status_mismatch"
 _ERROR_FORM = "errors.envelope errors.field_* errors.not_json anthropic.error_*"
+# The probes that are about what a text says, which a request's fields do not show.
+_OF_TEXT = "messages.intact *.values *.values_returned"
 _LAST_FIELD = re.compile(r"\.(\w+)$")
 
 
@@ -61,12 +65,17 @@ class _Violation(_Symptom):
         super().__init__(finding, finding.id, finding.id, finding.exchanges)
         self.is_note = finding.severity is Severity.NOTE
         self.field = _LAST_FIELD.findall(finding.place)
+        self.is_in_usage = finding.severity is Severity.ERROR and ".usage" in finding.place
         self._replies = replies
 
     def is_confined_to(self, difference: "_Difference") -> bool:
         """Whether each request in which it was seen has what sets that one's request apart."""
         requests = (self._replies[position].reading.request for position in self.shown_in)
         return all(not difference.suspects.isdisjoint(traits_of(each)) for each in requests)
+
+    def spares_own_ends_in(self, mode: Mode | None) -> bool:
+        """Whether a reply of this mode ended by itself, and not at its limit, without breaking the rule."""
+        return any(not (each.failure or each.ran_out) and mode_of(each.reading) is mode for each in self._replies)
 
     def spares_errors_of(self, api: Api | None) -> bool:
         errors = (each for each in self._replies if each.reading.error and each.reading.api is api)
@@ -86,6 +95,7 @@ class _Difference(_Symptom):
         """Differences that fail alike have an equal way."""
         self.case = result.feature, result.part, result.reason, self.way
         self.is_feature = bool(self.probe and self.probe.uses)
+        self.is_generated = bool(self.probe and self.probe.phase is Phase.COMBINED)
         named = ResultId.parse(result.cause).feature
         self.probe_named = "" if named == result.feature else named
         """The probe whose fault its own experiment showed it to be."""
@@ -110,6 +120,10 @@ class _Difference(_Symptom):
         return self._answered(mode_of(self.reply.reading)).unlike(self.reply.reading.request)
 
     @cached_property
+    def roles(self) -> Counter[str]:
+        return Counter(each.role for each in self.reply.prompt.messages) if self.reply else Counter()
+
+    @cached_property
     def tested_messages(self) -> list[tuple[Message, bool]]:
         """The messages in which its treatment differs from its control, each with whether it is the last."""
         if len(self.deciding) < 2:
@@ -129,7 +143,7 @@ def with_causes(
 
     differences = [_Difference(result, replies, answered) for result in single_checks(results) if result.differs]
     # A feature's own test names a fault better than a generated request does.
-    differences.sort(key=lambda each: each.probe is None or each.probe.phase is Phase.COMBINED)
+    differences.sort(key=lambda each: each.probe is None or each.is_generated)
     violations = [_Violation(finding, replies) for finding in findings]
     _link_all(differences, violations, _modes_without_user_text(results))
     causes = {each.id: each.root.cause or each.root.name for each in (*differences, *violations) if each.parent}
@@ -172,7 +186,10 @@ def _link_all(differences: list[_Difference], violations: list[_Violation], with
         lambda one, other: one.way == other.way and _in_one_mode(one, other) and _are_related(one, other),
     )
     _link(probes, symptoms, _follows_elsewhere)
+    _link(rules, symptoms, _spoils_counts)
     _link(probes, probes, _is_refused_alike)
+    _link([each for each in probes if each.name.endswith(".pairs")], probes, _is_held_in)
+    _link(probes, probes, _is_held_in)
     _link(differences, differences, partial(_shares_request, _shared_suspects(probes)))
     # The same case fails alike in a mode where its cause is known.
     _link([each for each in probes if each.parent], probes, lambda one, other: one.case == other.case)
@@ -209,10 +226,18 @@ def _is_lost_with(without_user_text: set[str], one: _Difference, other: _Differe
 
 def _is_set_off_by(one: _Difference, rule: _Violation) -> bool:
     """A reply is unreadable, or an error is malformed, only where the request has what this one tests."""
+    if one.result.verdict is Verdict.ACCEPTED:
+        return _is_among(rule.name, _WRONG_STATUS) and rule.shown_in <= set(one.result.exchanges)
     if one.error:
         is_of_form = _cites(one, rule) and _is_among(rule.name, _ERROR_FORM) and rule.spares_errors_of(one.api)
         return is_of_form and rule.is_confined_to(one)
-    return one.is_feature and _says_why_unusable(rule, one) and rule.is_confined_to(one)
+    if not (one.is_feature and _says_why_unusable(rule, one)):
+        return False
+    # Most of our requests run into their limit, so this one may differ from them only in that its reply ended.
+    reading = one.deciding[0].reading
+    if reading.end.reason == Reason.NO_FINISH_REASON and not rule.spares_own_ends_in(mode_of(reading)):
+        return False
+    return rule.is_confined_to(one)
 
 
 def _says_why_unusable(rule: _Violation, other: _Difference) -> bool:
@@ -241,6 +266,28 @@ def _follows_elsewhere(one: _Difference, other: _Symptom) -> bool:
     if _is_listed("elsewhere", one.kind, other.name) or _is_listed("elsewhere", one.name, other.name):
         return True
     return one.result.verdict in (Verdict.IGNORED, Verdict.ALTERED) and other.name in one.rules
+
+
+def _spoils_counts(rule: _Violation, other: _Symptom) -> bool:
+    """Counts that cannot be read are also found to be missing or wrong."""
+    is_on_counts = _is_among(other.name, "usage.* *.usage") and not _is_among(rule.name, "usage.*")
+    return rule.is_in_usage and is_on_counts and not rule.shown_in.isdisjoint(other.shown_in)
+
+
+def _is_held_in(one: _Difference, other: _Difference) -> bool:
+    """They fail alike, and the other's request has every field and role that this one's has."""
+    if one.name == other.name or one.way != other.way or one.result.mode != other.result.mode:
+        return False
+    if one.failure_status is None and not {one.kind, other.kind} <= {"notes_dropped", "padding_dropped"}:
+        return False
+    if _is_among(one.name, _OF_TEXT) or _is_among(other.name, _OF_TEXT):
+        return False
+    if not {each for each in one.traits if "=" not in each} <= other.traits:
+        return False
+    if one.name.endswith(".pairs"):
+        return True
+    # A test of messages may be about how many there are.
+    return other.is_generated and one.name.startswith("messages.") and not one.is_generated and one.roles <= other.roles
 
 
 def _is_refused_alike(one: _Difference, other: _Difference) -> bool:

@@ -27,7 +27,7 @@ class Requests:
 
 
 def traits_of(body: Body) -> set[str]:
-    """The traits are the path of each object and field, and each null or empty value."""
+    """The traits are the path of each object and field, each null or empty value, and each value that is text."""
     traits = set()
     for path, found in _objects(body):
         traits.add(path)
@@ -35,6 +35,8 @@ def traits_of(body: Body) -> set[str]:
             traits.add(f"{path}.{key}")
             if value in (None, "", [], {}):
                 traits.add(f"{path}.{key}={value!r}")
+            elif isinstance(value, str):
+                traits.add(f"{path}.{key}=text")
     return traits
 
 

@@ -178,6 +178,10 @@ async def _placement(trial: Trial, role: str) -> Outcome:
             # Where the earlier turns are dropped, every place renders alike.
             if (await outcome_of(sequences.history, trial, "user")).verdict is Verdict.IGNORED:
                 raise lacking(sequences.history.id)
+            if _GREETING[0] in styled.messages:
+                earlier = await delivery(trial, styled.reworded(_GREETING[0].text, NOTE))
+                if earlier.verdict is Verdict.IGNORED:
+                    raise lacking("messages.pairs.history_with_system", *earlier.deciding)
             return (
                 altered("hoisted", *found.replies, how=how)
                 if how == "hoisted"
