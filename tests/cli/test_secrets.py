@@ -163,13 +163,13 @@ def test_lint_and_all_that_reads_a_har_file():
 
 
 def test_gateway(monkeypatch):
-    monkeypatch.setattr("wirecheck.gateway.upstream_faults._TIME_TO_CANCEL", 0.2)
+    monkeypatch.setattr("wirecheck.gateway.session._TIME_TO_CANCEL", 0.2)
     port = free_port()
     behind = Target(f"http://127.0.0.1:{port}/v1", api_key=secret("behind"), headers={"X-Own": secret("gateway")})
     with telltale() as served, closing(Proxy(behind)) as proxy, running(proxy) as url:
         command = ("gateway", url, "--listen", port, "--upstream", served.url, *GIVEN, "--stall", 0.2)
         only = ("--only", "endpoint.chat", "--only", "params.stop@chat")
-        shows_nothing(*command, *only, "--all", "--json", "out/gateway.json")
+        shows_nothing(*command, *only, "--all", "--json", "out/gateway.json", "--html", "out/gateway.html")
 
 
 def test_drill():

@@ -177,15 +177,14 @@ def test_a_run_stays_within_what_its_plan_states_and_says_how_to_go_on(tmp_path)
     assert json.loads((tmp_path / "run.json").read_text())["stopped"] == "budget"
 
 
-@pytest.mark.parametrize("budget", [1, 500])
-def test_the_gateway_keeps_to_its_budget_and_replaces_no_whole_result(budget, tmp_path):
+def test_the_gateway_keeps_to_its_budget_and_replaces_no_whole_result(tmp_path):
     port, saved = free_port(), tmp_path / "g.json"
     saved.write_text('{"format": 1}')
-    with running(Proxy(Target(f"http://127.0.0.1:{port}/v1", use_proxy=False))) as url:
-        done = wirecheck("gateway", url, "--listen", port, "--model", "mock-1", "--budget", budget, "--json", saved)
+    with running(Proxy(Target(f"http://127.0.0.1:{port}/v1", use_proxy=False))) as url, endpoint(key=None) as behind:
+        given = ("--model", "mock-1", "--upstream", behind.url, "--budget", 1)
+        done = wirecheck("gateway", url, "--listen", port, *given, "--json", saved)
     assert saved.read_text() == '{"format": 1}'
-    if budget > 1:
-        assert json.loads((tmp_path / "g.partial.json").read_text())["stopped"] == "budget"
+    assert json.loads((tmp_path / "g.partial.json").read_text())["stopped"] == "budget"
     assert done.exit_code == 3 and "with a larger --budget" in " ".join(done.output.split())
 
 

@@ -1,157 +1,211 @@
 """`wirecheck gateway` on gateways of the test's own, each with known habits."""
 
 import json
-from contextlib import ExitStack, closing
+import subprocess
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from xml.etree import ElementTree
 
 import pytest
 
+from tests.gateway.conftest import BACK_KEY, FRONT_KEY
+from tests.gateway.translator import translator
 from tests.proxy.rig import JSON, Scripted, mock
 from tests.support.commands import wirecheck
 from tests.support.gateways import free_port
 from wirecheck.engine.target import Target
+from wirecheck.gateway.pairs import MARK
 from wirecheck.hosting import asgi
 from wirecheck.hosting.server import running
 from wirecheck.mock import injection
 from wirecheck.proxy.app import Proxy
+from wirecheck.wire.reading import Api
 
-FRONT_KEY, BACK_KEY = "sk-for-the-gateway", "sk-for-the-upstream"
+slow = pytest.mark.slow
 FINISH = b'data: {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n'
+CHAT, CHAT_STREAM = ("--mode", "chat"), ("--mode", "chat-stream")
+
+
+def dropping(*names):
+    return partial(translator, on_request=lambda body: {name: body[name] for name in body if name not in names})
 
 
 def meddling(proxy):
-    """Drops seed, clamps temperature, strips retry-after, turns 503 into 500, and finishes every stream."""
+    """Strips retry-after, turns 503 into 500, and finishes every stream."""
 
     async def app(scope, receive, send):
-        body = json.loads(await asgi.read_body(receive) or b"{}")
-        body.pop("seed", None)
-        body |= {"temperature": 1} if body.get("temperature", 0) > 1 else {}
-        body["model"] = "renamed"
-        reply = await injection.obtain(proxy, scope, json.dumps(body).encode())
+        reply = await injection.obtain(proxy, scope, await asgi.read_body(receive))
         script = injection.as_it_is(reply)
         script.headers.pop("retry-after", None)
         if reply.streamed and not (reply.chat and reply.chat.finish_reason):
             script = replace(script, frames=[frame for frame in script.frames if b'"error"' not in frame] + [FINISH])
-        await injection.perform(
-            replace(script, status={503: 500, 0: 502}.get(script.status, script.status)), scope, receive, send
-        )
+        status = {503: 500, 0: 502}.get(script.status, script.status)
+        await injection.perform(replace(script, status=status), scope, receive, send)
 
     return app
 
 
-def loses_done(proxy):
+def sharing_a_queue(proxy):
+    """Each stream gets the calls of whichever request came last."""
+    marks = []
+
     async def app(scope, receive, send):
-        async def without(message):
-            await send(
-                message | {"body": message["body"].replace(b"data: [DONE]\n\n", b"")} if "body" in message else message
-            )
+        body = await asgi.read_body(receive)
+        marks.append(own := MARK.search(body.decode())[0].encode())
 
-        await proxy(scope, receive, without)
+        async def mixed_up(message):
+            await send(message | {"body": message["body"].replace(own, marks[-1])} if "body" in message else message)
+
+        await proxy(scope, injection.replaying(body, receive), mixed_up)
 
     return app
 
 
-@pytest.fixture
-def examine(tmp_path, monkeypatch):
-    monkeypatch.setattr("wirecheck.gateway.upstream_faults._TIME_TO_CANCEL", 0.4)
-
-    def run(habit, *only, behind=None, options=(), model="mock-1"):
-        port, file = free_port(), tmp_path / "out.json"
-        with ExitStack() as stack:
-            target = Target(f"http://127.0.0.1:{port}/v1", api_key=BACK_KEY, use_proxy=False)
-            url = stack.enter_context(running(habit(stack.enter_context(closing(Proxy(target))))))
-            options += ("--upstream", stack.enter_context(running(behind))) if behind else ()
-            options += tuple(f"--only={glob}" for glob in only)
-            arguments = ("--listen", port, "--model", model, "--stall", 0.3, "--json", file, *options)
-            done = wirecheck("gateway", url, *arguments, WIRECHECK_API_KEY=FRONT_KEY)
-        assert file.exists(), done.output
-        assert not any(key in done.output + file.read_text() for key in (FRONT_KEY, BACK_KEY))
-        done.found = json.loads(file.read_text())
-        done.changes = {f"{c['kind']} {c['path']}" for request in done.found["requests"] for c in request["changes"]}
-        done.troubles = {trouble["name"]: trouble["handling"] for trouble in done.found["troubles"]}
-        done.origins = {fault["id"]: fault["origin"] for fault in done.found["faults"]}
-        return done
-
-    return run
-
-
-@pytest.mark.slow
-def test_a_faithful_gateway_changes_nothing(examine):
-    done = examine(lambda proxy: proxy, "params.seed", "messages", "tools.call", options=("--all",))
-    assert (done.exit_code, done.changes, set(done.troubles.values())) == (0, set(), {"passed on"})
-    assert "No change" in done.output
-    assert "cancelled its request" in done.output
-    assert done.output.count("  sent   ") == len(done.found["requests"])
+@slow
+def test_a_gateway_that_passes_all_on_has_no_fault(examine):
+    done = examine(lambda proxy: proxy, "params.seed", "tools.call", "reply.parallel_calls", failures=True)
+    assert (done.exit_code, done.faults, set(done.troubles.values())) == (0, {}, {"passed on"})
+    assert "Found no error." in done.words and "Not tested: embeddings" in done.words
+    assert "cancelled its request" in str(done.found["troubles"])
     for request in done.found["requests"]:
         assert [each["request"]["body"] for each in request["arrived"]] == [request["sent"]["request"]["body"]]
 
 
-@pytest.mark.slow
-def test_a_meddling_gateway_is_shown_up(examine):
-    done = examine(meddling, "params.seed", "params.temperature_high")
+@slow
+def test_a_gateway_that_hides_failures_is_shown_up(examine):
+    done = examine(meddling, "plain", options=CHAT_STREAM, failures=True)
     assert done.exit_code == 1
-    assert done.changes == {"dropped seed", "clamped temperature", "rewritten model"}
-    assert done.origins["params.seed"] == "gateway"
-    hidden = dict.fromkeys(("early end", "stream error"), "hidden")
-    assert done.troubles.items() >= (hidden | {"5xx": "changed", "429": "changed"}).items()
-    assert "retry-after" in done.output
+    assert done.faults["failure.stream.hidden"] >= {"early end", "stream error"}
+    assert done.faults["failure.status.changed"] == {"5xx", "429"}
 
 
-def test_each_fault_is_placed_at_the_gateway_or_behind_it(examine):
-    behind = mock("n-ignored", "role-never-sent", api_key=BACK_KEY)
-    done = examine(loses_done, "params.n", "stream.done", behind=behind)
-    assert done.origins.items() >= {"params.n": "upstream", "stream.done": "gateway"}.items()
-    assert done.origins.items() >= {"stream.role_missing": "upstream", "stream.done_missing": "gateway"}.items()
-
-
-def test_a_fault_is_listed_once_with_its_modes(examine):
-    done = examine(lambda proxy: proxy, "params.stop", "params.n", behind=mock("stop-ignored-in-stream", "n-ignored"))
-    features = [(fault["id"], fault["modes"], fault["origin"]) for fault in done.found["faults"] if fault["modes"]]
-    assert sorted(features) == [
-        ("params.n", ["chat", "chat-stream"], "upstream"),
-        ("params.stop", ["chat-stream"], "upstream"),
+@slow
+def test_every_format_has_the_entry_with_both_requests_and_a_curl_line(examine, tmp_path):
+    files = {name: tmp_path / name for name in ("html", "markdown", "junit")}
+    options = (*CHAT, "--all", *(word for name, path in files.items() for word in (f"--{name}", path)))
+    done = examine(dropping("seed", "top_p"), "params.seed", "params.top_p", options=options)
+    assert (done.exit_code, done.faults) == (1, {"request.setting.lost": {"seed", "top_p"}})
+    for text in (done.output, *(path.read_text() for path in files.values())):
+        assert all(words in text for words in ("request.setting.lost", "curl -sSiN", "--only params.seed@chat"))
+        assert text.count("POST ") == 2 and FRONT_KEY not in text
+    assert [each.get("name") for each in ElementTree.parse(files["junit"]).iterfind(".//testcase[failure]")] == [
+        "request.setting.lost"
     ]
-    assert {name for request in done.found["requests"] for name in request["probes"]} == {"params.n", "params.stop"}
-    assert {request["mode"] for request in done.found["requests"]} == {
-        *("chat", "chat-stream", "anthropic", "anthropic-stream")
-    }
+    line = next(line.strip() for line in done.output.splitlines() if "curl" in line)
+    with running(mock()) as url:
+        line = line.replace(done.found["target"]["base_url"], url)
+        assert b"200 OK" in subprocess.run(line, shell=True, capture_output=True, timeout=20, check=True).stdout
 
 
+@slow
+def test_a_baseline_fails_only_what_is_new_and_is_not_renewed_by_that(examine, tmp_path):
+    cases, baseline = ("params.seed", "params.top_p"), tmp_path / "out.json"
+    examine(dropping("seed"), *cases, options=CHAT)
+    against = (*CHAT, "--baseline", baseline)
+    same = examine(dropping("seed"), *cases, options=against)
+    assert same.exit_code == 0 and "No regression" in same.words
+    worse = examine(dropping("seed", "top_p"), *cases, options=against)
+    assert worse.exit_code == 1 and "1 regression" in worse.words and "top_p, as in params.top_p@chat" in worse.words
+    assert "is kept as it was" in worse.words and worse.faults == {"request.setting.lost": {"seed"}}
+    wider = examine(dropping("seed", "user"), *cases, "params.user", options=against, file="wider.json")
+    assert wider.exit_code == 0 and "Newly found" in wider.words
+    better = examine(dropping(), *cases, options=against)
+    assert (better.exit_code, better.faults) == (0, {}) and "Improvements" in better.words
+
+
+@pytest.mark.parametrize("text", ["", "{}", '{"format": 1, "troubles": []}', '{"format": 2, "troubles": [3]}'])
+def test_a_file_that_is_no_baseline_is_refused_before_anything_is_sent(tmp_path, text):
+    (file := tmp_path / "old.json").write_text(text)
+    done = wirecheck("gateway", "http://127.0.0.1:1/v1", "--listen", 0, "--baseline", file)
+    assert (done.exit_code, done.stdout) == (2, "")
+
+
+@slow
+def test_a_call_in_another_requests_stream_is_one_entry(examine):
+    done = examine(sharing_a_queue, "reply.overlap", options=CHAT_STREAM)
+    assert (done.exit_code, [*done.faults]) == (1, ["reply.whole.crossed"])
+
+
+@slow
+def test_a_request_that_loses_its_mark_is_paired_alone(examine):
+    def without_mark(body):
+        return json.loads(MARK.sub("", json.dumps(body | {"seed": None})))
+
+    done = examine(partial(translator, on_request=without_mark), "params.seed", "params.top_p", options=CHAT)
+    assert done.faults == {"request.setting.lost": {"seed"}, "request.text.changed": {"user text"}}
+
+
+@slow
+def test_a_shared_request_that_is_refused_is_taken_apart(examine):
+    def failing_on_one_of(proxy):
+        async def app(scope, receive, send):
+            if b"oneOf" in (body := await asgi.read_body(receive)):
+                await injection.perform(injection.refusal(400, "No."), scope, receive, send)
+            else:
+                await proxy(scope, injection.replaying(body.replace(b'"const"', b'"x"'), receive), send)
+
+        return app
+
+    done = examine(failing_on_one_of, "tools.forms.tool_one_of", "tools.forms.tool_const", options=CHAT)
+    assert done.faults == {"request.whole.refused": {"400"}, "request.tool_schema.changed": {"const"}}
+    assert "a legal request is refused: tools.forms.tool_one_of" in done.words
+
+
+@slow
+def test_a_fault_of_a_real_upstream_is_not_the_gateways(examine):
+    done = examine(lambda proxy: proxy, "params.n", behind=mock("n-ignored", "role-never-sent", api_key=BACK_KEY))
+    assert (done.exit_code, done.faults) == (0, {})
+    assert "Began behind the gateway: stream.role_missing" in done.words
+
+
+@slow
 @pytest.mark.parametrize("key", [FRONT_KEY, BACK_KEY])
 def test_a_model_whose_name_holds_a_key_is_never_asked_for_masked(examine, key):
-    bodies, server = [], mock("n-ignored", "unknown-model-answered")
+    models = []
 
-    async def behind(scope, receive, send):
-        bodies.append(body := await asgi.read_body(receive))
-        await server(scope, injection.replaying(body, receive), send)
+    def noting(body):
+        models.append(body["model"])
+        return body
 
-    done = examine(lambda proxy: proxy, "params.n@chat", behind=behind, model=f"{key}/qwen")
-    assert done.origins["params.n"] == "upstream"
-    assert {json.loads(body)["model"] for body in bodies if body} == {f"{key}/qwen"}
-
-
-def test_a_gateway_without_chat_is_checked_on_what_it_has(examine):
-    done = examine(lambda proxy: proxy, "params.top_p", behind=mock("responses-only"))
-    assert (done.exit_code, done.changes, done.troubles) == (0, set(), {})
-    assert "responses-stream" in {request["mode"] for request in done.found["requests"]}
+    examine(partial(translator, on_request=noting), "params.n", options=CHAT, model=f"{key}/qwen")
+    assert set(models) == {f"{key}/qwen"}
 
 
+@slow
+def test_a_mode_that_the_gateway_lacks_is_named_and_no_pass_where_it_was_asked_for(examine):
+    def without_responses(proxy):
+        async def app(scope, receive, send):
+            if "responses" in scope["path"]:
+                await injection.perform(injection.refusal(404, "No such route."), scope, receive, send)
+            else:
+                await translator(proxy, Api.CHAT)(scope, receive, send)
+
+        return app
+
+    done = examine(without_responses, "plain")
+    assert done.exit_code == 0 and "Not tested: responses*, since the gateway lacks it" in done.words
+    assert examine(without_responses, "plain", options=(*CHAT, "--mode", "responses")).exit_code == 3
+
+
+@slow
 def test_a_gateway_that_calls_elsewhere_is_told_where_to_point():
     with running(mock()) as url:
-        done = wirecheck("gateway", url, "--listen", 0, "--only", "endpoint.chat")
+        done = wirecheck("gateway", url, "--listen", 0)
     assert done.exit_code == 3
     assert f"No request arrived at {done.stdout.splitlines()[0]}" in done.output
 
 
+@slow
 def test_the_upstreams_key_stays_out_of_the_message_when_it_is_refused_and_echoed():
     port, refuses = free_port(), Scripted([b'{"error": {"message": "Bad key %s"}}' % BACK_KEY.encode()], 401, JSON)
-    proxy = Proxy(Target(f"http://127.0.0.1:{port}/v1", use_proxy=False))
+    with closing(Proxy(Target(f"http://127.0.0.1:{port}/v1", use_proxy=False))) as proxy:
 
-    async def gateway(scope, receive, send):
-        await proxy(scope | {"headers": [(b"authorization", f"Bearer {BACK_KEY}".encode())]}, receive, send)
+        async def gateway(scope, receive, send):
+            await proxy(scope | {"headers": [(b"authorization", f"Bearer {BACK_KEY}".encode())]}, receive, send)
 
-    with running(gateway) as url, running(refuses) as upstream:
-        done = wirecheck("gateway", url, "--listen", port, "--model", "m", "--upstream", upstream)
+        with running(gateway) as url, running(refuses) as upstream:
+            done = wirecheck("gateway", url, "--listen", port, "--model", "m", "--upstream", upstream)
     assert (done.exit_code, "Bad key" in done.output, BACK_KEY in done.output) == (3, True, False)
 
 
@@ -160,9 +214,7 @@ def test_an_upstream_that_is_wirecheck_itself_is_refused():
     assert (done.exit_code, "--upstream has the port of --listen" in done.output) == (2, True)
 
 
-@pytest.mark.parametrize("mode", ["anthropic", "anthropic-stream"])
-def test_anthropics_api_is_examined_and_given_the_faults(examine, mode):
-    done = examine(lambda proxy: proxy, "messages.system", options=("--mode", mode))
-    assert (done.exit_code, done.changes, set(done.troubles.values())) == (0, set(), {"passed on"})
-    sent = [each["sent"] for each in (*done.found["requests"], *done.found["troubles"])]
-    assert all(each["request"]["url"].endswith("/v1/messages") for each in sent)
+@slow
+def test_a_selection_that_leaves_no_case_is_no_pass():
+    done = wirecheck("gateway", "http://127.0.0.1:1/v1", "--listen", 0, "--only", "stream.done")
+    assert (done.exit_code, "leave no case" in done.output) == (2, True)

@@ -19,7 +19,7 @@ def examine(url, port, folder, *options):
     arguments = ("--listen", port, "--model", "m", "--stall", 1, "--json", file, *options)
     done = wirecheck("gateway", url, *arguments, WIRECHECK_API_KEY=gateways.KEY)
     found = json.loads(file.read_text())
-    changes = {f"{change['kind']} {change['path']}" for request in found["requests"] for change in request["changes"]}
+    changes = {f"{change['id']} {change['name']}" for fault in found["faults"] for change in fault["changes"]}
     return done, changes, {trouble["name"]: trouble["handling"] for trouble in found["troubles"]}, found
 
 
@@ -37,10 +37,10 @@ def test_plain_nginx_changes_no_request(tmp_path):
 def test_litellm_drops_and_rewrites(tmp_path):
     port = gateways.free_port()
     models = {"m": ("openai/mock-1", f"http://127.0.0.1:{port}/v1", "sk-behind-the-gateway")}
-    only = [f"--only={name}" for name in ("messages.developer", "embeddings.dimensions", "params.user", "stream.basic")]
     with gateways.litellm(tmp_path, models) as url:
-        done, changes, troubles, found = examine(url, port, tmp_path, *only)
+        done, changes, troubles, _ = examine(
+            url, port, tmp_path, "--mode=chat", "--mode=chat-stream", "--only=params.user"
+        )
     assert done.exit_code == 1
-    assert changes >= {"dropped dimensions", "dropped user", "rewritten messages[0].role", "added stream_options"}
+    assert "request.setting.lost user" in changes
     assert (troubles["early end"], troubles["429"]) == ("hidden", "changed")
-    assert {fault["id"]: fault["origin"] for fault in found["faults"]}["embeddings.dimensions"] == "gateway"

@@ -72,15 +72,15 @@ def write_file(path: Path, text: str) -> bool:
 
 
 def read_run(path: Path) -> Run:
-    return _read(path, load_run)
+    return read_file(path, load_run)
 
 
 def read_runs(path: Path) -> dict[str, Run]:
     """By the target's name, which is empty in the file of a single run."""
-    return _read(path, load_runs)
+    return read_file(path, load_runs)
 
 
-def _read(path: Path, load: Callable[[bytes], T]) -> T:
+def read_file(path: Path, load: Callable[[bytes], T]) -> T:
     from wirecheck.traffic.run_files import read_run_file
 
     try:

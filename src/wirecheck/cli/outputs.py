@@ -44,15 +44,15 @@ def write_reports(
         from wirecheck.report.changes_files import changes_markdown
         from wirecheck.report.markdown import run_markdown
 
-        _write(markdown, lambda: changes_markdown(changes) + run_markdown(run, judgement))
+        write_report(markdown, lambda: changes_markdown(changes) + run_markdown(run, judgement))
     if junit:
         from wirecheck.report.junit import junit_xml
 
-        _write(junit, lambda: junit_xml([("", run, judgement)], changes))
+        write_report(junit, lambda: junit_xml([("", run, judgement)], changes))
     if html:
         from wirecheck.report.html.pages import run_html
 
-        _write(html, lambda: run_html(run, judgement, changes))
+        write_report(html, lambda: run_html(run, judgement, changes))
 
 
 def show_run(run: "Run", judgement: "Judgement", saved: Path | None, *, full: bool = False) -> None:
@@ -84,17 +84,17 @@ def show_matrix(
 
     matrix = Matrix(runs, differences)
     if markdown:
-        _write(markdown, lambda: changes_markdown(changes) + matrix_markdown(matrix))
+        write_report(markdown, lambda: changes_markdown(changes) + matrix_markdown(matrix))
     if junit:
-        _write(junit, lambda: junit_xml(runs, changes))
+        write_report(junit, lambda: junit_xml(runs, changes))
     if html:
         from wirecheck.report.html.pages import matrix_html
 
-        _write(html, lambda: matrix_html(matrix, changes))
+        write_report(html, lambda: matrix_html(matrix, changes))
     print_matrix(matrix)
 
 
-def _write(path: Path, render: Callable[[], str]) -> None:
+def write_report(path: Path, render: Callable[[], str]) -> None:
     """A bug in one report must not cost the others. Only its type is shown, since its message may quote a reply."""
     try:
         text = render()

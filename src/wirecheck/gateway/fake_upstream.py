@@ -1,47 +1,54 @@
-"""The gateway's upstream: it records what arrives, then forwards it or sends an injected reply."""
+"""The gateway's upstream: it files what arrives under its mark, and answers as it was told to for that mark."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from wirecheck.engine.target import Target
+from wirecheck.gateway.pairs import marks_in
 from wirecheck.hosting import asgi
 from wirecheck.mock import injection
+from wirecheck.mock.app import create_app
 from wirecheck.mock.injection import ReplyScript
 from wirecheck.proxy.app import Proxy
 from wirecheck.proxy.entry import Entry
-from wirecheck.wire.credentials import may_be_secret
 from wirecheck.wire.exchange import Ending, Exchange, Request, Response
-from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.limits import LimitExceeded
-from wirecheck.wire.reading import Reading, api_of
+from wirecheck.wire.modes import DIALECTS
+from wirecheck.wire.reading import Reading
 from wirecheck.wire.redaction import Redactor, secrets_in
 
-InjectedReply = ReplyScript | Callable[[Reading], ReplyScript]
-"""A reply, or how to make one from the upstream's own."""
+Answering = Callable[[Reading], ReplyScript]
 
 
 @dataclass
 class Arrival:
     exchange: Exchange
-    """The request's URL is the path at which it arrived."""
-    left_after: float | None = None
-    """For an injected reply: seconds, if the gateway hung up before the reply's end."""
+    """The request's URL is the path at which it arrived. Keys are not masked yet."""
+    is_over: bool = False
+
+
+@dataclass
+class Expected:
+    answering: Answering | None
+    """None forwards the request to the real upstream."""
+    arrivals: list[Arrival] = field(default_factory=list)
 
 
 _current: ContextVar[Arrival] = ContextVar("arrival")
 
 
 class FakeUpstream:
-    def __init__(self, upstream: Target, redactor: Redactor, timeout: float) -> None:
-        self.arrivals: list[Arrival] = []
-        self.injected: InjectedReply | None = None
-        self.credentials: dict[str, str] = {}
-        """The headers with which the gateway signs in to its upstream."""
-        self.model = ""
-        """The name that the gateway first asked for. That in an arrival may be masked."""
-        self.redactor = redactor.including(secrets_in(upstream.base_url, upstream.headers))
-        self._proxy = Proxy(upstream, timeout=timeout, record=self._note_reply)
+    def __init__(self, real: Target | None, redactor: Redactor, timeout: float, otherwise: Answering) -> None:
+        self.expected: dict[str, Expected] = {}
+        """By mark."""
+        self.alone: Expected | None = None
+        """The only request in flight, which also gets what arrives without a mark."""
+        self.redactor = redactor.including(secrets_in(real.base_url, real.headers)) if real else redactor
+        self.forwards = real is not None
+        self._otherwise = otherwise
+        self._proxy = Proxy(real, timeout=timeout, record=self._note_reply) if real else None
+        self._other_routes: asgi.App = self._proxy or create_app(["unknown-model-answered"])
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         try:
@@ -51,29 +58,36 @@ class FakeUpstream:
             return
         headers, query = asgi.headers_of(scope), scope["query_string"].decode("latin-1")
         request = Request(scope["method"], scope["path"] + (f"?{query}" if query else ""), headers, body)
-        if request.method == "POST" and not self.credentials:
-            self.credentials = {name: value for name, value in headers.items() if may_be_secret(name, value)}
-        if request.method == "POST" and not self.model:
-            self.model = as_str(Reading(Exchange(request, Response())).request.get("model")) or ""
         self.redactor = self.redactor.including(secrets_in(request.url, headers))
-        arrival = Arrival(self.redactor.exchange(Exchange(request, Response(), Ending.NO_REPLY, faithful=True)))
-        self.arrivals.append(arrival)
+        arrival = Arrival(Exchange(request, Response(), Ending.NO_REPLY, faithful=True))
+        marked = (self.expected[mark] for mark in reversed(marks_in(body)) if mark in self.expected)
+        expected = next(marked, self.alone) or Expected(self._otherwise)
+        if request.method == "POST":
+            expected.arrivals.append(arrival)
         _current.set(arrival)
-        injected = self.injected
-        if injected is None or request.method != "POST":
-            await self._proxy(scope, injection.replaying(body, receive), send)
-            return
-        if not isinstance(injected, ReplyScript):
-            injected = injected(await injection.obtain(self._proxy, scope, body))
-        injected = injection.for_api(injected, api_of(request.method, request.url))
-        sent = Response(injected.status, injected.headers, b"".join(f for f in injected.frames if isinstance(f, bytes)))
-        ending = Ending.CUT if injected.cut else Ending.COMPLETE
-        arrival.exchange = self.redactor.exchange(replace(arrival.exchange, response=sent, ending=ending))
-        arrival.left_after = await injection.perform(injected, scope, receive, send)
+        asked = Reading(arrival.exchange)
+        try:
+            if expected.answering and asked.api in DIALECTS:
+                await self._play(expected.answering(asked), arrival, scope, receive, send)
+            else:
+                await self._other_routes(scope, injection.replaying(body, receive), send)
+        finally:
+            arrival.is_over = True
 
     def close(self) -> None:
-        self._proxy.close()
+        if self._proxy:
+            self._proxy.close()
+
+    async def _play(
+        self, script: ReplyScript, arrival: Arrival, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
+    ) -> None:
+        body = b"".join(frame for frame in script.frames if isinstance(frame, bytes))
+        response, ending = Response(script.status, script.headers, body), Ending.CUT if script.cut else Ending.COMPLETE
+        arrival.exchange = replace(arrival.exchange, response=response, ending=ending)
+        has_left = await injection.perform(script, scope, receive, send) is not None
+        if has_left and not script.status:
+            arrival.exchange = replace(arrival.exchange, ending=Ending.ABANDONED)
 
     def _note_reply(self, entry: Entry) -> None:
         arrival = _current.get()
-        arrival.exchange = self.redactor.exchange(replace(entry.exchange, request=arrival.exchange.request))
+        arrival.exchange = replace(entry.exchange, request=arrival.exchange.request)

@@ -1,53 +1,50 @@
-"""One check of a gateway: the probes through it, those that differ again without it, then injected faults."""
+"""One check of a gateway: a plain request in each mode, the cases, overlapping streams, then a failing upstream."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+import random
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import count
 
-from wirecheck.engine.check import run_check
 from wirecheck.engine.client import Client
 from wirecheck.engine.diagnosis import CannotCheck
-from wirecheck.engine.progress import Progress
-from wirecheck.engine.selection import Options
-from wirecheck.engine.target import BadTarget, Target
+from wirecheck.engine.routes import NO_SUCH_ROUTE
+from wirecheck.engine.selection import Options, selects
+from wirecheck.engine.target import Target
 from wirecheck.experiment.calls import Call
-from wirecheck.gateway.changes import ChangeKind
-from wirecheck.gateway.fake_upstream import FakeUpstream
-from wirecheck.gateway.origins import Origin, TracedFault, differences, faults_of
-from wirecheck.gateway.pairs import RequestPair
-from wirecheck.gateway.upstream_faults import Handling, InjectionResult, inject_faults
+from wirecheck.gateway.cases import OVERLAP, Case, overlap_case, plain_case, reply_cases, request_cases
+from wirecheck.gateway.comparison import failure_of
+from wirecheck.gateway.fake_upstream import Answering, Expected, FakeUpstream
+from wirecheck.gateway.judging import GatewayResult
+from wirecheck.gateway.pairs import RequestPair, new_mark
+from wirecheck.gateway.scripts import Script
+from wirecheck.gateway.upstream_faults import FAULTS, STALL, UpstreamFault
 from wirecheck.hosting.server import running
-from wirecheck.mock.app import create_app
+from wirecheck.mock import injection
+from wirecheck.mock.injection import ReplyScript
 from wirecheck.probes.endpoint import LIST_MODELS, listed_models
-from wirecheck.wire.budget import DEFAULT_BUDGET, how_to_go_on
-from wirecheck.wire.jsontext import as_dict
-from wirecheck.wire.modes import ANTHROPIC, CHAT, DIALECTS, MODES, Mode, mode_of
+from wirecheck.wire.budget import DEFAULT_BUDGET
+from wirecheck.wire.exchange import Response
+from wirecheck.wire.grouping import grouped
+from wirecheck.wire.modes import MODES, Mode
 from wirecheck.wire.reading import Api, Reading
-from wirecheck.wire.run import Run, RunTarget, Stop
-from wirecheck.wire.vocabulary import Severity
+from wirecheck.wire.run import RunTarget, Stop
 
-_STORY_TOKENS = 24
+_AT_ONCE, _OVERLAPPING, _OVERLAP_ROUNDS = 4, 8, 2
+_TRIES_ALONE = 3
+_SILENCES_TO_STOP = 4
+_TIME_TO_CANCEL = 1.0
+_LONG_TEXT = Script(tuple(f"Word {number}. " for number in range(12)))
+
+OnProgress = Callable[[tuple[float, int]], None]
+"""Is told the share of the modes' work that is done, and the number of requests."""
 
 
-@dataclass(frozen=True)
-class GatewayResult:
-    target: RunTarget
-    upstream: str
-    """Empty for the mock."""
-    pairs: list[RequestPair]
-    faults: list[TracedFault]
-    injections: list[InjectionResult]
-    stopped: Stop | None = None
-
-    @property
-    def is_faithful(self) -> bool:
-        """Gateways exist to map model names, so that change does not count."""
-        changes = (change for pair in self.pairs for change in pair.changes)
-        changed = any(change.path != "model" and change.kind is not ChangeKind.OMITTED for change in changes)
-        own = [fault for fault in self.faults if fault.origin in (Origin.GATEWAY, Origin.BOTH)]
-        mishandled = any(injection.handling in (Handling.HIDDEN, Handling.CHANGED) for injection in self.injections)
-        return not (changed or mishandled or any(fault.judgement != Severity.WARNING for fault in own))
+class _Stopped(Exception):
+    def __init__(self, why: Stop) -> None:
+        self.why = why
 
 
 def check_gateway(
@@ -57,105 +54,203 @@ def check_gateway(
     options: Options,
     stall: float,
     on_listening: Callable[[str], None] = lambda _: None,
-    on_progress: Callable[[Progress], None] = lambda _: None,
+    on_progress: OnProgress = lambda _: None,
 ) -> GatewayResult:
-    """Raises `CannotListen`, `BadTarget`, or `CannotCheck` when no request gets through."""
-    options = replace(options, concurrency=1)
-    with ExitStack() as stack:
-        behind = upstream or Target(
-            stack.enter_context(running(create_app(["unknown-model-answered"]))), use_proxy=False
-        )
-        fake = stack.enter_context(closing(FakeUpstream(behind, target.redactor, options.timeout)))
-        listening = stack.enter_context(running(fake, port))
+    """Raises `CannotListen`, or `CannotCheck` when no request gets through."""
+    fake = FakeUpstream(upstream, target.redactor, options.timeout, partial(Script().reply, mark="none"))
+    result = GatewayResult(RunTarget(target.shown()), upstream.shown() if upstream else "", modes=options.modes)
+    with closing(fake), running(fake, port) as listening:
         on_listening(listening)
+        session = _Session(target, fake, options, result, on_progress)
         try:
-            run, ends = _run_through(target, fake, options, on_progress)
-        except CannotCheck as error:
-            raise CannotCheck(f"{fake.redactor.text(str(error))}\n{_advice(fake, listening, upstream)}") from None
-        arrived = any(each.exchange.request.method == "POST" for each in fake.arrivals)
-        if not arrived or not any(reading.ok and mode_of(reading) for reading in map(Reading, run.exchanges)):
-            if run.stopped is Stop.BUDGET:
-                raise CannotCheck(f"the budget has no room for a first request. {how_to_go_on()}")
-            raise CannotCheck(_advice(fake, listening, upstream))
-        direct, injections, stopped = None, [], run.stopped
-        if not stopped:
-            direct = _run_directly(run, behind, fake.model or target.model, fake, options)
-        if direct and direct.stopped in (Stop.BUDGET, Stop.INTERRUPTED):
-            stopped = direct.stopped
-        if not stopped and (mode := _mode_for_faults(run)):
-            injections = asyncio.run(_inject(target, fake, run, mode, options.timeout, stall))
-    pairs = _pairs(run, ends, fake)
-    faults = [replace(fault, summary=fake.redactor.text(fault.summary)) for fault in faults_of(run, direct, pairs)]
-    shown = replace(run.target, model=fake.redactor.text(run.target.model))
-    return GatewayResult(shown, upstream.shown() if upstream else "", pairs, faults, injections, stopped)
+            asyncio.run(session.run(stall))
+        except KeyboardInterrupt:
+            result.stopped = Stop.INTERRUPTED
+    if not result.routes:
+        raise CannotCheck(fake.redactor.text(_advice(result, listening)))
+    result.target = replace(result.target, model=fake.redactor.text(session.target.model))
+    return result
 
 
-def _run_through(
-    target: Target, fake: FakeUpstream, options: Options, on_progress: Callable[[Progress], None]
-) -> tuple[Run, dict[int, int]]:
-    """Also the number of arrivals by the end of each request. One request at a time, so no marker is needed."""
-    ends = {0: 0}
-
-    def note(progress: Progress) -> None:
-        # The last report with this count comes after that request has ended and before the next has begun.
-        ends[progress.requests] = len(fake.arrivals)
-        on_progress(progress)
-
-    return run_check(target, options, on_progress=note), ends
+def _advice(result: GatewayResult, listening: str) -> str:
+    openings = result.openings
+    if reached := [mode for mode, pair in openings.items() if pair.upstream]:
+        return f"Nothing was compared: {result.untested[reached[0]]}."
+    answers = [f" The gateway answered: {failure_of(pair.client)}" for pair in openings.values() if not pair.client.ok]
+    return (
+        f"No request arrived at {listening}. Set that as the gateway's upstream for this model.{''.join(answers[:1])}"
+    )
 
 
-def _pairs(run: Run, ends: dict[int, int], fake: FakeUpstream) -> list[RequestPair]:
-    pairs, wholes = [], [result for result in run.originals if not result.is_part]
-    for position, exchange in enumerate(run.exchanges):
-        citing = [result for result in wholes if position in result.exchanges]
-        treated = [result for result in citing if position not in result.controls]
-        probes = dict.fromkeys(result.feature for result in treated or citing)
-        arrivals = fake.arrivals[ends[position] : ends[position + 1]]
-        pairs.append(
-            RequestPair(tuple(probes), fake.redactor.exchange(exchange), tuple(each.exchange for each in arrivals))
-        )
-    return pairs
+class _Session:
+    def __init__(
+        self, target: Target, fake: FakeUpstream, options: Options, result: GatewayResult, on_progress: OnProgress
+    ) -> None:
+        self.target, self.fake, self.options, self.result = target, fake, options, result
+        self._on_progress, self._share = on_progress, 0.0
+        self._marks = map(partial(new_mark, random.randrange(10_000)), count())
+        self._cases: dict[RequestPair, Case] = {}
+        self._tokens = self._silences = 0
+
+    async def run(self, stall: float) -> None:
+        async with Client(self.options.timeout, use_proxy=self.target.use_proxy) as self._client:
+            try:
+                await self._choose_model()
+                modes = await self._open()
+                for done, mode in enumerate(modes):
+                    self._share = done / (len(modes) + 1)
+                    await self._test(mode)
+                self._share = len(modes) / (len(modes) + 1)
+                await self._overlap(modes)
+                await self._fail(modes, stall)
+            except* _Stopped as stops:
+                self.result.stopped = next(each.why for each in stops.exceptions if isinstance(each, _Stopped))
+
+    async def _choose_model(self) -> None:
+        if self.target.model:
+            return
+        reading = Reading(await self._client.send_unmasked(self.target.request(LIST_MODELS)))
+        if len(models := listed_models(reading)) != 1:
+            found = f"it lists {len(models)}" if reading.ok else f"asking for its list gave: {failure_of(reading)}"
+            raise CannotCheck(self.fake.redactor.text(f"Name the gateway's model with --model, since {found}"))
+        self.target = replace(self.target, model=models[0])
+
+    def _wanted(self, mode: Mode, identifier: str) -> bool:
+        return selects(f"{identifier}@{mode.name}", self.options.only, self.options.skip)
+
+    async def _open(self) -> list[Mode]:
+        """Anthropic's API may want the key in its own header, or stand under a prefix."""
+        for mode in (MODES[name] for name in self.options.modes or MODES):
+            pair = await self._send(plain_case(mode), mode)
+            if (
+                mode.api is not Api.ANTHROPIC
+                or pair.upstream
+                or any(MODES[each].api is mode.api for each in self.result.routes)
+            ):
+                continue
+            given, status = self.target, pair.client.status
+            if status in (401, 403):
+                self.target = replace(given, anthropic_key_header="x-api-key")
+            elif status in NO_SUCH_ROUTE:
+                self.target = replace(given, anthropic_prefix="/anthropic")
+            if self.target is not given and not (await self._send(plain_case(mode), mode)).upstream:
+                self.target = given
+                self.result.pairs.pop()
+        return [MODES[name] for name in self.result.routes]
+
+    async def _test(self, mode: Mode) -> None:
+        wanted, opening = partial(self._wanted, mode), self.result.openings[mode.name].upstream
+        from_chat_stream = bool(opening and opening.api is Api.CHAT and opening.streamed)
+        for case in reply_cases(mode, wanted, from_chat_stream=from_chat_stream):
+            await self._send(case, mode)
+        pairs = await self._send_all(request_cases(mode, wanted), mode, _AT_ONCE)
+        for pair in pairs:
+            if self._must_split(pair):
+                await self._send_all(self._cases[pair].members, mode, _AT_ONCE)
+        # A refusal must be confirmed, and what arrives without its mark can be paired only when it goes alone.
+        for pair in list(self.result.pairs):
+            if pair.mode == mode.name and not (pair.alone or pair.upstream or self._cases[pair].members):
+                await self._send(self._cases[pair], mode)
+        await self._confirm()
+
+    def _must_split(self, pair: RequestPair) -> bool:
+        """A shared request is taken apart if it did not arrive, or has a fault that no single case has shown."""
+        if not self._cases[pair].members:
+            return False
+        singles = (each for each in self.result.pairs if not self._cases[each].members)
+        shown = {difference.id for each in singles for difference in self.result.differences(each)}
+        faults = {each.id for each in self.result.differences(pair) if each.kind.is_fault}
+        return not pair.upstream or bool(faults - shown)
+
+    async def _confirm(self) -> None:
+        for sightings in grouped(self.result.unconfirmed(), lambda each: (each.difference.key, each.pair.mode)):
+            key, mode = sightings[0].difference.key, MODES[sightings[0].pair.mode]
+            pairs = sorted(dict.fromkeys(each.pair for each in sightings), key=lambda it: len(it.sent.request.body))
+            for pair in pairs[:_TRIES_ALONE]:
+                alone = [each for each in self.result.pairs if each.alone and each.mode == mode.name]
+                if any(difference.key == key for each in alone for difference in self.result.differences(each)):
+                    break
+                if not any(self._cases[each] is self._cases[pair] for each in alone):
+                    await self._send(self._cases[pair], mode)
+
+    async def _overlap(self, modes: list[Mode]) -> None:
+        """The same request goes alone first, as the control."""
+        for mode in modes:
+            if self._wanted(mode, OVERLAP):
+                await self._send(case := overlap_case(mode), mode)
+                await self._send_all(
+                    [case] * _OVERLAPPING * (_OVERLAP_ROUNDS if mode.streamed else 1), mode, _OVERLAPPING
+                )
+
+    async def _fail(self, modes: list[Mode], stall: float) -> None:
+        for identifier, fault in FAULTS.items():
+            fitting = [mode for mode in modes if mode.streamed or not fault.streamed]
+            each_api = [group[0] for group in grouped(fitting, lambda mode: mode.api)]
+            for mode in each_api[:1] if identifier == STALL else each_api:
+                if not selects(f"{identifier}@{mode.name}", (), self.options.skip):
+                    continue
+                case = replace(plain_case(mode), ids=(identifier,))
+                timeout = stall if identifier == STALL else self.options.timeout
+                async with Client(timeout, use_proxy=self.target.use_proxy) as client:
+                    await self._send(case, mode, answering=partial(_failing, fault), client=client)
+
+    async def _send_all(self, cases: Sequence[Case], mode: Mode, at_once: int) -> list[RequestPair]:
+        room = asyncio.Semaphore(at_once)
+
+        async def send(case: Case) -> RequestPair:
+            async with room:
+                return await self._send(case, mode, alone=False)
+
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(send(case)) for case in cases]
+        return [task.result() for task in tasks]
+
+    async def _send(
+        self,
+        case: Case,
+        mode: Mode,
+        *,
+        alone: bool = True,
+        answering: Answering | None = None,
+        client: Client | None = None,
+    ) -> RequestPair:
+        if self._tokens >= (self.options.budget or DEFAULT_BUDGET):
+            raise _Stopped(Stop.BUDGET)
+        if self._silences >= _SILENCES_TO_STOP:
+            raise _Stopped(Stop.SERVER_GONE)
+        mark = next(self._marks)
+        if answering is None and (case.script or not self.fake.forwards):
+            answering = partial((case.script or Script()).reply, mark=mark)
+        expected = self.fake.expected[mark] = Expected(answering)
+        self.fake.alone = expected if alone else None
+        request = self.target.request(Call(mode.dialect.path, case.body(mode, self.target.model, mark)))
+        sent = await (client or self._client).send_unmasked(request)
+        await _settled(expected)
+        self.fake.alone, masked = None, self.fake.redactor.exchange
+        pair = RequestPair(case.ids, masked(sent), tuple(masked(each.exchange) for each in expected.arrivals), alone)
+        self._silences = 0 if sent.response.status else self._silences + 1
+        if answering is None:
+            self._tokens += sum(_tokens_of(Reading(each)) for each in pair.arrived)
+        self._cases[pair] = case
+        self.result.pairs.append(pair)
+        self._on_progress((self._share, len(self.result.pairs)))
+        return pair
 
 
-def _run_directly(run: Run, upstream: Target, model: str, fake: FakeUpstream, options: Options) -> Run | None:
-    """With the model and the key that the gateway itself sends, and with what is left of the budget."""
-    left = (options.budget or DEFAULT_BUDGET) - run.cost.input_tokens - run.cost.output_tokens
-    if differing := tuple(result.id for result in differences(run)):
-        with suppress(CannotCheck, BadTarget):
-            directly = replace(upstream, model=model, headers=fake.credentials)
-            return run_check(directly, replace(options, only=differing, budget=max(1, left)))
-    return None
+def _failing(fault: UpstreamFault, asked: Reading) -> ReplyScript:
+    good = _LONG_TEXT.reply(asked, "")
+    body = b"".join(frame for frame in good.frames if isinstance(frame, bytes))
+    reply = Reading(replace(asked.exchange, response=Response(good.status, good.headers, body)))
+    return injection.for_api(fault.inject(reply), asked.api)
 
 
-def _mode_for_faults(run: Run) -> Mode | None:
-    """Chat, unless the run has only Anthropic's API."""
-    worked = as_dict(run.calibration.get("modes"))
-    if {MODES[name].api for name in worked} & {Api.ANTHROPIC, Api.CHAT} == {Api.ANTHROPIC}:
-        return ANTHROPIC
-    return None if Api.CHAT in run.absent else CHAT
+async def _settled(expected: Expected) -> None:
+    """The upstream's side may end a moment after the client's, and a gateway needs time to cancel its request."""
+    deadline = asyncio.get_running_loop().time() + _TIME_TO_CANCEL
+    while not all(each.is_over for each in expected.arrivals) and asyncio.get_running_loop().time() < deadline:
+        await asyncio.sleep(0.005)
 
 
-async def _inject(
-    target: Target, fake: FakeUpstream, run: Run, mode: Mode, timeout: float, stall: float
-) -> list[InjectionResult]:
-    model = target.model
-    if not model:
-        # The run names the model that it chose, but may have masked it.
-        async with Client(timeout, target.redactor, use_proxy=target.use_proxy) as client:
-            model = next(iter(listed_models(Reading(await client.send_unmasked(target.request(LIST_MODELS))))), "")
-    worked = as_dict(run.calibration.get("modes"))
-    learned = next((as_dict(each) for name, each in worked.items() if MODES[name].api is mode.api), {})
-    field, headroom = learned.get("limit_field"), learned.get("headroom", 0)
-    call = Call(mode.dialect.path, {"model": model} | ({field: _STORY_TOKENS + headroom} if field else {}))
-    return await inject_faults(target, fake, call, timeout, stall)
-
-
-def _advice(fake: FakeUpstream, listening: str, upstream: Target | None) -> str:
-    posts = [Reading(each.exchange) for each in fake.arrivals if each.exchange.request.method == "POST"]
-    if not posts:
-        return f"No request arrived at {listening}. Set that as the gateway's upstream for this model."
-    path = posts[-1].exchange.request.url
-    if upstream is None and posts[-1].api not in DIALECTS:
-        return f"The gateway calls {path}, which the mock does not serve. Name a server that does with --upstream."
-    said = posts[-1].error.message if posts[-1].error else posts[-1].exchange.failure
-    return f"The request arrived at {path}, and the upstream answered {posts[-1].status or 'nothing'}. {said}".strip()
+def _tokens_of(reading: Reading) -> int:
+    """Where the upstream gives no count, a token is taken for four bytes of the request."""
+    return (reading.usage and reading.usage.total_tokens) or len(reading.exchange.request.body) // 4

@@ -1,20 +1,16 @@
 """What a gateway makes of an upstream that fails."""
 
-import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
-from wirecheck.engine.client import Client
-from wirecheck.engine.target import Target
-from wirecheck.experiment.calls import Call
-from wirecheck.gateway.fake_upstream import Arrival, FakeUpstream, InjectedReply
+from wirecheck.gateway.pairs import RequestPair
 from wirecheck.mock import injection
-from wirecheck.wire.exchange import Exchange
+from wirecheck.mock.injection import ReplyScript
+from wirecheck.wire.exchange import Ending, Exchange
+from wirecheck.wire.modes import answer_of
 from wirecheck.wire.reader import EndKind, Reason
 from wirecheck.wire.reading import Reading
-
-_TIME_TO_CANCEL = 1.0
 
 
 class Handling(StrEnum):
@@ -25,28 +21,21 @@ class Handling(StrEnum):
     UNDECIDED = "undecided"
 
 
-_Assessment = tuple[Handling, str]
+Assessment = tuple[Handling, str]
 
 
-@dataclass(frozen=True)
-class InjectionResult:
+class UpstreamFault(NamedTuple):
     name: str
-    handling: Handling
-    summary: str
-    sent: Exchange
-    arrived: tuple[Exchange, ...]
-
-
-@dataclass(frozen=True)
-class _UpstreamFault:
-    name: str
-    injected: InjectedReply
-    judge: Callable[[Reading, list[Arrival]], _Assessment]
+    subject: str
+    """The subject of the entry that lists its mishandling."""
+    inject: Callable[[Reading], ReplyScript]
+    """Makes the failure from a good reply."""
+    judge: Callable[[Reading, Sequence[Exchange]], Assessment]
     streamed: bool = False
 
 
-def _on_status(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
-    injected = arrivals[-1].exchange.response
+def _on_status(reply: Reading, arrivals: Sequence[Exchange]) -> Assessment:
+    injected = arrivals[-1].response
     if reply.ok:
         if reply.end.kind is EndKind.FAILED:
             return Handling.CHANGED, f"the {injected.status} became an error inside a {reply.status}"
@@ -64,10 +53,10 @@ def _on_status(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
     )
 
 
-def _on_stall(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
+def _on_stall(reply: Reading, arrivals: Sequence[Exchange]) -> Assessment:
     seconds = reply.exchange.seconds or 0
     if reply.end.reason == Reason.TIMED_OUT:
-        cancelled = all(arrival.left_after is not None for arrival in arrivals)
+        cancelled = all(arrival.ending is Ending.ABANDONED for arrival in arrivals)
         then = (
             "cancelled its request when the client left" if cancelled else "kept its request open after the client left"
         )
@@ -77,8 +66,8 @@ def _on_stall(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
     return Handling.PASSED_ON, f"the gateway gave up after {seconds:.1f} s, with {reply.status or 'no reply'}"
 
 
-def _on_broken_stream(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
-    upstream, end = Reading(arrivals[-1].exchange), reply.end
+def _on_broken_stream(reply: Reading, arrivals: Sequence[Exchange]) -> Assessment:
+    upstream, end = Reading(arrivals[-1]), reply.end
     if not (upstream.ok and upstream.streamed) or upstream.end.complete:
         return Handling.UNDECIDED, "the upstream gave the gateway no stream long enough to break"
     if end.kind is EndKind.FAILED:
@@ -90,7 +79,7 @@ def _on_broken_stream(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
     if end.reason in (Reason.BROKE_OFF, Reason.NO_REPLY):
         return Handling.PASSED_ON, "the client's connection was cut"
     if end.complete:
-        made_up = reply.anthropic.stop_reason if reply.anthropic else reply.chat and reply.chat.finish_reason
+        made_up = next((each.finish_label for each in answer_of(reply).candidates), "")
         return Handling.HIDDEN, f'the gateway made up the finish reason "{made_up}"'
     done = bool(reply.chat and reply.chat.done)
     if upstream.end.reason == Reason.ENDED_EARLY:
@@ -99,34 +88,23 @@ def _on_broken_stream(reply: Reading, arrivals: list[Arrival]) -> _Assessment:
     return Handling.HIDDEN, f"the stream ended {how}, so SDKs raise nothing"
 
 
-async def inject_faults(
-    target: Target, fake: FakeUpstream, call: Call, timeout: float, stall: float
-) -> list[InjectionResult]:
-    """The 429 comes last, since a gateway may avoid an upstream for a while after one."""
-    faults = [
-        _UpstreamFault("cut stream", injection.cut_off, _on_broken_stream, streamed=True),
-        _UpstreamFault("early end", injection.ended_early, _on_broken_stream, streamed=True),
-        _UpstreamFault("stream error", injection.failed_midway, _on_broken_stream, streamed=True),
-        _UpstreamFault("stall", injection.ReplyScript(0, frames=[stall + 2 * _TIME_TO_CANCEL], cut=True), _on_stall),
-        _UpstreamFault("5xx", injection.overload(), _on_status),
-        _UpstreamFault("429", injection.rate_limit(), _on_status),
-    ]
-    results = []
-    for number, fault in enumerate(faults):
-        stalls, first = fault.name == "stall", len(fake.arrivals)
-        # A prompt of its own, or a gateway's cache would answer.
-        messages = [{"role": "user", "content": f"Write a long story about {number + 2} foxes."}]
-        fake.injected = fault.injected
-        async with Client(stall if stalls else timeout, target.redactor, use_proxy=target.use_proxy) as client:
-            sent = await client.send(target.request(call.plus(messages=messages).streaming(fault.streamed)))
-        await asyncio.sleep(_TIME_TO_CANCEL if stalls else 0)
-        fake.injected = None
-        arrivals = [arrival for arrival in fake.arrivals[first:] if arrival.exchange.request.method == "POST"]
-        if arrivals:
-            handling, summary = fault.judge(Reading(sent), arrivals)
-        else:
-            handling, summary = Handling.UNDECIDED, f"the gateway answered {sent.response.status} without asking"
-        summary += f"; it asked the upstream {len(arrivals)} times" if len(arrivals) > 1 else ""
-        arrived = tuple(arrival.exchange for arrival in arrivals)
-        results.append(InjectionResult(fault.name, handling, summary, fake.redactor.exchange(sent), arrived))
-    return results
+_SILENCE = ReplyScript(0, frames=[86_400.0], cut=True)
+STALL = "failure.stall"
+FAULTS = {
+    "failure.cut_stream": UpstreamFault("cut stream", "failure.stream", injection.cut_off, _on_broken_stream, True),
+    "failure.early_end": UpstreamFault("early end", "failure.stream", injection.ended_early, _on_broken_stream, True),
+    "failure.stream_error": UpstreamFault(
+        "stream error", "failure.stream", injection.failed_midway, _on_broken_stream, True
+    ),
+    STALL: UpstreamFault("stall", "failure.stall", lambda _: _SILENCE, _on_stall),
+    "failure.5xx": UpstreamFault("5xx", "failure.status", lambda _: injection.overload(), _on_status),
+    "failure.429": UpstreamFault("429", "failure.status", lambda _: injection.rate_limit(), _on_status),
+}
+"""By the id of the case. The 429 comes last, since a gateway may avoid an upstream for a while after one."""
+
+
+def assessed(pair: RequestPair) -> Assessment:
+    if not pair.arrived:
+        return Handling.UNDECIDED, f"the gateway answered {pair.client.status or 'nothing'} without asking"
+    handling, summary = FAULTS[pair.probes[0]].judge(pair.client, pair.arrived)
+    return handling, summary + (f"; it asked the upstream {len(pair.arrived)} times" if len(pair.arrived) > 1 else "")

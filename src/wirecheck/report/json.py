@@ -1,15 +1,13 @@
-"""The results of `drill`, `gateway` and `pair` as JSON documents."""
+"""The results of `drill` and `pair` as JSON documents."""
 
-from dataclasses import asdict
 from typing import Any
 
 from wirecheck.drill.judging import DrillResult
 from wirecheck.experiment.calls import Reply
-from wirecheck.gateway.session import GatewayResult
 from wirecheck.pair.pairing import Comparison, PairResult
 from wirecheck.wire.runfile import exchange_to_json
 
-_DRILL_FORMAT = _GATEWAY_FORMAT = _PAIR_FORMAT = 1
+_DRILL_FORMAT = _PAIR_FORMAT = 1
 
 
 def drill_json(results: list[DrillResult]) -> dict[str, Any]:
@@ -26,36 +24,6 @@ def drill_json(results: list[DrillResult]) -> dict[str, Any]:
         for each in results
     ]
     return {"format": _DRILL_FORMAT, "results": rows}
-
-
-def gateway_json(result: GatewayResult) -> dict[str, Any]:
-    return {
-        "format": _GATEWAY_FORMAT,
-        "target": asdict(result.target),
-        "upstream": result.upstream or None,
-        "stopped": result.stopped,
-        "requests": [
-            {
-                "probes": pair.probes,
-                "mode": pair.mode or None,
-                "changes": [asdict(change) for change in pair.changes],
-                "sent": exchange_to_json(pair.sent),
-                "arrived": [exchange_to_json(exchange) for exchange in pair.arrived],
-            }
-            for pair in result.pairs
-        ],
-        "troubles": [
-            {
-                "name": injection.name,
-                "handling": injection.handling,
-                "summary": injection.summary,
-                "sent": exchange_to_json(injection.sent),
-                "arrived": [exchange_to_json(exchange) for exchange in injection.arrived],
-            }
-            for injection in result.injections
-        ],
-        "faults": [asdict(fault) for fault in result.faults],
-    }
 
 
 def pair_json(result: PairResult, key_variables: tuple[str, str]) -> dict[str, Any]:

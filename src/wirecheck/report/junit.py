@@ -28,8 +28,12 @@ _LONGEST_CURL = 8_000
 
 def junit_xml(runs: Sequence[tuple[str, Run, Judgement]], changes: Sequence[ChangeReport] = ()) -> str:
     """Each run comes with a label, which keeps the tests of several runs apart."""
+    return xml_of([*map(changes_suite, changes), *(suite for judged in runs for suite in _suites(*judged))])
+
+
+def xml_of(suites: Sequence[Element]) -> str:
     root = Element("testsuites", name="wirecheck")
-    root.extend([*map(changes_suite, changes), *(suite for judged in runs for suite in _suites(*judged))])
+    root.extend(suites)
     for element in (root, *root):
         for attribute, tag in _COUNTS.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -29,6 +29,9 @@ from wirecheck.soak.collector import MISSED, UNUSABLE
 from wirecheck.wire.run import Result, Run
 from wirecheck.wire.text import counted, inert, one_line
 from wirecheck.wire.vocabulary import layer_rank
+
+if TYPE_CHECKING:
+    from wirecheck.report.gateway import GatewayReport
 
 # These keep the page small enough to mail, whatever the server sent. The run file has everything.
 _RAW_CHARACTERS = 16_000
@@ -131,6 +134,10 @@ def matrix_html(matrix: Matrix, changes: Sequence[ChangeReport] = ()) -> str:
         rates=rate_plot([(each.label, proportion(each.rate.failed, each.rate.of)) for each in places if each.rate]),
         latencies=latency_plots([(each.label, each.run.soak) for each in places if each.run.soak]),
     )
+
+
+def gateway_html(report: "GatewayReport", changes: Sequence[ChangeReport] = ()) -> str:
+    return _page("gateway.html", report=report, changes=changes)
 
 
 def _layer_order(layer: str) -> tuple[int, str]:

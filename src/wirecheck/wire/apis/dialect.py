@@ -1,10 +1,11 @@
 """What each API must supply, so that a feature can be tested in it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from wirecheck.wire.answer import Answer
 from wirecheck.wire.apis.forms import Body, Form
+from wirecheck.wire.apis.unread import Fields, Unread, unread_in, whole
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.vocabulary import Verdict
@@ -29,6 +30,8 @@ class Dialect(ABC):
     """The settings that are written as they are, each with the types that it may have."""
     lacks: frozenset[str]
     """The settings that it cannot express."""
+    reads: Fields
+    """What `_read` takes from a request."""
     forms: Mapping[str, Form]
     departures: Mapping[str, tuple[Verdict, ...]] = {}
     """By feature: what the API's own maker does, where that is not what OpenAI does."""
@@ -61,6 +64,10 @@ class Dialect(ABC):
                 settings |= {"limit": body[name], "limit_field": "" if name == self.limit_fields[0] else name}
         forms = tuple(name for name, form in self.forms.items() if with_forms and form.is_in(body))
         return self._read(body).but(**settings, forms=forms)
+
+    def unread(self, body: Body) -> Iterator[Unread]:
+        """What `decode` leaves out of a request, such as cache markers and blocks of other types."""
+        return unread_in(body, {**whole("model", "stream", *self.same_names, *self.limit_fields), **self.reads})
 
     @abstractmethod
     def answer(self, reading: Reading) -> Answer:

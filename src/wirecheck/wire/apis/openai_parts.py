@@ -5,6 +5,7 @@ from typing import Any
 
 from wirecheck.wire.apis.dialect import Body, present
 from wirecheck.wire.apis.forms import Form, Place, in_layer, objects_at, spelled_out, valued
+from wirecheck.wire.apis.unread import whole
 from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.prompt import OutputFormat, Tool
 
@@ -13,6 +14,8 @@ VERBOSITIES = ("low", "medium", "high")
 NO_PARAMETERS = {"type": "object", "properties": {}}
 ANY_TEXT = {"syntax": "lark", "definition": "start: /[a-z ]+/"}
 """A grammar for a custom tool."""
+FUNCTION_FIELDS = whole("name", "description", "parameters", "strict")
+SCHEMA_FIELDS = whole("schema", "strict")
 
 COMMON_FORMS = {
     "stream_false": spelled_out("stream", False, streamed=False),

@@ -7,6 +7,7 @@ from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.apis.anthropic.blocks import read_content, read_turns, thinking_in, write_content, write_turns
 from wirecheck.wire.apis.anthropic.forms import FORMS
 from wirecheck.wire.apis.dialect import Body, Dialect, Inexpressible, present
+from wirecheck.wire.apis.unread import ByKind, Fields, whole
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str
 from wirecheck.wire.prompt import Message, OutputFormat, Prompt, Tool
 from wirecheck.wire.reading import Api, Reading
@@ -28,6 +29,25 @@ _FINISHES = {
         ("pause_turn", "refusal", "model_context_window_exceeded", "schema_enforcement_failed"), Finish.INCOMPLETE
     ),
 }
+_SOURCE: Fields = {"source": ByKind({"base64": whole("media_type", "data"), "url": whole("url")})}
+_PARTS = {"text": whole("text"), "image": _SOURCE, "document": _SOURCE}
+_BLOCKS: dict[str, Fields] = {
+    **_PARTS,
+    "tool_use": whole("id", "name", "input"),
+    "tool_result": {"tool_use_id": None, "content": ByKind(_PARTS)},
+}
+_TOOL = whole("name", "description", "input_schema", "strict")
+_FORMAT = ByKind({"json_schema": whole("schema")})
+_READS: Fields = {
+    "system": ByKind(_PARTS),
+    "messages": {"role": None, "content": ByKind(_BLOCKS)},
+    "stop_sequences": None,
+    "output_config": {"effort": None, "format": _FORMAT},
+    "output_format": _FORMAT,
+    "tools": ByKind({"": _TOOL, "custom": _TOOL}),
+    "tool_choice": ByKind(dict.fromkeys(("auto", "none", "any", "tool"), whole("name", "disable_parallel_tool_use"))),
+    "metadata": whole("user_id"),
+}
 
 
 class AnthropicDialect(Dialect):
@@ -41,6 +61,7 @@ class AnthropicDialect(Dialect):
         {"instructions", "previous_id", "seed", "n", "logprobs", "top_logprobs", "store"}
         | {"presence_penalty", "frequency_penalty", "logit_bias"}
     )
+    reads = _READS
     forms = FORMS
     departures = {  # noqa: RUF012 (never changed)
         # Anthropic merges neighbours of one role, and continues a last assistant turn or, with some models, refuses it.
@@ -98,11 +119,11 @@ class AnthropicDialect(Dialect):
     def _read(self, body: Body) -> Prompt:
         system = (Message("system", read_content(body["system"])),) if body.get("system") else ()
         choice, output = as_dict(body.get("tool_choice")), output_format(body)
-        serial = choice.get("disable_parallel_tool_use")
+        serial, stop = choice.get("disable_parallel_tool_use"), body.get("stop_sequences")
         mode = next((ours for ours, theirs in _CHOICES.items() if choice.get("type") == theirs), None)
         return Prompt(
             (*system, *read_turns(body.get("messages"))),
-            stop=tuple(map(as_str, as_list(body.get("stop_sequences")))) or None,
+            stop=as_str(stop) or tuple(map(as_str, as_list(stop))) or None,
             effort=as_str(as_dict(body.get("output_config")).get("effort")) or None,
             output=OutputFormat(as_dict(output.get("schema")), strict=True) if output else None,
             tools=tuple(

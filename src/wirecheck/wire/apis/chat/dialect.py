@@ -6,11 +6,21 @@ from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.apis.chat.choice import Choice
 from wirecheck.wire.apis.chat.forms import FORMS
 from wirecheck.wire.apis.dialect import Body, Dialect, present
-from wirecheck.wire.apis.openai_parts import NUMBER, as_flag, read_function, read_output, write_function, write_schema
+from wirecheck.wire.apis.openai_parts import (
+    FUNCTION_FIELDS,
+    NUMBER,
+    SCHEMA_FIELDS,
+    as_flag,
+    read_function,
+    read_output,
+    write_function,
+    write_schema,
+)
+from wirecheck.wire.apis.unread import ByKind, Fields, whole
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_text
 from wirecheck.wire.prompt import Content, Media, Message, OutputFormat, Prompt
 from wirecheck.wire.reading import Api, Reading
-from wirecheck.wire.toolcalls import tool_call
+from wirecheck.wire.toolcalls import ToolCall, is_custom_call, tool_call
 
 _STANDARD = ("role", "content", "name", "tool_calls", "refusal", "annotations", "audio", "function_call")
 _STANDARD_IN_CALL = ("id", "type", "function", "custom", "index")
@@ -21,6 +31,30 @@ _FINISHES = {
     "tool_calls": Finish.CALLS,
     "function_call": Finish.CALLS,
     "content_filter": Finish.INCOMPLETE,
+}
+_PARTS = ByKind(
+    {
+        "text": whole("text"),
+        "image_url": {"image_url": whole("url")},
+        "input_audio": {"input_audio": whole("data")},
+        "file": {"file": whole("file_data")},
+    }
+)
+_CALL: Fields = {"id": None, "function": whole("name", "arguments")}
+_CALLS = ByKind({"function": _CALL, "": _CALL, "custom": {"id": None, "custom": whole("name", "input")}})
+_TURN: Fields = {"content": _PARTS, "name": None, "tool_calls": _CALLS}
+_MESSAGES = {
+    **dict.fromkeys(("system", "developer", "user", "assistant"), _TURN),
+    "tool": {"content": _PARTS, "tool_call_id": None},
+}
+_READS: Fields = {
+    **whole("stop", "reasoning_effort", "parallel_tool_calls"),
+    "messages": ByKind(_MESSAGES, "role"),
+    "response_format": ByKind({"text": {}, "json_object": {}, "json_schema": {"json_schema": SCHEMA_FIELDS}}),
+    "tools": ByKind({"function": {"function": FUNCTION_FIELDS}}),
+    "tool_choice": ByKind({"function": {"function": whole("name")}}),
+    "functions": FUNCTION_FIELDS,
+    "function_call": whole("name"),
 }
 
 
@@ -37,6 +71,7 @@ class ChatDialect(Dialect):
         | {"logprobs": bool, "logit_bias": dict, "user": str, "store": bool}
     )
     lacks = frozenset({"instructions", "previous_id"})
+    reads = _READS
     forms = FORMS
 
     def answer(self, reading: Reading) -> Answer:
@@ -113,18 +148,20 @@ def _write_part(part: str | Media) -> Body:
 
 def _read_message(message: Body) -> Message:
     role = as_str(message.get("role"))
-    calls = [(call, as_dict(call.get("function"))) for call in map(as_dict, as_list(message.get("tool_calls")))]
     return Message(
         role,
         _read_content(message.get("content")),
         "" if role in ("tool", "function") else as_str(message.get("name")),
-        tuple(
-            tool_call(as_text(call.get("id")), as_str(function.get("name")), as_text(function.get("arguments")))
-            for call, function in calls
-        ),
+        tuple(_read_call(as_dict(call)) for call in as_list(message.get("tool_calls"))),
         as_text(message.get("tool_call_id")),
         _vendor_fields([message]) if role == "assistant" else {},
     )
+
+
+def _read_call(call: Body) -> ToolCall:
+    kind, payload = ("custom", "input") if is_custom_call(call) else ("function", "arguments")
+    inner = as_dict(call.get(kind))
+    return tool_call(as_text(call.get("id")), as_str(inner.get("name")), as_text(inner.get(payload)), kind)
 
 
 def _read_content(content: object) -> Content:

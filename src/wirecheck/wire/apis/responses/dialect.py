@@ -5,14 +5,50 @@ from dataclasses import replace
 
 from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.apis.dialect import Body, Dialect, Inexpressible
-from wirecheck.wire.apis.openai_parts import NUMBER, as_flag, read_function, read_output, write_function, write_schema
+from wirecheck.wire.apis.openai_parts import (
+    FUNCTION_FIELDS,
+    NUMBER,
+    SCHEMA_FIELDS,
+    as_flag,
+    read_function,
+    read_output,
+    write_function,
+    write_schema,
+)
 from wirecheck.wire.apis.responses.assembler import ResponsesReply, item_call
 from wirecheck.wire.apis.responses.forms import FORMS
+from wirecheck.wire.apis.unread import ByKind, Fields, whole
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_text
 from wirecheck.wire.prompt import Content, Media, Message, OutputFormat, Prompt
 from wirecheck.wire.reading import Api, Reading
 
 _LOGPROBS = "message.output_text.logprobs"
+_PARTS = ByKind(
+    {
+        "input_text": whole("text"),
+        "output_text": whole("text"),
+        "input_image": whole("image_url"),
+        "input_file": whole("file_data"),
+    }
+)
+_MESSAGE: Fields = {"role": None, "content": _PARTS}
+_RESULT: Fields = {"call_id": None, "output": _PARTS}
+_ITEMS = {
+    "": _MESSAGE,
+    "message": _MESSAGE,
+    "function_call": whole("call_id", "name", "arguments"),
+    "custom_tool_call": whole("call_id", "name", "input"),
+    "function_call_output": _RESULT,
+    "custom_tool_call_output": _RESULT,
+}
+_READS: Fields = {
+    **whole("previous_response_id", "parallel_tool_calls"),
+    "input": ByKind(_ITEMS),
+    "reasoning": whole("effort"),
+    "text": {"format": ByKind({"text": {}, "json_object": {}, "json_schema": SCHEMA_FIELDS})},
+    "tools": ByKind({"function": FUNCTION_FIELDS}),
+    "tool_choice": ByKind({"function": whole("name")}),
+}
 
 
 class ResponsesDialect(Dialect):
@@ -28,6 +64,7 @@ class ResponsesDialect(Dialect):
         "store": bool,
     }
     lacks = frozenset({"seed", "n", "stop", "presence_penalty", "frequency_penalty", "logit_bias"})
+    reads = _READS
     forms = FORMS
 
     def answer(self, reading: Reading) -> Answer:

@@ -1,0 +1,210 @@
+"""What is sent through a gateway: the features and forms that the probes declare, and each way to answer."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, assistant, system, user
+from wirecheck.experiment.uses import Edit, Use, packed
+from wirecheck.gateway import scripts
+from wirecheck.gateway.scripts import MARK, TOOLS, Script
+from wirecheck.probes.catalogue import FEATURES
+from wirecheck.probes.generated.combinations import INGREDIENTS, combination_of, composed, next_combination
+from wirecheck.probes.generated.values import VALUES
+from wirecheck.probes.messages.structure import IMAGES
+from wirecheck.probes.tools.rounds import with_round
+from wirecheck.wire.apis.anthropic.forms import EPHEMERAL
+from wirecheck.wire.apis.dialect import Body
+from wirecheck.wire.grouping import grouped
+from wirecheck.wire.jsontext import to_json_text
+from wirecheck.wire.modes import Mode
+from wirecheck.wire.prompt import Prompt, Tool
+from wirecheck.wire.reading import Api
+from wirecheck.wire.vocabulary import Verdict
+
+Wanted = Callable[[str], bool]
+"""Says whether the user selected the case with this id."""
+
+_BASE = Prompt((user(QUESTION),), limit=64)
+_GENERATED = ("forms", "values", "pairs")
+_NOT_FOR_A_GATEWAY = ("responses.previous_response_id",)
+"""It needs a stored answer. Features that OpenAI refuses are left out too, since a gateway may rightly refuse them."""
+
+
+@dataclass(frozen=True)
+class Case:
+    ids: tuple[str, ...]
+    prompt: Prompt
+    script: Script | None = None
+    """How the upstream answers. None takes the real upstream, or else a plain text."""
+    members: tuple["Case", ...] = ()
+    """Where several cases share this request, each of them alone."""
+    edit: Callable[[Body], Body] = field(default=dict)
+
+    def body(self, mode: Mode, model: str, mark: str) -> Body:
+        return self.edit(mode.dialect.encode(_marked(self.prompt, mark), model, streamed=mode.streamed))
+
+
+def _marked(prompt: Prompt, mark: str) -> Prompt:
+    """The mark ends the last text of the user's. Texts that repeat are numbered, so that each can be followed."""
+    messages = list(prompt.messages)
+    for at, message in enumerate(messages):
+        alone = Prompt((message,)).reworded(FILLER, f"{FILLER[:-1]} {at}.").reworded(NOTE, f"{NOTE[:-1]} ({at}).")
+        messages[at] = alone.messages[0]
+    with_text = [at for at, message in enumerate(messages) if message.text.strip() and message.role != "tool"]
+    at = max(with_text, key=lambda at: (messages[at].role == "user", at))
+    parts = list(messages[at].parts)
+    last = max(place for place, part in enumerate(parts) if isinstance(part, str))
+    parts[last] = f"{parts[last]} ({mark})"
+    content = tuple(parts) if isinstance(messages[at].content, tuple) else f"{parts[0]}"
+    messages[at] = replace(messages[at], content=content)
+    return prompt.but(messages=tuple(messages))
+
+
+def plain_case(mode: Mode) -> Case:
+    return Case(("plain",), _with_usage(_BASE, mode))
+
+
+def _with_usage(prompt: Prompt, mode: Mode) -> Prompt:
+    return prompt.but(forms=(*prompt.forms, *mode.dialect.usage_forms)) if mode.streamed else prompt
+
+
+def _with_tool(**schema: object) -> Edit:
+    return lambda prompt: prompt.but(tools=(Tool("save", "Save", {"type": "object", **schema}),))
+
+
+def _with_thoughts(prompt: Prompt) -> Prompt:
+    *earlier, turn, result = with_round(NOTE)(prompt).messages
+    summary = [{"type": "summary_text", "text": "Ask the tool."}]
+    thoughts = {
+        "thinking": [{"type": "thinking", "thinking": "Ask the tool.", "signature": "c2lnbmVk"}],
+        "reasoning": [{"type": "reasoning", "id": "rs_0001", "summary": summary, "encrypted_content": "c2lnbmVk"}],
+    }
+    return prompt.but(messages=(*earlier, replace(turn, vendor=thoughts), result), tools=TOOLS)
+
+
+def _with_cache_marker(body: Body) -> Body:
+    first, *others = body["messages"]
+    part = {"type": "text", "text": first["content"], "cache_control": EPHEMERAL}
+    return body | {"messages": [first | {"content": [part]}, *others]}
+
+
+_NODE = {"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}}}
+_BEYOND_CHAT = (Api.RESPONSES, Api.ANTHROPIC)
+_OWN: dict[str, tuple[Edit, tuple[Api, ...]]] = {
+    "result_image": (with_round((NOTE, IMAGES[0])), _BEYOND_CHAT),
+    "result_parts": (with_round((NOTE, FILLER)), ()),
+    "result_literals": (with_round("true", "12345678901234567890.10", '{"a": 1.0,  "b":"\\u00e9"}'), ()),
+    "thoughts": (_with_thoughts, _BEYOND_CHAT),
+    "schema_top": (_with_tool(description="A record", properties={}, additionalProperties=False), ()),
+    "schema_union": (_with_tool(properties={"v": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}), ()),
+    "schema_recursive": (_with_tool(properties={"v": {"$ref": "#/$defs/node"}}, **{"$defs": {"node": _NODE}}), ()),
+}
+"""What can be judged only where the upstream's side is seen, with the APIs that have it unless all do."""
+
+
+def request_cases(mode: Mode, wanted: Wanted) -> list[Case]:
+    cases = [*_of_features(mode, wanted), *_generated(mode, wanted)]
+    for name, (add, apis) in _OWN.items():
+        if wanted(f"request.{name}") and (not apis or mode.api in apis):
+            cases.append(Case((f"request.{name}",), add(_BASE)))
+    alike = grouped(cases, lambda case: to_json_text(mode.dialect.encode(case.prompt, "", streamed=mode.streamed)))
+    cases = [replace(group[0], ids=tuple(name for case in group for name in case.ids)) for group in alike]
+    if mode.api is Api.CHAT and wanted("request.cache_marker"):
+        prompt = _BASE.but(messages=(system(NOTE), user(FILLER), assistant(FILLER), *_BASE.messages))
+        cases.append(Case(("request.cache_marker",), prompt, edit=_with_cache_marker))
+    return cases
+
+
+def _of_features(mode: Mode, wanted: Wanted) -> Iterator[Case]:
+    bundles: dict[str, dict[Use, str]] = {}
+    for probe in FEATURES.values():
+        name = probe.id.partition(".")[2]
+        is_legal = Verdict.REJECTED not in probe.expected and probe.id not in _NOT_FOR_A_GATEWAY
+        # The values that a model is asked to return are in the upstream's scripts.
+        if not is_legal or name in _GENERATED or name == "values_returned":
+            continue
+        for part, use in probe.uses.get(mode, {}).items():
+            if wanted(identifier := f"{probe.id}.{part}".removesuffix(".")):
+                bundles.setdefault(probe.cases[part].bundle or identifier, {})[use] = identifier
+    for uses in bundles.values():
+        shared = packed(mode, _BASE, *uses)
+        for group in grouped(uses, shared.__getitem__):
+            members = tuple(Case((uses[use],), use.add(_BASE)) for use in group)
+            yield _bundle(shared[group[0]], members)
+
+
+def _generated(mode: Mode, wanted: Wanted) -> Iterator[Case]:
+    alone = {}
+    for probe in FEATURES.values():
+        for part in probe.uses.get(mode, {}) if probe.id.partition(".")[2] in _GENERATED else ():
+            if part in INGREDIENTS and wanted(identifier := f"{probe.id}.{part}"):
+                alone[combination_of(part)] = Case((identifier,), composed(combination_of(part), _BASE))
+    while alone:
+        chosen = next_combination(list(alone), (), mode)
+        if not mode.expresses(composed(chosen, _BASE)):
+            chosen = next(iter(alone))
+        members = tuple(alone.pop(each) for each in list(alone) if each <= chosen)
+        yield _bundle(composed(chosen, _BASE), members)
+
+
+def _bundle(prompt: Prompt, members: tuple[Case, ...]) -> Case:
+    if len(members) == 1:
+        return members[0]
+    return Case(tuple(name for case in members for name in case.ids), prompt, members=members)
+
+
+_PARIS, _MILK = ('{"city":', f'"Paris {MARK}"', "}"), ('{"item":', f'"Milk {MARK}"', "}")
+_AWKWARD = tuple(f"{value.start}{MARK}{value.end}" for name, value in VALUES.items() if name != "think_tags")
+_AWKWARD_ARGUMENTS = to_json_text({"city": _AWKWARD, "n": [1.5, 2**53 - 1, True, None, {}]})
+_TWO_CALLS = Script((), (_PARIS, _MILK))
+_REPLIES = {
+    "text": Script(),
+    "awkward_text": Script((" ", *_AWKWARD, "\n")),
+    "no_text": Script(()),
+    "call": Script((), (_PARIS,)),
+    "text_beside_call": Script(calls=(_PARIS,)),
+    "parallel_calls": _TWO_CALLS,
+    "call_without_arguments": Script((), (("{}",),)),
+    "awkward_arguments": Script((), ((_AWKWARD_ARGUMENTS[:20], _AWKWARD_ARGUMENTS[20:]),)),
+    "reasoning": Script(reasoning=("Think of ", MARK, ".")),
+    "reasoning_before_call": Script((), (_PARIS,), ("Think of ", MARK, ".")),
+    "limit": Script(ending="limit"),
+    "limit_in_call": Script((), (_PARIS[:2],), ending="limit"),
+    "filter": Script(ending="filter"),
+    "refusal": Script(("I cannot ", "help with ", MARK), ending="refusal"),
+    "stop_string": Script(ending="stop_string"),
+    "cached_tokens": Script(cached=1_792, cache_writes=128),
+}
+_CHAT_STREAMS = {
+    "interleaved_calls": replace(_TWO_CALLS, chunking=scripts.interleaved),
+    "whole_calls": replace(_TWO_CALLS, chunking=scripts.whole_calls),
+    "usage_beside_finish": Script(chunking=scripts.usage_beside_finish),
+    "text_at_the_ends": Script(chunking=scripts.text_at_the_ends),
+    "empty_opening": Script(chunking=scripts.empty_opening),
+}
+_THINKING_FORMS = {Api.ANTHROPIC: ("thinking_enabled",), Api.RESPONSES: ("reasoning_summary_auto",)}
+OVERLAP = "reply.overlap"
+
+
+def case_ids(mode: Mode) -> list[str]:
+    requests = [name for case in request_cases(mode, lambda _: True) for name in case.ids]
+    return ["plain", *requests, *(f"reply.{name}" for name in (*_REPLIES, *_CHAT_STREAMS)), OVERLAP]
+
+
+def reply_cases(mode: Mode, wanted: Wanted, *, from_chat_stream: bool) -> list[Case]:
+    replies = _REPLIES | _CHAT_STREAMS if from_chat_stream else _REPLIES
+    return [_answered(f"reply.{name}", script, mode) for name, script in replies.items() if wanted(f"reply.{name}")]
+
+
+def overlap_case(mode: Mode) -> Case:
+    """Its pauses keep many streams open at once."""
+    return _answered(OVERLAP, Script(calls=(_PARIS, _MILK), pause=0.01), mode)
+
+
+def _answered(identifier: str, script: Script, mode: Mode) -> Case:
+    prompt = _BASE.but(tools=TOOLS if script.calls else (), stop=("END",) if script.ending == "stop_string" else None)
+    if mode.api is Api.RESPONSES:
+        prompt = prompt.but(stop=None)
+    if script.reasoning:
+        prompt = prompt.but(forms=_THINKING_FORMS.get(mode.api, ()))
+    return Case((identifier,), _with_usage(prompt, mode), script)

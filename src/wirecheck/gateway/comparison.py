@@ -1,0 +1,112 @@
+"""Finds every difference between the two sides of one request."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from wirecheck.gateway.differences import Difference, Kind
+from wirecheck.gateway.legality import objection_to
+from wirecheck.gateway.other_fields import HINTS
+from wirecheck.gateway.pairs import RequestPair, marks_in
+from wirecheck.gateway.replies import reply_differences
+from wirecheck.gateway.requests import RequestComparison
+from wirecheck.rules.catalogue import RULES, check
+from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.modes import DIALECTS
+from wirecheck.wire.reader import EndKind
+from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.vocabulary import Severity
+
+_SEEN_EXACTLY = (
+    *("params.*", "structured.*", "tools.*_unasked", "tools.forced_not_called", "tools.strict_violated"),
+    *("tools.history_lost", "tools.unknown_name", "tools.arguments_not_json", "tools.finish_without_calls"),
+    *(
+        "*.truncation_hidden",
+        "*.limit_overrun",
+        "endpoint.text_lost",
+        "endpoint.markup_in_content",
+        "endpoint.prompt_inflated",
+    ),
+    *("usage.*_outside", "usage.total_mismatch", "usage.zero", "usage.missing", "usage.not_streamed"),
+    *("usage.output_too_low", "usage.reasoning_uncounted", "anthropic.start_count_wrong"),
+)
+"""These rules guess from one side what the comparison sees, or judge the model."""
+_NOT_OF_THE_GATEWAY = (
+    "endpoint.model_differs",
+    "stream.held_back",
+    "stream.not_closed",
+    "stream.created_changes",
+    "endpoint.timed_out",
+)
+"""A gateway exists to map names of models, and timing depends on the machine's load."""
+_OF_FORM = {
+    name for name in RULES if not any(fnmatchcase(name, glob) for glob in (*_SEEN_EXACTLY, *_NOT_OF_THE_GATEWAY))
+}
+
+
+def compare(sent: Exchange, arrived: Sequence[Exchange], upstream_api: Api | None = None) -> list[Difference]:
+    """`upstream_api` says, where nothing arrived, whether the upstream could have been asked for this at all."""
+    return differences_in(RequestPair((), sent, tuple(arrived)), upstream_api)
+
+
+def differences_in(pair: RequestPair, upstream_api: Api | None = None) -> list[Difference]:
+    client, upstream = pair.client, pair.upstream
+    if client.api not in DIALECTS or (upstream and upstream.api not in DIALECTS):
+        return [Difference("request.route", Kind.UNCOMPARED, (upstream or client).exchange.request.url)]
+    if upstream is None:
+        return [_of_refusal(client, upstream_api)]
+    found = RequestComparison(
+        DIALECTS[client.api], client.request, DIALECTS[upstream.api], upstream.request
+    ).differences()
+    if not any(each.kind in (Kind.CHANGED, Kind.MOVED, Kind.INVENTED) for each in found):
+        found += _of_legality(client, upstream)
+    return [*found, *_of_reply(upstream, client)]
+
+
+def _of_legality(client: Reading, upstream: Reading) -> Iterator[Difference]:
+    """Other servers than the maker's take further fields, so one that is only passed on is no fault."""
+    code, message = objection_to(upstream) or ("", "")
+    if message and code != "unknown_parameter" and not objection_to(client):
+        yield Difference("request.form", Kind.BROKEN, "", None, message)
+
+
+def failure_of(reading: Reading) -> str:
+    said = reading.error.message if reading.error else reading.exchange.failure or reading.end.detail
+    return f"{reading.status or 'no reply'} {said}".strip()
+
+
+def _of_refusal(client: Reading, upstream_api: Api | None) -> Difference:
+    if client.ok and client.end.complete:
+        return Difference("request.whole", Kind.LOST, "the gateway answered by itself")
+    if upstream_api in DIALECTS and 400 <= client.status < 500:
+        nothing = RequestComparison(DIALECTS[client.api], client.request, DIALECTS[upstream_api], {})
+        for each in nothing.differences():
+            if each.kind is Kind.INEXPRESSIBLE and each.name not in HINTS:
+                return each
+    return Difference("request.whole", Kind.REFUSED, str(client.status or "no reply"), None, failure_of(client))
+
+
+def _of_reply(upstream: Reading, client: Reading) -> Iterator[Difference]:
+    if not (upstream.ok and upstream.end.complete):
+        if client.ok and client.end.complete:
+            yield Difference("reply.whole", Kind.HIDDEN, "", failure_of(upstream), client.status)
+        else:
+            yield Difference("reply.whole", Kind.UPSTREAM, str(upstream.status or "no reply"), failure_of(upstream))
+        return
+    own = {*marks_in(client.exchange.request.body), *marks_in(upstream.exchange.response.body)}
+    if foreign := [mark for mark in marks_in(client.exchange.response.body) if mark not in own]:
+        yield Difference(
+            "reply.whole", Kind.CROSSED, "", f"the reply to {min(own, default='')}", f"part of {foreign[0]}"
+        )
+    elif not client.assembled or client.error or client.end.kind is EndKind.CUT:
+        yield Difference("reply.whole", Kind.BROKEN, str(client.status or "no reply"), None, failure_of(client))
+    else:
+        yield from reply_differences(upstream, client)
+        yield from _of_rules(upstream, client)
+
+
+def _of_rules(upstream: Reading, client: Reading) -> Iterator[Difference]:
+    found = [each for each in check(client) if each.id in _OF_FORM and each.severity is not Severity.NOTE]
+    behind = {each.id for each in check(upstream)} if found else set()
+    for each in found:
+        kind = Kind.UPSTREAM if each.id in behind else Kind.BROKEN
+        yield Difference(each.id, kind, "", None, each.summary, each.severity is Severity.WARNING)

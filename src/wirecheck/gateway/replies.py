@@ -1,0 +1,210 @@
+"""How the reply that reached the client differs in meaning from the one that the upstream gave."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from wirecheck.gateway.conversation import same_arguments
+from wirecheck.gateway.differences import Difference, Kind, kind_of, same
+from wirecheck.wire.answer import Answer, Candidate, Finish
+from wirecheck.wire.apis.unread import ByKind, Fields, Unread, unread_in, whole
+from wirecheck.wire.jsontext import as_dict, as_list, as_str
+from wirecheck.wire.modes import DIALECTS, prompt_of
+from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.toolcalls import ToolCall
+from wirecheck.wire.usage import Usage, reported_usage
+
+_BLOCKS = {
+    "text": whole("text"),
+    "thinking": whole("thinking", "signature"),
+    "tool_use": whole("id", "name", "input"),
+}
+_ITEM = whole("id", "status")
+_ITEMS: dict[str, Fields] = {
+    "message": {
+        **whole("id", "status", "role"),
+        "content": ByKind({"output_text": whole("text", "logprobs"), "refusal": whole("refusal")}),
+    },
+    "reasoning": _ITEM | whole("summary", "content"),
+    "function_call": _ITEM | whole("call_id", "name", "arguments"),
+    "custom_tool_call": _ITEM | whole("call_id", "name", "input"),
+}
+_MESSAGE: Fields = {
+    **whole("role", "content", "refusal", "reasoning", "reasoning_content", "function_call"),
+    "tool_calls": whole("id", "index", "type", "function", "custom"),
+}
+_ENVELOPE = whole("id", "object", "model", "usage", "created", "obfuscation")
+_CHOICE: Fields = {**whole("index", "finish_reason", "logprobs"), "message": _MESSAGE, "delta": _MESSAGE}
+_ANTHROPIC = _ENVELOPE | whole("type", "role", "content", "stop_reason", "stop_sequence")
+_RESPONSE = _ENVELOPE | whole("created_at", "completed_at", "status", "incomplete_details", "output")
+_ECHOED = whole(
+    "text", "tools", "tool_choice", "parallel_tool_calls", "reasoning", "truncation", "temperature", "top_p"
+)
+"""A response repeats its request's settings, or their defaults. A rule judges that."""
+_COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens", "total_tokens")
+_ENDINGS = {
+    Finish.STOP: "stop",
+    Finish.CALLS: "tool calls",
+    Finish.LIMIT: "limit",
+    Finish.INCOMPLETE: "filter",
+    None: None,
+}
+
+
+def reply_differences(given: Reading, got: Reading) -> Iterator[Difference]:
+    """`given` is the upstream's whole reply, and `got` the client's."""
+    old, new = (DIALECTS[each.api].answer(each) for each in (given, got))
+    yield from _of_candidates(old, new, given, got)
+    yield from _of_usage(given, got)
+    yield from _of_other_fields(given, got)
+    if got.streamed and got.response:
+        yield from _of_events(got)
+
+
+def _of_candidates(old: Answer, new: Answer, given: Reading, got: Reading) -> Iterator[Difference]:
+    if len(old.candidates) != len(new.candidates):
+        yield Difference("reply.choices", Kind.CHANGED, "their number", len(old.candidates), len(new.candidates))
+        return
+    for before, after in zip(old.candidates, new.candidates, strict=True):
+        yield from _of_text(before, after, got)
+        calls = [*_of_calls(before, after, given, got)]
+        yield from calls
+        endings = _ending(before, given), _ending(after, got)
+        if endings[0] != endings[1] and not any(each.kind is Kind.LOST for each in calls):
+            labels = [f"{ending} ({each.finish_label})" for ending, each in zip(endings, (before, after), strict=True)]
+            yield Difference("reply.finish", Kind.CHANGED, str(endings[0]), labels[0], labels[1])
+        tokens = [[(entry.get("token"), entry.get("logprob")) for entry in each.logprobs] for each in (before, after)]
+        if tokens[0] and not same(*tokens):
+            yield Difference("reply.logprobs", kind_of(tokens[0], tokens[1] or None), "", tokens[0], tokens[1])
+    if given.anthropic and got.anthropic and given.anthropic.stop_sequence != got.anthropic.stop_sequence:
+        stops = given.anthropic.stop_sequence, got.anthropic.stop_sequence
+        yield Difference("reply.finish", Kind.CHANGED, "stop_sequence", *stops)
+
+
+def _of_text(before: Candidate, after: Candidate, got: Reading) -> Iterator[Difference]:
+    old, new = (each.text or (each.refusal if each.refusal != each.finish_label else "") for each in (before, after))
+    if (old or "") != (new or ""):
+        name = "refusal" if before.refusal and not before.text else "text"
+        yield Difference("reply.text", kind_of(old or None, new or None), name, old or None, new or None)
+    elif before.refusal and not before.text and not after.refusal:
+        yield Difference("reply.text", Kind.CHANGED, "a refusal as plain text", {"refusal": old}, new, is_minor=True)
+    if before.reasoning != after.reasoning:
+        old, new = before.reasoning or None, after.reasoning or None
+        # Chat Completions has no standard field for it.
+        kind = Kind.INEXPRESSIBLE if new is None and got.api is Api.CHAT else kind_of(old, new)
+        yield Difference("reply.reasoning", kind, "reasoning", old, new, is_minor=kind is Kind.LOST)
+
+
+def _of_calls(before: Candidate, after: Candidate, given: Reading, got: Reading) -> Iterator[Difference]:
+    old, new = ([*map(_shown_call, each.calls)] or None for each in (before, after))
+    if len(before.calls) != len(after.calls):
+        yield Difference(
+            "reply.call", Kind.LOST if len(before.calls) > len(after.calls) else Kind.INVENTED, "", old, new
+        )
+        return
+    offered = {tool.name for tool in prompt.tools} if (prompt := prompt_of(got, with_forms=False)) else set()
+    for one, other in zip(before.calls, after.calls, strict=True):
+        # A gateway that renamed a tool must give the client's name back.
+        if one.name != other.name and (one.name in offered or other.name not in offered):
+            yield Difference("reply.call", Kind.CHANGED, "name", one.name, other.name)
+        if one.parsed is None and got.api is Api.ANTHROPIC and not same_arguments(one, other):
+            yield Difference("reply.call", Kind.INEXPRESSIBLE, "arguments that are no object", one.arguments)
+        elif not same_arguments(one, other):
+            yield Difference("reply.call", Kind.CHANGED, "arguments", one.arguments, other.arguments)
+        if one.id and other.id and one.id not in other.id:
+            yield Difference("reply.call_id", Kind.CHANGED, "", one.id, other.id, is_minor=True)
+
+
+def _shown_call(call: ToolCall) -> str:
+    return f"{call.name}({call.arguments})"
+
+
+def _ending(candidate: Candidate, reading: Reading) -> str | None:
+    """A rule judges whether the label fits the calls, and the name of a stream's last event."""
+    if reading.response and reading.response.incomplete_reason == "max_output_tokens":
+        return _ENDINGS[Finish.LIMIT]
+    if candidate.finish is Finish.STOP and candidate.calls:
+        return _ENDINGS[Finish.CALLS]
+    if candidate.refusal and candidate.finish is Finish.STOP:
+        return _ENDINGS[Finish.INCOMPLETE]
+    return _ENDINGS[candidate.finish]
+
+
+def _counts(reading: Reading) -> Usage | None:
+    """As a client of that API reads them, with no mending."""
+    if reading.usage is None:
+        return None
+    usage = reported_usage(reading.usage.raw)
+    if reading.api is Api.ANTHROPIC and usage.input_tokens is not None:
+        cache = (usage.cached_tokens or 0) + (usage.cache_write_tokens or 0)
+        usage = replace(usage, input_tokens=usage.input_tokens + cache, total_tokens=None)
+    return usage
+
+
+def _of_usage(given: Reading, got: Reading) -> Iterator[Difference]:
+    old, new = _counts(given), _counts(got)
+    is_asked = as_dict(got.request.get("stream_options")).get("include_usage")
+    if old is None or (new is None and got.api is Api.CHAT and got.streamed and not is_asked):
+        return
+    has_total = new is not None and new.total_tokens is not None
+    old = replace(old, total_tokens=(old.input_tokens or 0) + (old.output_tokens or 0) if has_total else None)
+    shown = [{name: getattr(each, name) for name in _COUNTS if getattr(each, name, None)} for each in (old, new)]
+    if not shown[1]:
+        yield Difference("reply.usage", Kind.LOST, "all counts", shown[0])
+        return
+    for name in _COUNTS:
+        before, after = shown[0].get(name), shown[1].get(name)
+        is_detail = name not in ("input_tokens", "output_tokens", "total_tokens")
+        if before != after and (before is not None or not is_detail or name == "cached_tokens"):
+            kind = Kind.LOST if after is None else Kind.CHANGED
+            if name == "cache_write_tokens" and after is None and got.api is not Api.ANTHROPIC:
+                kind = Kind.INEXPRESSIBLE
+            yield Difference("reply.usage", kind, name, {name: before}, after and {name: after}, is_detail)
+
+
+def _other_fields(reading: Reading) -> list[Unread]:
+    documents = [as_dict(document) for _, document in reading.documents]
+    if reading.anthropic:
+        found = [*unread_in(reading.anthropic.content, ByKind(_BLOCKS), "content")]
+        found += unread_in([each.get("message") for each in documents] if reading.streamed else documents, _ANTHROPIC)
+    elif reading.response:
+        found = [*unread_in(reading.response.output, ByKind(_ITEMS), "output")]
+        last = documents[-1].get("response") if reading.streamed else documents
+        found += unread_in(last, {**_RESPONSE, **_ECHOED, **whole(*reading.request)})
+    else:
+        found = [*unread_in(documents, {**_ENVELOPE, "choices": _CHOICE})]
+    return [each for each in found if each.value]
+
+
+def _of_other_fields(given: Reading, got: Reading) -> Iterator[Difference]:
+    """A block changes what the client does. A further field is only named, since each API has its own."""
+    old, new = ({each.name: each for each in _other_fields(reading)} for reading in (given, got))
+    for name, field in (old | new).items():
+        before, after = (side[name].value if name in side else None for side in (old, new))
+        if same(before, after):
+            continue
+        if not field.is_object:
+            yield Difference("reply.field", Kind.UNCOMPARED, name, before, after)
+        elif after is None and given.api is not got.api:
+            yield Difference("reply.block", Kind.INEXPRESSIBLE, name, before)
+        else:
+            yield Difference("reply.block", kind_of(before, after), name, before, after)
+    if given.anthropic and got.anthropic:
+        signatures = [
+            [block.get("signature") for block in each.content if "signature" in block]
+            for each in (given.anthropic, got.anthropic)
+        ]
+        if signatures[0] != signatures[1]:
+            yield Difference("reply.reasoning", Kind.CHANGED, "signature", signatures[0], signatures[1])
+
+
+def _of_events(got: Reading) -> Iterator[Difference]:
+    """Most clients of Responses act on a stream's events, and never read the output in its last one."""
+    events: list[dict[str, Any]] = [as_dict(event) for _, event in got.chunks]
+    done = [as_dict(event.get("item")) for event in events if event.get("type") == "response.output_item.done"]
+    final = as_list(as_dict(events[-1].get("response")).get("output"))
+    streamed, whole_reply = (Counter(as_str(as_dict(item).get("type")) for item in items) for items in (done, final))
+    if whole_reply["function_call"] > streamed["function_call"]:
+        names = list(dict.fromkeys(as_str(event.get("type")) for event in events))
+        yield Difference("reply.call_events", Kind.LOST, "function_call", "a streamed call", names)

@@ -1,0 +1,91 @@
+"""How the JSON Schema that arrived differs from the one that was sent. Other spellings of one schema are equal."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from wirecheck.gateway.differences import Difference, Kind, kind_of, same
+from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_text
+from wirecheck.wire.schemawords import Schema
+
+_SUBSCHEMAS = ("items", "additionalProperties", "not")
+_LISTS_OF_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
+_SETS = ("type", "required", "enum")
+_IDLE = {"properties": {}, "required": [], "additionalProperties": True, "items": {}, "description": ""}
+_MINOR = ("$schema", "title", "encrypted", "strict")
+_DEEPEST = 32
+
+
+def schema_differences(
+    subject: str, sent: Mapping[str, Any] | None, arrived: Mapping[str, Any] | None
+) -> Iterator[Difference]:
+    """No schema, as of a tool without parameters, is that of an object."""
+    roots = {"type": "object", **(sent or {})}, {"type": "object", **(arrived or {})}
+    compared: set[tuple[int, int]] = set()
+
+    def differences(one: Schema, other: Schema) -> Iterator[Difference]:
+        # A schema may refer to itself.
+        if (id(one), id(other)) in compared:
+            return
+        compared.add((id(one), id(other)))
+        old, new = _plain(one, roots[0]), _plain(other, roots[1])
+        for keyword in old | new:
+            before, after = old.get(keyword), new.get(keyword)
+            if (below := _paired(keyword, before, after)) is not None:
+                for pair in below:
+                    yield from differences(*pair)
+            elif not same(before, after):
+                kind, name = kind_of(before, after), "const" if keyword == "enum" and "const" in one else keyword
+                # What narrows a schema in place of a lost keyword is part of that loss.
+                if kind is not Kind.INVENTED or old.keys() <= new.keys():
+                    is_minor = keyword in _MINOR or kind is Kind.INVENTED
+                    yield Difference(subject, Kind.CHANGED, name, one, other, is_minor)
+
+    return differences(*roots)
+
+
+def _paired(keyword: str, before: Any, after: Any) -> list[tuple[Schema, Schema]] | None:
+    """The schemas below a keyword on both sides. None where it has none, or they do not correspond."""
+    pairs = None
+    if keyword in _SUBSCHEMAS:
+        pairs = [(before, after)]
+    elif keyword == "properties" and as_dict(before).keys() == as_dict(after).keys():
+        pairs = [(value, after[name]) for name, value in as_dict(before).items()]
+    elif keyword in _LISTS_OF_SCHEMAS and len(as_list(before)) == len(as_list(after)):
+        pairs = list(zip(as_list(before), as_list(after), strict=True))
+    return pairs if pairs and all(isinstance(each, dict) for pair in pairs for each in pair) else None
+
+
+def _plain(node: Schema, root: Schema) -> Schema:
+    """One spelling of a node: with references followed, and without keywords that say nothing."""
+    plain = dict(node)
+    for _ in range(_DEEPEST):
+        if (target := _referred(as_str(plain.get("$ref")), root)) is not None:
+            del plain["$ref"]
+        elif len(as_list(plain.get("allOf"))) == 1:
+            target = as_dict(plain.pop("allOf")[0])
+        else:
+            break
+        plain = target | plain
+    if "const" in plain:
+        plain["enum"] = [plain.pop("const")]
+    branches = as_list(plain.get("anyOf"))
+    if branches and "type" not in plain and all(as_dict(each).keys() == {"type"} for each in branches):
+        plain["type"] = [each["type"] for each in plain.pop("anyOf")]
+    for keyword in _SETS:
+        if keyword in plain:
+            values = plain[keyword]
+            plain[keyword] = sorted(values if isinstance(values, list) else [values], key=to_json_text)
+    return {
+        keyword: value
+        for keyword, value in plain.items()
+        if keyword not in ("$defs", "definitions") and not (keyword in _IDLE and same(value, _IDLE[keyword]))
+    }
+
+
+def _referred(reference: str, root: Schema) -> Schema | None:
+    if not reference.startswith("#"):
+        return None
+    node: Any = root
+    for step in reference.split("/")[1:]:
+        node = as_dict(node).get(step)
+    return node if isinstance(node, dict) else None
