@@ -6,7 +6,8 @@ from benchmarks.clients.conversation import Turn
 from benchmarks.clients.drivers import CLIENTS, Codex, versions_of
 from benchmarks.clients.sweep import roomy_mock, staged
 from wirecheck.contracts.loading import BUILT_IN, DEFAULT
-from wirecheck.contracts.profile_rows import Shapes, rule_row
+from wirecheck.contracts.profile_rows import Profiles, rule_row
+from wirecheck.experiment.calls import Reply
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.reading import Reading
 
@@ -20,9 +21,10 @@ def _shapes(stage, client, *faults):
     stage.app, stage.requests = roomy_mock(*faults), []
     for streamed in CLIENTS[client.name].ways:
         assert "error" not in (outcome := client.converse(streamed)), outcome
-    shapes = Shapes(keep_names=True)
+    shapes = Profiles(published=True)
     for scope, body in stage.requests:
-        shapes.add(Reading(Exchange(Request(scope["method"], f"http://mock{scope['path']}", {}, body), Response(200))))
+        request = Request(scope["method"], f"http://mock{scope['path']}", {}, body)
+        shapes.add(Reply(0, Reading(Exchange(request, Response(200)))))
     return shapes
 
 
@@ -38,13 +40,13 @@ def write_profile(name, installed):
             (shape,) = _shapes(stage, client).chosen(f"{name}-{label}")
             shape.steps = ["request"]
             rows += shape.lines(models=[f"{label}*"], why=f"what it sends to a model named {label}*")
-    assert not shapes.untested, shapes.untested
     heading = [
         f"# Written by `python -m benchmarks.clients profiles`, from {versions_of(CLIENTS[name], installed)}.",
         "format: 2",
         f"description: {json.dumps(CLIENTS[name].description)}",
         f"modes: [{', '.join(sorted({mode for shape in chosen for mode in shape.modes}))}]",
         "max_failure_rate: 0.05",
+        *shapes.not_tested(chosen),
         "rows:",
     ]
     BUILT_IN[DEFAULT].with_stem(name).write_text("\n".join([*heading, *rows, *rule_row(name), ""]), "utf-8")

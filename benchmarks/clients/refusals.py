@@ -14,8 +14,8 @@ from tests.support.recorded import SHARED
 from wirecheck.contracts.deriving import derive
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import load_contract
-from wirecheck.contracts.profiles.sketching import traits
 from wirecheck.hosting import asgi
+from wirecheck.probes.workload.sketch import traits
 from wirecheck.wire.exchange import Exchange, Request, Response
 
 RECORDED = SHARED / "clients"

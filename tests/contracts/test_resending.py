@@ -9,7 +9,7 @@ from tests.support.endpoints import endpoint
 from tests.support.recorded import SHARED, TRAFFIC, needs_recordings
 from tests.support.replies import chat, completion, responded, response
 from wirecheck.contracts.deriving import derive
-from wirecheck.contracts.profiles.sketching import sketch_of
+from wirecheck.contracts.sketching import sketch_of
 from wirecheck.traffic import read_traffic
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.resending import UNREADABLE, ResendFilter, side_effects, unknown_fields
@@ -156,7 +156,7 @@ def test_a_derived_contract_sends_no_tool_that_acts(tmp_path):
     text = derive([responded(response(), **body)])
     (profile,) = {id(row.terms): row.terms for row in contract_of(tmp_path, text).rows if "profile." in row.id}.values()
     assert [tool["type"] for tool in profile.request["tools"]] == ["function"] and "background" not in profile.request
-    assert all(name in text for name in ("# Not tested", "code_interpreter", "image_generation", "background"))
+    assert all(name in text for name in ("not_tested", "code_interpreter", "image_generation", "background"))
 
 
 PLAINLY_ACTING = {

@@ -128,7 +128,8 @@ def test_the_derived_contract_holds_where_it_was_recorded_and_fails_on_what_the_
         "messages.developer",
         "tools.round_trip",
         "profile.app-messages",
-        "profile.app2-results",
+        "profile.app-results",
+        "profile.app2-messages",
     }
 
 

@@ -25,7 +25,7 @@ from wirecheck.soak.samples import Sample
 from wirecheck.soak.session import SoakOptions
 from wirecheck.soak.tally import SampleTally
 from wirecheck.soak.timing import Timing, timing_of
-from wirecheck.soak.workload import Workload, from_traffic
+from wirecheck.soak.workload import SoakWorkload, from_traffic
 from wirecheck.wire.exchange import Exchange, Read, Request, Response
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.reading import Reading
@@ -50,7 +50,7 @@ def recorded(body, message=None, status=200):
 
 def test_on_the_clean_mock_nothing_is_wrong_in_any_mode():
     with planted(0) as url:
-        run = soak(url, Workload(tuple(MODES)), requests=10 * len(MODES))
+        run = soak(url, SoakWorkload(tuple(MODES)), requests=10 * len(MODES))
     assert {each.name for each in run.soak.by_mode} == set(MODES)
     assert (run.results, [each.id for each in run.findings if each.severity != "note"], run.bugs) == ((), [], ())
     for each in run.soak.by_mode:
@@ -84,7 +84,7 @@ def test_calls_and_schemas_that_are_missed_are_no_unusable_replies():
         return 200, JSON, {"choices": [{"message": {"content": "{}", **calls}, "finish_reason": "stop"}]}
 
     with endpoint(front=front, token_delay=0) as served:
-        run = soak(served.url, Workload(("chat",)), requests=20)
+        run = soak(served.url, SoakWorkload(("chat",)), requests=20)
     whole = run.soak.whole
     counts = [
         (each.count, each.of) for each in (whole.unusable, whole.calls_made, whole.arguments_fit, whole.output_fits)
@@ -102,7 +102,7 @@ def test_backends_are_told_apart():
         return is_soaks(seen) and (200, JSON, {"provider": name, "choices": [choice]})
 
     with endpoint(front=front) as served:
-        run = soak(served.url, Workload(("chat",)), requests=10)
+        run = soak(served.url, SoakWorkload(("chat",)), requests=10)
     assert [(each.name, each.causes) for each in run.soak.by_backend] == [("north", {}), ("south", {"empty": 5})]
 
 
@@ -142,7 +142,7 @@ def test_a_budget_is_shared_by_the_concurrencies_and_a_plan_is_an_upper_bound():
     assert (run.stopped, [each.name for each in run.soak.by_concurrency]) == ("budget", ["1", "4"])
     assert 5_000 < run.cost.input_tokens + run.cost.output_tokens <= 8_000
     assert judge_run(run).exit_status == 3
-    most, whole = plan_of(Workload(), SoakOptions(40, concurrencies=(1, 4))).most, soaked(0).soak.whole
+    most, whole = plan_of(SoakWorkload(), SoakOptions(40, concurrencies=(1, 4))).most, soaked(0).soak.whole
     assert most.requests == whole.unusable.of
     assert whole.input_tokens < most.input_tokens and whole.output_tokens < most.output_tokens
 

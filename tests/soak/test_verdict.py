@@ -14,7 +14,7 @@ from tests.support.replies import call, chat, completion
 from wirecheck.contracts.loading import load_contract
 from wirecheck.diff.runs import diff_runs
 from wirecheck.soak.judging import judge_run
-from wirecheck.soak.workload import Workload, from_traffic
+from wirecheck.soak.workload import SoakWorkload, from_traffic
 from wirecheck.wire.run import Stop
 from wirecheck.wire.runfile import dump_run, exchange_to_json, load_run
 
@@ -33,7 +33,7 @@ def answering(answer, workload=None, requests=40, **options):
     """`answer` takes the request and its number, and may reply in the mock's place."""
     turns = count()
     with endpoint(front=lambda seen: answer(seen, turns), token_delay=0) as served:
-        return soak(served.url, workload or Workload(("chat",)), requests=requests, **options)
+        return soak(served.url, workload or SoakWorkload(("chat",)), requests=requests, **options)
 
 
 def model_that_calls(every):

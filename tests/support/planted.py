@@ -9,7 +9,7 @@ from wirecheck.engine.target import Target
 from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
 from wirecheck.soak.session import SoakOptions, run_soak
-from wirecheck.soak.workload import Workload
+from wirecheck.soak.workload import SoakWorkload
 
 
 def cutting(app, share, seed, *, streams=True):
@@ -46,7 +46,7 @@ def planted(share, seed=1, *faults, streams=True, **options):
 
 
 def soak(url, workload=None, **options):
-    return run_soak(Target(url, "mock-1", KEY), workload or Workload(), SoakOptions(**options))
+    return run_soak(Target(url, "mock-1", KEY), workload or SoakWorkload(), SoakOptions(**options))
 
 
 @cache

@@ -20,7 +20,7 @@ from wirecheck.wire.vocabulary import MODE_NAMES
 if TYPE_CHECKING:
     from wirecheck.cli.targets_file import NamedTarget
     from wirecheck.contracts.contract import Contract
-    from wirecheck.soak.workload import Workload
+    from wirecheck.soak.workload import SoakWorkload
     from wirecheck.wire.run import Run
 
 _EXAMPLES = """\b
@@ -139,14 +139,14 @@ def command(
     raise SystemExit(judgement.exit_status)
 
 
-def _workload(traffic: tuple[Path, ...], modes: tuple[str, ...], contract: "Contract | None") -> "Workload":
+def _workload(traffic: tuple[Path, ...], modes: tuple[str, ...], contract: "Contract | None") -> "SoakWorkload":
     from wirecheck.cli.contract import read_exchanges
     from wirecheck.cli.replay import name_not_sent, nothing_to_send
     from wirecheck.soak.judging import modes_for
-    from wirecheck.soak.workload import Workload, from_traffic
+    from wirecheck.soak.workload import SoakWorkload, from_traffic
 
     if not traffic:
-        return Workload(modes or modes_for(contract))
+        return SoakWorkload(modes or modes_for(contract))
     workload = from_traffic(read_exchanges(traffic), modes)
     name_not_sent(workload.not_sent)
     if not workload.recorded:

@@ -32,12 +32,11 @@ from wirecheck.contracts.names import (
     probes_named,
     rules_named,
 )
-from wirecheck.contracts.own_requests import mode_name
 from wirecheck.contracts.preconditions import COUNTERPARTS, Precondition, preconditions_in, preconditions_of
-from wirecheck.contracts.profiles.conversation import Conversation
-from wirecheck.contracts.profiles.steps import PASSING, STEPS
 from wirecheck.engine.selection import Check
 from wirecheck.experiment.declaration import Tier
+from wirecheck.probes.own_requests import mode_name
+from wirecheck.probes.workload.steps import PASSING, STEPS, steps_for
 from wirecheck.rules.catalogue import RULES
 from wirecheck.rules.clients import RECORDS, Impact, effect_of
 from wirecheck.rules.rule import Rule
@@ -312,8 +311,7 @@ def _named_by(written: ProbeRow | RuleRow | CustomRow | ProfileRow, has_modes: b
     if isinstance(written, CustomRow):
         yield Row(f"{CUSTOM}.{written.custom}", written)
     elif isinstance(written, ProfileRow):
-        talk = Conversation(written.request)
-        steps = (name for name, step in STEPS.items() if step.applies(talk) and name in (written.steps or STEPS))
+        steps = (name for name in steps_for(written.workload) if name in (written.steps or STEPS))
         # The others stand on the first.
         yield from (Row(f"{PROFILE}.{written.profile}-{name}", written) for name in dict.fromkeys(["request", *steps]))
     elif isinstance(written, ProbeRow):

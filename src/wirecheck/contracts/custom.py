@@ -8,12 +8,12 @@ from typing import Any
 from wirecheck.contracts.evidence import Evidence
 from wirecheck.contracts.expectations import unmet
 from wirecheck.contracts.format import CustomRow, Expectations
-from wirecheck.contracts.own_requests import call_for, in_mode, listed, own_probe, stream_failure
 from wirecheck.engine.reasons import in_words
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Probe
 from wirecheck.experiment.outcome import Concluded, Outcome, accepted, broken, failure_of, honoured
 from wirecheck.experiment.trial import Trial
+from wirecheck.probes.own_requests import call_for, in_mode, listed, own_probe, stream_failure
 from wirecheck.wire.credentials import Credentials
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Result

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from wirecheck.contracts.features_used import agent_of, features_used, is_answered_request, terms_of
 from wirecheck.contracts.format import LARGEST_WINDOW
 from wirecheck.contracts.names import PROBE_OF, checks_named
-from wirecheck.contracts.profile_rows import Shapes, client_of, rule_row
+from wirecheck.contracts.profile_rows import Profiles, client_of, rule_row
 from wirecheck.contracts.stream_helper import WITH_STREAM_HELPER, was_sent_by_helper
 from wirecheck.experiment.calls import Reply
 from wirecheck.wire.exchange import Exchange
@@ -37,14 +37,17 @@ class NothingToDerive(ValueError):
 
 
 class _Tally:
-    def __init__(self) -> None:
+    def __init__(self, *, is_numbered: bool) -> None:
+        self.is_numbered = is_numbered
+        """Whether `pair --exchange` can find an exchange by its number."""
+        self.first_seen: dict[str, int] = {}
         self.requests = self.refused = self.window = 0
         self.modes: set[str] = set()
         self.used: defaultdict[str, set[str]] = defaultdict(set)
         """By the id of a row, the modes in which its feature was seen."""
         self.takes_numbers = True
         self.counts: Counter[str] = Counter()
-        self.shapes = Shapes()
+        self.profiles = Profiles()
         self.clients: set[str] = set()
         self.with_helper: set[str] = set()
 
@@ -61,6 +64,7 @@ class _Tally:
                 continue
             self.used[name].add(used.mode)
             self.counts[name] += 1
+            self.first_seen.setdefault(name, recorded.position)
             if name == _BASE64 and "openai/python" not in agent_of(recorded):
                 self.takes_numbers = False
         if mode := mode_of(reading):
@@ -69,23 +73,23 @@ class _Tally:
             self.clients.add(client_of(recorded))
             if was_sent_by_helper(recorded.exchange.request):
                 self.with_helper.add(client_of(recorded))
-            self.shapes.add(reading, client_of(recorded))
+        self.profiles.add(recorded, recorded.position if self.is_numbered else 0)
 
 
 def derive(exchanges: Iterable[Exchange], recording: str = "") -> str:
     """`recording` names the file that holds all the exchanges, if one does."""
-    tally = _Tally()
-    for position, exchange in enumerate(exchanges):
+    tally = _Tally(is_numbered=bool(recording))
+    for position, exchange in enumerate(exchanges, 1):
         tally.add(Reply(position, Reading(exchange)))
     if not tally.requests:
         why = f"all {tally.refused} were refused" if tally.refused else "it holds none"
         raise NothingToDerive(
             f"a contract is made from chat, Responses, Messages or embeddings requests that succeeded, and {why}"
         )
-    profiles = [line for shape in tally.shapes.chosen() for line in shape.lines()]
-    untested = [f"# Not tested: {what}." for what in sorted(tally.shapes.untested)]
+    profiles = tally.profiles.chosen()
+    untested = tally.profiles.not_tested(profiles)
     source = [f"recording: {json.dumps(recording)}"] if recording else []
-    rows = [*_probe_rows(tally), *_rule_rows(tally), *profiles]
+    rows = [*_probe_rows(tally), *_rule_rows(tally), *(line for each in profiles for line in each.lines())]
     return "\n".join([*_heading(tally), *source, *untested, "rows:", *rows, ""])
 
 
@@ -108,14 +112,15 @@ def _probe_rows(tally: _Tally) -> Iterator[str]:
         # The official Python SDK asks for base64 by itself, and takes plain numbers as well.
         if name == _BASE64 and tally.takes_numbers:
             accept += (Verdict.IGNORED,)
-        yield f"  - probe: {name}"
+        terms = [f"probe: {name}", f"accept: [{', '.join(accept)}]"]
         if tally.used[name] != {check.id.mode for check in checks_named(name)} & {"", *tally.modes}:
-            yield f"    modes: {_listed(tally.used[name])}"
-        yield f"    accept: [{', '.join(accept)}]"
+            terms.append(f"modes: {_listed(tally.used[name])}")
         if name in _ONLY_IF_GIVEN:
-            yield "    undecided: pass"
+            terms.append("undecided: pass")
+        if tally.is_numbered:
+            terms.append(f"recorded: {tally.first_seen[name]}")
         why = f"the application relies on {what} ({tally.counts[name]} of {counted(tally.requests, 'request')})"
-        yield f"    why: {json.dumps(why) if ': ' in why else why}"
+        yield f"  - {{{', '.join(terms)}, why: {json.dumps(why)}}}"
 
 
 def _rule_rows(tally: _Tally) -> Iterator[str]:

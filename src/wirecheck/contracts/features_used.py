@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from wirecheck.contracts.names import PROBE_OF
-from wirecheck.contracts.own_requests import PATHS
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Probe
 from wirecheck.probes.catalogue import PROBES, features_in
+from wirecheck.probes.own_requests import PATHS
 from wirecheck.wire.apis.anthropic.dialect import NEW_VERSION
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.modes import ANTHROPIC_STREAM, CHAT_STREAM, RESPONSES_STREAM, mode_of

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
@@ -21,16 +22,20 @@ from pydantic import (
 
 from wirecheck.contracts.jsonpath import steps_of
 from wirecheck.contracts.names import WINDOW, known_probe, known_rule, known_scope, known_to_waive
-from wirecheck.contracts.profiles.conversation import extra_words
-from wirecheck.contracts.profiles.sketching import items_key
-from wirecheck.contracts.profiles.steps import STEPS
+from wirecheck.probes.workload.replies import SUMS, expected_in
+from wirecheck.probes.workload.sketch import Reference, Workload, extent, items_key, slots_in
+from wirecheck.probes.workload.steps import STEPS
 from wirecheck.rules.clients import Client
+from wirecheck.wire.limits import BODY_BYTES
 from wirecheck.wire.modes import MODES
+from wirecheck.wire.reading import Api
 from wirecheck.wire.schema import schema_problem
 from wirecheck.wire.text import quoted
 
 FORMAT = 2
 LARGEST_WINDOW = 10_000_000
+_MOST_VALUES, _MOST_CHARACTERS = 200_000, 50_000_000
+"""Of a profile's request, once its repeats and slots are written out."""
 ROW_KINDS = ("probe", "rule", "custom", "profile")
 
 T = TypeVar("T")
@@ -67,6 +72,11 @@ def _usable_name(name: str) -> str:
     return name
 
 
+def _usable_fields(lines: dict[str, str]) -> dict[str, str]:
+    list(expected_in(lines))
+    return lines
+
+
 def _usable_share(value: object) -> object:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
         raise ValueError("max_failure_rate is a share from 0 to 1, such as 0.05 for 5%")
@@ -82,9 +92,11 @@ def _usable_day(value: object) -> date:
 
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_usable_share)]
 Tokens = Annotated[StrictInt, Field(gt=0, le=LARGEST_WINDOW)]
+Count = Annotated[StrictInt, Field(ge=0, le=LARGEST_WINDOW)]
 Word = Annotated[T, BeforeValidator(_folded)]
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed), _OrJustOne()]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+HeaderValue = Annotated[str, StringConstraints(pattern=r"^[ -~]{1,1000}$")]
 ProbeName = Word[Annotated[str, AfterValidator(known_probe)]]
 RuleName = Word[Annotated[str, AfterValidator(known_rule)]]
 Schema = Annotated[dict[str, Any], AfterValidator(_usable_schema)]
@@ -97,8 +109,9 @@ IfUndecided = Literal["undecided", "pass", "pass_if_untried", "warn", "fail"]
 if TYPE_CHECKING:
     ModeName = str
     StepName = str
+    SumName = str
 else:
-    ModeName, StepName = Literal[*MODES], Literal[*STEPS]
+    ModeName, StepName, SumName = Literal[*MODES], Literal[*STEPS], Literal[*SUMS]
 
 
 class Written(BaseModel):
@@ -216,8 +229,27 @@ class CustomRow(RequestRow):
     expect: Expectations = Expectations()
 
 
+class RecordedReplies(Written):
+    """What the recorded replies always had."""
+
+    fields: Annotated[dict[str, str], AfterValidator(_usable_fields)] = {}
+    """By place in the reply: `NAMES: TYPE; NAMES: TYPE`. A name that ends in ? need not be there."""
+    extras: Annotated[dict[str, str], AfterValidator(_usable_fields)] = {}
+    """The same, for the fields whose loss only warns."""
+    had: list[Word[Literal["text", "calls"]]] = []
+    """The kinds of reply to compare."""
+    sums: list[Word[SumName]] = []
+    """The total is input plus output; cached tokens are within the input; reasoning tokens are within the output."""
+    longest_answer: Count = 0
+    """In tokens."""
+    cached_tokens: Count = 0
+    """The largest cache hit."""
+    dimensions: Count = 0
+    """Of each vector."""
+
+
 class ProfileRow(RequestRow):
-    """Holds a conversation in requests of a client's own shape. `<text N>` stands for N characters of prose."""
+    """A workload: a request of a client's own shape and size. `<text N>` stands for N characters of prose."""
 
     profile: Word[Annotated[str, AfterValidator(_usable_name)]]
     """A name. Each step is a row, with the id profile.NAME-STEP."""
@@ -227,15 +259,32 @@ class ProfileRow(RequestRow):
     """What the client returns of the server's turn, beyond text and calls: `reasoning`, or the names of fields."""
     models: Several[Text] | None = None
     """Globs. The client sends this only to models of these names, so with any other a failure is a warning."""
+    headers: dict[Word[Literal["anthropic-version", "anthropic-beta"]], HeaderValue] = {}
+    bytes: Annotated[StrictInt, Field(ge=0, le=BODY_BYTES)] = 0
+    """The size of the recorded body. At its real size, ours is padded to that."""
+    replies: RecordedReplies = RecordedReplies()
 
     @model_validator(mode="after")
-    def _has_a_conversation(self) -> Self:
-        key = {"chat": "messages", "responses": "input"}.get(self.api)
-        if not key or key != items_key(self.request) or not isinstance(self.request.get(key), list | str):
-            raise ValueError("a profile's request needs `messages`, or with `api: responses` an `input`")
-        if extra_words(self.request) > LARGEST_WINDOW:
-            raise ValueError(f"its prose has more than {LARGEST_WINDOW:,} words, which is the limit")
+    def _can_be_sent(self) -> Self:
+        key = "input" if self.api in ("responses", "embeddings") else "messages"
+        if key != items_key(self.request) or not isinstance(self.request.get(key), list | str):
+            raise ValueError("a profile's request needs `messages`, or for responses and embeddings an `input`")
+        values, characters = extent(self.request)
+        if values > _MOST_VALUES or characters > _MOST_CHARACTERS:
+            raise ValueError(
+                f"it stands for over {_MOST_VALUES:,} values or {_MOST_CHARACTERS:,} characters, which is the limit"
+            )
+        if self.api == "embeddings" and not slots_in(self.workload.whole[key], "text", "tokens"):
+            raise ValueError("the `input` of a profile for embeddings needs `<text N>` or `<tokens N>`")
         return self
+
+    @cached_property
+    def workload(self) -> Workload:
+        recorded = self.replies.model_dump()
+        recorded.update(had=tuple(self.replies.had), sums=tuple(self.replies.sums))
+        headers = {str(name): value for name, value in self.headers.items()}
+        sends_back = tuple(self.sends_back or ())
+        return Workload(Api(self.api), self.request, sends_back, headers, self.bytes, Reference(**recorded))
 
 
 class Waiver(Written):

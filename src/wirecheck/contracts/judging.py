@@ -19,6 +19,7 @@ from wirecheck.contracts.subjects import Subject, is_selected, subjects_of
 from wirecheck.contracts.waivers import under_waivers
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import Options
+from wirecheck.probes.workload.steps import STEPS
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.modes import MODES, mode_of
 from wirecheck.wire.reading import Api, Reading
@@ -176,7 +177,8 @@ def _policy(row: Row, run: Run) -> RowPolicy:
     if not isinstance(row.terms, ProfileRow):
         return row.terms
     is_sent = any(fnmatchcase(run.target.model.lower(), glob.lower()) for glob in row.terms.models or "*")
-    return row.terms.model_copy(update={"why": row.why} | ({} if is_sent else {"on_failure": "warn"}))
+    only_warns = not is_sent or STEPS[row.id.rpartition("-")[2]].only_warns
+    return row.terms.model_copy(update={"why": row.why} | ({"on_failure": "warn"} if only_warns else {}))
 
 
 def _replayed(whole: Result, evidence: Evidence, waivers: Sequence[Waiver]) -> Seen:

@@ -9,7 +9,6 @@ from wirecheck.contracts.evidence import MISSING_API, Evidence, lacks_api
 from wirecheck.contracts.format import CustomRow, ProfileRow, RuleRow
 from wirecheck.contracts.judgement import JudgedRow, RowState, WindowSeen
 from wirecheck.contracts.names import PROFILE, WINDOW
-from wirecheck.contracts.profiles.steps import digest
 from wirecheck.contracts.sampling import rate_in_words, too_thin, worst_above
 from wirecheck.contracts.stream_helper import breaking_only_helper
 from wirecheck.contracts.subjects import Subject
@@ -79,7 +78,7 @@ def verdicts(identifier: str, results: dict[Subject, Result], evidence: Evidence
 
 
 def _of_step(saved: Result, terms: ProfileRow, evidence: Evidence) -> Result:
-    if saved.facts.get("request", digest(terms.request)) != digest(terms.request):
+    if saved.facts.get("request", terms.workload.digest) != terms.workload.digest:
         return Result(saved.id, Verdict.SKIPPED, in_words("another_request"), reason="another_request")
     # Where not even the plainest request works, no step is tried, and the client has its answer.
     opener = evidence.results.get(saved.cause) if saved.reason == "needs" and "request" not in saved.facts else None

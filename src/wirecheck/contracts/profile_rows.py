@@ -1,30 +1,33 @@
-"""Writes the profile rows for recorded requests: the few that, between them, hold everything that is sent."""
+"""Writes the profile rows of a recording: its workloads, and what its replies always had."""
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 
 from wirecheck.contracts.features_used import agent_of
 from wirecheck.contracts.format import ProfileRow
 from wirecheck.contracts.loading import load_contract
-from wirecheck.contracts.profiles.conversation import Conversation, extra_words
-from wirecheck.contracts.profiles.sketching import Body, items_key, sketch_of, traits
-from wirecheck.contracts.profiles.steps import STEPS
+from wirecheck.contracts.reducing import MOST_SHAPES, Cover, Shape
+from wirecheck.contracts.sketching import sketch_of
+from wirecheck.contracts.untested import longer_answers, settings_without_a_test
 from wirecheck.experiment.calls import Reply
-from wirecheck.wire.apis.anthropic.blocks import READ_BLOCKS
-from wirecheck.wire.apis.forms import objects_at
-from wirecheck.wire.jsontext import as_str
-from wirecheck.wire.modes import Mode, mode_of
-from wirecheck.wire.reading import Api, Reading
+from wirecheck.probes.workload.cache import LEAST_HIT
+from wirecheck.probes.workload.conversation import Conversation
+from wirecheck.probes.workload.replies import SUMS, FieldTally, sums_in
+from wirecheck.probes.workload.sketch import Reference, Workload, items_key, traits
+from wirecheck.probes.workload.steps import steps_for
+from wirecheck.probes.workload.vectors import vectors_in
+from wirecheck.wire.modes import MODES, mode_of
+from wirecheck.wire.reading import Api
 from wirecheck.wire.text import counted
 
-MOST_SHAPES = 8
-"""In each mode."""
-_MOST_KEPT = 2_000
-_NAME = re.compile(r"\w{1,64}", re.ASCII)
-_KEY_OF = {Api.CHAT: "messages", Api.RESPONSES: "input"}
+_KEY_OF = {Api.CHAT: "messages", Api.RESPONSES: "input", Api.ANTHROPIC: "messages", Api.EMBEDDINGS: "input"}
+_PROTOCOL_HEADERS = ("anthropic-version", "anthropic-beta")
+_HEADER_VALUE = re.compile(r"[a-z0-9, .-]{1,1000}")
+_ABOUT_EACH_SHAPE = ("request", "window", "messages", "media", "schema", "vectors")
 # By a mark in the user agent, the client on chat and on Responses. Those that are built on another come first.
 _CLIENTS = {
     "opencode": ("opencode", ""),
@@ -36,124 +39,193 @@ _CLIENTS = {
     "openai/python": ("openai-python", ""),
     "openai/js": ("openai-node", ""),
 }
+_CUSTOM_ROW = "add a custom row, or run the application on the endpoint"
+_RUN_IT = "run the application on the endpoint, or compare a request by `wirecheck pair`"
 
 
 def client_of(recorded: Reply) -> str:
     """Empty for one that the table of real clients does not have on this API."""
-    names = next((names for mark, names in _CLIENTS.items() if mark in agent_of(recorded)), ("", ""))
-    return dict(zip(_KEY_OF, names, strict=True)).get(recorded.reading.api or Api.MODELS, "")
+    chat, responses = next((names for mark, names in _CLIENTS.items() if mark in agent_of(recorded)), ("", ""))
+    return {Api.CHAT: chat, Api.RESPONSES: responses}.get(recorded.reading.api or Api.MODELS, "")
 
 
 @dataclass
-class Shape:
-    api: Api
-    request: Body
-    traits: frozenset[str]
+class Profile:
+    name: str
+    workload: Workload
     modes: list[str]
-    name: str = ""
     steps: list[str] = field(default_factory=list)
     """Empty for all."""
-    sends_back: list[str] = field(default_factory=list)
+    recorded: int = 0
 
     def lines(self, **more: object) -> Iterator[str]:
+        workload = self.workload
         yield f"  - profile: {self.name}"
-        terms = {"api": self.api, "modes": self.modes, "steps": self.steps, "sends_back": self.sends_back} | more
-        yield from (f"    {key}: {_in_yaml(value)}" for key, value in terms.items() if value)
+        terms = {"api": str(workload.api), "modes": self.modes, "recorded": self.recorded, "steps": self.steps}
+        terms |= {"sends_back": [*workload.sends_back], "headers": workload.headers, "bytes": workload.size}
+        yield from (f"    {key}: {_in_yaml(value)}" for key, value in (terms | more).items() if value)
         yield "    request:"
-        for key, value in self.request.items():
-            if value and key in ("messages", "input", "tools") and isinstance(value, list):
+        for key, value in workload.request.items():
+            if value and key in ("messages", "input", "tools", "system") and isinstance(value, list):
                 yield f"      {key}:"
-                yield from (f"        - {json.dumps(item)}" for item in value)
+                yield from (f"        - {_in_yaml(item)}" for item in value)
             else:
-                yield f"      {_in_yaml(key)}: {json.dumps(value)}"
+                yield f"      {_in_yaml(key)}: {_in_yaml(value)}"
+        if reference := {key: value for key, value in asdict(workload.replies).items() if value}:
+            yield "    replies:"
+            for key, value in reference.items():
+                if isinstance(value, dict):
+                    yield f"      {key}:"
+                    yield from (f"        {_in_yaml(place)}: {_in_yaml(line)}" for place, line in value.items())
+                else:
+                    yield f"      {key}: {_in_yaml(value)}"
 
 
 def _in_yaml(value: object) -> str:
-    if isinstance(value, list):
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_in_yaml(key)}: {_in_yaml(inner)}' for key, inner in value.items())}}}"
+    if isinstance(value, list | tuple):
         return f"[{', '.join(map(_in_yaml, value))}]"
-    is_bare = isinstance(value, str) and re.fullmatch(r"(?!true$|false$|null$)[a-z][a-z0-9_-]*", value)
-    return str(value) if is_bare else json.dumps(value)
+    is_bare = isinstance(value, str) and re.fullmatch(r"[a-zA-Z$][\w$.-]*|<[a-z]+[ \dx]*>", value, re.ASCII)
+    if is_bare and str(value).lower() not in ("true", "false", "null", "yes", "no", "on", "off", "y", "n"):
+        return str(value)
+    return json.dumps(value)
 
 
-class Shapes:
-    def __init__(self, *, keep_names: bool = False) -> None:
-        self.untested: set[str] = set()
-        self.sends_back: dict[Api, set[str]] = {api: set() for api in _KEY_OF}
-        self._keep_names = keep_names
-        self._seen: dict[tuple[str, frozenset[str]], Shape] = {}
+class _Replies:
+    """Gathers the reference of one mode."""
 
-    def add(self, reading: Reading, client: str = "") -> None:
-        """A known client sends reasoning back where a server gives any, even if the recorded one gave none."""
-        if not (mode := mode_of(reading)):
+    def __init__(self) -> None:
+        self._fields = FieldTally()
+        self._had: set[str] = set()
+        self._broken_sums: set[str] = set()
+        self._longest = self._cached = 0
+
+    def add(self, recorded: Reply) -> None:
+        vectors = vectors_in(recorded.reading)
+        if recorded.failure or not (vectors or recorded.answer.candidates):
             return
-        if mode.api not in _KEY_OF:
-            self.untested.update(_beyond_the_features(mode, reading.request))
-            return
-        sketch = sketch_of(reading.request, keep_names=self._keep_names)
-        self.untested |= sketch.untested
-        self.sends_back[mode.api] |= sketch.sends_back | (_sent_back_by(client) if client else set())
-        if _KEY_OF[mode.api] != items_key(sketch.request):
-            return
-        if not isinstance(sketch.request.get(_KEY_OF[mode.api]), list | str):
-            sketch.request[_KEY_OF[mode.api]] = []
-        shape = Shape(mode.api, sketch.request, frozenset(traits(sketch.request)), [mode.name])
-        if known := self._seen.get((mode.name, shape.traits)):
-            known.request = max(known.request, shape.request, key=extra_words)
-        elif len(self._seen) < _MOST_KEPT:
-            self._seen[mode.name, shape.traits] = shape
-        else:
-            self.untested.add(f"the forms of request beyond the first {_MOST_KEPT:,}")
+        self._fields.add(recorded.reading)
+        self._had.add("calls" if recorded.calls else "text")
+        self._broken_sums |= {name for name, holds in sums_in(recorded.reading).items() if not holds}
+        # Another model may think for longer or shorter, and that is no part of the answer.
+        answer = (recorded.billed_output - recorded.thinking_tokens) // max(1, len(recorded.answer.candidates))
+        self._longest = max(self._longest, 0 if vectors else answer)
+        self._cached = max(self._cached, recorded.usage.cached_tokens or 0)
 
-    def chosen(self, name: str = "app") -> list[Shape]:
-        """The first of each mode gets every step, and a later one those to which it adds something."""
-        merged: dict[object, Shape] = {}
-        for mode in sorted({mode for mode, _ in self._seen}, reverse=True):
-            done: set[str] = set()
-            for shape in self._cover(mode):
-                talk = Conversation(shape.request)
-                due = [step for step, terms in STEPS.items() if terms.applies(talk)]
-                again = ("request", "results", "tools") if talk.output_format else ("request", "results")
-                shape.steps = [step for step in due if step in again or step not in done] if done else []
-                done.update(due)
-                alike = frozenset(each for each in shape.traits if not each.startswith(".stream_options"))
-                if (first := merged.setdefault((shape.api, alike, *shape.steps), shape)) is not shape:
-                    first.modes = sorted({*first.modes, mode})
-        for number, shape in enumerate(merged.values(), 1):
-            shape.name = name if number == 1 else f"{name}{number}"
-            has_turns = (talk := Conversation(shape.request)).follows_up or talk.returns_results
-            shape.sends_back = sorted(self.sends_back[shape.api]) if has_turns else []
-        return [*merged.values()]
-
-    def _cover(self, mode: str) -> Iterator[Shape]:
-        shapes = [shape for (each, _), shape in self._seen.items() if each == mode]
-        wanted = set().union(*(_traits_to_cover(shape) for shape in shapes))
-        for _ in range(MOST_SHAPES):
-            best = max(shapes, key=lambda shape: (len(_traits_to_cover(shape) & wanted), extra_words(shape.request)))
-            yield best
-            if not (wanted := wanted - _traits_to_cover(best)):
-                return
-        paths = sorted({each.partition("=")[0].lstrip(".") for each in wanted})
-        self.untested.add(
-            f"{counted(len(paths), 'rare form')} in {mode}, beyond {MOST_SHAPES} shapes: {' '.join(paths)}"
+    def reference(self, api: Api) -> Reference:
+        if not self._had:
+            return Reference()
+        return Reference(
+            fields=self._fields.written(extras=False),
+            extras=self._fields.written(extras=True),
+            had=() if api is Api.EMBEDDINGS else tuple(sorted(self._had)),
+            sums=tuple(name for name in SUMS if name not in self._broken_sums),
+            longest_answer=self._longest,
+            cached_tokens=self._cached if self._cached >= LEAST_HIT else 0,
         )
 
 
-def _beyond_the_features(mode: Mode, body: Body) -> Iterator[str]:
-    """In an API that has no profiles, whatever the dialect does not read is not tested."""
-    whole = mode.dialect.decode(body)
-    unread = (name for name in body if mode.dialect.decode({k: v for k, v in body.items() if k != name}) == whole)
-    named = {
-        "field": {name for name in unread if body[name]} - {"model", "stream", "tools"},
-        "tool": {as_str(tool.get("type")) for tool in objects_at(body, ("tools",))} - {"custom"},
-        "block": {as_str(block.get("type")) for block in objects_at(body, ("messages", "content"))} - READ_BLOCKS,
-    }
-    yield from (f"the {kind} {name}" for kind, names in named.items() for name in names if _NAME.fullmatch(name))
+class Profiles:
+    def __init__(self, *, published: bool = False) -> None:
+        """A published client keeps the names of its tools. The table of real clients says what its replies need."""
+        self.sends_back: dict[Api, set[str]] = defaultdict(set)
+        self._published = published
+        self._left_out: set[str] = set()
+        self._covers: dict[tuple[Api, str], Cover] = defaultdict(Cover)
+        self._replies: dict[tuple[Api, str], _Replies] = defaultdict(_Replies)
+
+    def add(self, recorded: Reply, number: int = 0) -> None:
+        """A known client sends reasoning back where a server gives any, even if the recorded one gave none."""
+        reading, client = recorded.reading, "" if self._published else client_of(recorded)
+        if (api := reading.api) not in _KEY_OF or api is None:
+            return
+        sketch = sketch_of(reading.request, api, keep_names=self._published)
+        self._left_out |= sketch.untested
+        self.sends_back[api] |= sketch.sends_back | (_sent_back_by(client) if client else set())
+        key = _KEY_OF[api]
+        if key != items_key(sketch.request) or (api is Api.EMBEDDINGS and key not in sketch.request):
+            return
+        if not isinstance(sketch.request.get(key), list | str):
+            sketch.request[key] = []
+        if reading.request.get("previous_response_id"):
+            self._left_out.add("a conversation that previous_response_id continues, at its real size")
+        given, group = recorded.exchange.request, (api, mode.name if (mode := mode_of(reading)) else "")
+        headers = {name: given.headers.get(name, "") for name in _PROTOCOL_HEADERS if api is Api.ANTHROPIC}
+        headers = {name: value for name, value in headers.items() if _HEADER_VALUE.fullmatch(value)}
+        dimensions = len(next(iter(vectors_in(reading)), []))
+        self._covers[group].add(Shape(sketch.request, len(given.body), number, headers, dimensions))
+        if not self._published:
+            self._replies[group].add(recorded)
+
+    def chosen(self, name: str = "app") -> list[Profile]:
+        """The first of each mode gets every step, and a later one those to which it adds something."""
+        profiles: dict[object, Profile] = {}
+        for (api, mode), cover in sorted(
+            self._covers.items(), key=lambda item: (item[0][0] is Api.EMBEDDINGS, item[0])
+        ):
+            shapes, beyond = cover.chosen(fold_tools=not self._published)
+            if beyond or not cover.is_whole:
+                places = " ".join(beyond) or "more than could be kept"
+                self._left_out.add(
+                    f"{counted(len(beyond), 'rare form')} in {mode or api}, beyond {MOST_SHAPES} requests: {places}"
+                )
+            done: set[str] = set()
+            for shape in shapes:
+                workload = self._workload(api, mode, shape, is_first=not done)
+                due = steps_for(workload)
+                steps = [step for step in due if step not in done or step in _steps_again(shape)]
+                profile = Profile("", workload, [mode] if mode else [], steps if steps != due else [], shape.number)
+                done.update(due)
+                if (first := profiles.setdefault(self._sameness(profile), profile)) is not profile:
+                    first.modes, first.workload = sorted({*first.modes, mode}), replace(workload, size=0)
+        for number, profile in enumerate(profiles.values(), 1):
+            profile.name = name if number == 1 else f"{name}{number}"
+        return [*profiles.values()]
+
+    def _workload(self, api: Api, mode: str, shape: Shape, *, is_first: bool) -> Workload:
+        talk = Conversation(api, Workload(api, shape.request).whole)
+        has_turns = talk.follows_up or talk.returns_results
+        reference = self._replies[api, mode].reference(api) if is_first else Reference()
+        sends_back = tuple(sorted(self.sends_back[api])) if has_turns else ()
+        size = shape.size if "bytes" in shape.brings and not self._published else 0
+        return Workload(
+            api, shape.request, sends_back, shape.headers, size, replace(reference, dimensions=shape.dimensions)
+        )
+
+    def _sameness(self, profile: Profile) -> object:
+        """A published client's requests share a row where they differ only in being streamed."""
+        if not self._published:
+            return id(profile)
+        alike = frozenset(each for each in traits(profile.workload.whole) if not each.startswith("stream_options"))
+        return profile.workload.api, alike, *profile.steps
+
+    def not_tested(self, profiles: list[Profile]) -> list[str]:
+        """Returns the lines of the contract's `not_tested`."""
+        settings: set[str] = set()
+        for profile in profiles:
+            streamed = any(MODES[mode].streamed for mode in profile.modes)
+            settings.update(settings_without_a_test(profile.workload, streamed, has_probe_rows=not self._published))
+        named = dict.fromkeys(sorted(self._left_out), _CUSTOM_ROW)
+        if settings:
+            named[f"the effect of {', '.join(sorted(settings))} (only that they are taken)"] = _RUN_IT
+        named |= {what: _RUN_IT for profile in profiles for what in longer_answers(profile.workload)}
+        if returned := sorted({name for profile in profiles for name in profile.workload.sends_back}):
+            named[f"the {', '.join(returned)} of earlier turns, at its real size"] = _RUN_IT
+        lines = [f"  - {_in_yaml({'what': what, 'how': how})}" for what, how in named.items()]
+        return ["not_tested:", *lines] if lines else []
 
 
-def _traits_to_cover(shape: Shape) -> frozenset[str]:
-    """Servers that take tools, and a schema, are known to lose one beside the other."""
-    has_both = shape.request.get("tools") and Conversation(shape.request).output_format
-    return shape.traits | {"tools beside an output format"} if has_both else shape.traits
+def _steps_again(shape: Shape) -> Iterator[str]:
+    yield from _ABOUT_EACH_SHAPE
+    if any("tools[" in name or name.startswith(("tools#", "functions")) for name in shape.brings):
+        yield "tools"
+    if "tools beside an output format" in shape.brings:
+        yield "calls"
+    if any(
+        mark in name and "=" in name for name in shape.brings for mark in ("[tool", "_call", "[reasoning", "beside")
+    ):
+        yield "results"
 
 
 @cache

@@ -7,7 +7,14 @@ from typing import Any
 from wirecheck.contracts.features_used import was_answered
 from wirecheck.contracts.ignored_fields import signs_in
 from wirecheck.contracts.names import REPLAY
-from wirecheck.contracts.own_requests import (
+from wirecheck.contracts.shapes import Weight, shape_changes, shape_of
+from wirecheck.contracts.stream_parity import mode_mismatches
+from wirecheck.contracts.variety import input_tokens, varied
+from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.declaration import Probe, Spend
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, inconclusive
+from wirecheck.experiment.trial import Trial
+from wirecheck.probes.own_requests import (
     OPEN_REPLY,
     call_for,
     in_mode,
@@ -16,13 +23,6 @@ from wirecheck.contracts.own_requests import (
     own_probe,
     stream_failure,
 )
-from wirecheck.contracts.shapes import Weight, shape_changes, shape_of
-from wirecheck.contracts.stream_parity import mode_mismatches
-from wirecheck.contracts.variety import input_tokens, varied
-from wirecheck.experiment.calls import Call, Reply
-from wirecheck.experiment.declaration import Probe, Spend
-from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, inconclusive
-from wirecheck.experiment.trial import Trial
 from wirecheck.probes.witness.streaming import BOTH_WAYS
 from wirecheck.wire.credentials import MASK
 from wirecheck.wire.exchange import Exchange

@@ -10,8 +10,6 @@ from wirecheck.contracts.format import CustomRow, ProbeRow, ProfileRow, RuleRow
 from wirecheck.contracts.held import holding
 from wirecheck.contracts.loading import default_contract
 from wirecheck.contracts.names import WINDOW_PROBE
-from wirecheck.contracts.profiles.conversation import Conversation
-from wirecheck.contracts.profiles.steps import step_probe
 from wirecheck.contracts.rerunning import expected_rules, rows_named, rows_watched
 from wirecheck.contracts.sampling import most_tries, rate_probe
 from wirecheck.contracts.subjects import is_selected, subjects_of
@@ -23,7 +21,7 @@ from wirecheck.engine.rates import SECOND_SAMPLE
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
 from wirecheck.experiment.declaration import Phase, Probe, Tier
-from wirecheck.wire.reading import Api
+from wirecheck.probes.workload.steps import step_probe
 from wirecheck.wire.run import Run
 
 
@@ -95,10 +93,9 @@ def _waived_rate(row: Row, contract: Contract) -> float:
 
 
 def _step(row: Row, terms: ProfileRow, options: Options) -> Probe:
-    talk = Conversation(terms.request, terms.sends_back or ())
     # A client's further shapes go later, so that a cause which they share with its first is searched for once.
     phase = Phase.COMBINED if terms.steps else Phase.MAIN
-    return step_probe(row.id, talk, Api(terms.api), _parts(row, options), terms.ways[0], phase)
+    return step_probe(row.id, terms.workload, _parts(row, options), terms.ways[0], phase)
 
 
 def _for_waivers(rows: Iterable[Row], contract: Contract) -> dict[str, int]:

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from wirecheck.contracts.contract import ANYTHING_USABLE, RateRow, Row, modes_of
 from wirecheck.contracts.format import ProbeRow, RequestRow, RuleRow, Waiver
 from wirecheck.contracts.names import WINDOW
-from wirecheck.contracts.own_requests import mode_name
 from wirecheck.engine.selection import Check, Options, selects, why_not
+from wirecheck.probes.own_requests import mode_name
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import ResultId
 

@@ -140,6 +140,7 @@ class Target:
         body = call.body
         if isinstance(body, dict):
             body = to_json_bytes({**self.extra_body, **body} if call.path.partition("?")[0] in _GENERATING else body)
+        body = body.ljust(call.size)
         # As the official SDKs send them: a server may hold a stream back only from a client that accepts gzip.
         headers = {"accept": "application/json", "accept-encoding": "gzip, deflate", "user-agent": "wirecheck"}
         if body:

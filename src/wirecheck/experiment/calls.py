@@ -115,6 +115,8 @@ class Call:
     headroom: int | None = None
     """How much of its limit is for thinking. None where no answer is needed, or the limit is itself on trial."""
     backend: Backend | None = None
+    size: int = 0
+    """A shorter body is padded to so many bytes, with white space."""
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -124,6 +126,7 @@ class Call:
     def request(self) -> tuple[object, ...]:
         """Equal for all the repeats of one request."""
         body = self.body if isinstance(self.body, bytes) else json.dumps(self.body, sort_keys=True)
+        body = body.ljust(self.size)
         return self.method, self.path, self.key.name, body, self.headers, self.key_header
 
     def plus(self, **fields: Any) -> "Call":

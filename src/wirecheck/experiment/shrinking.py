@@ -5,15 +5,27 @@ from typing import Any
 
 from wirecheck.experiment.validity import repaired
 from wirecheck.wire.jsontext import as_dict, to_json_text
+from wirecheck.wire.walking import NAMED_BY_THE_USER, Path, replaced, value_at
 
 Body = dict[str, Any]
-Path = tuple[str | int, ...]
 
-_KEPT = {"model", "messages", "input", "role", "content", "type", "name", "function", "schema", "json_schema", "format"}
-_KEPT |= {"id", "call_id", "tool_call_id", "arguments", "output", "text", "items", "$ref", "properties"}
-_KEPT |= {"url", "image_url", "input_audio", "file", "data", "additionalProperties"}
+ALWAYS_KEPT = {
+    "model",
+    "messages",
+    "input",
+    "role",
+    "content",
+    "type",
+    "name",
+    "function",
+    "schema",
+    "json_schema",
+    "format",
+}
+ALWAYS_KEPT |= {"id", "call_id", "tool_call_id", "arguments", "output", "text", "items", "$ref", "properties"}
+ALWAYS_KEPT |= {"url", "image_url", "input_audio", "file", "data", "additionalProperties"}
+ALWAYS_KEPT |= {"tool_use_id", "input_schema", "source", "media_type", "file_data", "filename"}
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_NAMED_BY_THE_USER = ("properties", "$defs", "definitions", "metadata", "logit_bias")
 _LEFT_WHOLE = ("required", "type", "tool_choice")
 _TEXTS = ("content", "text", "input", "instructions", "output", "description")
 _SHORT_TEXT = "Hi"
@@ -30,7 +42,7 @@ async def shrink(body: Body, holds: Callable[[Body], Awaitable[bool]]) -> Body:
                 await shrinker.thin(path)
             depth += 1
         for path in list(_long_texts(shrinker.best)):
-            await shrinker.attempt(_replaced(shrinker.best, path, _SHORT_TEXT))
+            await shrinker.attempt(replaced(shrinker.best, path, _SHORT_TEXT))
         # What one part needed may have gone since it was tried.
         if shrinker.best is before:
             return shrinker.best
@@ -57,12 +69,12 @@ class _Shrinker:
         position, size = 0, len(self._removable(path))
         while position < len(removable := self._removable(path)):
             size = max(1, min(size, len(removable) - position))
-            dropped, container = set(removable[position : position + size]), _at(self.best, path)
+            dropped, container = set(removable[position : position + size]), value_at(self.best, path)
             if isinstance(container, dict):
                 smaller: Any = {key: value for key, value in container.items() if key not in dropped}
             else:
                 smaller = [item for number, item in enumerate(container) if number not in dropped]
-            if await self.attempt(_replaced(self.best, path, smaller)):
+            if await self.attempt(replaced(self.best, path, smaller)):
                 continue
             if size == 1:
                 position, size = position + 1, (len(removable) - position) // 2
@@ -70,31 +82,14 @@ class _Shrinker:
                 size //= 2
 
     def _removable(self, path: Path) -> list[str | int]:
-        container = _at(self.best, path)
+        container = value_at(self.best, path)
         if isinstance(container, list):
             return list(range(len(container)))
-        free = bool(path) and path[-1] in _NAMED_BY_THE_USER
-        kept = _KEPT if path else {"model", "messages", "input"}
+        free = bool(path) and path[-1] in NAMED_BY_THE_USER
+        kept = ALWAYS_KEPT if path else {"model", "messages", "input"}
         keys: list[str | int] = [key for key in as_dict(container) if free or key not in kept]
         # Limits go last, so that most of the replies stay short.
         return sorted(keys, key=lambda key: key in _LIMITS)
-
-
-def _at(value: Any, path: Path) -> Any:
-    for step in path:
-        inside = step in value if isinstance(value, dict) else isinstance(value, list) and step in range(len(value))
-        value = value[step] if inside else None
-    return value
-
-
-def _replaced(value: Any, path: Path, new: object) -> Any:
-    if not path:
-        return new
-    if _at(value, path[:1]) is None:
-        return value
-    copy = value.copy()
-    copy[path[0]] = _replaced(value[path[0]], path[1:], new)
-    return copy
 
 
 def _children(value: object) -> list[tuple[str | int, Any]]:
@@ -102,7 +97,7 @@ def _children(value: object) -> list[tuple[str | int, Any]]:
 
 
 def _containers(value: object, depth: int, path: Path = ()) -> Iterator[Path]:
-    is_property = len(path) > 1 and path[-2] in _NAMED_BY_THE_USER
+    is_property = len(path) > 1 and path[-2] in NAMED_BY_THE_USER
     if isinstance(value, dict | list) and (not path or is_property or path[-1] not in _LEFT_WHOLE):
         if depth == 0:
             yield path

@@ -41,7 +41,15 @@ def _tidied(value: Any) -> Any:
 
 def _paired(items: list[Any], original: list[Any]) -> list[Any]:
     """A tool call and its result go together."""
-    halves = (_called(original) & _answered(original)) - (_called(items) & _answered(items))
+    return _without(items, (_called(original) & _answered(original)) - (_called(items) & _answered(items)))
+
+
+def without_unpaired(items: list[Any]) -> list[Any]:
+    """Leaves out each call that has no result, and each result that has no call."""
+    return _without(items, _called(items) ^ _answered(items))
+
+
+def _without(items: list[Any], halves: set[str]) -> list[Any]:
     kept = []
     for item in items:
         message = as_dict(item)

@@ -9,7 +9,6 @@ from typing import Any
 
 from wirecheck.contracts.ignored_fields import signs_in
 from wirecheck.contracts.jsonpath import MISSING, steps_of, values_at
-from wirecheck.contracts.own_requests import PATHS, in_mode
 from wirecheck.engine.client import DEFAULT_TIMEOUT, Client
 from wirecheck.engine.diagnosis import CannotCheck, choose_model
 from wirecheck.engine.dispatch import Dispatcher
@@ -24,6 +23,7 @@ from wirecheck.pair.doubts import Doubt, doubt_about
 from wirecheck.pair.lost_text import PADDING_WORDS, CannotCount, Counting, TextPlace, text_places
 from wirecheck.pair.shortfall import Shortfall, shortfall_in
 from wirecheck.probes.endpoint import LIST_MODELS
+from wirecheck.probes.own_requests import PATHS, in_mode
 from wirecheck.wire.budget import DEFAULT_BUDGET
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.jsontext import as_dict, as_int, as_list

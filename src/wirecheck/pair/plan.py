@@ -1,7 +1,7 @@
 """What a comparison is likely to spend, worked out without a request."""
 
-from wirecheck.contracts.own_requests import OPEN_REPLY
 from wirecheck.pair.pairing import Pairing
+from wirecheck.probes.own_requests import OPEN_REPLY
 from wirecheck.wire.jsontext import as_int, to_json_bytes
 from wirecheck.wire.modes import LIMIT_FIELDS
 from wirecheck.wire.size import likely_tokens

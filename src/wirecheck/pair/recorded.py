@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from wirecheck.contracts.names import REPLAY
-from wirecheck.contracts.own_requests import PATHS
+from wirecheck.probes.own_requests import PATHS
 from wirecheck.traffic import Damage
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.reading import Reading

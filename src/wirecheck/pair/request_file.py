@@ -11,10 +11,10 @@ from typing import Any
 
 from wirecheck.contracts.jsonpath import steps_of
 from wirecheck.contracts.names import nearest
-from wirecheck.contracts.own_requests import PATHS
 from wirecheck.pair.curl_line import is_curl, read_curl
 from wirecheck.pair.pairing import has_field
 from wirecheck.pair.recorded import chosen_exchange
+from wirecheck.probes.own_requests import PATHS
 from wirecheck.traffic import read_traffic
 from wirecheck.wire.apis.forms import objects_at
 from wirecheck.wire.credentials import MASK

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from wirecheck.contracts.names import CUSTOM, FAILURE_RATE, PROFILE, REPLAY, WINDOW, WINDOW_PROBE
-from wirecheck.contracts.profiles.steps import STEPS
 from wirecheck.contracts.shares import SHARES
+from wirecheck.probes.workload.steps import STEPS
 from wirecheck.wire.run import ResultId
 
 

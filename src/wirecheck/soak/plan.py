@@ -8,7 +8,7 @@ from wirecheck.experiment.context import Calibration, RunContext
 from wirecheck.experiment.declaration import Spend
 from wirecheck.experiment.trial import Trial
 from wirecheck.soak.session import SoakOptions, most_output
-from wirecheck.soak.workload import Workload
+from wirecheck.soak.workload import SoakWorkload
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.size import FEWEST_BYTES_PER_TOKEN, text_bytes
 
@@ -40,7 +40,7 @@ class _NoTransport:
         raise AssertionError("a plan sends nothing")
 
 
-def plan_of(workload: Workload, options: SoakOptions) -> SoakPlan:
+def plan_of(workload: SoakWorkload, options: SoakOptions) -> SoakPlan:
     calibrations = {mode: Calibration(mode.dialect.limit_fields[0]) for mode in workload.modes}
     context = RunContext(_NoTransport(), "model", calibrations=calibrations)
     templates = workload.templates({mode: Trial(context, mode) for mode in workload.modes})

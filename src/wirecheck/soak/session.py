@@ -26,7 +26,7 @@ from wirecheck.soak.repeats import Repeats
 from wirecheck.soak.sender import send
 from wirecheck.soak.shares import USUAL_LIMIT
 from wirecheck.soak.sockets import StampingTransport
-from wirecheck.soak.workload import OPEN_REPLY, Template, Workload, calibrated
+from wirecheck.soak.workload import OPEN_REPLY, SoakWorkload, Template, calibrated
 from wirecheck.wire.budget import DEFAULT_BUDGET
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.jsontext import as_int
@@ -73,7 +73,7 @@ class SoakProgress(NamedTuple):
 
 def run_soak(
     target: Target,
-    workload: Workload,
+    workload: SoakWorkload,
     options: SoakOptions,
     on_progress: Callable[[SoakProgress], None] = lambda _: None,
 ) -> Run:

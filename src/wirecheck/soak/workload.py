@@ -8,7 +8,6 @@ from random import Random
 from typing import Any, NamedTuple
 
 from wirecheck.contracts.features_used import was_answered
-from wirecheck.contracts.own_requests import in_mode
 from wirecheck.engine.check import run_check
 from wirecheck.engine.diagnosis import CannotCheck
 from wirecheck.engine.selection import Options
@@ -17,6 +16,7 @@ from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.declaration import Probe, wire_probe
 from wirecheck.experiment.outcome import Outcome, accepted
 from wirecheck.experiment.trial import Trial
+from wirecheck.probes.own_requests import in_mode
 from wirecheck.soak.repeats import gist_of
 from wirecheck.soak.scenarios import SCENARIOS, Scenario, Visitor
 from wirecheck.wire.credentials import MASK
@@ -58,7 +58,7 @@ class Template(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Workload:
+class SoakWorkload:
     chosen_modes: tuple[str, ...] = ()
     recorded: Sequence[Recorded] = ()
     left_out: int = 0
@@ -102,7 +102,7 @@ class Workload:
         return trial.call(trial.prompt(prompt.messages, prompt.limit or 0, tools=prompt.tools, output=prompt.output))
 
 
-def from_traffic(exchanges: Iterable[Exchange], modes: Sequence[str] = ()) -> Workload:
+def from_traffic(exchanges: Iterable[Exchange], modes: Sequence[str] = ()) -> SoakWorkload:
     """An even sample of a long recording is kept, so that the mix stays the application's.
 
     `modes` keeps the requests to their APIs, and says whether they are streamed.
@@ -128,7 +128,7 @@ def from_traffic(exchanges: Iterable[Exchange], modes: Sequence[str] = ()) -> Wo
                 size, room = size - kept.pop(chance.randrange(len(kept))).size, len(kept)
     # A short soak would otherwise send only the recording's beginning.
     chance.shuffle(kept)
-    return Workload(tuple(modes), kept, seen - len(kept), safe.not_sent)
+    return SoakWorkload(tuple(modes), kept, seen - len(kept), safe.not_sent)
 
 
 def _sendable(reply: Reply, modes: Sequence[str]) -> list[Recorded]:

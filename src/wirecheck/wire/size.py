@@ -11,6 +11,7 @@ _BASE64 = re.compile(rb"[A-Za-z0-9+/]+")
 
 def text_bytes(body: bytes) -> int:
     """The length of a request's body, with each long run of base64 counted as one picture."""
+    body = body.rstrip()
     if len(body) <= _MEDIA_BYTES:
         return len(body)
     body = body.replace(b"\\/", b"/")  # Some writers of JSON escape each slash.

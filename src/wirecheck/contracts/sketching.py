@@ -1,53 +1,55 @@
-"""Makes a sketch of a request: every key, type and size as sent, and no word or id of its author's.
+"""Makes the sketch of a recorded request: every key, type and size as sent, and no word or id of its author's.
 
-A text stays only where its place takes a word of the protocol. Prose becomes `<text N>`, and an id or a name one of
-ours. Whatever else holds text is left out and named, since a value that we made up might rightly be refused.
+A text stays only where its place takes a word of the protocol. Prose and pictures become slots, and an id or a name one
+of ours. Whatever else holds text is left out and named, since a value that we made up might rightly be refused.
 """
 
+import base64
 import re
+import struct
 from dataclasses import dataclass, field
 from typing import Any
 
-from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_text
+from wirecheck.probes.workload.conversation import THINKING
+from wirecheck.probes.workload.sketch import (
+    ID_KEYS,
+    ID_PREFIX,
+    LONGEST_SIDE,
+    PROTOCOL_WORDS,
+    REASONING,
+    SCHEMA_KEYS,
+    Body,
+    is_function,
+)
+from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str, to_json_text
+from wirecheck.wire.reading import Api
 from wirecheck.wire.resending import is_setting, side_effects
+from wirecheck.wire.walking import kind_of
 
-Body = dict[str, Any]
-
-PROSE = re.compile(r"<text (\d{1,7})>")
 WORD = re.compile(r"[A-Za-z$][\w.:-]{0,60}", re.ASCII)
-REASONING = "reasoning"
 
-_PROTOCOL_WORDS = {
-    *("type", "role", "status", "phase", "tool_choice", "function_call", "mode", "include", "modalities"),
-    *(
-        "effort",
-        "reasoning_effort",
-        "summary",
-        "context",
-        "verbosity",
-        "service_tier",
-        "truncation",
-        "reasoning_format",
-    ),
-    *("prompt_cache_retention", "ttl", "execution", "syntax", "search_content_types", "search_context_size"),
-}
-_PROSE_KEYS = ("content", "text", "output", "input", "instructions", "description", "title", "refusal")
-_OPAQUE = ("id", "call_id", "tool_call_id", "user", "safety_identifier", "prompt_cache_key", "stop")
+_PROTOCOL_WORD = re.compile(rf"{WORD.pattern}|\d{{1,3}}[smhd]", re.ASCII)
+_ESSENTIAL = ("role", "type", "content", "function", "tool_calls", *SCHEMA_KEYS)
+_PROSE_KEYS = ("content", "text", "output", "input", "instructions", "system", "description", "title", "refusal")
+_OPAQUE = (*ID_KEYS, "user", "safety_identifier", "prompt_cache_key", "stop", "stop_sequences")
 _FREE_MAPS = ("metadata", "client_metadata")
-_ID_PREFIX = re.compile(r"(?:msg|fco?|call|rs|ctco?|at)_")
-_MEDIA = ("image_url", "input_image", "input_audio", "file", "input_file")
+_MEDIA_KEYS = ("url", "image_url", "file_data", "data")
+_MEDIA_TYPES = ("image/png", "image/jpeg", "application/pdf")
+_DATA_URL = re.compile(r"data:[\w/.+-]+;base64,")
 # Features test these, with an id or a sample of their own.
 _TESTED_APART = ("model", "previous_response_id", "stream")
 _MAKEABLE_ITEMS = (
     *("message", "function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output"),
     *("additional_tools", "item_reference", REASONING),
 )
-_STANDARD = ("role", "content", "name", "tool_calls", "function_call", "refusal", "id", "type", "function", "index")
+_OF_A_TURN = {"role", "content", "name", "tool_calls", "function_call", "refusal", "id", "type", "function", "index"}
+_OF_A_TURN |= {"status", "phase", "call_id", "arguments", "namespace", "cache_control"}
 _BY_NAME = ("properties", "$defs", "definitions")
 _SUBSCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties", "propertyNames")
 _VALUES = ("enum", "const", "default", "examples", "example")
 _KEYWORDS = {*_BY_NAME, *_SUBSCHEMAS, *_VALUES, "type", "required", "description", "title", "pattern", "format"}
-_LONG_NAME, _DEEPEST = 40, 40
+_JPEG_FRAMES = (0xC0, 0xC1, 0xC2)
+_LONGEST_NAME, _DEEPEST = 512, 40
 
 
 class _Private(Exception):
@@ -62,59 +64,37 @@ class Sketch:
     untested: set[str] = field(default_factory=set)
 
 
-def sketch_of(body: Body, *, keep_names: bool = False) -> Sketch:
+def sketch_of(body: Body, api: Api = Api.CHAT, *, keep_names: bool = False) -> Sketch:
     """The names of tools and properties are kept only for a published client."""
-    writer = _Writer(keep_names)
+    writer = _Writer(api, keep_names)
     for key, value in body.items():
         if key not in _TESTED_APART:
             writer.field(key, value)
     return writer.sketch
 
 
-def items_key(body: Body) -> str:
-    return "messages" if "messages" in body else "input"
-
-
-def kind_of(item: object) -> str:
-    """Of a message its role, and of anything else its type."""
-    kind, role = as_str(as_dict(item).get("type")), as_str(as_dict(item).get("role"))
-    return role if kind in ("", "message") else kind
-
-
-def traits(value: object, path: str = "") -> set[str]:
-    """Each thing in a sketch that a server could refuse, whatever its size, name or position."""
-    if isinstance(value, dict):
-        named = path.endswith(tuple(f".{key}" for key in (*_BY_NAME, *_FREE_MAPS, "logit_bias")))
-        inner = (traits(each, ".schema" if named else f"{path}.{key}") for key, each in value.items())
-        return {f"{path}={{}}"}.union(*inner) if value else {f"{path}=empty"}
-    if isinstance(value, list):
-        return {f"{path}={'[]' if value else 'empty'}"}.union(*(traits(v, f"{path}[{kind_of(v)}]") for v in value))
-    if path.endswith(".id") and (prefix := _ID_PREFIX.match(as_str(value))):
-        return {f"{path}={prefix[0]}"}
-    is_label = isinstance(value, bool | None) or value == "" or path.rpartition(".")[2].rstrip("[]") in _PROTOCOL_WORDS
-    return {f"{path}={to_json_text(value) if is_label else type(value).__name__}"}
-
-
 class _Writer:
-    def __init__(self, keep_names: bool) -> None:
+    def __init__(self, api: Api, keep_names: bool) -> None:
         self.sketch = Sketch()
+        self._api = api
         self._keep_names = keep_names
         self._in_items = False
-        self._standing_for: dict[tuple[str, str], int] = {}
+        self._standing_for: dict[str, dict[str, int]] = {}
 
     def field(self, key: str, value: Any) -> None:
         self._in_items = key in ("messages", "input")
         try:
             if not WORD.fullmatch(key):
                 raise _Private
-            if self._in_items and isinstance(value, list):
+            if self._in_items and self._api is Api.EMBEDDINGS:
+                value = _inputs(value)
+            elif self._in_items and isinstance(value, list):
                 value = self._items(value)
             elif key == "tools" and isinstance(value, list):
                 if value and not (value := self._each(self._harmless(value), "tools of type")):
                     return
             elif not is_setting(key, value):
-                self._leave_out("the field", key)
-                return
+                raise _Private
             else:
                 value = self._plain(key, value)
             self.sketch.request[key] = value
@@ -130,30 +110,23 @@ class _Writer:
             self._leave_out("tools of type", kind_of(tool))
         return [tool for tool in tools if not side_effects({"tools": [tool]})]
 
-    def _each(self, values: list[Any], what: str) -> list[Any]:
+    def _each(self, values: list[Any], what: str, depth: int = 0) -> list[Any]:
         kept = []
         for value in values:
             try:
-                kept.append(self._plain("", value))
+                kept.append(self._plain("", value, depth))
             except _Private:
-                self._leave_out(what, kind_of(value))
+                self._leave_out(what, kind_of(value) or "function")
         return kept
 
     def _items(self, items: list[Any]) -> list[Body]:
-        """The opening whole, and of the rest one of each form, so that a long conversation makes a short sketch."""
-        kept: list[Body] = []
-        forms: list[set[str]] = []
-        opening = True
+        makeable = []
         for item in map(as_dict, items):
             if (as_str(item.get("type")) or "message") not in _MAKEABLE_ITEMS or side_effects({"input": [item]}):
                 self._leave_out("items of type", kind_of(item))
-                continue
-            opening = opening and kind_of(item) in ("system", "developer", "user", "additional_tools")
-            for made in self._each([self._without_returned(item)], "a field of the items of type"):
-                if (opening and forms.count(traits(made)) < 2) or traits(made) not in forms:
-                    kept.append(made)
-                    forms.append(traits(made))
-        return kept
+            else:
+                makeable.append(self._without_returned(item))
+        return self._each(makeable, "a field of the items of type")
 
     def _without_returned(self, item: Body) -> Body:
         """What the server under test writes is sent back in its place."""
@@ -164,44 +137,62 @@ class _Writer:
             return item
 
         def standard(part: Body) -> Body:
-            own = {*_STANDARD, "status", "phase", "call_id", "arguments"}
-            returned = {key for key, value in part.items() if value and key not in own}
+            returned = {key for key, value in part.items() if value and key not in _OF_A_TURN}
             self.sketch.sends_back |= set(filter(WORD.fullmatch, returned))
             return {key: value for key, value in part.items() if key not in returned}
 
-        calls = [standard(as_dict(call)) for call in as_list(item.get("tool_calls"))[:1]]
-        return standard(item) | ({"tool_calls": calls} if calls else {})
+        turn = standard(item)
+        if calls := [standard(as_dict(call)) for call in as_list(item.get("tool_calls"))]:
+            turn["tool_calls"] = calls
+        if any(kind_of(block) in THINKING for block in as_list(item.get("content"))):
+            self.sketch.sends_back.add(REASONING)
+            turn["content"] = [block for block in item["content"] if kind_of(block) not in THINKING] or "Good day."
+        return turn
 
     def _plain(self, key: str, value: Any, depth: int = 0) -> Any:
         if depth > _DEEPEST:
             raise _Private
-        if isinstance(value, dict) and key in ("parameters", "schema"):
-            return self._schema(value, depth)
-        if isinstance(value, dict) and key in _FREE_MAPS:
-            return {self._name("key", name): self._opaque(str(inner)) for name, inner in value.items()}
-        if key in ("annotations", "logprobs") and isinstance(value, list):
-            return []
         if isinstance(value, dict):
-            if key != "logit_bias" and not all(map(WORD.fullmatch, value)):
-                raise _Private
-            if "user_location" in value:
-                self._leave_out("the field", "user_location")
-            made = {
-                k: self._plain(k, v, depth + 1) for k, v in value.items() if k not in ("user_location", "definition")
-            }
-            any_text = {"lark": r"start: /[\s\S]+/"}.get(as_str(value.get("syntax")), ".+")
-            return made | ({"definition": any_text} if "definition" in value else {})
+            return self._object(key, value, depth)
+        if key in ("annotations", "logprobs", "citations") and isinstance(value, list):
+            return []
+        if key in ("content", "output") and value and isinstance(value, list):
+            return self._each(value, "parts of type", depth + 1) or "<text 20>"
         if isinstance(value, list):
-            parts = [self._plain(key, each, depth + 1) for each in value if kind_of(each) not in _MEDIA]
-            return parts if parts or not value else "<text 20>"
+            return [self._plain(key, each, depth + 1) for each in value]
         if isinstance(value, str):
             return self._text(key, value) if value else value
         if key.lower().endswith("id") and not isinstance(value, bool | None):
             raise _Private
         return value
 
+    def _object(self, key: str, value: Body, depth: int) -> Any:
+        if key in SCHEMA_KEYS:
+            return self._schema(value, depth)
+        if key in _FREE_MAPS:
+            names = {name: name if name == "user_id" else self._name("key", name) for name in value}
+            return {names[name]: self._opaque(str(inner)) for name, inner in value.items()}
+        if key == "input":
+            # The arguments of a call, in Anthropic's API.
+            return {"note": _prose(to_json_text(value)[len('{"note":""}') :] or " ")} if value else {}
+        if key != "logit_bias" and not all(map(WORD.fullmatch, value)):
+            raise _Private
+        if "user_location" in value:
+            self._leave_out("the field", "user_location")
+        made = {}
+        for name in (name for name in value if name not in ("user_location", "definition")):
+            try:
+                made[name] = self._plain(name, value[name], depth + 1)
+            except _Private:
+                # A turn, a text or a function is worth testing without one of its fields. Anything else may need it.
+                if name in _ESSENTIAL or not (value.keys() & {"role", "text", "tool_use_id"} or is_function(value)):
+                    raise
+                self._leave_out("the field", name)
+        any_text = {"lark": r"start: /[\s\S]+/"}.get(as_str(value.get("syntax")), ".+")
+        return made | ({"definition": any_text} if "definition" in value else {})
+
     def _text(self, key: str, text: str) -> str:
-        if key in _PROTOCOL_WORDS and WORD.fullmatch(text):
+        if (key in PROTOCOL_WORDS and _PROTOCOL_WORD.fullmatch(text)) or (key == "media_type" and text in _MEDIA_TYPES):
             return text
         if key in _PROSE_KEYS:
             return _prose(text)
@@ -210,22 +201,27 @@ class _Writer:
         if key in ("name", "namespace"):
             return self._name("tool", text)
         if key == "arguments":
-            return "{}"
+            return f"<json {len(text)}>" if text.strip() != "{}" else "{}"
+        if key in _MEDIA_KEYS:
+            return _media(text)
+        if key == "filename":
+            return "file.pdf"
         raise _Private
 
     def _number(self, kind: str, text: str) -> int:
-        return self._standing_for.setdefault((kind, text), 1 + sum(each == kind for each, _ in self._standing_for))
+        known = self._standing_for.setdefault(kind, {})
+        return known.setdefault(text, len(known) + 1)
 
     def _opaque(self, text: str) -> str:
-        prefix = found[0] if (found := _ID_PREFIX.match(text)) else "x"
-        return prefix + str(self._number("id", text)).rjust(min(len(text), 512) - len(prefix), "0")
+        prefix = found[0] if (found := ID_PREFIX.match(text)) else "x"
+        return prefix + str(self._number("id", text)).rjust(min(len(text), _LONGEST_NAME) - len(prefix), "0")
 
     def _name(self, kind: str, name: str) -> str:
         """It keeps what servers object to in a name: its punctuation, its length, or that it is a keyword."""
         if self._keep_names or (kind == "field" and name in _KEYWORDS):
             return name
         made = f"{kind}_{self._number(kind, name)}" + "".join(f"{mark}x" for mark in "-.:/ " if mark in name)
-        return made.ljust(len(name), "x") if len(name) > _LONG_NAME else made
+        return made.ljust(min(len(name), _LONGEST_NAME), "x")
 
     def _schema(self, schema: Any, depth: int) -> Any:
         if depth > _DEEPEST:
@@ -261,13 +257,47 @@ class _Writer:
             return [self._value(each, counted=counted) for each in value if not isinstance(each, list)]
         if counted and type(value) in (int, float) and not self._keep_names:
             return self._number("number", str(value))
-        return (
-            {} if isinstance(value, dict) else value and self._name("value", value) if isinstance(value, str) else value
-        )
+        if isinstance(value, str):
+            return value and self._name("value", value)
+        return {} if isinstance(value, dict) else value
 
 
 def _prose(text: str) -> str:
     return f"<text {min(len(text), 9_999_999)}>"
+
+
+def _inputs(given: object) -> Any:
+    """Of a request for embeddings."""
+    if isinstance(given, str):
+        return _prose(given)
+    if not (items := as_list(given)):
+        raise _Private
+    return f"<tokens {len(items)}>" if as_int(items[0]) is not None else [*map(_inputs, items)]
+
+
+def _media(text: str) -> str:
+    """We can make a PNG, a JPEG and a PDF. A file that is given by its address is none of these."""
+    try:
+        data = base64.b64decode(_DATA_URL.sub("", text, count=1), validate=True)
+        if data.startswith(b"%PDF"):
+            return f"<pdf {len(data)}>"
+        kind, sides = ("png", struct.unpack(">II", data[16:24])) if data[1:4] == b"PNG" else ("jpeg", _jpeg_sides(data))
+    except (ValueError, struct.error):
+        raise _Private from None
+    if not 0 < min(sides) <= max(sides) <= LONGEST_SIDE:
+        raise _Private
+    return f"<{kind} {len(data)} {sides[0]}x{sides[1]}>"
+
+
+def _jpeg_sides(data: bytes) -> tuple[int, int]:
+    if not data.startswith(b"\xff\xd8"):
+        raise ValueError("not a JPEG")
+    at = 2
+    while True:
+        _, marker, length, _, height, width = struct.unpack_from(">BBHBHH", data, at)
+        if marker in _JPEG_FRAMES:
+            return width, height
+        at += 2 + length
 
 
 def _is_public(value: object) -> bool:

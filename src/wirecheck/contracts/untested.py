@@ -1,0 +1,71 @@
+"""Names what the rows of a derived contract send, and do not test the effect of."""
+
+from collections.abc import Iterator
+
+from wirecheck.contracts.features_used import features_used, terms_of
+from wirecheck.experiment.calls import Reply
+from wirecheck.probes.own_requests import PATHS
+from wirecheck.probes.workload.sketch import SCHEMA_KEYS, Body, Workload, filled, slot_at
+from wirecheck.wire.exchange import Exchange, Request, Response
+from wirecheck.wire.jsontext import as_int, as_list, to_json_bytes
+from wirecheck.wire.modes import LIMIT_FIELDS
+from wirecheck.wire.reading import Reading
+from wirecheck.wire.vocabulary import Verdict
+from wirecheck.wire.walking import Node, removed, walk
+
+_CARRY_THE_CONVERSATION = {"role", "type", "content", "text", "output", "input", "arguments", "description"}
+_CARRY_THE_CONVERSATION |= {"call_id", "tool_call_id", "tool_use_id", "media_type", "messages", "tools"}
+_IN_A_CALL_OR_TOOL = ("function", "[function]", "[function_call]", "[tool_use]", "tools[]", "[custom]", "[namespace]")
+
+
+def settings_without_a_test(workload: Workload, streamed: bool, *, has_probe_rows: bool) -> Iterator[str]:
+    """Yields the fields that the server must take, and of which no row shows that they do anything."""
+    sketch = workload.whole | ({"stream": True} if streamed else {})
+    body = filled(sketch)
+    tested = _effects_tested(workload, body) if has_probe_rows else set()
+    for node in {node.place: node for node in walk(sketch) if _is_a_setting(node, workload)}.values():
+        without = body
+        for each in reversed([each for each in walk(body) if each.place == node.place]):
+            without = removed(without, each.path)
+        if not tested or _effects_tested(workload, without) >= tested:
+            yield _name(node)
+
+
+def longer_answers(workload: Workload) -> Iterator[str]:
+    longest = workload.replies.longest_answer
+    for name in LIMIT_FIELDS:
+        if (limit := as_int(workload.request.get(name)) or 0) > longest > 0:
+            yield f"an answer that is longer than any recorded, up to {name} of {limit:,}"
+
+
+def _is_a_setting(node: Node, workload: Workload) -> bool:
+    is_leaf = (
+        not node.value
+        or not isinstance(node.value, dict | list)
+        or (isinstance(node.value, list) and not any(isinstance(each, dict) for each in as_list(node.value)))
+    )
+    if not node.path or not isinstance(node.path[-1], str) or not is_leaf or slot_at(node) or node.place == "stream":
+        return False
+    if any(step in SCHEMA_KEYS for step in node.path):
+        return False
+    if "cache_control" in node.path:
+        return node.key != "type" or not workload.replies.cached_tokens
+    if node.path[0] not in ("messages", "input", "tools", "system"):
+        return True
+    is_of_a_call = node.key in ("id", "name") and node.place.rpartition(".")[0].endswith(_IN_A_CALL_OR_TOOL)
+    return node.key not in _CARRY_THE_CONVERSATION and not (is_of_a_call and node.place != "input[function_call].id")
+
+
+def _name(node: Node) -> str:
+    if "cache_control" in node.path:
+        return "cache_control" if node.key == "type" else f"cache_control.{node.key}"
+    if node.path[0] in ("messages", "input", "tools", "system"):
+        return node.key
+    return node.place.partition(".*")[0].partition("[")[0]
+
+
+def _effects_tested(workload: Workload, body: Body) -> set[str]:
+    """Returns the rows that such a request gets, of those that fail where their feature is taken and ignored."""
+    request = Request("POST", f"http://recorded{PATHS[workload.api]}", {}, to_json_bytes(body))
+    names = (str(used._replace(mode="")) for used in features_used(Reply(0, Reading(Exchange(request, Response(200))))))
+    return {name for name in names if not {Verdict.ACCEPTED, Verdict.IGNORED} & set(terms_of(name)[1])}

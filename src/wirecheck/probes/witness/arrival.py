@@ -1,0 +1,158 @@
+"""The one test of whether the parts of a request reach the model, and reach it whole.
+
+A part is sent in two versions, plain and marked. What the mark adds to the input count is measured once, in a lone user
+message. If marking some parts adds just that for each, all have arrived. If it adds less, halving finds the first that
+has not. A count that merely rose proves nothing: it must rise by what the marks weigh.
+
+For a text, the marks stand at its very start, in its middle and at its very end. They are as long as the words that
+they replace, so both versions have the same size, and a server cuts both at the same place.
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Generic, NamedTuple, TypeVar
+
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Concluded, inconclusive
+
+Part = TypeVar("Part", bound=Hashable)
+
+
+class TextEnd(StrEnum):
+    START = "start"
+    MIDDLE = "middle"
+    END = "end"
+
+
+ALL_ENDS = frozenset(TextEnd)
+
+# Tokenizers split digits from letters. So each character of a mark is a token, and a text that begins with a digit
+# and ends with a letter weighs the same whatever a template puts around it.
+_OPENING, _MARKED_OPENING = "{} should", "1a2b3c4d5"
+_CLOSING, _MARKED_CLOSING = " it should", " e6f7g8h9i"
+SHORTEST = len(_MARKED_OPENING + _MARKED_CLOSING)
+HAS_A_MIDDLE = 200
+"""The least size of a text that has a mark in its middle."""
+_LEAST_WEIGHT = 6
+_SAMPLE_SIZE = 500
+_MOST_REQUESTS = 40
+# The commonest words: each is one token in any vocabulary, and none invites a tool.
+_SENTENCE = " and then there was some of that which they had been with when we were there"
+
+
+def prose(size: int) -> str:
+    """Returns so many characters, the first of which is a space."""
+    text = (_SENTENCE * (size // len(_SENTENCE) + 1))[: max(0, size)]
+    return f"{text[:-1]}." if text.endswith(" ") else text
+
+
+def marked_text(size: int, marks: Collection[TextEnd] = (), first: str = "", last: str = "", number: int = 34) -> str:
+    """`first` and `last` are sentences to put at its ends, inside the marks. `number` has two digits."""
+    plain = _OPENING.format(number)
+    opening = (_MARKED_OPENING if TextEnd.START in marks else plain) + (f". {first}" if first else "")
+    closing = (f". {last}" if last else "") + (_MARKED_CLOSING if TextEnd.END in marks else _CLOSING)
+    middle = ""
+    if size >= HAS_A_MIDDLE:
+        middle = f" {_MARKED_OPENING}{_MARKED_CLOSING}" if TextEnd.MIDDLE in marks else f" {plain}{_CLOSING}"
+    rest = size - len(opening + middle + closing)
+    before = rest // 2 if middle else rest
+    return opening + prose(before) + middle + prose(rest - before) + closing
+
+
+def gain(reply: Reply, plain: Reply, expected: int) -> int:
+    """Returns how many more input tokens the first has. Some servers leave what they had cached out of the count."""
+    counted = (reply.usage.input_tokens or 0) - (plain.usage.input_tokens or 0)
+    cached = (reply.usage.cached_tokens or 0) - (plain.usage.cached_tokens or 0)
+    return expected if counted + cached == expected else counted
+
+
+class Weights(NamedTuple):
+    """In tokens, on this server."""
+
+    ends: int
+    """What the marks at a text's two ends add."""
+    middle: int
+    character: float
+    """Of prose."""
+
+
+async def weights(ask: Callable[[str, int], Awaitable[Reply]]) -> Weights | None:
+    """`ask` sends a text in the plainest way, as a numbered sample. Returns None unless a tokenizer counts."""
+    short, again = await ask(marked_text(SHORTEST), 0), await ask(marked_text(SHORTEST), 1)
+    if not short.usage.input_tokens or gain(again, short, 0):
+        return None
+    ends = _added(await ask(marked_text(SHORTEST, ALL_ENDS), 0), short)
+    if not _LEAST_WEIGHT <= ends <= SHORTEST:
+        return None
+    long = await ask(marked_text(_SAMPLE_SIZE), 0)
+    middle = _added(await ask(marked_text(_SAMPLE_SIZE, [TextEnd.MIDDLE]), 0), long)
+    # Where even this text is cut, the marks in it still weigh what they do.
+    middle = middle if abs(middle - ends) <= 2 else ends
+    return Weights(ends, middle, max(0, _added(long, short)) / (_SAMPLE_SIZE - SHORTEST))
+
+
+def _added(reply: Reply, plain: Reply) -> int:
+    return (reply.usage.input_tokens or 0) - (plain.usage.input_tokens or 0)
+
+
+class Loss(NamedTuple, Generic[Part]):
+    part: Part
+    gain: int
+    """What its marks added."""
+    expected: int
+    marked: Reply
+    plain: Reply
+
+
+@dataclass
+class ArrivalTest(Generic[Part]):
+    ask: Callable[[Collection[Part]], Awaitable[Reply]]
+    """Sends the request with these parts marked. The reply must have a count."""
+    replies: dict[tuple[Part, ...], Reply] = field(default_factory=dict)
+
+    async def reply(self, parts: Sequence[Part] = ()) -> Reply:
+        if (key := tuple(parts)) not in self.replies:
+            if len(self.replies) > _MOST_REQUESTS:
+                raise Concluded(inconclusive("marks_do_not_add_up", self.replies[()]))
+            self.replies[key] = await self.ask(frozenset(parts))
+        return self.replies[key]
+
+    async def gain(self, parts: Sequence[Part], expected: int) -> int:
+        plain = await self.reply()
+        return gain(await self.reply(parts), plain, expected)
+
+    async def first_loss(
+        self, parts: Sequence[Part], weight: Callable[[Sequence[Part]], Awaitable[int]], slack: int
+    ) -> Loss[Part] | None:
+        """`weight` says what marking some parts must add, and `slack` by how many tokens the count may miss that."""
+        expected = await weight(parts)
+        found = await self.gain(parts, expected)
+        if abs(found - expected) <= slack:
+            return None
+        if len(parts) == 1:
+            loss = Loss(parts[0], found, expected, await self.reply(parts), await self.reply())
+            return loss if found < expected else None
+        half = len(parts) // 2
+        return await self.first_loss(parts[:half], weight, slack) or await self.first_loss(parts[half:], weight, slack)
+
+    async def losses(self, kinds: Iterable[Sequence[Part]], each: int) -> list[Loss[Part]]:
+        """Returns the first part of each kind that is lost, or cut by more than a template's joints can explain."""
+        kinds = [kind for kind in kinds if kind]
+        every = [part for kind in kinds for part in kind]
+        if not every or abs(await self.gain(every, each * len(every)) - each * len(every)) <= 1:
+            return []
+        found = [await self._first_of_a_kind(kind, each) for kind in kinds]
+        return [loss for loss in found if loss]
+
+    async def _first_of_a_kind(self, kind: Sequence[Part], each: int) -> Loss[Part] | None:
+        slack = each // 4
+        if await self.gain(kind, each * len(kind)) != each * len(kind):
+            # Where marks weigh a little otherwise in this place, they do so in all of its kind.
+            own = await self.gain([kind[len(kind) // 2]], each)
+            each = own if abs(own - each) <= slack else each
+
+        async def weight(parts: Sequence[Part]) -> int:
+            return each * len(parts)
+
+        return await self.first_loss(kind, weight, slack)

@@ -1,0 +1,92 @@
+"""Whether a workload gets cache hits where the recording had them, through each of its cache markers."""
+
+from dataclasses import replace
+
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, failure_of, honoured, ignored
+from wirecheck.probes.witness.arrival import TextEnd
+from wirecheck.probes.workload.client import ClientTrial
+from wirecheck.probes.workload.replies import broken_sums
+from wirecheck.probes.workload.sketch import Body, Slot, slots_in
+from wirecheck.probes.workload.texts import TextWriter
+from wirecheck.probes.workload.tools import descriptions
+from wirecheck.wire.reading import Api
+from wirecheck.wire.usage import reported_usage
+from wirecheck.wire.vocabulary import Verdict
+from wirecheck.wire.walking import Path, removed, spelled, walk
+
+LEAST_HIT = 256
+"""Tokens. A smaller hit is the template's own."""
+LONGEST_PREFIX = 4_400
+"""Tokens. No provider needs more than 4,096 before it caches."""
+_CHARACTERS_A_TOKEN = 5.2
+_TRIES = 3
+_PROMPT_ORDER = ("tools", "system", "instructions", "messages", "input", "cache_control")
+
+
+async def hits(client: ClientTrial) -> Outcome:
+    sketch, wanted = client.whole, min(client.workload.replies.cached_tokens, LONGEST_PREFIX)
+    markers = [node.path for node in walk(sketch) if node.key == "cache_control" and node.value]
+    shown: list[Reply] = []
+    for marker in markers or [()]:
+        alone = sketch
+        for other in markers:
+            alone = alone if other == marker else removed(alone, other)
+        body = _with_a_new_prefix(client, alone, marker, wanted)
+        first = await _sent(client, body, 0)
+        if shown and (first.usage.cache_write_tokens or 0) >= wanted // 2:
+            continue  # Another marker has shown that what is written is read.
+        for sample in range(1, 1 + _TRIES):
+            again = await _sent(client, body, sample)
+            if (again.usage.cached_tokens or 0) >= wanted // 2:
+                break
+        else:
+            client.trial.cite({again.position: False})
+            facts = {"cached": again.usage.cached_tokens or 0, "recorded": client.workload.replies.cached_tokens}
+            if marker:
+                return ignored("marker_gives_no_hit", again, first, place=spelled(marker), **facts)
+            return ignored("no_cache_hit", again, first, **facts)
+        if complaints := [*broken_sums(again, client.workload.replies), *_moved_count(client, again, first)]:
+            client.trial.cite({again.position: False})
+            return altered("replies_differ", again, first, complaints="; ".join(complaints))
+        shown += [again, first]
+    return honoured("cache_hit", *shown, cached=shown[0].usage.cached_tokens)
+
+
+def _with_a_new_prefix(client: ClientTrial, sketch: Body, marker: Path, tokens: int) -> Body:
+    """Grows the last text that the marker covers, or without a marker the first text."""
+
+    def position(path: Path) -> tuple[int, ...]:
+        field = _PROMPT_ORDER.index(str(path[0])) if path[0] in _PROMPT_ORDER else len(_PROMPT_ORDER)
+        return field, *(step for step in path if isinstance(step, int))
+
+    texts = [
+        slot for slot in slots_in(sketch, "text", "json") if slot.path[0] in _PROMPT_ORDER and not slot.in_a_schema
+    ]
+    texts = sorted(
+        (slot for slot in texts if not slot.in_a_tool or slot in descriptions(sketch)), key=lambda s: position(s.path)
+    )
+    covered = [slot for slot in texts if marker and position(slot.path)[: len(position(marker))] <= position(marker)]
+    grown: Slot = covered[-1] if covered else next(slot for slot in texts if not slot.in_a_tool)
+    new = f"Run {client.trial.unseen} {client.streamed} {spelled(marker)}."
+    return TextWriter(sketch, {grown: round(tokens * _CHARACTERS_A_TOKEN)}, {(grown, TextEnd.START): new}).body()
+
+
+async def _sent(client: ClientTrial, body: Body, sample: int) -> Reply:
+    reply = await client.briefly(body, sample)
+    if reply.reading.error or reply.throttled:
+        raise Concluded(replace(failure_of(reply), verdict=Verdict.INCONCLUSIVE))
+    return reply
+
+
+def _moved_count(client: ClientTrial, hit: Reply, miss: Reply) -> list[str]:
+    """One prompt must count the same whether it is cached or not, or the application works out another cost."""
+    if client.workload.api is Api.ANTHROPIC:
+        counts = [reply.usage.input_tokens for reply in (hit, miss)]
+    elif "cached" in client.workload.replies.sums:
+        counts = [reported_usage(reply.usage.raw).input_tokens for reply in (hit, miss)]
+    else:
+        return []
+    if abs((counts[0] or 0) - (counts[1] or 0)) < (hit.usage.cached_tokens or 0) // 2:
+        return []
+    return [f"the input is {counts[0]} tokens with a hit, and {counts[1]} without"]
