@@ -33,7 +33,7 @@ def doubts(sides):
 
 
 def _against_pass(sides, result):
-    own, lost = _fate(sides, result)
+    _, lost = _fate(sides, result)
     return f"lost {_shown(lost)}" if lost else None
 
 

@@ -1,5 +1,6 @@
 """What each fault of the mock's Messages API should cause."""
 
+from tests.faults.translation import OF_TRANSLATED_MESSAGES
 from tests.faults.truth import ANTHROPIC, Effect, all_of
 
 _BAD_EVENTS = "anthropic.stream=broken anthropic.tools_streamed=broken "
@@ -66,6 +67,7 @@ REPORTED_OF_ANTHROPIC = {
 }
 
 OF_ANTHROPIC = REPORTED_OF_ANTHROPIC | {
+    **OF_TRANSLATED_MESSAGES,
     "anthropic-only": Effect("endpoint.chat=skipped responses.basic=skipped anthropic.basic=honoured"),
     "openai-only": Effect("anthropic.basic=skipped"),
     "new-version-rejected": Effect("anthropic.versions=rejected anthropic.versions.new=rejected"),

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from tests.faults.anthropic import OF_ANTHROPIC
 from tests.faults.hosted import HOSTED, thinking
+from tests.faults.translation import OF_TRANSLATION
 from tests.faults.truth import CHAT, CHAT_STREAM, RESPONSES, Effect, all_of
 from wirecheck.mock.faults import FAULTS
 
@@ -601,7 +602,7 @@ GENERATED = {
 
 _ENTRIES = {
     **PERSONALITIES, **ENDPOINT, **PARAMS, **MESSAGES, **STRUCTURED, **TOOLS, **STREAM, **ERRORS, **USAGE,
-    **OF_RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES, **OF_ANTHROPIC, **HOSTED,
+    **OF_RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES, **OF_ANTHROPIC, **HOSTED, **OF_TRANSLATION,
 }  # fmt: skip
 EXPECTED = {name: replace(effect, modes=effect.modes or FAULTS[name].modes) for name, effect in _ENTRIES.items()}
 

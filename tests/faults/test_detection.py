@@ -32,6 +32,7 @@ SHOW_IN_SEVERAL_WAYS = {
 """Each fails several probes and rules, and must still be one entry. benchmarks.reports measures that for all."""
 BEYOND_CURL = {
     "overlapping-replies-mixed": "it takes other requests in flight",
+    "call-reaches-other-reply": "it takes another request",
     "signature-lost": "the request carries the spoiled signature, which a correct server refuses too",
 }
 ALSO_FITTING = {

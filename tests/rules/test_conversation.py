@@ -62,3 +62,21 @@ def test_a_constant_id(replies, found):
     for number, (identifier, text) in enumerate(replies):
         findings.add(number, Reading(chat(completion(text) | {"id": identifier}, seed=number)))
     assert [finding.id for finding in findings.merged()] == ["endpoint.id_constant"] * found
+
+
+@pytest.mark.parametrize(
+    ("offered_before", "messages", "tools", "crosses"),
+    [
+        (True, [ASK], [], True),
+        (False, [ASK], [], False),
+        (True, [{"role": "user", "content": "Call f."}], [], False),
+        (True, [ASK], [{"type": "function", "function": {"name": "g"}}], False),
+    ],
+)
+def test_replies_cross_where_a_call_can_only_be_another_requests(offered_before, messages, tools, crosses):
+    found = Findings()
+    if offered_before:
+        found.add(0, exchange([ASK], "a", 100))
+    later = exchange(messages, "b", 100, tools=tools)
+    found.add(1, later)
+    assert ("endpoint.replies_cross" in [each.id for each in found.merged()]) == crosses

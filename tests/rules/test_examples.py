@@ -285,6 +285,8 @@ EXAMPLES = {
     "responses.part_not_done": events("5", DROP),
     "responses.deltas_differ": events("4.delta", "sunny."),
     "responses.output_empty": events("-1.response.output", []),
+    "responses.call_not_streamed": responded([*EVENTS[:8], EVENTS[-1]]),
+    "tools.hosted_unasked": responded(response({"type": "web_search_call", "id": "ws_1"}, message_item())),
     "responses.output_differs": events("-1.response.output.1.call_id", "call_2"),
     "embeddings.unreadable": embedded(embeddings([[0.6, 0.8]], [[1, 0]])),
     "embeddings.fields": embedded(changed(embeddings(), "model", DROP)),
@@ -307,7 +309,7 @@ ALSO = {
 
 def test_every_rule_has_an_example():
     # These take two exchanges: see test_conversation.py.
-    assert EXAMPLES.keys() == RULES.keys() - {"tools.history_lost", "endpoint.id_constant"}
+    assert EXAMPLES.keys() == RULES.keys() - {"tools.history_lost", "endpoint.id_constant", "endpoint.replies_cross"}
 
 
 @pytest.mark.parametrize("rule", EXAMPLES)

@@ -27,6 +27,7 @@ def over_two_exchanges():
     found.add(1, exchange([ASK, calling("a"), result], "b", 108))
     found.add(2, Reading(chat(completion("Red."))))
     found.add(3, Reading(chat(completion("Blue."), seed=1)))
+    found.add(4, exchange([ASK], "c", 100, tools=[]))
     return found.merged()
 
 

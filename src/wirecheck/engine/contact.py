@@ -57,21 +57,25 @@ class Contact:
                 await self._try(mode)
 
     async def _open(self, mode: Mode) -> Reply | None:
-        """A model that thinks may refuse every request but a streamed one."""
+        """A model that thinks may refuse every request but a streamed one, and a gateway may translate no other."""
         context, streaming = self._context, mode.streaming
-        if (reply := await self._try(mode)) or self.baselines[mode].status not in _REFUSALS:
+        if reply := await self._try(mode):
             return reply
+        whole = self.baselines[mode]
+        if whole.status not in _REFUSALS and not _is_answered_anyhow(mode, whole):
+            return None
         if streaming not in self.baselines:
             unusable = context.unusable.pop(streaming)
             if not await self._try(streaming):
                 context.unusable[streaming] = unusable
                 return None
             context.calibrations[streaming] = replace(context.calibrations[streaming], streams_only=True)
+            context.unusable[mode] = replace(lacking(OPENERS[mode].id, whole).outcome, evidence={whole.position: False})
             self.failures[mode] = replace(
-                self.failures[mode],
-                reason="streams_only",
-                deciding=(self.baselines[mode], self.baselines[streaming]),
-                evidence={self.baselines[mode].position: False, self.baselines[streaming].position: True},
+                failure_of(whole),
+                reason="streams_only" if whole.status in _REFUSALS else "answers_only_in_streams",
+                deciding=(whole, self.baselines[streaming]),
+                evidence={whole.position: False, self.baselines[streaming].position: True},
             )
         return await self._try(streaming)
 
@@ -113,8 +117,7 @@ class Contact:
         return mode in self.baselines and mode not in self._context.unusable
 
     def _why_unusable(self, mode: Mode, reply: Reply) -> Outcome | None:
-        answers_any_path = reply.reading.ok and not reply.retryable and not mode.dialect.is_own(reply.reading)
-        is_absent = reply.status in NO_SUCH_ROUTE or (answers_any_path and not reply.reading.over_limit)
+        is_absent = reply.status in NO_SUCH_ROUTE or _is_answered_anyhow(mode, reply)
         if mode is ANTHROPIC:
             # A key that works elsewhere, and here in neither header, was refused before any route was looked up.
             is_absent |= is_no_route(reply) or bool(reply.status in (401, 403) and self.working)
@@ -130,6 +133,12 @@ class Contact:
             outcome = inconclusive("thinks_past_every_limit", reply) if only_reasoned else failure_of(reply)
             self.failures[mode] = replace(outcome, evidence={reply.position: False})
         return lacking(OPENERS[mode].id, reply).outcome
+
+
+def _is_answered_anyhow(mode: Mode, reply: Reply) -> bool:
+    """Some servers answer every path with 200."""
+    reading = reply.reading
+    return reading.ok and not (reply.retryable or reading.over_limit or mode.dialect.is_own(reading))
 
 
 def _is_damaged(streamed: Reply, whole: Reply) -> bool:

@@ -205,10 +205,15 @@ async def rate_limit_headers(trial: Trial) -> Outcome:
     _needs_openai_api(trial)
     reply = await _plain_reply(trial)
     found = sorted(name for name in reply.headers if re.search("rate-?limit", name))
-    judge = honoured if set(_RATE_HEADERS) <= set(found) else altered if found else ignored
-    return judge(
-        "rate_headers", reply, count=len(found), headers=found, processing_ms="openai-processing-ms" in reply.headers
-    )
+    absent = [name for name in _RATE_HEADERS if name not in found]
+    facts = {"count": len(found), "headers": found, "processing_ms": "openai-processing-ms" in reply.headers}
+    if not absent:
+        return honoured("rate_headers", reply, **facts)
+    if not found:
+        return ignored("no_rate_headers", reply, **facts)
+    if len(absent) < len(_RATE_HEADERS):
+        return altered("rate_headers_lacking", reply, absent=absent, **facts)
+    return altered("rate_headers_renamed", reply, example=found[0], **facts)
 
 
 @probe(

@@ -10,6 +10,7 @@ from wirecheck.experiment.trial import Trial
 from wirecheck.probes.errors import refusal
 from wirecheck.probes.tools.kit import a_call, described
 from wirecheck.probes.witness.counting import invented_count
+from wirecheck.rules.response_items import CALL_NOT_STREAMED
 from wirecheck.wire.jsontext import as_dict, as_int
 from wirecheck.wire.modes import RESPONSES_STREAM
 from wirecheck.wire.vocabulary import Severity
@@ -24,7 +25,8 @@ def _plain(trial: Trial) -> Call:
 def _bad_events(reply: Reply) -> Outcome | None:
     if not reply.reading.streamed:
         return ignored("not_streamed", reply)
-    errors = (each for each in reply.findings if each.layer == "responses" and each.severity is Severity.ERROR)
+    errors = [each for each in reply.findings if each.layer == "responses" and each.severity is Severity.ERROR]
+    errors.sort(key=lambda each: each.id != CALL_NOT_STREAMED.id)
     return next(
         (broken("breaks_rule", reply, cause=each.id, rule=each.id, finding=each.summary) for each in errors), None
     )

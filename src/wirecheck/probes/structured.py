@@ -9,7 +9,7 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import OBSERVES, Confirmation, Phase, feature, outcome_of, working
 from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, lacking, skipped
 from wirecheck.experiment.prompts import to_copy
-from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.trial import Trial, prerequisite
 from wirecheck.experiment.uses import Use, after, packed
 from wirecheck.probes.tools.kit import INVITED, a_call
 from wirecheck.probes.witness.counting import gain
@@ -243,6 +243,15 @@ async def unsatisfiable(trial: Trial) -> Outcome:
     return ignored("answered_with", reply, text=reply.text)
 
 
+@prerequisite("structured.json_schema")
+async def _schema_arrives(trial: Trial) -> None:
+    """Beside a format that is dropped, a tool is called as ever."""
+    if _fits(await trial.ask(trial.prompt(PROSE, _LIMITS[0], output=_BOUND), control=True)):
+        return
+    if (alone := await outcome_of(json_schema, trial)).verdict is Verdict.IGNORED:
+        raise lacking(json_schema.id, *alone.deciding)
+
+
 @feature(
     "structured.with_tools",
     "Can the model still call a tool when an output format is set?",
@@ -259,7 +268,7 @@ async def unsatisfiable(trial: Trial) -> Outcome:
     impact="An agent with typed output never uses its tools, and makes its answer up.",
     remedy="Leave the output format out until the tool rounds are over.",
     fix="Apply the output format to text only, so that the model can still call a tool.",
-    needs=(a_call,),
+    needs=(a_call, _schema_arrives),
 )
 async def with_tools(trial: Trial) -> Outcome:
     """Add a schema to a request that is known to make the model call a tool."""

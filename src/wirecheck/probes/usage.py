@@ -1,8 +1,9 @@
 """Probes of token counts."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.context import Thinking
 from wirecheck.experiment.declaration import Tier, probe
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, lacking, skipped
@@ -18,6 +19,7 @@ from wirecheck.probes.witness.sampling import sampled
 from wirecheck.probes.witness.streaming import a_stream
 from wirecheck.wire.jsontext import as_dict
 from wirecheck.wire.modes import CHAT_STREAM
+from wirecheck.wire.reading import Api
 from wirecheck.wire.usage import reported_usage
 
 _PREFIX_WORDS = 1_250
@@ -138,7 +140,20 @@ async def choices(trial: Trial) -> Outcome:
 async def _cold_and_warm(trial: Trial) -> tuple[Reply, Reply]:
     """A prefix that no server has seen, until it is reported as cached or has had time to be."""
     await trial.needs(_counted)
-    call = trial.call(await trial.cheap(f"Text {trial.context.nonces[-1]}: {padding(_PREFIX_WORDS)}.\n{HELLO}"))
+    text = f"{trial.context.nonces[-1]}: {padding(_PREFIX_WORDS)}.\n{HELLO}"
+    call = trial.call(await trial.cheap(f"Text {text}"))
+    cold, warm = await _sent_again(trial, call)
+    if trial.mode.api is Api.CHAT and warm.usage.cached_tokens == 0 and _growth(cold, warm) > -_A_REAL_HIT:
+        # A gateway to Anthropic's API caches only what is marked.
+        part = {"type": "text", "text": f"Marked {text}", "cache_control": {"type": "ephemeral"}}
+        with suppress(Concluded):
+            marked = await _sent_again(trial, call.plus(messages=[{"role": "user", "content": [part]}]))
+            if await _hit(trial, marked[1]):
+                return marked
+    return cold, warm
+
+
+async def _sent_again(trial: Trial, call: Call) -> tuple[Reply, Reply]:
     # Asked past the trial, since a prefix is cold only once, however often the experiment is made.
     cold = await trial.context.transport.ask(replace(call, exclusive=True, backend=trial.backend))
     trial.cite({cold.position: True})
@@ -173,7 +188,8 @@ def _growth(cold: Reply, warm: Reply) -> int:
     perishable=True,
 )
 async def cached_tokens(trial: Trial) -> Outcome:
-    """Send a fresh prefix of over 1,024 tokens, then again, up to three times. Note cache writes where reported."""
+    """Send a fresh prefix of over 1,024 tokens, then again, up to three times; if nothing is cached, one with
+    Anthropic's cache_control. Note cache writes where reported."""
     cold, warm = await trial.shared(_cold_and_warm)
     read = warm.usage.cached_tokens
     facts = {"cached_tokens": read, "cache_write_tokens": cold.usage.cache_write_tokens}
@@ -184,6 +200,8 @@ async def cached_tokens(trial: Trial) -> Outcome:
         return altered("cached_when_cold", cold, warm, cached_at_first=cold.usage.cached_tokens, **facts)
     if as_dict(warm.usage.raw.get("prompt_tokens_details")).get("cached_tokens") != read:
         return altered("details_lacking", warm, fields=["prompt_tokens_details.cached_tokens"], **facts)
+    if b'"cache_control"' in warm.exchange.request.body:
+        return altered("cached_only_if_marked", warm, cold, **facts)
     return honoured("cached_on_repeat", warm, cold, **facts)
 
 

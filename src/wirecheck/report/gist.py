@@ -117,6 +117,9 @@ def _call_ids(reading: Reading) -> Lines:
 def _finish(reading: Reading) -> Lines:
     yield "finish_reason", reading.chat and reading.chat.finish_reason
     yield "status", reading.response and reading.response.status
+    if reading.response and reading.response.status == "incomplete":
+        yield "reason", reading.response.incomplete_reason
+        yield "last event", reading.response.terminal
     yield "stop_reason", reading.anthropic and reading.anthropic.stop_reason
     yield "stop_sequence", reading.anthropic and reading.anthropic.stop_sequence
 

@@ -1,10 +1,11 @@
 """Rules over a conversation: what a reply or a count owes to the earlier turns."""
 
+import re
 from collections import OrderedDict
 from collections.abc import Iterator
 
-from wirecheck.rules.asked import answers, has_hidden_context, is_verbatim
-from wirecheck.rules.rule import WARNING, Hit, Scope, declare, examines
+from wirecheck.rules.asked import answers, has_hidden_context, is_verbatim, offered_functions
+from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.wire.modes import prompt_of
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.scrubbing import is_placeholder
@@ -28,6 +29,17 @@ ID_CONSTANT = declare(
     "Make a new id for each request.",
     summary="every reply so far has the id {id:q}",
     needs="endpoint.chat",
+)
+REPLIES_CROSS = declare(
+    "endpoint.replies_cross",
+    ERROR,
+    "A reply holds a tool call that was made for another request",
+    "The request has no tools and never names this one, and another request offered it. So replies cross: one user's "
+    "agent runs the call of another, and sees its arguments.",
+    "Send one request at a time, and tell the server's operator at once: this leaks data between users.",
+    "Keep the state of each request apart from that of the others, the queue of a stream's events too.",
+    summary="replies cross: this one calls {name:q}, which only another request offered",
+    needs="endpoint.isolation tools.call",
 )
 HISTORY_LOST = declare(
     "tools.history_lost",
@@ -61,6 +73,10 @@ def recurring_ids(reading: Reading) -> Iterator[Hit]:
             yield ID_RECURS.hit(made[call.id], id=call.id)
 
 
+def _names(reading: Reading, tool: str) -> bool:
+    return re.search(rf"\b{re.escape(tool)}\b", reading.exchange.request.body.decode(errors="replace")) is not None
+
+
 class Conversations:
     """A memory of recent exchanges. It holds hashes and counts, and nothing of their content."""
 
@@ -68,10 +84,28 @@ class Conversations:
         self._counts: OrderedDict[int, int] = OrderedDict()
         self._first_replies: dict[int, tuple[int, int, int] | None] = {}
         """The first id, request and answer of each URL and model, or None once it has given another id."""
+        self._offered: set[int] = set()
+        """Each URL with the name of a tool that was offered there."""
 
     def examine(self, reading: Reading) -> Iterator[Hit]:
         yield from self._constant_id(reading)
         yield from self._lost_history(reading)
+        yield from self._crossed_call(reading)
+
+    def _crossed_call(self, reading: Reading) -> Iterator[Hit]:
+        """Where tools are offered, a model may make up the name of another, so only a request without any counts."""
+        request, url = reading.request, reading.exchange.request.url
+        if len(self._offered) > _MOST_REMEMBERED:
+            self._offered.clear()
+        self._offered.update(hash((url, name)) for name in offered_functions(request))
+        if request.get("tools") or request.get("functions") or not (reading.assembled and reading.assembled.tool_calls):
+            return
+        if has_hidden_context(request) or not is_verbatim(reading):
+            return
+        for path, choice in answers(reading):
+            for call in choice.tool_calls:
+                if hash((url, call.name)) in self._offered and not _names(reading, call.name):
+                    yield REPLIES_CROSS.hit(path, name=call.name)
 
     def _constant_id(self, reading: Reading) -> Iterator[Hit]:
         """Ids from a small range meet by chance, and a cache repeats the answer with the id. Neither counts."""

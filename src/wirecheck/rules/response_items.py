@@ -137,6 +137,17 @@ OUTPUT_EMPTY = declare(
     modes="responses*",
     needs="responses.basic responses.stream",
 )
+CALL_NOT_STREAMED = declare(
+    "responses.call_not_streamed",
+    ERROR,
+    "A function call is in the final `output`, and has no events of its own",
+    "Codex and other agents take calls from `response.output_item.done`, so they end the turn without running it.",
+    "Read calls from the terminal event's `output`.",
+    "Send `response.output_item.added`, the arguments and `response.output_item.done` for each call.",
+    summary="the call of {name:json} comes only in the terminal event",
+    modes="responses-stream",
+    needs="responses.tools_streamed",
+)
 OUTPUT_DIFFERS = declare(
     "responses.output_differs",
     ERROR,
@@ -302,7 +313,11 @@ def _against_final(reading: Reading, streamed: list[_Item]) -> Iterator[Hit]:
         if not item.done and response.get("status") != "incomplete":
             yield ITEM_NOT_DONE.hit(event=event, item=position)
     final, path = [as_dict(item) for item in as_list(response.get("output"))], "$.response.output"
-    if streamed and not final:
+    calls = [item for item in final if item.get("type") == "function_call"]
+    streamed_calls = sum(item.fields.get("type") in ("function_call", None) for item in streamed)
+    if len(calls) > streamed_calls:
+        yield CALL_NOT_STREAMED.hit(path, event, name=calls[streamed_calls].get("name"))
+    elif streamed and not final:
         yield OUTPUT_EMPTY.hit_as("streamed", path, event)
     elif len(final) != len(streamed):
         yield OUTPUT_DIFFERS.hit_as("count", path, event, streamed=len(streamed), final=len(final))

@@ -18,6 +18,7 @@ from wirecheck.rules.asked import (
 from wirecheck.rules.rule import ERROR, NOTE, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.structured import CALL_MISSES_SCHEMA, CALL_NOT_JSON, unless_impossible
 from wirecheck.wire.apis.chat.choice import Choice
+from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.schema import schema_errors
 from wirecheck.wire.scrubbing import is_placeholder
@@ -173,6 +174,18 @@ CALLED_UNASKED = declare(
     },
     needs="tools.choice_none",
 )
+HOSTED_UNASKED = declare(
+    "tools.hosted_unasked",
+    WARNING,
+    "The reply holds the work of a server's own tool, though none was offered",
+    "Code that reads the first block or item as the answer fails, and agents show the user a search that never "
+    "happened.",
+    "Pick blocks and items by their type.",
+    "Send such a block or item only for a tool that the request offered and the server ran.",
+    summary="the reply holds {type:json}, and the request offers no such tool",
+    modes="responses* anthropic*",
+    needs="responses.basic|anthropic.basic",
+)
 PARALLEL_UNASKED = declare(
     "tools.parallel_unasked",
     ERROR,
@@ -193,6 +206,10 @@ _LONGEST_ID: dict[Api | None, int] = {Api.CHAT: 40, Api.RESPONSES: 64}
 
 def _calls(choice: Choice) -> list[ToolCall]:
     return [*choice.tool_calls, choice.function_call] if choice.function_call else choice.tool_calls
+
+
+_OF_TOOLS = ("_tool_use", "_tool_result", "_call")
+_CLIENTS_CALLS = ("function_call", "custom_tool_call")
 
 
 @examines(Scope.ANSWER)
@@ -286,6 +303,19 @@ def choice_obeyed(reading: Reading) -> Iterator[Hit]:
                 yield FORCED_NOT_CALLED.hit_as("named", path, forced=names[0], text=choice.text)
             elif not called and not has_hidden_context({"tools": request.get("tools")}):
                 yield FORCED_NOT_CALLED.hit_as("required", path, text=choice.text)
+
+
+@examines(Scope.RESPONSES, Scope.ANTHROPIC)
+def hosted_tools(reading: Reading) -> Iterator[Hit]:
+    if not reading.request or has_hidden_context(reading.request):
+        return
+    for root, parts in (
+        ("$.content", reading.anthropic.content if reading.anthropic else []),
+        ("$.output", reading.response.output if reading.response else []),
+    ):
+        for position, part in enumerate(parts):
+            if (kind := as_str(part.get("type"))).endswith(_OF_TOOLS) and kind not in _CLIENTS_CALLS:
+                yield HOSTED_UNASKED.hit(f"{root}[{position}].type", type=kind)
 
 
 def _knows_tools(reading: Reading) -> bool:

@@ -1,5 +1,6 @@
 """The turns of a request to Anthropic's Messages API, and the signatures of the thinking in them."""
 
+import re
 from base64 import b64encode
 from hashlib import sha256
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _BLOCKS = {
     "assistant": ("text", "tool_use", "thinking", "redacted_thinking", "compaction"),
     "tool": ("text", "image", "document", "search_result", "tool_reference"),
 }
+_BASE64 = re.compile(r"[\w+/=\s-]+")
 _OF_HOSTED_TOOLS = ("_tool_use", "_tool_result")
 
 
@@ -81,7 +83,8 @@ class Transcript:
             self._add_result(blocks[results])
             results += 1
         # Neighbours of one role are one turn.
-        if self._waiting and not (role == "assistant" == self.turns[-1].role):
+        has_only_results = 0 < results == len(blocks)
+        if self._waiting and not (has_only_results or role == "assistant" == self.turns[-1].role):
             raise self._unanswered()
         if not results or blocks[results:]:
             self._thought &= role != "user"
@@ -141,4 +144,6 @@ def _media(block: Fields) -> JobMedia:
         return JobMedia(kind, source.text("url") or to_json_text(source.values))
     types = ("image/png", "image/jpeg", "image/gif", "image/webp") if kind == "image" else ("application/pdf",)
     url = f"data:{source.need('media_type', 'data').one_of('media_type', types)};base64,{source.text('data')}"
+    if not _BASE64.fullmatch(source.text("data")):
+        raise source.invalid("data", "it is not base64")
     return shared.embedded_image(source, "data", url) if kind == "image" else JobMedia(kind, url)

@@ -118,13 +118,15 @@ def _call(call: Fields) -> JobToolCall:
 
 
 def _check_tool_results(turns: list[Turn]) -> None:
-    """Each call is answered, directly after the message that made it, and nothing else is."""
+    """Each call is answered once, directly after the message that made it, and nothing else is."""
     made: set[str] = set()
     waiting: set[str] = set()
     for position, turn in enumerate([*turns, Turn("end")]):
         if turn.role == "tool" and (turn.answers or not turn.name):
+            path = f"messages[{position}].tool_call_id"
+            if turn.answers in made - waiting:
+                raise Refusal(f"Invalid '{path}': another tool message has answered {turn.answers!r}.", path)
             if turn.answers not in made:
-                path = f"messages[{position}].tool_call_id"
                 raise Refusal(f"Invalid '{path}': the preceding message has no tool call {turn.answers!r}.", path)
             waiting.discard(turn.answers)
         elif waiting:

@@ -1,5 +1,6 @@
 """The chat template: turns and tools in, prompt tokens out."""
 
+from base64 import b64decode
 from functools import partial
 from hashlib import blake2b
 
@@ -29,10 +30,21 @@ def render_turn(turn: Turn, window: int) -> list[int]:
     if turn.calls:
         tokens += tokens_of(turn.reasoning)
     for media in turn.media:
-        tokens += [_CALL - 1 - digest(media.data)] * (media.tokens or _MEDIA_TOKENS[media.kind])
+        tokens += [_CALL - 1 - digest(_content(media.data))] * (media.tokens or _MEDIA_TOKENS[media.kind])
     for call in turn.calls:
         tokens += [_CALL, *tokens_of(call.name), _BODY, *tokens_of(call.arguments)]
     return [*tokens, END]
+
+
+def _content(data: str) -> str | bytes:
+    """A decoder stops at the end of the file, so the model sees nothing of what follows it."""
+    try:
+        raw = b64decode(data.rpartition(",")[2], validate=True)
+    except ValueError:
+        return data
+    if raw.startswith(b"RIFF"):
+        return raw[: 8 + int.from_bytes(raw[4:8], "little")]
+    return raw.rpartition(b"IEND" if raw.startswith(b"\x89PNG") else b"%%EOF")[0] or raw
 
 
 def digest(value: object) -> int:

@@ -21,6 +21,7 @@ from wirecheck.probes.params.stop import stop
 from wirecheck.probes.tools.kit import a_call, described
 from wirecheck.probes.tools.rounds import with_round, working_form
 from wirecheck.probes.witness.counting import SLACK, gain
+from wirecheck.probes.witness.encoding import LONGEST_PLACEHOLDER, counted_as_text
 from wirecheck.probes.witness.streaming import BOTH_WAYS
 from wirecheck.wire.modes import ANTHROPIC, ANTHROPIC_STREAM
 from wirecheck.wire.vocabulary import Severity, Verdict
@@ -28,7 +29,6 @@ from wirecheck.wire.vocabulary import Severity, Verdict
 SHORT_ANSWER = to_copy("good morning")
 _OPENING, _REST = "one heron, two", "otters"
 _OF_EVENTS = ("anthropic.out_of_order", "anthropic.stop_missing", "anthropic.empty_block")
-_LONGEST_PLACEHOLDER = 32
 
 
 def bad_form(reply: Reply, *lesser: str) -> Outcome | None:
@@ -158,7 +158,10 @@ async def prefill(trial: Trial) -> Outcome:
     needs=(working(image),),
 )
 async def tool_result_image(trial: Trial) -> Outcome:
-    """Where an image in a user's turn arrives, put one in a result, and compare token counts."""
+    """Where an image in a user's turn arrives, put one in a result, and compare token counts. They must not grow
+    with bytes after the end of the file, as they would for its base64 as text."""
+    if (in_users_turn := await trial.needs(working(image))).reason != "counted":
+        return skipped("needs_counts")
     in_call_format, what = await trial.needs(working_form), "an image in a tool's result"
     plain, pictured = [
         in_call_format(with_round(result)(await trial.cheap(QUESTION))) for result in ((FILLER,), (FILLER, IMAGES[0]))
@@ -167,6 +170,10 @@ async def tool_result_image(trial: Trial) -> Outcome:
     extra, without = await gain(trial, reply, plain)
     if extra is not None and extra <= SLACK:
         return ignored("stripped", reply, without, what=what, tokens=extra)
-    if extra is None or extra <= _LONGEST_PLACEHOLDER:
+    if extra is None or extra <= LONGEST_PLACEHOLDER:
         return skipped("needs_counts")
+    is_alike = abs(extra - in_users_turn.facts["tokens"]) <= SLACK
+    if not is_alike and (as_text := await counted_as_text(trial, reply, IMAGES[0], extra)):
+        more, longer = as_text
+        return altered("media_as_text", reply, longer, what=what, tokens=more)
     return honoured("counted", reply, without, what=what, tokens=extra)

@@ -10,7 +10,7 @@ from wirecheck.probes.generated.ingredient import Ingredient, recognised
 from wirecheck.probes.generated.shapes import answered_round, before_question, has_in_a_row
 from wirecheck.probes.messages.structure import IMAGES
 from wirecheck.probes.tools.rounds import with_round
-from wirecheck.wire.jsontext import as_dict, as_int
+from wirecheck.wire.jsontext import as_dict, as_int, as_list
 from wirecheck.wire.modes import DIALECTS
 from wirecheck.wire.prompt import Media, Message, OutputFormat, Prompt, Tool
 from wirecheck.wire.schemawords import Schema, nodes, object_of
@@ -217,6 +217,12 @@ _OF_TOOLS: dict[str, _Kind] = _OF_ANY_SCHEMA | {
         {"type": "array", "items": object_of(w=_NOTED), "minItems": 1},
         lambda node: "properties" in as_dict(node.get("items")),
     ),
+    "const_value": ("the value of a const", _TEXT | {"const": NOTE}, lambda node: isinstance(node.get("const"), str)),
+    "later_branch": (
+        "the later branches of an anyOf",
+        {"anyOf": [{"type": "integer"}, _NOTED]},
+        lambda node: sum(as_dict(each).get("type") != "null" for each in as_list(node.get("anyOf"))) > 1,
+    ),
     "own_keyword": (
         "keywords that are not JSON Schema's",
         _TEXT | {"encrypted": False, "strict": True},
@@ -282,6 +288,26 @@ def _in_tool(name: str, what: str, value: Schema, is_it: Callable[[Schema], obje
     )
 
 
+def _at_root(name: str, what: str, keywords: Schema, is_it: Callable[[Schema], object], *needs: str) -> Ingredient:
+    added = Tool(f"t_{name}", "Test", {"type": "object", "properties": {"v": _TEXT}} | keywords)
+    return _shape(
+        "tools",
+        f"{what} in a tool's schema",
+        lambda prompt: prompt.but(tools=(*prompt.tools, added)),
+        lambda prompt: any(is_it(as_dict(tool.parameters)) for tool in prompt.tools),
+        needs=("tools", *needs),
+    )
+
+
+def _has_recursion(schema: Schema) -> bool:
+    definitions = as_dict(schema.get("$defs")).items()
+    return any(node.get("$ref") == f"#/$defs/{name}" for name, each in definitions for node in nodes(each))
+
+
+_NODE = {"$ref": "#/$defs/n"}
+_TREE = {"type": "object", "properties": {"w": _TEXT, "below": {"type": "array", "items": _NODE}}}
+
+
 def _in_output(what: str, change: Callable[[Schema], Schema], is_it: Callable[[Schema], object]) -> Ingredient:
     return _shape(
         "structured",
@@ -299,6 +325,19 @@ def _with_property(name: str, value: Schema) -> Callable[[Schema], Schema]:
 
 _SCHEMAS = {
     **{f"tool_{name}": _in_tool(name, *kind) for name, kind in _OF_TOOLS.items()},
+    "tool_root_description": _at_root(
+        "root_description", "a description at the top", {"description": NOTE}, lambda root: root.get("description")
+    ),
+    "tool_definitions": _at_root(
+        "definitions",
+        "what a $ref points to",
+        {"properties": {"v": _NODE}, "$defs": {"n": _NOTED}},
+        lambda root: root.get("$defs"),
+        "tool_enum",
+    ),
+    "tool_recursion": _at_root(
+        "recursion", "a recursive $ref", {"properties": {"v": _NODE}, "$defs": {"n": _TREE}}, _has_recursion
+    ),
     **{
         f"output_{name}": _in_output(what, _with_property(name, value), is_it)
         for name, (what, value, is_it) in _OF_OUTPUT.items()

@@ -4,17 +4,17 @@ from dataclasses import replace
 from functools import partial
 
 from wirecheck.experiment.declaration import ARRIVES, Confirmation, feature
-from wirecheck.experiment.outcome import Outcome, honoured, ignored, inconclusive
+from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive
 from wirecheck.experiment.prompts import FILLER, NOTE, STORY, assistant, system, user
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Edit, Use, each_message, in_question, inserting, opening
 from wirecheck.probes.messages.media import pdf_url, png_url, wav_base64
 from wirecheck.probes.witness.counting import gain
 from wirecheck.probes.witness.delivery import delivery
+from wirecheck.probes.witness.encoding import LONGEST_PLACEHOLDER, counted_as_text, with_trailer
 from wirecheck.probes.witness.fingerprint import compare_renderings
 from wirecheck.wire.prompt import INSTRUCTING, Media, Message
 
-_LONGEST_PLACEHOLDER = 32
 _LOOK = "First describe the attachment, and greet me by name. "
 IMAGES = [Media("image", png_url(colour)) for colour in (b"\xff\0\0", b"\0\0\xff")]
 _SOUNDS = [Media("audio", wav_base64(pitch)) for pitch in (440, 1500)]
@@ -104,8 +104,8 @@ def _attached(what: str, media: Media) -> Use:
 )
 async def image(trial: Trial) -> Outcome:
     """Add a small PNG as a data URL, and compare token counts. A few tokens may be a placeholder: then red and blue
-    must give different fingerprints."""
-    return await _arrives(trial, IMAGES[1])
+    must give different fingerprints. Bytes after the end of the file must change nothing, as they would in its text."""
+    return await _arrives(trial, *IMAGES)
 
 
 @feature(
@@ -119,7 +119,7 @@ async def image(trial: Trial) -> Outcome:
 )
 async def audio(trial: Trial) -> Outcome:
     """As for messages.image, with a quarter of a second of WAV at two pitches."""
-    return await _arrives(trial, _SOUNDS[1])
+    return await _arrives(trial, *_SOUNDS)
 
 
 @feature(
@@ -133,10 +133,10 @@ async def audio(trial: Trial) -> Outcome:
 )
 async def file(trial: Trial) -> Outcome:
     """As for messages.image, with two PDFs of one page."""
-    return await _arrives(trial, _FILES[1])
+    return await _arrives(trial, *_FILES)
 
 
-async def _arrives(trial: Trial, other: Media | None = None) -> Outcome:
+async def _arrives(trial: Trial, media: Media | None = None, other: Media | None = None) -> Outcome:
     """With `other`, the reply must depend on which of the two it is; without, on the thing being there."""
     use = trial.use
     reply = await trial.treat(use.add(await trial.cheap()))
@@ -146,13 +146,34 @@ async def _arrives(trial: Trial, other: Media | None = None) -> Outcome:
         extra = rough if rough > 2 * trial.count_spread else None
     if extra is not None and extra <= 0:
         return ignored("stripped", reply, plain, what=use.what, tokens=extra)
-    if extra is not None and (extra > _LONGEST_PLACEHOLDER or other is None):
+    if extra is not None and (extra > LONGEST_PLACEHOLDER or media is None):
+        if media and (as_text := await counted_as_text(trial, reply, media, extra)):
+            more, longer = as_text
+            counted = altered("media_as_text", reply, longer, what=use.what, tokens=more)
+            # A gateway may estimate its count from the length of the request.
+            return await _unless_trailer_is_read(trial, media, counted)
         return honoured("counted", reply, plain, what=use.what, tokens=extra)
     ours = use.add(trial.prompt(_LOOK + STORY))
     theirs = _attached(use.what, other).add(use.remove(ours)) if other else use.remove(ours)
-    found = await compare_renderings(trial, partial(ours.reworded, STORY), partial(theirs.reworded, STORY))
+    sides = (partial(each.reworded, STORY) for each in (ours, theirs))
+    found = await compare_renderings(trial, *sides, by_count=extra is not None)
     if found.same is None:
         return inconclusive("arrival_unseen", reply, what=use.what)
     if found.same:
         return ignored("text_changes_nothing", *found.replies, what=use.what, placeholder_tokens=extra)
+    if media and extra is None:
+        return await _unless_trailer_is_read(trial, media)
     return honoured("text_changes_reply", *found.replies, what=use.what)
+
+
+async def _unless_trailer_is_read(trial: Trial, media: Media, counted: Outcome | None = None) -> Outcome:
+    """Something of the attachment arrives. It is the text of its base64 if a trailer changes the reply."""
+    what, ours = trial.use.what, trial.use.add(trial.prompt(_LOOK + STORY))
+    sides = (partial(each.reworded, STORY) for each in (ours, with_trailer(ours, media)))
+    # Equal text does not overrule a count, since a weak model writes the same whatever it is given.
+    found = await compare_renderings(trial, *sides, by_count=False, by_text=not counted)
+    if found.same is None:
+        return inconclusive("media_may_be_text", *(counted.deciding if counted else ()), what=what)
+    if found.same or found.replies[1].failure:
+        return honoured("media_decoded", *found.replies, what=what)
+    return counted or altered("media_read_as_text", *found.replies, what=what)

@@ -6,6 +6,7 @@ from wirecheck.experiment.outcome import Outcome, accepted, altered, honoured, i
 from wirecheck.experiment.prompts import NOTE, QUESTION, STORY
 from wirecheck.experiment.trial import SHORT, Trial
 from wirecheck.experiment.uses import Use, after, special_value
+from wirecheck.probes.witness.cutting import cut_reported_wrongly
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict
@@ -78,7 +79,7 @@ async def _limit(trial: Trial) -> Outcome:
     if not reply.hit_limit and reply.first.finish:
         if not (longer.text.startswith(reply.text.rstrip()) or tokens == limit):
             return inconclusive("ends_within_limit", reply)
-        return altered("cut_is_hidden", reply, longer, finish=reply.first.finish_label)
+        return cut_reported_wrongly(reply) or altered("cut_is_hidden", reply, longer, finish=reply.first.finish_label)
     if spares_thinking:
         return altered("limit_spares_thinking", reply, **size)
     if 0 < tokens < limit - 2 and words <= tokens < (longer.usage.output_tokens or 0):

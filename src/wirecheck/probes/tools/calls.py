@@ -22,12 +22,17 @@ from wirecheck.probes.tools.kit import (
     why_not_called,
     without_tools,
 )
+from wirecheck.probes.witness.cutting import cut_reported_wrongly
 from wirecheck.wire.answer import Answer, Finish
 from wirecheck.wire.reading import Api
 
 _CUT_SHORT_BY = 0.25
 _SAVE = simple_tool("save_note", "Save a note", "text")
-_INDEX_RULES = ("tools.index_missing", "tools.index_reused", "tools.index_gap")
+_STREAM_RULES = (
+    *("tools.index_missing", "tools.index_reused", "tools.index_gap"),
+    *("anthropic.block_index", "responses.call_not_streamed"),
+)
+"""wirecheck's reader finds the calls in such a stream, and clients do not."""
 
 
 def _calls_in(answer: Answer) -> int:
@@ -44,7 +49,7 @@ def _calls_in(answer: Answer) -> int:
     fix="Put the tools into the prompt, and parse the model's calls. Give each an id, a name and its arguments as "
     "JSON text.",
     rules=(
-        *("tools.call_as_text", "tools.id_missing", "tools.name_missing", "tools.unknown_name", *_INDEX_RULES),
+        *("tools.call_as_text", "tools.id_missing", "tools.name_missing", "tools.unknown_name", *_STREAM_RULES),
         *("tools.arguments_not_json", "tools.arguments_not_string", "tools.arguments_repeated"),
     ),
     tier=Tier.QUICK,
@@ -77,7 +82,7 @@ async def parallel(trial: Trial) -> Outcome:
 
 async def _as_unstreamed(trial: Trial, reply: Reply) -> Outcome:
     """A difference counts only if each side repeats itself."""
-    if found := next((finding for finding in reply.findings if finding.id in _INDEX_RULES), None):
+    if found := next((finding for finding in reply.findings if finding.id in _STREAM_RULES), None):
         in_one_call_too = any(each.id == found.id for each in (await trial.needs(a_call)).reply.findings)
         cause = call.id if in_one_call_too else ""
         return broken("breaks_rule", reply, rule=found.id, finding=found.summary, cause=cause)
@@ -190,6 +195,8 @@ async def truncated(trial: Trial) -> Outcome:
                 return honoured("cut_call_admitted", reply)
             if described(reply) == described(known.reply) or not reply.first.finish:
                 continue
+            if unclear := cut_reported_wrongly(reply):
+                return unclear
             if any(call.parsed is None for call in reply.calls):
                 return broken(
                     "cut_arguments_hidden", reply, finish=reply.first.finish_label, text=reply.calls[-1].arguments
@@ -212,6 +219,8 @@ async def _cut_after_thinking(trial: Trial) -> Outcome:
         has_begun = reply.calls or 0 < reply.thinking_tokens < limit - CALL_TOKENS
         if reply.hit_limit and has_begun:
             return honoured("cut_call_admitted", reply)
+        if has_begun and (unclear := cut_reported_wrongly(reply)):
+            return unclear
         if reply.first.finish and any(call.parsed is None for call in reply.calls):
             return broken(
                 "cut_arguments_hidden", reply, finish=reply.first.finish_label, text=reply.calls[-1].arguments

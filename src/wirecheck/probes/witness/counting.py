@@ -118,7 +118,21 @@ async def gain(trial: Trial, reply: Reply, reference: Prompt) -> tuple[int, Repl
     )
     if all(each.usage.input_tokens == each.usage.cached_tokens for each in (reply, other)):
         return None, reply  # Only the cached part is counted.
-    return (reply.usage.input_tokens - other.usage.input_tokens, other) if other.usage.input_tokens else (None, reply)
+    if not other.usage.input_tokens:
+        return None, reply
+    extra = reply.usage.input_tokens - other.usage.input_tokens
+    if extra > SLACK and await _only_the_stream_counts_it(trial, reply, other):
+        return None, reply
+    return extra, other
+
+
+async def _only_the_stream_counts_it(trial: Trial, reply: Reply, other: Reply) -> bool:
+    """A gateway whose upstream streams no usage counts the request that it got, with whatever it then drops. So a
+    count that rises in a stream alone, under replies that are the same, says nothing."""
+    if trial.context.plainest(trial.mode) is trial.mode or (reply.text, reply.calls) != (other.text, other.calls):
+        return False
+    ours, theirs = [(await trial.plainest.ask(each.prompt, control=True)).usage.input_tokens for each in (reply, other)]
+    return bool(ours and theirs and ours - theirs <= SLACK)
 
 
 async def gain_in_bulk(trial: Trial, prompt: Prompt) -> tuple[int, int, Reply, Reply]:
