@@ -61,7 +61,7 @@ ENDPOINT = {
         "endpoint.bad_key=accepted endpoint.no_key=accepted endpoint.unknown_route=accepted|broken "
         "errors.unknown_model=accepted params.n=ignored structured.json_schema=ignored tools.choice_required=ignored",
         also=all_of("errors.malformed_json errors.bad_messages errors.wrong_type " + MISTAKES, "accepted")
-        + all_of("params.temperature params.temperature_high params.reasoning_effort params.logit_bias", "ignored")
+        + all_of("params.reasoning_effort params.logit_bias", "ignored")
         + all_of(LOGPROBS + OTHER_SCHEMAS + "structured.json_object tools.choice_named usage.cached_tokens", "ignored")
         + all_of("messages.intact messages.consecutive_user messages.history messages.text_parts", "ignored"),
         modes=CHAT,

@@ -102,3 +102,8 @@ def test_a_document_whose_data_is_still_a_url_is_refused():
 
     (result,) = results_of("messages.file", modes=("anthropic",), front=leaving_prefix)
     assert (result.verdict, "it is not base64" in result.summary) == ("rejected", True)
+
+
+def test_a_reply_that_never_changes_says_nothing_of_the_temperature():
+    (result,) = results_of("params.temperature", "always-ok", modes=("chat",))
+    assert (result.verdict, result.facts["needed"]) == ("skipped", "messages.intact")

@@ -209,7 +209,6 @@ def _calls(choice: Choice) -> list[ToolCall]:
 
 
 _OF_TOOLS = ("_tool_use", "_tool_result", "_call")
-_CLIENTS_CALLS = ("function_call", "custom_tool_call")
 
 
 @examines(Scope.ANSWER)
@@ -314,7 +313,9 @@ def hosted_tools(reading: Reading) -> Iterator[Hit]:
         ("$.output", reading.response.output if reading.response else []),
     ):
         for position, part in enumerate(parts):
-            if (kind := as_str(part.get("type"))).endswith(_OF_TOOLS) and kind not in _CLIENTS_CALLS:
+            kind = as_str(part.get("type"))
+            is_for_the_client = kind == "function_call" or "call_id" in part
+            if kind.endswith(_OF_TOOLS) and not is_for_the_client:
                 yield HOSTED_UNASKED.hit(f"{root}[{position}].type", type=kind)
 
 

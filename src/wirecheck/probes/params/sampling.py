@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from wirecheck.experiment.declaration import ACCEPTED, REJECTED, Confirmation, feature
-from wirecheck.experiment.outcome import Outcome, accepted, altered, honoured, ignored
+from wirecheck.experiment.outcome import Outcome, accepted, altered, honoured, ignored, lacking
 from wirecheck.experiment.trial import Trial, together
 from wirecheck.experiment.uses import Use, setting, special_value
 from wirecheck.probes.witness.chance import agreement
 from wirecheck.probes.witness.forms import acceptance_alone
+from wirecheck.probes.witness.listening import fixed_replies
 from wirecheck.probes.witness.sampling import SCATTERED, free_replies, narrowing, needs_variety, repeats, sampled, texts
 
 SEEDED = setting("a seed", seed=77)
@@ -31,6 +32,8 @@ async def temperature(trial: Trial) -> Outcome:
     samples = range(3 if trial.mode.expresses(hot) else 0)
     hottest = await together(trial.ask(hot, sample) for sample in samples)
     if all(reply.failure or reply.text == found.free[0].text for reply in hottest):
+        if fixed := await trial.shared(fixed_replies, control=True):
+            raise lacking("messages.intact", *fixed)
         return ignored("always_greedy", *found.free[:2], samples=2 * len(found.free))
     return altered("greedy_at_one", *found.free[:2])
 

@@ -15,8 +15,7 @@ async def fixed_replies(trial: Trial) -> tuple[Reply, ...]:
         return ()
     # A model may open every reply with the same words, so these get more room.
     others = await together(trial.control(trial.prompt(ask, 4 * SHORT)) for ask in (to_copy(FILLER), OPEN_ENDED[2]))
-    is_fixed = others[0].text == others[1].text and others[0].text.startswith(story.text)
-    return (asked, story, *others) if is_fixed else ()
+    return (asked, story, *others) if others[0].text == others[1].text else ()
 
 
 async def answers_each_in_its_way(trial: Trial) -> bool:
