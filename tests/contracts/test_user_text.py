@@ -70,6 +70,18 @@ def test_a_quick_run_fails_where_the_history_is_dropped():
     assert failed(judged("basic", "history-dropped", quick=True)) == {"messages.history"}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("counts", [(), ("no-usage",), ("usage-invented",)])
+def test_history_that_is_lost_beside_a_system_message_fails_whatever_the_counts(counts):
+    def front(seen):
+        messages = (fields := seen.fields).get("messages", [])
+        if len(messages) > 2 and messages[0]["role"] == "system":
+            seen.body = json.dumps(fields | {"messages": [messages[0], messages[-1]]}).encode()
+
+    _, judgement = basic_on(front, *counts, quick=False)
+    assert failed(judgement) == {"messages.history" if counts else "messages.pairs.history_with_system"}
+
+
 def test_a_run_that_was_made_for_a_contract_without_history_does_not_show_it():
     with endpoint(token_delay=0) as served:
         run = check(served.url, load_contract("batch"), skip=("endpoint.failure_rate",))
