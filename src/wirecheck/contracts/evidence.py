@@ -9,7 +9,6 @@ from wirecheck.contracts.names import PROFILE
 from wirecheck.contracts.preconditions import Precondition
 from wirecheck.experiment.calls import Reply
 from wirecheck.wire.exchange import Exchange
-from wirecheck.wire.modes import mode_of
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.run import Finding, Result, Run, single_checks
 from wirecheck.wire.vocabulary import Verdict
@@ -69,7 +68,7 @@ class Evidence:
 
     def outside(self, modes: Collection[str]) -> set[int]:
         """The positions of the exchanges in any other mode."""
-        return {r.position for r in self.replies if (mode := mode_of(r.reading)) and mode.name not in modes}
+        return {reply.position for reply in self.replies if reply.mode_name not in ("", *modes)}
 
     def is_sampled(self, position: int) -> bool:
         """Whether the request asked for chance to play a part in its reply."""

@@ -21,7 +21,7 @@ from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import Options
 from wirecheck.probes.workload.steps import STEPS
 from wirecheck.wire.jsontext import as_str
-from wirecheck.wire.modes import MODES, mode_of
+from wirecheck.wire.modes import MODES
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Result, Run, Stop
 from wirecheck.wire.vocabulary import Verdict
@@ -184,8 +184,8 @@ def _policy(row: Row, run: Run) -> RowPolicy:
 def _replayed(whole: Result, evidence: Evidence, waivers: Sequence[Waiver]) -> Seen:
     results = {}
     for result in evidence.parts(whole.id) or [whole]:
-        sent = (mode_of(evidence.replies[at].reading) for at in result.exchanges if at not in result.controls)
-        mode = next((each.name for each in sent if each), "")
+        sent = (evidence.replies[at].mode_name for at in result.exchanges if at not in result.controls)
+        mode = next(filter(None, sent), "")
         results[Subject(result.id, (result.id, whole.id), (Verdict.HONOURED,), result.part, mode)] = result
     recorded = Recorded(as_str(whole.facts.get("recording")), whole.id)
     seen = {}

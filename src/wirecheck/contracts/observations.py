@@ -18,7 +18,7 @@ from wirecheck.engine.selection import UNASKED, Options
 from wirecheck.rules.catalogue import check
 from wirecheck.rules.clients import RECORDS, Impact, effect_of, sign_of
 from wirecheck.wire.jsontext import as_int
-from wirecheck.wire.modes import MODES, mode_of
+from wirecheck.wire.modes import MODES
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Finding, Result, ResultId, Run, RunRate
 from wirecheck.wire.text import counted
@@ -138,8 +138,7 @@ def _rule(row: Row, terms: RuleRow, evidence: Evidence) -> JudgedRow:
 def _with_its_modes(row: JudgedRow, evidence: Evidence) -> JudgedRow:
     if row.state is not RowState.FAILED or row.rate:
         return row
-    modes = (mode_of(evidence.replies[at].reading) for at in row.exchanges)
-    return replace(row, failed_in=tuple(dict.fromkeys(mode.name if mode else "" for mode in modes)))
+    return replace(row, failed_in=tuple(dict.fromkeys(evidence.replies[at].mode_name for at in row.exchanges)))
 
 
 def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence, *, is_reported: bool) -> JudgedRow:
@@ -274,8 +273,7 @@ def _rule_rate(row: Row, limit: float, within: set[int], evidence: Evidence) -> 
     by_mode: dict[str, list[bool]] = {}
     for reply in (evidence.replies[at] for at in sorted(within)):
         if reply.position in hits or any(needed.is_met_by(reply) for needed in row.preconditions):
-            mode = mode_of(reply.reading)
-            by_mode.setdefault(mode.name if mode else "", []).append(reply.position in hits)
+            by_mode.setdefault(reply.mode_name, []).append(reply.position in hits)
     seen = pooled(FAILED, (rate(name, sum(found), len(found)) for name, found in by_mode.items()))
     state = _state_of(seen, limit)
     outcome = "unseen" if state is RowState.UNDECIDED else "present" if hits else "absent"

@@ -6,7 +6,6 @@ from functools import cached_property
 from wirecheck.contracts.evidence import Evidence
 from wirecheck.contracts.names import FAILURE_RATE
 from wirecheck.rules.catalogue import Findings
-from wirecheck.wire.modes import mode_of
 from wirecheck.wire.run import Coverage, Run
 
 
@@ -20,8 +19,7 @@ class Side:
         """Without those that only repeat others: bare ids, and the whole of a probe that has parts."""
 
     def mode_at(self, position: int) -> str:
-        mode = mode_of(self.evidence.replies[position].reading)
-        return mode.name if mode else ""
+        return self.evidence.replies[position].mode_name
 
     def unusable(self, positions: Iterable[int]) -> set[str]:
         """The ways in which this release finds these replies unusable, where their status says that they are not."""

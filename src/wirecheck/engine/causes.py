@@ -11,7 +11,6 @@ import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
 from importlib.resources import files
 from itertools import product
@@ -27,7 +26,7 @@ from wirecheck.wire.prompt import INSTRUCTING, Message, Prompt
 from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Finding, Result, ResultId, Run, single_checks
-from wirecheck.wire.vocabulary import Severity, Verdict
+from wirecheck.wire.vocabulary import Severity, Verdict, is_among
 
 TABLES: dict[str, dict[str, str]] = tomllib.loads((files("wirecheck.engine") / "causes.toml").read_text("utf-8"))
 
@@ -227,9 +226,9 @@ def _is_lost_with(without_user_text: set[str], one: _Difference, other: _Differe
 def _is_set_off_by(one: _Difference, rule: _Violation) -> bool:
     """A reply is unreadable, or an error is malformed, only where the request has what this one tests."""
     if one.result.verdict is Verdict.ACCEPTED:
-        return _is_among(rule.name, _WRONG_STATUS) and rule.shown_in <= set(one.result.exchanges)
+        return is_among(rule.name, _WRONG_STATUS) and rule.shown_in <= set(one.result.exchanges)
     if one.error:
-        is_of_form = _cites(one, rule) and _is_among(rule.name, _ERROR_FORM) and rule.spares_errors_of(one.api)
+        is_of_form = _cites(one, rule) and is_among(rule.name, _ERROR_FORM) and rule.spares_errors_of(one.api)
         return is_of_form and rule.is_confined_to(one)
     if not (one.is_feature and _says_why_unusable(rule, one)):
         return False
@@ -243,7 +242,7 @@ def _is_set_off_by(one: _Difference, rule: _Violation) -> bool:
 def _says_why_unusable(rule: _Violation, other: _Difference) -> bool:
     if other.failure_status is None or other.deciding[0].position not in rule.shown_in:
         return False
-    return _is_among(rule.name, _WRONG_STATUS if other.is_bad_refusal else _UNREADABLE)
+    return is_among(rule.name, _WRONG_STATUS if other.is_bad_refusal else _UNREADABLE)
 
 
 def _is_consequence(one: _Symptom, other: _Symptom) -> bool:
@@ -270,7 +269,7 @@ def _follows_elsewhere(one: _Difference, other: _Symptom) -> bool:
 
 def _spoils_counts(rule: _Violation, other: _Symptom) -> bool:
     """Counts that cannot be read are also found to be missing or wrong."""
-    is_on_counts = _is_among(other.name, "usage.* *.usage") and not _is_among(rule.name, "usage.*")
+    is_on_counts = is_among(other.name, "usage.* *.usage") and not is_among(rule.name, "usage.*")
     return rule.is_in_usage and is_on_counts and not rule.shown_in.isdisjoint(other.shown_in)
 
 
@@ -280,7 +279,7 @@ def _is_held_in(one: _Difference, other: _Difference) -> bool:
         return False
     if one.failure_status is None and not {one.kind, other.kind} <= {"notes_dropped", "padding_dropped"}:
         return False
-    if _is_among(one.name, _OF_TEXT) or _is_among(other.name, _OF_TEXT):
+    if is_among(one.name, _OF_TEXT) or is_among(other.name, _OF_TEXT):
         return False
     if not {each for each in one.traits if "=" not in each} <= other.traits:
         return False
@@ -332,8 +331,4 @@ def _are_related(one: _Symptom, other: _Symptom) -> bool:
 
 @cache
 def _is_listed(table: str, cause: str, effect: str) -> bool:
-    return any(_is_among(cause, causes) and _is_among(effect, effects) for causes, effects in TABLES[table].items())
-
-
-def _is_among(name: str, globs: str) -> bool:
-    return any(fnmatchcase(name, glob) for glob in globs.split())
+    return any(is_among(cause, causes) and is_among(effect, effects) for causes, effects in TABLES[table].items())

@@ -1,13 +1,12 @@
 """The one order of harm: what loses data or breaks a client comes first, and headers come last."""
 
 from enum import IntEnum, auto
-from fnmatch import fnmatchcase
 
 from wirecheck.experiment.declaration import REJECTED, Phase
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.rules.clients import broken_at
 from wirecheck.wire.run import Finding, Result
-from wirecheck.wire.vocabulary import Severity, Verdict, layer_rank
+from wirecheck.wire.vocabulary import Severity, Verdict, is_among, layer_rank
 
 
 class Harm(IntEnum):
@@ -25,30 +24,30 @@ class Harm(IntEnum):
     HEADERS = auto()
 
 
-_HEADERS = ("*.request_id", "endpoint.rate_limit_headers", "endpoint.header_invalid", "errors.retry_after_invalid")
-_BOOKKEEPING = (
-    *("usage.*", "*.usage", "stream.include_usage", "anthropic.cache", "anthropic.count_tokens"),
-    *("errors.*", "anthropic.error_envelope", "endpoint.model*"),
-)
-_CONTENT = (
-    *("messages.*", "tools.*", "structured.*", "embeddings.*", "anthropic.tool_result_image"),
-    *("responses.instructions", "responses.previous_response_id"),
-)
-_ANY_DIFFERENCE_LOSES = (
-    *("params.context_overflow", "*.values_returned", "stream.parity", "embeddings.batch_equal"),
-    *("endpoint.text_lost", "endpoint.answer_in_reasoning", "params.prompt_cut", "params.stop_in_reasoning"),
-    *("tools.call_as_text", "tools.call_in_reasoning", "tools.history_lost", "endpoint.replies_cross"),
-)
+_HEADERS = "*.request_id endpoint.rate_limit_headers endpoint.header_invalid errors.retry_after_invalid"
+_BOOKKEEPING = """
+    usage.* *.usage stream.include_usage anthropic.cache anthropic.count_tokens errors.* anthropic.error_envelope
+    endpoint.model*
+"""
+_CONTENT = """
+    messages.* tools.* structured.* embeddings.* anthropic.tool_result_image responses.instructions
+    responses.previous_response_id
+"""
+_ANY_DIFFERENCE_LOSES = """
+    params.context_overflow *.values_returned stream.parity embeddings.batch_equal endpoint.text_lost
+    endpoint.answer_in_reasoning params.prompt_cut params.stop_in_reasoning tools.call_as_text
+    tools.call_in_reasoning tools.history_lost endpoint.replies_cross
+"""
 
 
 def harm_of(problem: Result | Finding) -> Harm:
     """A result that is given here must differ from what is expected."""
     name = problem.feature if isinstance(problem, Result) else problem.id
-    if _is_among(name, _HEADERS):
+    if is_among(name, _HEADERS):
         return Harm.HEADERS
     if isinstance(problem, Result):
         return _harm_of_result(problem)
-    if _is_among(name, _ANY_DIFFERENCE_LOSES):
+    if is_among(name, _ANY_DIFFERENCE_LOSES):
         return Harm.LOSES_DATA
     breaks = problem.severity is Severity.ERROR or broken_at(problem)
     # The request has failed in any case where only the error's form is wrong.
@@ -62,15 +61,15 @@ def _harm_of_result(result: Result) -> Harm:
     fails = verdict in (Verdict.BROKEN, Verdict.REJECTED)
     if probe and probe.opens and fails:
         return Harm.UNUSABLE
-    if not fails and _is_among(result.feature, _ANY_DIFFERENCE_LOSES):
+    if not fails and is_among(result.feature, _ANY_DIFFERENCE_LOSES):
         return Harm.LOSES_DATA
-    if result.expected == REJECTED or _is_among(result.feature, _BOOKKEEPING):
+    if result.expected == REJECTED or is_among(result.feature, _BOOKKEEPING):
         return Harm.IRREGULAR
     if verdict is Verdict.BROKEN:
         return Harm.BREAKS_CLIENT
     if verdict is Verdict.REJECTED:
         return Harm.REFUSED
-    if verdict is Verdict.IGNORED and (probe is None or _is_among(result.feature, _CONTENT)):
+    if verdict is Verdict.IGNORED and (probe is None or is_among(result.feature, _CONTENT)):
         return Harm.LOSES_DATA
     return Harm.CHANGED
 
@@ -87,7 +86,3 @@ def by_harm(problem: Result | Finding) -> tuple[int, ...]:
     is_generated = probe is not None and probe.phase is Phase.COMBINED
     verdict = list(Verdict).index(problem.verdict)
     return harm_of(problem), problem.rate is not None, is_generated, verdict, layer_rank(problem.layer)
-
-
-def _is_among(name: str, globs: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(name, glob) for glob in globs)

@@ -9,7 +9,6 @@ from statistics import NormalDist
 from wirecheck.experiment.calls import Reply
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.measures import Proportion
-from wirecheck.wire.modes import mode_of
 from wirecheck.wire.run import Finding, RunRate
 from wirecheck.wire.vocabulary import Severity
 
@@ -140,8 +139,7 @@ def _in_modes(by_mode: dict[str, list[Reply]], failed: Collection[int]) -> Seque
 
 
 def _mode_name(reply: Reply) -> str:
-    mode = mode_of(reply.reading)
-    return mode.name if mode else str(reply.reading.api or "other")
+    return reply.mode_name or str(reply.reading.api or "other")
 
 
 def _kind_of(reply: Reply) -> object:

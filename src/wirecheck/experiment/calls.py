@@ -12,7 +12,7 @@ from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Exchange, Purpose
 from wirecheck.wire.jsontext import as_dict, as_text
-from wirecheck.wire.modes import answer_of, prompt_of
+from wirecheck.wire.modes import answer_of, mode_of, prompt_of
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Reading
@@ -178,6 +178,12 @@ class Reply:
     @property
     def body(self) -> dict[str, Any]:
         return as_dict(self.reading.json)
+
+    @property
+    def mode_name(self) -> str:
+        """Empty on a route without modes."""
+        mode = mode_of(self.reading)
+        return mode.name if mode else ""
 
     @cached_property
     def prompt(self) -> Prompt:

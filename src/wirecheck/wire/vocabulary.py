@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from enum import StrEnum
+from fnmatch import fnmatchcase
 
 LAYERS = (
     "endpoint",
@@ -61,3 +62,8 @@ def layer_of(identifier: str) -> str:
 def layer_rank(layer: str) -> int:
     """A contract's own requests and replayed ones come after the layers."""
     return LAYERS.index(layer) if layer in LAYERS else len(LAYERS)
+
+
+def is_among(identifier: str, globs: str) -> bool:
+    """`globs` has spaces between them."""
+    return any(fnmatchcase(identifier, glob) for glob in globs.split())
