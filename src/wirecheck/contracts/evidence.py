@@ -109,9 +109,10 @@ def citing_results(run: Run) -> list[set[str]]:
 
 
 def _request_of(exchange: Exchange) -> Hashable:
-    """Recorded traffic has no purpose, so there a repeat is an equal request."""
-    request = exchange.request
-    return exchange.purpose.request if exchange.purpose else (request.method, request.url, request.body)
+    """Where nothing says why a request was sent, as in recorded traffic, a repeat is an equal request."""
+    if exchange.purpose and exchange.purpose.request:
+        return exchange.purpose.request
+    return exchange.request.method, exchange.request.url, exchange.request.body
 
 
 def lacks_api(result: Result) -> bool:

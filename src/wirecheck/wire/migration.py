@@ -8,11 +8,9 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
-from wirecheck.wire.exchange import Purpose
 from wirecheck.wire.jsontext import as_dict, as_list
 from wirecheck.wire.modes import CHAT, mode_of
 from wirecheck.wire.reader import Reason
@@ -102,23 +100,13 @@ def new_ids(old_id: str) -> list[str]:
 
 def converted_run(run: Run) -> Run:
     run = _with_new_ids(run)
-    has_purposes = any(each.purpose and each.purpose.request for each in run.exchanges)
-    return run if has_purposes or run.soak or not run.results else _with_purposes(run)
-
-
-def _with_purposes(run: Run) -> Run:
-    """An earlier release did not store why it sent a request, or what it compared it with. Equal requests are taken
-    for repeats, and the control that differs least for the one that was compared."""
-    results = tuple(replace(each, control=_nearest_control(each, run)) for each in run.results)
-    exchanges = []
-    for exchange in run.exchanges:
-        request = exchange.request
-        digest = sha256(ascii((request.method, request.url, request.body)).encode()).hexdigest()[:12]
-        exchanges.append(replace(exchange, purpose=replace(exchange.purpose or Purpose(), request=digest)))
-    return replace(run, results=results, exchanges=tuple(exchanges))
+    if run.soak or any(each.purpose and each.purpose.request for each in run.exchanges):
+        return run
+    return replace(run, results=tuple(replace(each, control=_nearest_control(each, run)) for each in run.results))
 
 
 def _nearest_control(result: Result, run: Run) -> int | None:
+    """An earlier release did not store what it compared a request with, so this takes the one that differs least."""
     if len(result.deciding) != 1 or result.deciding[0] in result.controls:
         return None
 

@@ -99,7 +99,7 @@ def _earlier(what: str, *turns: Message) -> Use:
 async def _users_turn(trial: Trial) -> Outcome:
     """A loss beside a system message is left to messages.pairs, but that sees one only by real counts."""
     outcome = await answered_delivery(trial)
-    if outcome.verdict is not Verdict.HONOURED or await trial.fixture(note_tokens):
+    if outcome.verdict is not Verdict.HONOURED or (await trial.fixture(note_tokens)) is not None:
         return outcome
     prompt = inserting(opening, system(FILLER))(trial.use.add(trial.prompt(QUESTION)))
     with suppress(Concluded):
