@@ -1,11 +1,15 @@
 """`wirecheck explain`: what a probe or rule means, and the evidence for it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from wirecheck.cli.exits import BadInput
 from wirecheck.cli.files import INPUT, read_run
+
+if TYPE_CHECKING:
+    from wirecheck.wire.run import Run
 
 _EXAMPLES = """\b
 Examples:
@@ -37,12 +41,27 @@ def command(identifier: str | None, run: Path | None, bug_report: bool) -> None:
     """
     from wirecheck.report.terminal.explain import UnknownId, print_bug_report, print_explanation
 
+    saved = read_run(run) if run else None
+    if identifier and run and saved:
+        identifier = _worst_rule(identifier, saved, run.parent)
     try:
         if not bug_report:
-            print_explanation(identifier, read_run(run) if run else None)
-        elif identifier and run:
-            print_bug_report(identifier, read_run(run))
+            print_explanation(identifier, saved)
+        elif identifier and saved:
+            print_bug_report(identifier, saved)
         else:
             raise BadInput("--bug-report needs an ID and a RUN: wirecheck explain params.seed run.json --bug-report")
     except UnknownId as error:
         raise BadInput(str(error)) from None
+
+
+def _worst_rule(identifier: str, run: "Run", folder: Path) -> str:
+    """The row of a glob is explained by the rule that gave it its state. Any other id stands for itself."""
+    from wirecheck.cli.contract import contract_of
+    from wirecheck.contracts.names import RULE_GLOB
+    from wirecheck.soak.judging import judge_run
+
+    if not identifier.startswith(RULE_GLOB):
+        return identifier
+    rows = judge_run(run, contract_of(run, folder)).listed
+    return next((row.found[0].id for row in rows if row.id == identifier and row.found), identifier)

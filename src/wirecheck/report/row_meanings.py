@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wirecheck.contracts.names import CUSTOM, FAILURE_RATE, PROFILE, REPLAY, WINDOW, WINDOW_PROBE
+from wirecheck.contracts.names import CUSTOM, FAILURE_RATE, PROFILE, REPLAY, RULE_GLOB, WINDOW, WINDOW_PROBE
 from wirecheck.contracts.shares import SHARES
 from wirecheck.probes.workload.steps import STEPS
 from wirecheck.wire.run import ResultId
@@ -39,6 +39,8 @@ _BY_LAYER = {
 
 
 def meaning_of(identifier: str) -> RowMeaning | None:
+    if identifier.startswith(RULE_GLOB):
+        return RowMeaning("Does any rule of this glob find something?", "A contract's row of several rules.")
     name = ResultId.parse(identifier).feature
     layer, _, own = name.partition(".")
     if layer == PROFILE and (step := STEPS.get(own.rpartition("-")[2])):
