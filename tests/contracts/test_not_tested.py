@@ -11,7 +11,7 @@ import pytest
 from tests.contracts.test_pytest_plugin import run_pytest
 from tests.support.contracts import KEY, MODEL, check, contract_of, mock, user, wirecheck, written
 from wirecheck.contracts.held import held_by, holding
-from wirecheck.contracts.judgement import Recorded
+from wirecheck.contracts.judgement import RecordedExchange
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import ContractError
 from wirecheck.engine.target import Target
@@ -55,7 +55,7 @@ def test_a_judgement_gathers_what_the_files_the_results_and_the_undecided_rows_l
     assert judgement.exit_status == 0
     assert left_out(judgement)[:4] == ["the tool <mcp>", "audio", "cache markers", "params.seed@chat-stream"]
     assert left_out(judgement)[4:] == ["rule:stream.role_*"]
-    assert judgement.rows[0].recorded == Recorded("my traffic.jsonl", "3")
+    assert judgement.rows[0].recorded == RecordedExchange("my traffic.jsonl", "3")
 
 
 def test_what_a_waiver_lets_pass_undecided_is_not_tested_and_what_it_saw_fail_is(tmp_path):
@@ -101,13 +101,13 @@ def test_every_format_leads_from_a_failed_row_to_its_recorded_exchange(tmp_path)
 def test_a_finding_stands_for_the_exchange_of_the_row_in_whose_reply_it_was(tmp_path):
     finding = Finding("endpoint.role_wrong", Severity.ERROR, "seen", exchanges=(0,))
     contract = contract_of(tmp_path, APP + "  - rule: endpoint.role_wrong")
-    assert judge(run_with(findings=(finding,)), contract).rows[-1].recorded == Recorded("my traffic.jsonl", "3")
+    assert judge(run_with(findings=(finding,)), contract).rows[-1].recorded == RecordedExchange("my traffic.jsonl", "3")
 
 
 def test_the_pair_command_goes_where_the_rows_request_went(tmp_path):
     url, headers = "http://e/deployments/small/embeddings?api-version=1&a=b", {"api-key": "REDACTED"}
     run = replace(run_with(), exchanges=(replace(CHAT, request=Request("POST", url, headers, b'{"model": "e; ls"}')),))
-    command = pair_command(Recorded("-$x.jsonl", "2"), judge(run, contract_of(tmp_path, APP)).rows[0], run)
+    command = pair_command(RecordedExchange("-$x.jsonl", "2"), judge(run, contract_of(tmp_path, APP)).rows[0], run)
     assert shlex.split(command)[2:4] == ["./-$x.jsonl", "http://e/deployments/small?api-version=1&a=b"]
     assert shlex.split(command)[4:] == ["--exchange", "2", "--auth-header-a", "api-key", "--model-b", "e; ls"]
 

@@ -49,7 +49,7 @@ class WindowSeen(NamedTuple):
     at_most: int | None
 
 
-class Recorded(NamedTuple):
+class RecordedExchange(NamedTuple):
     recording: str
     """The file, if the contract names one."""
     exchange: str
@@ -79,7 +79,7 @@ class JudgedRow:
     """For a rule or the failure rate, the modes that show the fault. An empty name stands for no mode."""
     glob_row: str = ""
     """For a rule that a glob took in, the id of that row."""
-    recorded: Recorded | None = None
+    recorded: RecordedExchange | None = None
     """The exchange of the application's that it stands for."""
 
     @property

@@ -8,7 +8,7 @@ from wirecheck.contracts.contract import Contract, ModesFrom, Row
 from wirecheck.contracts.embedding_space import SPACE_NOT_COMPARED, dimensions_used
 from wirecheck.contracts.evidence import Evidence
 from wirecheck.contracts.format import ProbeRow, ProfileRow, RowPolicy, RuleRow, Waiver
-from wirecheck.contracts.judgement import JudgedRow, Judgement, Recorded, RowState, StaleWaiver, State, state_of
+from wirecheck.contracts.judgement import JudgedRow, Judgement, RecordedExchange, RowState, StaleWaiver, State, state_of
 from wirecheck.contracts.loading import default_contract
 from wirecheck.contracts.names import FAILURE_RATE, PROBE_OF, PROFILE, REPLAY
 from wirecheck.contracts.not_tested import NEEDS_DEEP, Seen, not_tested_in
@@ -152,7 +152,7 @@ def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> Seen:
     seen: dict[Subject, JudgedRow | None] = dict.fromkeys(subjects)
     if not any(subject.is_in_mode(options) for subject in named):
         return Seen(row.id, row.listed_as, seen)
-    recorded = Recorded(row.recording, str(row.terms.recorded)) if row.terms.recorded else None
+    recorded = RecordedExchange(row.recording, str(row.terms.recorded)) if row.terms.recorded else None
     for subject, each in observe(row, named, evidence).items():
         if each.state is RowState.UNDECIDED and row.only_if_deep and not each.exchanges:
             each = replace(each, state=RowState.UNCHECKED, summary=NEEDS_DEEP)
@@ -187,7 +187,7 @@ def _replayed(whole: Result, evidence: Evidence, waivers: Sequence[Waiver]) -> S
         sent = (evidence.replies[at].mode_name for at in result.exchanges if at not in result.controls)
         mode = next(filter(None, sent), "")
         results[Subject(result.id, (result.id, whole.id), (Verdict.HONOURED,), result.part, mode)] = result
-    recorded = Recorded(as_str(whole.facts.get("recording")), whole.id)
+    recorded = RecordedExchange(as_str(whole.facts.get("recording")), whole.id)
     seen = {}
     for subject, each in verdicts(whole.id, results, evidence).items():
         each = replace(each, mode=subject.mode, recorded=recorded if recorded.recording else None)

@@ -29,7 +29,7 @@ _LISTED = 3
 _OPEN = (RowState.FAILED, RowState.UNDECIDED, RowState.WARNED)
 
 
-class Gap(NamedTuple):
+class Omission(NamedTuple):
     """The things that were not tested, and that one way would test."""
 
     what: str
@@ -141,7 +141,7 @@ class Conclusion:
     """What was found that the contract does not ask about, so that "holds" is not taken for "no differences"."""
     rows: list[ConclusionRow]
     notices: list[str]
-    not_tested: list[Gap]
+    not_tested: list[Omission]
     judgement: Judgement
     digest: Digest
 
@@ -200,7 +200,7 @@ class Conclusion:
         # Evidence that has no words of its own repeats the advice for the server.
         if row.entry and evidence and evidence.expected not in ("", row.entry.fix):
             return evidence.expected
-        return " or ".join(row.judged.accepts)
+        return row.judged.why or " or ".join(row.judged.accepts)
 
     def found_in(self, listed: ListedRow) -> list[ConclusionRow]:
         """What a row has that did not pass, the worst first."""
@@ -225,11 +225,11 @@ def _summed_up(listed: ListedRow) -> JudgedRow:
     return JudgedRow(listed.id, listed.state, "absent", "; ".join([passed, *said]))
 
 
-def by_way_to_test(not_tested: Iterable[NotTested]) -> list[Gap]:
+def by_way_to_test(not_tested: Iterable[NotTested]) -> list[Omission]:
     gaps = []
     for alike in grouped(not_tested, lambda each: each.how):
         names = dict.fromkeys(each.what for each in alike)
-        gaps.append(Gap(("; " if any(", " in name for name in names) else ", ").join(names), alike[0].how))
+        gaps.append(Omission(("; " if any(", " in name for name in names) else ", ").join(names), alike[0].how))
     return gaps
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 
-from wirecheck.contracts.judgement import JudgedRow, Recorded
+from wirecheck.contracts.judgement import JudgedRow, RecordedExchange
 from wirecheck.engine.target import KEY_VARIABLE
 from wirecheck.experiment.calls import EMBEDDINGS
 from wirecheck.wire.credentials import MASK
@@ -14,11 +14,11 @@ from wirecheck.wire.run import Run
 _USUAL_KEY_HEADERS = ("authorization", "x-api-key")
 
 
-def recorded_words(recorded: Recorded) -> str:
+def recorded_words(recorded: RecordedExchange) -> str:
     return f"exchange {recorded.exchange} of {recorded.recording or 'the recording'}"
 
 
-def pair_command(recorded: Recorded, row: JudgedRow, run: Run) -> str:
+def pair_command(recorded: RecordedExchange, row: JudgedRow, run: Run) -> str:
     """Sends that exchange where the row's own request went. The run has its secrets masked, and so has this."""
     url, model, options = run.target.base_url, run.target.model, []
     setting = ""

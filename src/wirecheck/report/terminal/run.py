@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wirecheck.contracts.judgement import Judgement
 from wirecheck.report.apis import HEADING, ApiTable
-from wirecheck.report.conclusion import Conclusion, ConclusionRow, Gap, conclusion_of
+from wirecheck.report.conclusion import Conclusion, ConclusionRow, Omission, conclusion_of
 from wirecheck.report.digest import Digest, Section, digest_of
 from wirecheck.report.entries import Category, ReportEntry, some_of
 from wirecheck.report.terminal.screen import Screen, Span
@@ -152,10 +152,10 @@ def show_conclusion(
     show_not_tested(screen, conclusion.not_tested, 2)
 
 
-def show_not_tested(screen: Screen, gaps: list[Gap], indent: int = 0) -> None:
+def show_not_tested(screen: Screen, gaps: list[Omission], indent: int = 0) -> None:
     """It is never folded."""
     for gap in gaps:
-        screen.item((" " * indent, ""), "Not tested", gap.words)
+        screen.hanging([(" " * indent + "Not tested  ", "unsure")], gap.words)
 
 
 def _row(screen: Screen, conclusion: Conclusion, row: ConclusionRow, *, in_full: bool) -> None:
