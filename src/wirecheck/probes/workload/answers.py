@@ -19,7 +19,6 @@ _TEXT_TOKENS = 48
 _COPIES_DIFFER = ("responses.deltas_differ", "responses.output_differs")
 """A Responses stream holds its text three times. Which copy a client reads is known from these findings."""
 _LINE, _LINE_TOKENS = "the old man went to the house by the water", 10
-_SHOWN_BY_ANY_ANSWER = ("", "type", "properties", "required")
 
 
 def copying(talk: Conversation) -> Body:
@@ -97,7 +96,7 @@ async def schema(client: ClientTrial) -> Outcome:
     """The prompt does not name the schema's fields, so an answer that fits shows that the schema has arrived."""
     wanted = client.talk.output_schema
     reply = await client.as_client(opening(client.talk))
-    keywords = sorted({node.key for node in walk(wanted)} - set(_SHOWN_BY_ANY_ANSWER))
+    keywords = sorted({node.key for node in walk(wanted) if node.key})
     if reply.ran_out or reply.calls or reply.first.refusal:
         return not_testing(accepted("schema_unfinished", reply), ["whether a whole answer fits the output schema"])
     try:
@@ -106,5 +105,5 @@ async def schema(client: ClientTrial) -> Outcome:
         errors = ["it is not JSON"]
     if errors:
         return ignored("answer_misfits", reply, problem=errors[0])
-    unseen = [f"whether the output schema's {', '.join(keywords)} hold in every answer"] if keywords else []
-    return not_testing(honoured("answer_fits", reply), unseen)
+    unseen = f"whether the output schema's {', '.join(keywords)} are enforced, beyond one answer that fits"
+    return not_testing(honoured("answer_fits", reply), [unseen])

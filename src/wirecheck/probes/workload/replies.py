@@ -31,6 +31,8 @@ _USERS_DATA = ("input", "embedding")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,60}", re.ASCII)
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
 _NOTHING = "null"
+_DONE = "[DONE]"
+"""The end of a stream counts as a field of it."""
 ROOT = "reply"
 SUMS = {
     "total": "the total is not the input plus the output",
@@ -52,6 +54,8 @@ def fields_of(reading: Reading) -> Fields:
             for name, value in found.items():
                 if _NAME.fullmatch(name):
                     fields[place][name].add(_type_of(name, value))
+    if any(event.is_done for event in reading.events):
+        fields[ROOT][_DONE].add("string")
     return fields
 
 

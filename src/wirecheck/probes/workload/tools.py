@@ -6,7 +6,7 @@ only limits a value may be missing from the count, and is named as not tested.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, accepted, honoured, ignored, inconclusive
@@ -16,15 +16,16 @@ from wirecheck.probes.witness.arrival import Loss, gain
 from wirecheck.probes.workload.client import ClientTrial
 from wirecheck.probes.workload.sketch import SCHEMA_KEYS, Body, Slot, by_place, declaration, is_function, slots_in
 from wirecheck.probes.workload.texts import brief_arrival, not_testing, verdict_on
-from wirecheck.wire.jsontext import as_dict, as_list, as_str
-from wirecheck.wire.walking import NAMED_BY_THE_USER, Node, Path, kind_of, removed, replaced, spelled, value_at, walk
+from wirecheck.wire.jsontext import as_dict, as_str
+from wirecheck.wire.walking import NAMED_BY_THE_USER, Node, kind_of, removed, replaced, spelled, value_at, walk
 
 _SAYS_WHAT_TO_WRITE = {"properties", "items", "$ref", "$defs", "definitions", "anyOf", "oneOf", "allOf"}
-_SAYS_WHAT_TO_WRITE |= {"type", "enum", "const", "required", "name", "description", *SCHEMA_KEYS}
+_SAYS_WHAT_TO_WRITE |= {"type", "enum", "const", "name", "description", *SCHEMA_KEYS}
 """Without one of these the model cannot write the call that the application needs, so any digest has them."""
 _NAMES = ("name", "enum", "const", "default")
 _WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
 _NOT_COUNTED = "whether each tool arrives with its whole schema, since the server's counts do not show it"
+_MORE = "a1b2"
 _MOST_WITHOUT_TEXT = 8
 
 
@@ -65,7 +66,8 @@ async def arrive(client: ClientTrial) -> Outcome:
         return verdict_on(client, lost)
     unseen = await _lost_keywords(client, [node for node in shown if len(node.path) == 2])
     is_digest = bool(unseen) and await _shows_a_digest(client)
-    if needed := [each for each in unseen if not is_digest or each[0].node.key in _SAYS_WHAT_TO_WRITE]:
+    needed = [each for each in unseen if not is_digest or each[0].node.key in _SAYS_WHAT_TO_WRITE]
+    if needed := [each for each in needed if not _may_be_put_in(each[0].node, tools)]:
         _, changed, same = needed[0]
         client.trial.cite({same.position: False})
         return ignored("keywords_lost", same, changed, parts=list(dict.fromkeys(each[0].what for each in needed)))
@@ -153,22 +155,36 @@ def _changes(body: Body, node: Node) -> Iterator[SchemaEdit]:
     if not (in_a_schema or is_a_name) or slots_in(as_str(value)) or value in ({}, [], "", None):
         return
     if in_a_schema and key and isinstance(path[-1], str):
-        yield SchemaEdit(node, key, [removed(body, path), *_widened(body, path, value)])
+        # In a digest, a type and its absence may be one token each.
+        other = [replaced(body, path, _heavier(value))] if key == "type" and isinstance(value, str) else []
+        yield SchemaEdit(node, key, [removed(body, path), *other])
     if isinstance(value, str) and key in _NAMES and len(value) > 1:
-        yield SchemaEdit(
-            node, f"the end of a long {key}", [replaced(body, path, each) for each in (f"{value}a1b2", value[:-1])]
-        )
-    elif (key in NAMED_BY_THE_USER and isinstance(value, dict)) or (key and as_list(value)):
-        entries = [*value] if isinstance(value, dict) else [*range(len(value))]
-        for entry in dict.fromkeys((entries[0], entries[len(entries) // 2], entries[-1]) if len(entries) > 1 else ()):
-            yield SchemaEdit(node, f"one of {len(entries)} entries of {key}", [removed(body, (*path, entry))])
+        versions = [replaced(body, path, each) for each in (_heavier(value), value[:-1])]
+        yield SchemaEdit(node, f"the end of a long {key}", versions)
+    elif key and (isinstance(value, list) or (key in NAMED_BY_THE_USER and isinstance(value, dict))) and len(value) > 1:
+        for at in dict.fromkeys((0, len(value) // 2, len(value) - 1)):
+            version = replaced(body, path, _with_heavier(value, at))
+            yield SchemaEdit(node, f"one of {len(value)} entries of {key}", [version])
 
 
-def _widened(body: Body, path: Path, value: object) -> list[Body]:
-    """A gateway may put these keywords in where they are missing, so that taking them out changes nothing."""
-    if path[-1] == "type" and isinstance(value, str):
-        return [replaced(body, path, [value, "null"])]
-    return [replaced(body, path, {"type": "string"})] if path[-1] == "additionalProperties" else []
+def _with_heavier(entries: list[Any] | Body, at: int) -> list[Any] | Body:
+    """The entry is changed and not taken out, since another would then stand in its position."""
+    if isinstance(entries, list):
+        return [*entries[:at], _heavier(entries[at]), *entries[at + 1 :]]
+    return {f"{name}{_MORE}" if number == at else name: each for number, (name, each) in enumerate(entries.items())}
+
+
+def _heavier(value: object) -> object:
+    if isinstance(value, dict):
+        return {"type": "string", "enum": [_MORE * (len(str(value)) // len(_MORE))]}
+    return f"{value}{_MORE}"
+
+
+def _may_be_put_in(node: Node, tools: list[Node]) -> bool:
+    """Gateways write these themselves, whatever was sent. The count cannot tell that from their loss."""
+    if node.key == "type":
+        return node.path[-2] in SCHEMA_KEYS
+    return node.key == "additionalProperties" and any(declaration(tool.value).get("strict") for tool in tools)
 
 
 async def _shows_a_digest(client: ClientTrial) -> bool:
