@@ -141,13 +141,14 @@ def test_history_that_fails_beside_a_system_message_is_one_entry(fault):
     ("faults", "only"),
     [
         (("user-parts-dropped",), ("messages.text_parts", "messages.forms")),
+        (("logprobs-infinite",), ("params.logprobs", "params.forms", "params.defaults")),
         (("unknown-route-200",), ("endpoint.unknown_route",)),
         (("only-last-system-kept", "system-dropped-beside-image"), ("messages.several_system", "messages.pairs")),
         (("non-ascii-stripped", "system-dropped-beside-image"), ("messages.intact", "messages.pairs")),
     ],
 )
 def test_a_request_follows_from_another_only_where_it_holds_what_fails_there(faults, only):
-    assert len(groups(check(faults, only=only, modes=CHAT))) == len(faults)
+    assert len(groups(check(faults, only=only, modes=("chat", "chat-stream")))) == len(faults)
 
 
 def test_a_missing_finish_reason_is_not_blamed_on_the_only_request_whose_reply_ended():

@@ -27,13 +27,13 @@ class Requests:
 
 
 def traits_of(body: Body) -> set[str]:
-    """The traits are the path of each object and field, each null or empty value, and each value that is text."""
+    """The traits are the path of each object and field, each boolean, null or empty value, and which are text."""
     traits = set()
     for path, found in _objects(body):
         traits.add(path)
         for key, value in found.items():
             traits.add(f"{path}.{key}")
-            if value in (None, "", [], {}):
+            if isinstance(value, bool) or value in (None, "", [], {}):
                 traits.add(f"{path}.{key}={value!r}")
             elif isinstance(value, str):
                 traits.add(f"{path}.{key}=text")
