@@ -35,6 +35,8 @@ class Bug:
     path: str
     body: dict
     shows: Callable[[Seen], object]
+    named_by: tuple[str, str]
+    """The id of the difference that `gateway` should report, and a pattern for its name or what came out."""
     upstream_edit: tuple[bytes, bytes] = (b"", b"")
     """A pattern in the mock's reply and its replacement, for a legal reply that the mock does not give."""
 
@@ -84,6 +86,7 @@ BUGS = (
         _CHAT,
         _chat("Find the price of Milk.", tools=_CHAT_TOOLS, tool_choice="none"),
         lambda seen: not json.loads(seen.arrived).get("tool_choice"),
+        ("request.setting.lost", "^tool_choice "),
     ),
     Bug(
         "a tool's $defs are dropped",
@@ -93,6 +96,7 @@ BUGS = (
         _CHAT,
         _chat("Hello.", tools=[{"type": "function", "function": _WITH_DEFS}]),
         lambda seen: '"$defs"' not in seen.arrived,
+        ("request.tool_schema.*", r"\$defs|\$ref"),
     ),
     Bug(
         "Anthropic's stop reason is passed on as the finish reason",
@@ -102,6 +106,7 @@ BUGS = (
         _CHAT,
         _chat("Repeat exactly: good morning"),
         lambda seen: json.loads(seen.reply)["choices"][0]["finish_reason"] != "stop",
+        ("endpoint.finish_reason_unknown", "end_turn"),
     ),
     Bug(
         "an earlier call with empty arguments fails the request",
@@ -111,6 +116,7 @@ BUGS = (
         _CHAT,
         _chat("", tools=_CHAT_TOOLS, messages=_EMPTY_ARGUMENTS),
         lambda seen: "choices" not in json.loads(seen.reply),
+        ("request.whole.refused", ""),
     ),
     Bug(
         "a user message stays between a call and its result",
@@ -122,6 +128,7 @@ BUGS = (
         lambda seen: (
             [each["role"] for each in json.loads(seen.arrived)["messages"]][:3] != ["user", "assistant", "tool"]
         ),
+        ("request.form.broken", "No tool message answers"),
     ),
     Bug(
         "response.completed lacks the counts",
@@ -131,6 +138,7 @@ BUGS = (
         _RESPONSES,
         {"input": "Repeat exactly: good morning", "stream": True},
         lambda seen: not re.search(r'response\.completed.*"output_tokens": ?[1-9]', seen.reply),
+        ("reply.usage.lost", "all counts"),
     ),
     Bug(
         "parallel calls are streamed with one index",
@@ -140,6 +148,7 @@ BUGS = (
         _CHAT,
         _TWO_CALLS,
         _has_one_index,
+        ("tools.index_reused", ""),
     ),
     Bug(
         "a filtered reply is called completed",
@@ -149,6 +158,7 @@ BUGS = (
         _RESPONSES,
         {"input": "Repeat exactly: good morning"},
         lambda seen: json.loads(seen.reply)["status"] == "completed",
+        ("reply.finish.changed", "^filter"),
         (rb'"finish_reason": ?"stop"', b'"finish_reason":"content_filter"'),
     ),
     Bug(
@@ -159,6 +169,7 @@ BUGS = (
         _CHAT,
         _chat("Repeat exactly: good morning", stream=True, stream_options={"include_usage": True}),
         lambda seen: not re.search(r'"cached_tokens": ?7', seen.reply),
+        ("reply.usage.lost", "cached_tokens"),
         (rb'"cached_tokens": ?0', b'"cached_tokens":7'),
     ),
     Bug(
@@ -169,6 +180,7 @@ BUGS = (
         _CHAT,
         _chat("Write a long story about a fox.", max_tokens=16, stream=True),
         lambda seen: not re.search(r'"finish_reason": ?"length"', seen.reply),
+        ("reply.finish.changed", "^limit"),
     ),
 )
 

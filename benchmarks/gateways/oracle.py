@@ -1,9 +1,14 @@
 """Holds each verdict of `check` against what reached the upstream.
 
-It takes requests apart by itself, and does not use the comparison that `gateway` makes.
+It takes requests apart by itself, and does not use the comparison that `gateway` makes. A doubt counts as a
+contradiction unless explained.tsv says why the verdict is true all the same. That file is model-labelled.
 """
 
+import csv
 from dataclasses import fields
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from wirecheck.probes.catalogue import FEATURES
@@ -20,47 +25,68 @@ class Doubt(NamedTuple):
     verdict: str
     why: str
 
+    @property
+    def is_explained(self):
+        return any(fnmatchcase(self.id, row["result"]) and row["doubt"] in self.why for row in _explanations())
 
-def doubts(sides):
-    """Returns the verdicts that the upstream's traffic speaks against, and how many passes and accusations were held
-    against it."""
+
+class Audit(NamedTuple):
+    passes: int
+    accusations: int
+    doubts: list[Doubt]
+
+    @property
+    def contradicted(self):
+        return [doubt for doubt in self.doubts if not doubt.is_explained]
+
+
+@cache
+def _explanations():
+    with Path(__file__).with_name("explained.tsv").open(encoding="utf-8") as file:
+        return [*csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)]
+
+
+def audit(sides):
     results = [each for each in single_checks(sides.run.results) if each.verdict.decided and each.deciding]
     passes = [each for each in results if each.verdict == "honoured"]
     accusations = [each for each in results if each.differs]
     found = [(each, _against_pass(sides, each)) for each in passes]
     found += [(each, _against_accusation(sides, each)) for each in accusations]
-    return [Doubt(each.id, each.verdict, why) for each, why in found if why], len(passes), len(accusations)
+    return Audit(len(passes), len(accusations), [Doubt(each.id, each.verdict, why) for each, why in found if why])
 
 
 def _against_pass(sides, result):
-    _, lost = _fate(sides, result)
+    """The deciding request must keep all that the feature put in it, and every text."""
+    sent, lost = _fate(sides, result)
+    others = things_in(sent)
+    if result.feature in FEATURES:
+        others = things_in(FEATURES[result.feature].uses[MODES[result.mode]][result.part].remove(sent))
+    lost = {thing for thing in lost if thing not in others or thing[0] == "text"}
     return f"lost {_shown(lost)}" if lost else None
 
 
 def _against_accusation(sides, result):
-    if result.verdict == "ignored":
-        own, lost = _fate(sides, result)
-        return f"arrived {_shown(own)}" if own and not lost else None
-    arrived = sides.arrived[result.deciding[0]]
-    if result.verdict in ("rejected", "broken") and arrived and (error := Reading(arrived).error):
+    """A feature is not ignored if all of it arrived. A refusal by the upstream may be the mock's own mistake."""
+    if (arrived := sides.arrived[result.deciding[0]]) is None:
+        return None
+    if result.verdict == "ignored" and result.feature in FEATURES:
+        sent, lost = _fate(sides, result)
+        # The fields of a form are not in a prompt, so their loss cannot be seen here.
+        return None if lost or sent.forms else "everything arrived"
+    if result.verdict == "rejected" and (error := Reading(arrived).error):
         return f"the upstream refused it: {error.message}"
     return None
 
 
 def _fate(sides, result):
-    """What the deciding request holds for the feature, and those of these things that did not arrive."""
+    """The prompt of the deciding request, and the things in it that did not arrive."""
     position = result.deciding[0]
     sent, arrived = prompt_of(Reading(sides.run.exchanges[position])), sides.arrived[position]
     if sent is None or arrived is None:
-        return set(), set()
-    own = things_in(sent)
-    if result.feature in FEATURES:
-        own -= things_in(FEATURES[result.feature].uses[MODES[result.mode]][result.part].remove(sent))
-    else:
-        own = {thing for thing in own if thing[0] != "setting"}
+        return Prompt(), set()
     got = prompt_of(Reading(arrived)) or Prompt()
     text = "\n".join([got.instructions or "", *(message.text for message in got.messages)])
-    return own, {thing for thing in own - things_in(got) if not (thing[0] == "text" and thing[1] in text)}
+    return sent, {thing for thing in things_in(sent) - things_in(got) if not (thing[0] == "text" and thing[1] in text)}
 
 
 def things_in(prompt):
