@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -36,9 +37,26 @@ class Bug:
     body: dict
     shows: Callable[[Seen], object]
     named_by: tuple[str, str]
-    """The id of the difference that `gateway` should report, and a pattern for its name or what came out."""
+    """The id of the difference that `gateway` should report, and a pattern for its name, its cases or what came out."""
     upstream_edit: tuple[bytes, bytes] = (b"", b"")
     """A pattern in the mock's reply and its replacement, for a legal reply that the mock does not give."""
+
+    @property
+    def modes(self):
+        api = self.path.split("/")[1]
+        return api, f"{api}-stream"
+
+    def cases_in(self, saved):
+        """The cases in which a file of `gateway` reports it."""
+        identifier, pattern = self.named_by
+        return {
+            (case, request["mode"])
+            for request in saved["requests"]
+            for change in request["changes"]
+            if change["severity"] != "note" and fnmatchcase(change["id"], identifier)
+            if re.search(pattern, f"{change['name']} {request['probes']} {change['after']}")
+            for case in request["probes"]
+        }
 
 
 def _chat(text, **fields):
@@ -116,7 +134,7 @@ BUGS = (
         _CHAT,
         _chat("", tools=_CHAT_TOOLS, messages=_EMPTY_ARGUMENTS),
         lambda seen: "choices" not in json.loads(seen.reply),
-        ("request.whole.refused", ""),
+        ("request.whole.refused", "(empty|blank)_arguments"),
     ),
     Bug(
         "a user message stays between a call and its result",

@@ -58,7 +58,7 @@ def audit(sides):
 def _against_pass(sides, result):
     """The deciding request must keep all that the feature put in it, and every text."""
     sent, lost = _fate(sides, result)
-    others = things_in(sent)
+    others = {thing for thing in lost if thing[0] == "setting"}
     if result.feature in FEATURES:
         others = things_in(FEATURES[result.feature].uses[MODES[result.mode]][result.part].remove(sent))
     lost = {thing for thing in lost if thing not in others or thing[0] == "text"}
