@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, assistant, system, user
 from wirecheck.experiment.uses import Edit, Use, packed
 from wirecheck.gateway import scripts
 from wirecheck.gateway.scripts import MARK, TOOLS, Script
 from wirecheck.probes.catalogue import FEATURES
-from wirecheck.probes.generated.combinations import INGREDIENTS, combination_of, composed, next_combination
+from wirecheck.probes.generated.combinations import INGREDIENTS, combination_of, composed, next_combination, pairs_of
+from wirecheck.probes.generated.shapes import PAIRED
 from wirecheck.probes.generated.values import VALUES
 from wirecheck.probes.messages.structure import IMAGES
 from wirecheck.probes.tools.rounds import with_round
+from wirecheck.wire.answer import Answer
 from wirecheck.wire.apis.anthropic.forms import EPHEMERAL
 from wirecheck.wire.apis.dialect import Body
 from wirecheck.wire.grouping import grouped
 from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.modes import Mode
-from wirecheck.wire.prompt import Prompt, Tool
+from wirecheck.wire.prompt import Message, Prompt, Tool
 from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict
 
@@ -107,6 +110,9 @@ def request_cases(mode: Mode, wanted: Wanted) -> list[Case]:
     for name, (add, apis) in _OWN.items():
         if wanted(f"request.{name}") and (not apis or mode.api in apis):
             cases.append(Case((f"request.{name}",), add(_BASE)))
+    for number, prompt in enumerate(_paired(mode), 1):
+        if wanted(f"request.pairs.{number}"):
+            cases.append(Case((f"request.pairs.{number}",), prompt))
     alike = grouped(cases, lambda case: to_json_text(mode.dialect.encode(case.prompt, "", streamed=mode.streamed)))
     cases = [replace(group[0], ids=tuple(name for case in group for name in case.ids)) for group in alike]
     if mode.api is Api.CHAT and wanted("request.cache_marker"):
@@ -147,6 +153,19 @@ def _generated(mode: Mode, wanted: Wanted) -> Iterator[Case]:
         yield _bundle(composed(chosen, _BASE), members)
 
 
+@cache
+def _paired(mode: Mode) -> list[Prompt]:
+    """A few requests that hold each pair of features, since one may undo another."""
+    pairs = (combination_of(*pair) for pair in pairs_of(PAIRED) if "previous" not in pair)
+    left = [both for both in pairs if mode.expresses(composed(both, _BASE))]
+    prompts = []
+    while left:
+        chosen = next_combination(left, (), mode)
+        left = [both for both in left if not both <= chosen]
+        prompts.append(composed(chosen, _BASE))
+    return prompts
+
+
 def _bundle(prompt: Prompt, members: tuple[Case, ...]) -> Case:
     if len(members) == 1:
         return members[0]
@@ -184,16 +203,34 @@ _CHAT_STREAMS = {
 }
 _THINKING_FORMS = {Api.ANTHROPIC: ("thinking_enabled",), Api.RESPONSES: ("reasoning_summary_auto",)}
 OVERLAP = "reply.overlap"
+_SENT_BACK = ("reply.parallel_calls", "reply.reasoning_before_call")
 
 
 def case_ids(mode: Mode) -> list[str]:
     requests = [name for case in request_cases(mode, lambda _: True) for name in case.ids]
-    return ["plain", *requests, *(f"reply.{name}" for name in (*_REPLIES, *_CHAT_STREAMS)), OVERLAP]
+    return [
+        "plain",
+        *requests,
+        *(f"reply.{name}" for name in (*_REPLIES, *_CHAT_STREAMS)),
+        *(f"{name}.sent_back" for name in _SENT_BACK),
+        OVERLAP,
+    ]
 
 
 def reply_cases(mode: Mode, wanted: Wanted, *, from_chat_stream: bool) -> list[Case]:
     replies = _REPLIES | _CHAT_STREAMS if from_chat_stream else _REPLIES
-    return [_answered(f"reply.{name}", script, mode) for name, script in replies.items() if wanted(f"reply.{name}")]
+    cases = (_answered(f"reply.{name}", script, mode) for name, script in replies.items())
+    return [case for case in cases if wanted(case.ids[0]) or wanted(f"{case.ids[0]}.sent_back")]
+
+
+def next_turn(case: Case, answer: Answer) -> Case | None:
+    """The client sends back the turn that it got, as an SDK does, with a result for each call."""
+    turn = answer.verbatim or answer.turn
+    if case.ids[0] not in _SENT_BACK or not turn.calls or any(call.parsed is None for call in turn.calls):
+        return None
+    results = (Message("tool", NOTE, call_id=call.id) for call in turn.calls)
+    prompt = case.prompt.but(messages=(*case.prompt.messages, turn, *results))
+    return Case((f"{case.ids[0]}.sent_back",), prompt, Script())
 
 
 def overlap_case(mode: Mode) -> Case:

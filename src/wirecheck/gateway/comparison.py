@@ -63,9 +63,7 @@ def differences_in(pair: RequestPair, upstream_api: Api | None = None) -> list[D
 
 
 def _of_legality(client: Reading, upstream: Reading) -> Iterator[Difference]:
-    """Other servers than the maker's take further fields, so one that is only passed on is no fault."""
-    code, message = objection_to(upstream) or ("", "")
-    if message and code != "unknown_parameter" and not objection_to(client):
+    if (message := objection_to(upstream)) and not objection_to(client):
         yield Difference("request.form", Kind.BROKEN, "", None, message)
 
 

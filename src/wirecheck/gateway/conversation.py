@@ -159,6 +159,8 @@ class _Alignment:
         )
         for new in self._spare():
             part, sources = self.arrived[new], [self.sent[old] for old, (at, _) in self.places.items() if at == new]
+            if any(source.home != part.home for source in sources):
+                continue  # It is reported as moved.
             if sources:
                 yield Difference(part.subject, Kind.CHANGED, sources[0].name, sources[0].shown, part.shown)
             elif part.kind == "result" and part in self.sent:
@@ -191,15 +193,13 @@ class _Alignment:
 
     def _of_missing(self, old: int) -> Iterator[Difference]:
         part, spare = self.sent[old], self._spare()
-        texts = [new for new in spare if self.arrived[new].kind == "text"]
+        unlike = [new for new in spare if self.arrived[new].kind != part.kind]
         alike = [new for new in spare if (self.arrived[new].kind, self.arrived[new].home) == (part.kind, part.home)]
         payload = part.value.rpartition(",")[2]
         is_media = part.kind in ("image", "audio", "file") and len(payload) >= _TELLING_LENGTH
-        if is_media and (holders := [new for new in texts if payload in self.arrived[new].value]):
-            self.left[holders[0]] = ""
-            yield Difference(
-                part.subject, Kind.CHANGED, f"{part.kind} as text", part.shown, self.arrived[holders[0]].shown
-            )
+        if is_media and (holders := [new for new in unlike if payload in self.arrived[new].value]):
+            self.left[holders[0]], holder = "", self.arrived[holders[0]]
+            yield Difference(part.subject, Kind.CHANGED, f"{part.kind} as {holder.kind}", part.shown, holder.shown)
         elif part.kind == "text" and (pieces := self._pieces_of(part, alike)):
             for new in reversed(pieces):
                 self._take(old, new)

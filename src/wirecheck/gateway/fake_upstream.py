@@ -60,8 +60,9 @@ class FakeUpstream:
         request = Request(scope["method"], scope["path"] + (f"?{query}" if query else ""), headers, body)
         self.redactor = self.redactor.including(secrets_in(request.url, headers))
         arrival = Arrival(Exchange(request, Response(), Ending.NO_REPLY, faithful=True))
-        marked = (self.expected[mark] for mark in reversed(marks_in(body)) if mark in self.expected)
-        expected = next(marked, self.alone) or Expected(self._otherwise)
+        # A turn that is sent back holds the mark of the request before.
+        mark = max((mark for mark in marks_in(body) if mark in self.expected), default="")
+        expected = self.expected.get(mark) or self.alone or Expected(self._otherwise)
         if request.method == "POST":
             expected.arrivals.append(arrival)
         _current.set(arrival)

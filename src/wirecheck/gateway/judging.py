@@ -180,11 +180,9 @@ def _order(sighting: Sighting) -> tuple[int, ...]:
 
 def _cause(sighting: Sighting) -> Hashable:
     """What happens to one thing is mended in one place. Failures have one cause where their messages begin alike."""
-    difference, pair = sighting
+    difference = sighting.difference
     if difference.kind is Kind.CROSSED or difference.subject == "request.setting":
         return difference.id
-    if difference.subject == "reply.whole" and pair.probes[0].startswith("reply."):
-        return difference.id, pair.probes
     if difference.subject.endswith(".whole") or difference.subject == "request.form":
         unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "", str(difference.after))
         return difference.id, *re.findall(r"[A-Za-z]+", unquoted)[:_TELLING_WORDS]
@@ -192,20 +190,24 @@ def _cause(sighting: Sighting) -> Hashable:
 
 
 def _with_same_cause(groups: list[list[Sighting]]) -> list[list[Sighting]]:
-    """A rule that is broken only in the replies that have a worse fault is a symptom of that."""
     merged: list[tuple[set[RequestPair], list[Sighting]]] = []
     for group in groups:
-        pairs = {each.pair for each in group}
-        heads = (other for seen, other in merged if _is_within(pairs, seen) and not other[0].difference.in_request)
-        if group[0].difference.is_rule and (head := next(heads, None)):
+        lead, pairs = group[0].difference, {each.pair for each in group}
+        if head := next((other for seen, other in merged if _is_symptom(lead, pairs, other[0].difference, seen)), None):
             head += group
         else:
             merged.append((pairs, group))
     return [group for _, group in merged]
 
 
-def _is_within(pairs: set[RequestPair], others: set[RequestPair]) -> bool:
-    """Every reply has a fault that the plain one has, so to be among those says nothing."""
-    if any(pair.probes == PLAIN for pair in others):
-        return len(pairs & others) >= _MUCH_THE_SAME * len(pairs | others)
-    return pairs <= others
+def _is_symptom(fault: Difference, pairs: set[RequestPair], worse: Difference, its_pairs: set[RequestPair]) -> bool:
+    """A rule that is broken only in the replies that have a worse fault is taken for a symptom of that."""
+    if fault.id == worse.id == "reply.whole.broken":
+        # Each API has its own words for a stream that is cut.
+        return {pair.probes for pair in pairs} == {pair.probes for pair in its_pairs}
+    if not fault.is_rule or worse.in_request:
+        return False
+    if any(pair.probes == PLAIN for pair in its_pairs):
+        # Nearly every reply has that fault, so to be among them says nothing.
+        return worse.is_rule and len(pairs & its_pairs) >= _MUCH_THE_SAME * len(pairs | its_pairs)
+    return pairs <= its_pairs

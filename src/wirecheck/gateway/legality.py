@@ -16,8 +16,8 @@ from wirecheck.wire.reading import Api, Reading
 _ROOMY = ModelLimits(10_000_000, 10_000_000)
 
 
-def objection_to(reading: Reading) -> tuple[str, str] | None:
-    """The code and the message of the refusal."""
+def objection_to(reading: Reading) -> str:
+    """Empty where there is none. Other servers than the maker's take further fields, so those are no reason."""
     body = Fields(reading.request)
     try:
         if reading.api is Api.ANTHROPIC:
@@ -30,8 +30,8 @@ def objection_to(reading: Reading) -> tuple[str, str] | None:
             read_responses(body, [], _ROOMY)
     except Refusal as refusal:
         error = refusal.reply.body["error"]
-        return error["code"] or "", error["message"]
-    return None
+        return "" if error["code"] == "unknown_parameter" else str(error["message"])
+    return ""
 
 
 def _with_turns_joined(body: Body) -> Body:

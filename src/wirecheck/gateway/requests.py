@@ -31,6 +31,8 @@ _NAMES = {
     "forced_tool": "tool_choice by name",
     "parallel_calls": "parallel_tool_calls",
 }
+_CHANCE_LENGTH = len("false")
+"""So short a value may stand in another field by chance."""
 _MINOR = ("user", "store")
 _PLAIN = Prompt((Message("user", "Hi"),), limit=16)
 
@@ -87,6 +89,11 @@ class RequestComparison:
             found = [*schema_differences("request.output_schema", old.schema, new.schema)]
             if old.strict != new.strict:
                 found.append(_of_strict("output format", old.strict, new.strict))
+        elif old and not new and (holder := holds(self.spare, old.schema)):
+            self.spare.remove(holder)
+            found = [
+                Difference("request.output_schema", Kind.MOVED, holder.place, old.schema, {holder.place: old.schema})
+            ]
         elif old != new:
             before, after = (each and (each.schema or "any JSON object") for each in (old, new))
             found = [Difference("request.setting", kind_of(old, new), "output format", before, after)]
@@ -154,7 +161,7 @@ class RequestComparison:
             if same(before, after) or self._is_needed(field, before, after):
                 continue
             holder = holds(self.spare, before) if after is None else None
-            if holder and (field == "user" or field.partition("_")[0] in holder.name):
+            if holder and (len(to_json_text(before)) > _CHANCE_LENGTH or field.partition("_")[0] in holder.name):
                 self.spare.remove(holder)
                 if field != "user":
                     yield Difference(f"request.{field}", Kind.CHANGED, name, {name: before}, {holder.name: before})

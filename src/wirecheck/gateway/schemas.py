@@ -12,6 +12,7 @@ _LISTS_OF_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _SETS = ("type", "required", "enum")
 _IDLE = {"properties": {}, "required": [], "additionalProperties": True, "items": {}, "description": ""}
 _MINOR = ("$schema", "title", "encrypted", "strict")
+_NULL = {"type": "null"}
 _DEEPEST = 32
 
 
@@ -57,20 +58,17 @@ def _paired(keyword: str, before: Any, after: Any) -> list[tuple[Schema, Schema]
 
 def _plain(node: Schema, root: Schema) -> Schema:
     """One spelling of a node: with references followed, and without keywords that say nothing."""
-    plain = dict(node)
-    for _ in range(_DEEPEST):
-        if (target := _referred(as_str(plain.get("$ref")), root)) is not None:
-            del plain["$ref"]
-        elif len(as_list(plain.get("allOf"))) == 1:
-            target = as_dict(plain.pop("allOf")[0])
-        else:
-            break
-        plain = target | plain
+    plain = _followed(node, root)
     if "const" in plain:
         plain["enum"] = [plain.pop("const")]
     branches = as_list(plain.get("anyOf"))
     if branches and "type" not in plain and all(as_dict(each).keys() == {"type"} for each in branches):
         plain["type"] = [each["type"] for each in plain.pop("anyOf")]
+    elif len(branches) == 2 and "type" not in plain and _NULL in branches:
+        other = _followed(as_dict(branches[branches[0] == _NULL]), root)
+        if isinstance(other.get("type"), str) and not other.keys() & {"enum", "const"}:
+            del plain["anyOf"]
+            plain = other | plain | {"type": [other["type"], "null"]}
     for keyword in _SETS:
         if keyword in plain:
             values = plain[keyword]
@@ -80,6 +78,20 @@ def _plain(node: Schema, root: Schema) -> Schema:
         for keyword, value in plain.items()
         if keyword not in ("$defs", "definitions") and not (keyword in _IDLE and same(value, _IDLE[keyword]))
     }
+
+
+def _followed(node: Schema, root: Schema) -> Schema:
+    """A copy with what its `$ref`, or its lone `allOf`, stands for."""
+    whole = dict(node)
+    for _ in range(_DEEPEST):
+        if (target := _referred(as_str(whole.get("$ref")), root)) is not None:
+            del whole["$ref"]
+        elif len(as_list(whole.get("allOf"))) == 1:
+            target = as_dict(whole.pop("allOf")[0])
+        else:
+            break
+        whole = target | whole
+    return whole
 
 
 def _referred(reference: str, root: Schema) -> Schema | None:

@@ -14,7 +14,7 @@ from wirecheck.engine.routes import NO_SUCH_ROUTE
 from wirecheck.engine.selection import Options, selects
 from wirecheck.engine.target import Target
 from wirecheck.experiment.calls import Call
-from wirecheck.gateway.cases import OVERLAP, Case, overlap_case, plain_case, reply_cases, request_cases
+from wirecheck.gateway.cases import OVERLAP, Case, next_turn, overlap_case, plain_case, reply_cases, request_cases
 from wirecheck.gateway.comparison import failure_of
 from wirecheck.gateway.fake_upstream import Answering, Expected, FakeUpstream
 from wirecheck.gateway.judging import GatewayResult
@@ -142,7 +142,9 @@ class _Session:
         wanted, opening = partial(self._wanted, mode), self.result.openings[mode.name].upstream
         from_chat_stream = bool(opening and opening.api is Api.CHAT and opening.streamed)
         for case in reply_cases(mode, wanted, from_chat_stream=from_chat_stream):
-            await self._send(case, mode)
+            pair = await self._send(case, mode)
+            if following := next_turn(case, mode.dialect.answer(pair.client)):
+                await self._send(following, mode)
         pairs = await self._send_all(request_cases(mode, wanted), mode, _AT_ONCE)
         for pair in pairs:
             if self._must_split(pair):

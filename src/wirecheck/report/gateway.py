@@ -219,7 +219,7 @@ def sides_of(difference: Difference, width: int) -> list[tuple[str, str]]:
 
 def _thing(sighting: Sighting) -> object:
     difference = sighting.difference
-    return difference.after if difference.kind is Kind.REFUSED else difference.key
+    return difference.after if difference.kind is Kind.REFUSED and len(sighting.pair.probes) == 1 else difference.key
 
 
 def _named(sighting: Sighting) -> str:
