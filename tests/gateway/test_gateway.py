@@ -149,7 +149,7 @@ def test_a_shared_request_that_is_refused_is_taken_apart(examine):
 
     done = examine(failing_on_one_of, "tools.forms.tool_one_of", "tools.forms.tool_const", options=CHAT)
     assert done.faults == {"request.whole.refused": {"400"}, "request.tool_schema.changed": {"const"}}
-    assert "a legal request is refused: tools.forms.tool_one_of" in done.words
+    assert "does not reach the upstream: tools.forms.tool_one_of" in done.words
 
 
 @slow

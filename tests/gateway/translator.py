@@ -15,6 +15,7 @@ from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.modes import DIALECTS
 from wirecheck.wire.prompt import Media, Message
 from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.usage import Usage
 
 OPENAI = {Api.CHAT, Api.RESPONSES}
 TOKENS = {bytes_of(token).decode(errors="replace"): token for token in range(ord("a"), ord("z") + 1)}
@@ -121,7 +122,7 @@ def allowed_tools(choice, target):
 
 def answered(reply, asked):
     """The upstream's whole reply, in the client's API."""
-    candidates, usage = DIALECTS[reply.api].answer(reply).candidates or [Candidate()], reply.usage
+    candidates, usage = DIALECTS[reply.api].answer(reply).candidates or [Candidate()], reply.usage or Usage(0, 0)
     first = candidates[0]
     ending = "filter" if first.finish is Finish.INCOMPLETE else "refusal" if first.refusal else ""
     counts = (usage.input_tokens, usage.cached_tokens or 0, usage.output_tokens, usage.reasoning_tokens or 0)

@@ -5,13 +5,14 @@ from fnmatch import fnmatchcase
 
 from wirecheck.gateway.differences import Difference, Kind
 from wirecheck.gateway.legality import objection_to
-from wirecheck.gateway.other_fields import HINTS
+from wirecheck.gateway.other_fields import HINTS, THINKING
 from wirecheck.gateway.pairs import RequestPair, marks_in
 from wirecheck.gateway.replies import reply_differences
 from wirecheck.gateway.requests import RequestComparison
 from wirecheck.rules.catalogue import RULES, check
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.modes import DIALECTS
+from wirecheck.wire.prompt import INSTRUCTING
 from wirecheck.wire.reader import EndKind
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.vocabulary import Severity
@@ -54,17 +55,24 @@ def differences_in(pair: RequestPair, upstream_api: Api | None = None) -> list[D
         return [Difference("request.route", Kind.UNCOMPARED, (upstream or client).exchange.request.url)]
     if upstream is None:
         return [_of_refusal(client, upstream_api)]
-    found = RequestComparison(
-        DIALECTS[client.api], client.request, DIALECTS[upstream.api], upstream.request
-    ).differences()
-    if not any(each.kind in (Kind.CHANGED, Kind.MOVED, Kind.INVENTED) for each in found):
-        found += _of_legality(client, upstream)
-    return [*found, *_of_reply(upstream, client)]
+    return [*request_differences(client, upstream), *_of_reply(upstream, client)]
 
 
-def _of_legality(client: Reading, upstream: Reading) -> Iterator[Difference]:
-    if (message := objection_to(upstream)) and not objection_to(client):
-        yield Difference("request.form", Kind.BROKEN, "", None, message)
+def request_differences(client: Reading, upstream: Reading) -> list[Difference]:
+    """What the upstream's API would refuse is said only where no other fault may be the reason."""
+    comparison = RequestComparison(DIALECTS[client.api], client.request, DIALECTS[upstream.api], upstream.request)
+    found = comparison.differences()
+    if any(map(_may_be_refused, found)) or not (message := objection_to(upstream)):
+        return found
+    if objection_to(client) or comparison.passes_on_the_inexpressible():
+        return found
+    return [*found, Difference("request.form", Kind.BROKEN, "", None, message)]
+
+
+def _may_be_refused(difference: Difference) -> bool:
+    if difference.kind is Kind.LOST:
+        return difference.subject in ("request.tool_round", "request.text", "request.tool")
+    return difference.severity is Severity.ERROR
 
 
 def failure_of(reading: Reading) -> str:
@@ -80,6 +88,11 @@ def _of_refusal(client: Reading, upstream_api: Api | None) -> Difference:
         for each in nothing.differences():
             if each.kind is Kind.INEXPRESSIBLE and each.name not in HINTS:
                 return each
+        if upstream_api is Api.ANTHROPIC and all(each.role in INSTRUCTING for each in nothing.sent.messages):
+            return Difference("request.system", Kind.INEXPRESSIBLE, "a system prompt alone")
+        if client.api is Api.CHAT and (switches := sorted(client.request.keys() & THINKING)):
+            # These are other vendors' fields, which OpenAI refuses too.
+            return Difference("request.setting", Kind.INEXPRESSIBLE, switches[0])
     return Difference("request.whole", Kind.REFUSED, str(client.status or "no reply"), None, failure_of(client))
 
 

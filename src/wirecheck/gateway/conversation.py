@@ -119,7 +119,8 @@ def _parts(prompt: Prompt, ids: dict[str, str]) -> list[_Part]:
     parts = []
     for number, message in enumerate(messages):
         role, answers = "system" if message.role in INSTRUCTING else message.role, message.call_id
-        answers = ids.get(answers, answers)
+        # A result that kept the id which its call lost answers nothing.
+        answers = ids.get(answers, f"{answers} (no such call)" if answers in ids.values() else answers)
         values = [("result", answers)] if role == "tool" else []
         values += [(each.kind, each.data) if isinstance(each, Media) else ("text", each) for each in message.parts]
         values += [("call", ids.get(call.id, call.id)) for call in message.calls]
@@ -153,19 +154,19 @@ class _Alignment:
         yield from self._of_order()
         for call in failed:
             yield from self._of_error_flag(call)
-        # An image that left a result needs words beside it, and Anthropic refuses a system prompt alone.
-        needs_words = any(map(self._is_moved_out_of_result, self.places)) or (
+        # What goes into another role needs words that say so, and Anthropic refuses a system prompt alone.
+        needs_words = any(self.sent[old].home != self.arrived[new].home for old, (new, _) in self.places.items()) or (
             self.api is Api.ANTHROPIC and all(part.role == "system" for part in self.sent)
         )
         for new in self._spare():
             part, sources = self.arrived[new], [self.sent[old] for old, (at, _) in self.places.items() if at == new]
-            if any(source.home != part.home for source in sources):
-                continue  # It is reported as moved.
+            if needs_words and part.kind == "text":
+                continue
             if sources:
                 yield Difference(part.subject, Kind.CHANGED, sources[0].name, sources[0].shown, part.shown)
             elif part.kind == "result" and part in self.sent:
                 yield Difference(part.subject, Kind.CHANGED, "one result as several", part.shown, [part.shown] * 2)
-            elif not (needs_words and part.kind == "text"):
+            else:
                 yield Difference(part.subject, Kind.INVENTED, part.name, None, part.shown, part.kind == "text")
 
     def _missing(self) -> list[int]:

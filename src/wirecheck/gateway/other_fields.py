@@ -23,7 +23,7 @@ _DEFAULTS = {
     "background": False,
     "is_error": False,
 }
-_LABELS = frozenset({"id", "status", "index", "name", "filename", "format"})
+_LABELS = frozenset({"id", "status", "index", "name", "filename", "format", "include_obfuscation"})
 """These tell the model nothing. One API demands them where another has none, so a gateway may add or drop them."""
 HINTS = ("detail",)
 """Every image in a prompt has one, so it is no reason to refuse the request."""
@@ -39,7 +39,7 @@ _THOUGHTS = (
     "reasoning_details",
 )
 _SUBJECTS = {"cache_control": "request.cache_marker", **dict.fromkeys(_THOUGHTS, "request.reasoning")}
-_READ_ELSEWHERE = ("include_usage", "include_obfuscation", "message.output_text.logprobs")
+_READ_ELSEWHERE = ("include_usage", "message.output_text.logprobs")
 
 
 def meaningful(fields: Iterable[Unread]) -> list[Unread]:
@@ -90,6 +90,9 @@ def field_differences(lost: list[Unread], spare: list[Unread], client: Api, api:
                 yield Difference(subject, Kind.MOVED, each.name, _anchor(each), _anchor(other), is_minor)
             else:
                 yield Difference(subject, Kind.CHANGED, each.name, before, _shown(other), is_minor)
+        elif translated and (own := next((other for other in spare if _is_its_like(each, other)), None)):
+            spare.remove(own)
+            yield Difference(subject, Kind.UNCOMPARED, f"{each.name} as {own.name}", before, _shown(own))
         elif each.name in _LABELS:
             if not translated:
                 yield Difference(subject, Kind.UNCOMPARED, each.place, before)
@@ -98,7 +101,9 @@ def field_differences(lost: list[Unread], spare: list[Unread], client: Api, api:
         else:
             yield Difference(subject, Kind.LOST, each.name, before, None, is_minor)
     for each in spare:
-        if each.name not in _LABELS and not (translated and each.name in HINTS):
+        if each.place == "include":
+            yield Difference(_subject(each), Kind.UNCOMPARED, each.name, None, _shown(each))
+        elif each.name not in _LABELS and not (translated and each.name in HINTS):
             yield Difference(_subject(each), Kind.INVENTED, each.name, None, _shown(each), not each.is_object)
 
 
@@ -117,6 +122,12 @@ def _is_twin(one: Unread, other: Unread, translated: bool) -> bool:
     if one.name == "cache_control" and not (_anchor(one) in _anchor(other) or _anchor(other) in _anchor(one)):
         return False
     return same(one.value, other.value)
+
+
+def _is_its_like(tool: Unread, other: Unread) -> bool:
+    """Each API has its own terms for a tool that the server runs, such as `web_search` and `web_search_options`."""
+    kind = "_".join(as_str(as_dict(tool.value).get("type")).split("_")[:2])
+    return tool.place == "tools" and "_" in kind and kind in other.name
 
 
 def _anchor(field: Unread) -> str:

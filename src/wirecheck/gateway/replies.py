@@ -71,7 +71,9 @@ def _of_candidates(old: Answer, new: Answer, given: Reading, got: Reading) -> It
         calls = [*_of_calls(before, after, given, got)]
         yield from calls
         endings = _ending(before, given), _ending(after, got)
-        if endings[0] != endings[1] and not any(each.kind is Kind.LOST for each in calls):
+        # Anthropic ends a refusal as a filter does, and OpenAI as any other answer.
+        is_refusal = endings in (("stop", "filter"), ("filter", "stop")) and before.refusal and after.refusal
+        if endings[0] != endings[1] and not (is_refusal or any(each.kind is Kind.LOST for each in calls)):
             labels = [f"{ending} ({each.finish_label})" for ending, each in zip(endings, (before, after), strict=True)]
             yield Difference("reply.finish", Kind.CHANGED, str(endings[0]), labels[0], labels[1])
         tokens = [[(entry.get("token"), entry.get("logprob")) for entry in each.logprobs] for each in (before, after)]
@@ -126,8 +128,6 @@ def _ending(candidate: Candidate, reading: Reading) -> str | None:
         return _ENDINGS[Finish.LIMIT]
     if candidate.finish is Finish.STOP and candidate.calls:
         return _ENDINGS[Finish.CALLS]
-    if candidate.refusal and candidate.finish is Finish.STOP:
-        return _ENDINGS[Finish.INCOMPLETE]
     return _ENDINGS[candidate.finish]
 
 

@@ -64,6 +64,12 @@ class RequestComparison:
             *field_differences(self.lost, self.spare, self.client.api, self.upstream.api),
         ]
 
+    def passes_on_the_inexpressible(self) -> bool:
+        """Whether a value that the upstream's API lacks arrived as it was sent, for the upstream to refuse."""
+        values = {field: _setting(self.sent, field) for field in _DEFAULTS}
+        kept = {field: value for field, value in values.items() if same(value, _setting(self.arrived, field))}
+        return not self._can_express(**{field: value for field, value in kept.items() if value is not None})
+
     def _with_foreign_blocks(self, found: list[Difference]) -> Iterator[Difference]:
         """What seems lost may have arrived in a block that the upstream's API does not have."""
         for each in found:
@@ -79,12 +85,17 @@ class RequestComparison:
 
     def _of_output(self) -> Iterator[Difference]:
         old, new = self.sent.output, self.arrived.output
-        forced = next((tool for tool in self.arrived.tools if tool.name == self.arrived.forced_tool), None)
-        if old and not new and forced and forced.name not in {tool.name for tool in self.sent.tools}:
+        offered = {tool.name for tool in self.sent.tools}
+        if old and not new and (tool := next((each for each in self.arrived.tools if each.name not in offered), None)):
             # A forced tool is the older way to ask Anthropic for JSON.
-            others = tuple(tool for tool in self.arrived.tools if tool is not forced)
-            self.arrived = self.arrived.but(tools=others, forced_tool=None)
-            new = OutputFormat(forced.parameters if old.schema else None, old.strict)
+            is_forced = tool.name == self.arrived.forced_tool
+            if is_forced or same(tool.parameters, old.schema):
+                self.arrived = self.arrived.but(tools=tuple(each for each in self.arrived.tools if each is not tool))
+                new = OutputFormat(tool.parameters if old.schema else None, old.strict)
+            if is_forced:
+                self.arrived = self.arrived.but(forced_tool=None)
+            elif new:
+                yield Difference("request.output_schema", Kind.MOVED, "into an optional tool", old.schema, tool.name)
         if old and new and old.schema is not None and new.schema is not None:
             found = [*schema_differences("request.output_schema", old.schema, new.schema)]
             if old.strict != new.strict:
@@ -127,7 +138,7 @@ class RequestComparison:
                 self.lost = [each for each in self.lost if each is not source]
                 yield Difference("request.tool_kind", Kind.UNCOMPARED, f"{source.name} as a function", None, name)
             else:
-                yield Difference("request.tool", Kind.INVENTED, "function", None, name)
+                yield Difference("request.tool", Kind.INVENTED, "function", None, name, is_minor=not self.sent.tools)
 
     def _of_tool(self, old: Tool, new: Tool) -> Iterator[Difference]:
         if old.description != new.description:
@@ -181,6 +192,8 @@ class RequestComparison:
             return isinstance(before, int) and before < self.upstream.least_limit and after == self.upstream.least_limit
         if field in ("parallel_calls", "tool_choice") and not self.sent.tools:
             return True
+        if field == "parallel_calls":
+            return self.sent.tool_choice == "none"
         # The gateway itself stores what a client of Responses asks it to.
         return field == "store" and self.translated and self.client.api is Api.RESPONSES
 

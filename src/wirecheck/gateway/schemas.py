@@ -29,7 +29,8 @@ def schema_differences(
             return
         compared.add((id(one), id(other)))
         old, new = _plain(one, roots[0]), _plain(other, roots[1])
-        for keyword in old | new:
+        # A reference that leads nowhere hides every keyword behind it.
+        for keyword in ["$ref"] if "$ref" in new and "$ref" not in old else old | new:
             before, after = old.get(keyword), new.get(keyword)
             if (below := _paired(keyword, before, after)) is not None:
                 for pair in below:
@@ -37,8 +38,9 @@ def schema_differences(
             elif not same(before, after):
                 kind, name = kind_of(before, after), "const" if keyword == "enum" and "const" in one else keyword
                 # What narrows a schema in place of a lost keyword is part of that loss.
-                if kind is not Kind.INVENTED or old.keys() <= new.keys():
-                    is_minor = keyword in _MINOR or kind is Kind.INVENTED
+                is_added = kind is Kind.INVENTED and keyword != "$ref"
+                if not is_added or old.keys() <= new.keys():
+                    is_minor = keyword in _MINOR or is_added
                     yield Difference(subject, Kind.CHANGED, name, one, other, is_minor)
 
     return differences(*roots)

@@ -80,7 +80,7 @@ class EntryView:
         if lead.kind is Kind.CROSSED:
             return "replies to requests that overlap are mixed up"
         if lead.kind is Kind.REFUSED:
-            return f"a legal request is refused: {some_of(self._cases)}"
+            return f"the request does not reach the upstream: {some_of(self._cases)}"
         if lead.subject == "request.form":
             return f"the upstream's API would refuse what the gateway writes: {some_of(self._cases)}"
         if lead.subject == "reply.whole" and lead.kind is Kind.BROKEN:
