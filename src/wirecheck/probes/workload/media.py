@@ -37,6 +37,9 @@ async def arrives(client: ClientTrial) -> Outcome:
     if not await client.weights():
         unseen = "whether each picture arrives, since the server's counts do not show it"
         return not_testing(accepted("size_accepted", real, size=len(real.exchange.request.body)), [unseen])
+    light = await client.counted(at_real_size(padded=False))
+    if (extra := gain(real, light, 0)) > _LEAST_PADDED // 10:
+        return altered("picture_bytes_counted", real, light, tokens=extra)
     least = 0
     for kind in by_place(slots):
         alone = ArrivalTest[Slot](partial(_alone, client, sketch, kind[0]))
@@ -48,13 +51,7 @@ async def arrives(client: ClientTrial) -> Outcome:
             client.trial.cite({losses[0].marked.position: False})
             return ignored("media_lost", losses[0].marked, losses[0].plain, place=named(losses[0].part))
         least += sum(each for slot in kind if min(slot.sides) >= min(SMALL_SIDES)) - each // 2
-    light, none = (
-        await client.counted(at_real_size(padded=False)),
-        await _only(client, sketch, slots, ()),
-    )
-    extra = gain(real, light, 0)
-    if extra > _LEAST_PADDED // 10:
-        return altered("media_as_text", real, light, tokens=extra)
+    none = await _only(client, sketch, slots, ())
     if extra < -_LEAST_WEIGHT or gain(real, none, 0) < least:
         return ignored("large_media_lost", real, light, **total)
     return honoured("media_arrive", real, light, **total)
