@@ -268,3 +268,25 @@ def test_one_private_field_does_not_take_its_turn_along():
 def test_a_profile_that_cannot_be_sent_is_refused(tmp_path, row, message):
     with pytest.raises(ContractError, match=re.escape(message)):
         contract_of(tmp_path, f"rows: [{{profile: a, {row}}}]")
+
+
+def test_what_no_row_tests_is_named(tmp_path):
+    def exchange(path, status=200, **body):
+        return Exchange(Request("POST", f"http://x/v1/{path}", {}, json.dumps(body).encode()), Response(status))
+
+    by_address = {"type": "image_url", "image_url": {"url": "https://secret.example/a.png"}}
+    traffic = [
+        exchange("chat/completions", model="a", messages=[user([by_address])], top_k=3),
+        exchange("chat/completions", model="b", messages=[user("Hello")]),
+        exchange("chat/completions", 400, model="a", messages=[user("Hello")]),
+        exchange("audio/speech", input="Hello"),
+        exchange("files/secret/content"),
+    ]
+    named = [each.what for each in contract_of(tmp_path, derive(traffic)).not_tested]
+    assert named == [
+        "parts of type image_url",
+        "the effect of top_k (only that they are taken)",
+        "requests to /audio/speech, /files",
+        "the errors that 1 recorded request got",
+        "the application's other models",
+    ]

@@ -1,20 +1,21 @@
 """Writes the contract that an application's recorded requests need. No prompt, reply or key goes into it."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from wirecheck.contracts.features_used import agent_of, features_used, is_answered_request, terms_of
 from wirecheck.contracts.format import LARGEST_WINDOW
 from wirecheck.contracts.names import PROBE_OF, checks_named
-from wirecheck.contracts.profile_rows import Profiles, client_of, rule_row
+from wirecheck.contracts.profile_rows import RUN_IT, Profiles, client_of, rule_row
 from wirecheck.contracts.stream_helper import WITH_STREAM_HELPER, was_sent_by_helper
 from wirecheck.experiment.calls import Reply
 from wirecheck.wire.exchange import Exchange
-from wirecheck.wire.jsontext import as_int, as_list
+from wirecheck.wire.jsontext import as_int, as_list, as_str
 from wirecheck.wire.modes import MODES, mode_of
 from wirecheck.wire.prompt import Media
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import Verdict
 
@@ -30,6 +31,12 @@ _ANY_ERROR_FAILS = (
     *("responses.basic", "responses.stream", "responses.tools_streamed"),
 )
 """Rows that stand in for a client's own findings where the client is not known."""
+_OTHER_ROUTES = re.compile(
+    r"(/(?:models|files|uploads|batches|moderations|conversations|vector_stores|assistants|threads|realtime|rerank"
+    r"|(?<!chat/)completions|count_tokens|responses/(?:compact|input_tokens)|audio/(?:speech|transcriptions|translations)"
+    r"|images/(?:generations|edits)))(?:/|$)|/responses/resp_"
+)
+"""A recording may hold any other traffic too, so only the APIs' own routes are named."""
 
 
 class NothingToDerive(ValueError):
@@ -50,14 +57,20 @@ class _Tally:
         self.profiles = Profiles()
         self.clients: set[str] = set()
         self.with_helper: set[str] = set()
+        self.other_routes: set[str] = set()
+        self.models: defaultdict[bool, set[str]] = defaultdict(set)
+        """By whether they are for embeddings."""
 
     def add(self, recorded: Reply) -> None:
         reading = recorded.reading
         if not is_answered_request(recorded):
-            if reading.request and reading.api:
+            if reading.ok and (route := _OTHER_ROUTES.search(reading.exchange.request.url.partition("?")[0])):
+                self.other_routes.add(route[1] or "/responses/ID")
+            elif reading.request and reading.api:
                 self.refused += 1
             return
         self.requests += 1
+        self.models[reading.api is Api.EMBEDDINGS].add(as_str(reading.request.get("model")))
         for used in features_used(recorded):
             name = str(used._replace(mode=""))
             if name in _ANY_ERROR_FAILS and client_of(recorded):
@@ -87,10 +100,22 @@ def derive(exchanges: Iterable[Exchange], recording: str = "") -> str:
             f"a contract is made from chat, Responses, Messages or embeddings requests that succeeded, and {why}"
         )
     profiles = tally.profiles.chosen()
-    untested = tally.profiles.not_tested(profiles)
+    untested = tally.profiles.not_tested(profiles, _beyond_the_rows(tally))
     source = [f"recording: {json.dumps(recording)}"] if recording else []
     rows = [*_probe_rows(tally), *_rule_rows(tally), *(line for each in profiles for line in each.lines())]
     return "\n".join([*_heading(tally), *source, *untested, "rows:", *rows, ""])
+
+
+def _beyond_the_rows(tally: _Tally) -> dict[str, str]:
+    """Returns what the recording shows and no row tests, each with the way to test it."""
+    named = {}
+    if tally.other_routes:
+        named[f"requests to {', '.join(sorted(tally.other_routes))}"] = RUN_IT
+    if tally.refused:
+        named[f"the errors that {counted(tally.refused, 'recorded request')} got"] = RUN_IT
+    if any(len(names) > 1 for names in tally.models.values()):
+        named["the application's other models"] = "check again with each --model or --embedding-model"
+    return named
 
 
 def _heading(tally: _Tally) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 
@@ -40,7 +40,7 @@ _CLIENTS = {
     "openai/js": ("openai-node", ""),
 }
 _CUSTOM_ROW = "add a custom row, or run the application on the endpoint"
-_RUN_IT = "run the application on the endpoint, or compare a request by `wirecheck pair`"
+RUN_IT = "run the application on the endpoint, or compare a request by `wirecheck pair`"
 
 
 def client_of(recorded: Reply) -> str:
@@ -200,18 +200,19 @@ class Profiles:
         alike = frozenset(each for each in traits(profile.workload.whole) if not each.startswith("stream_options"))
         return profile.workload.api, alike, *profile.steps
 
-    def not_tested(self, profiles: list[Profile]) -> list[str]:
-        """Returns the lines of the contract's `not_tested`."""
+    def not_tested(self, profiles: list[Profile], more: Mapping[str, str] | None = None) -> list[str]:
+        """Returns the lines of the contract's `not_tested`. `more` gives the way to test each further thing."""
         settings: set[str] = set()
         for profile in profiles:
             streamed = any(MODES[mode].streamed for mode in profile.modes)
             settings.update(settings_without_a_test(profile.workload, streamed, has_probe_rows=not self._published))
         named = dict.fromkeys(sorted(self._left_out), _CUSTOM_ROW)
         if settings:
-            named[f"the effect of {', '.join(sorted(settings))} (only that they are taken)"] = _RUN_IT
-        named |= {what: _RUN_IT for profile in profiles for what in longer_answers(profile.workload)}
+            named[f"the effect of {', '.join(sorted(settings))} (only that they are taken)"] = RUN_IT
+        named |= {what: RUN_IT for profile in profiles for what in longer_answers(profile.workload)}
         if returned := sorted({name for profile in profiles for name in profile.workload.sends_back}):
-            named[f"the {', '.join(returned)} of earlier turns, at its real size"] = _RUN_IT
+            named[f"the {', '.join(returned)} of earlier turns, at its real size"] = RUN_IT
+        named |= more or {}
         lines = [f"  - {_in_yaml({'what': what, 'how': how})}" for what, how in named.items()]
         return ["not_tested:", *lines] if lines else []
 

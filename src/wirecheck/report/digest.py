@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from wirecheck.contracts.names import PROFILE
 from wirecheck.engine.harm import Harm, harm_of
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED
@@ -142,6 +143,8 @@ class Digest:
             return ""
         if not self.run.results:
             return f"No probe was run: the rules read {counted(len(self.run.exchanges), 'exchange')}."
+        if any(result.layer == PROFILE and result.verdict.decided for result in self.run.results):
+            return "The run tested what its contract needs, and no more."
         tried = (entry for entry in self.unfolded if entry.id in PROBES)
         decided = sum(any(Verdict(each.word).decided for each in entry.family) for entry in tried)
         if not decided:

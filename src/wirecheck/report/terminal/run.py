@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from wirecheck.contracts.judgement import Judgement
+from wirecheck.contracts.judgement import Judgement, RowState
+from wirecheck.contracts.names import WINDOW, WINDOW_PROBE
 from wirecheck.report.apis import HEADING, ApiTable
 from wirecheck.report.conclusion import Conclusion, ConclusionRow, Omission, conclusion_of
 from wirecheck.report.digest import Digest, Section, digest_of
@@ -100,7 +101,14 @@ def _details(conclusion: Conclusion) -> Iterator[_Detail]:
 
 
 def _listed(conclusion: Conclusion) -> list[Section]:
-    return [each for each in conclusion.other_sections if each.is_problem or each.name == Category.UNDECIDED]
+    """The search for the window stops, undecided, at the size that a contract asks for. Its row says what was found."""
+    sections = [each for each in conclusion.other_sections if each.is_problem or each.name == Category.UNDECIDED]
+    if not any(row.id == WINDOW and row.state is RowState.PASSED for row in conclusion.judgement.rows):
+        return sections
+    rest = (
+        (each, [entry for entry in each.entries if each.is_problem or entry.id != WINDOW_PROBE]) for each in sections
+    )
+    return [replace(section, entries=entries) for section, entries in rest if entries]
 
 
 def _screen(digest: Digest, conclusion: Conclusion, detail: _Detail) -> Screen:
