@@ -1,11 +1,13 @@
 """Cuts a request down while a test of it stays true. It sends nothing itself, and proposes only valid requests."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+from wirecheck.experiment.minimising import drop_runs
 from wirecheck.experiment.validity import repaired
 from wirecheck.wire.jsontext import as_dict, to_json_text
-from wirecheck.wire.walking import NAMED_BY_THE_USER, Path, replaced, value_at
+from wirecheck.wire.walking import NAMED_BY_THE_USER, Path, replaced, value_at, walk
 
 Body = dict[str, Any]
 
@@ -37,11 +39,11 @@ async def shrink(body: Body, holds: Callable[[Body], Awaitable[bool]]) -> Body:
     shrinker = _Shrinker(body, holds)
     while True:
         before, depth = shrinker.best, 0
-        while paths := list(_containers(shrinker.best, depth)):
+        while paths := _containers(shrinker.best, depth):
             for path in paths:
                 await shrinker.thin(path)
             depth += 1
-        for path in list(_long_texts(shrinker.best)):
+        for path in _long_texts(shrinker.best):
             await shrinker.attempt(replaced(shrinker.best, path, _SHORT_TEXT))
         # What one part needed may have gone since it was tried.
         if shrinker.best is before:
@@ -65,49 +67,46 @@ class _Shrinker:
         return self.best is valid
 
     async def thin(self, path: Path) -> None:
-        """Drops what it can from one object or array: a run at a time, halving the run where that fails."""
-        position, size = 0, len(self._removable(path))
-        while position < len(removable := self._removable(path)):
-            size = max(1, min(size, len(removable) - position))
-            dropped, container = set(removable[position : position + size]), value_at(self.best, path)
+        """Drops what it can from one object or array."""
+
+        async def drop(run: Sequence[object]) -> bool:
+            steps, container = self._removable(path), value_at(self.best, path)
+            dropped = {steps[part] for part in run}
             if isinstance(container, dict):
                 smaller: Any = {key: value for key, value in container.items() if key not in dropped}
             else:
                 smaller = [item for number, item in enumerate(container) if number not in dropped]
-            if await self.attempt(replaced(self.best, path, smaller)):
-                continue
-            if size == 1:
-                position, size = position + 1, (len(removable) - position) // 2
-            else:
-                size //= 2
+            return await self.attempt(replaced(self.best, path, smaller))
 
-    def _removable(self, path: Path) -> list[str | int]:
+        await drop_runs(lambda: list(self._removable(path)), drop)
+
+    def _removable(self, path: Path) -> dict[object, str | int]:
+        """Returns the key or position of each part. An item is known by its content, since positions shift."""
         container = value_at(self.best, path)
         if isinstance(container, list):
-            return list(range(len(container)))
+            steps: dict[object, str | int] = {}
+            copies = Counter[str]()
+            for position, text in enumerate(map(to_json_text, container)):
+                steps[text, copies[text]] = position
+                copies[text] += 1
+            return steps
         free = bool(path) and path[-1] in NAMED_BY_THE_USER
         kept = ALWAYS_KEPT if path else {"model", "messages", "input"}
-        keys: list[str | int] = [key for key in as_dict(container) if free or key not in kept]
+        keys = [key for key in as_dict(container) if free or key not in kept]
         # Limits go last, so that most of the replies stay short.
-        return sorted(keys, key=lambda key: key in _LIMITS)
+        return {key: key for key in sorted(keys, key=lambda key: key in _LIMITS)}
 
 
-def _children(value: object) -> list[tuple[str | int, Any]]:
-    return list(enumerate(value)) if isinstance(value, list) else list(as_dict(value).items())
+def _containers(body: Body, depth: int) -> list[Path]:
+    paths = (node.path for node in walk(body) if len(node.path) == depth and isinstance(node.value, dict | list))
+    return [path for path in paths if not any(_is_left_whole(path[: end + 1]) for end in range(depth))]
 
 
-def _containers(value: object, depth: int, path: Path = ()) -> Iterator[Path]:
+def _is_left_whole(path: Path) -> bool:
     is_property = len(path) > 1 and path[-2] in NAMED_BY_THE_USER
-    if isinstance(value, dict | list) and (not path or is_property or path[-1] not in _LEFT_WHOLE):
-        if depth == 0:
-            yield path
-        else:
-            for step, inner in _children(value):
-                yield from _containers(inner, depth - 1, (*path, step))
+    return path[-1] in _LEFT_WHOLE and not is_property
 
 
-def _long_texts(value: object, path: Path = ()) -> Iterator[Path]:
-    if isinstance(value, str) and len(value) > _LONGEST_LEFT_ALONE and path[-1] in _TEXTS:
-        yield path
-    for step, inner in _children(value):
-        yield from _long_texts(inner, (*path, step))
+def _long_texts(body: Body) -> list[Path]:
+    texts = (node for node in walk(body) if isinstance(node.value, str) and node.path[-1] in _TEXTS)
+    return [node.path for node in texts if len(node.value) > _LONGEST_LEFT_ALONE]

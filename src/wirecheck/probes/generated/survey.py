@@ -1,9 +1,9 @@
 """Sends every selected case in few requests, and reduces each failure to its smallest cause."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import pairwise
 
 from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.minimising import drop_runs
 from wirecheck.experiment.outcome import Concluded, Outcome, failure_of, inconclusive
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.generated.combinations import (
@@ -158,15 +158,23 @@ class Survey:
         return found
 
     async def _reduced(self, failing: Combination, fails: Test) -> Combination | None:
-        """None where it takes more than three things. Otherwise one quarter of the ingredients has none of those."""
-        names = leading(failing)
-        if len(names) > _MOST_TO_BLAME:
-            ends = [len(names) * quarter // (_MOST_TO_BLAME + 1) for quarter in range(_MOST_TO_BLAME + 2)]
-            smaller = [combination_of(*names[:start], *names[end:]) for start, end in pairwise(ends)]
-        else:
-            # What was there only because another needed it may be the cause by itself.
-            smaller = [failing - {name} for name in names]
-        for each in smaller:
-            if await fails(each):
-                return await self._reduced(each, fails)
-        return failing if len(names) <= _MOST_TO_BLAME else None
+        """None where it takes more than three things."""
+
+        async def keep(smaller: Combination) -> bool:
+            nonlocal failing
+            if await fails(smaller):
+                failing = smaller
+            return failing is smaller
+
+        def names() -> Sequence[str]:
+            return leading(failing)
+
+        def without(run: Sequence[str]) -> Combination:
+            return combination_of(*(name for name in names() if name not in run))
+
+        await drop_runs(names, lambda run: keep(without(run)), most=_MOST_TO_BLAME)
+        if len(names()) > _MOST_TO_BLAME:
+            return None
+        # What was there only because another needed it may be the cause by itself.
+        await drop_runs(names, lambda run: keep(failing - set(run)), runs=_MOST_TO_BLAME)
+        return failing
