@@ -1,18 +1,19 @@
 """Changes to what a good reply says. Each gives None for a reply that it does not fit."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
 from wirecheck.mock.injection import ReplyScript, as_it_is
-from wirecheck.wire.jsontext import as_dict, as_list, as_str, parse_json, to_json_bytes, to_json_text
+from wirecheck.wire.jsontext import as_dict, as_str, parse_json, to_json_bytes, to_json_text
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.schema import schema_errors
 from wirecheck.wire.sse import DONE_EVENT, write_json
 from wirecheck.wire.toolcalls import ToolCall
+from wirecheck.wire.walking import objects_in
 
 Json = dict[str, Any]
 
@@ -35,7 +36,7 @@ def split_characters(reply: Reading) -> ReplyScript | None:
     if not reply.streamed:
         return None
     documents = _documents(reply)
-    for part in _objects(documents) if _PROSE.match(text_of(reply)) else ():
+    for part in objects_in(documents) if _PROSE.match(text_of(reply)) else ():
         part.update(
             {name: part[name].replace("e", "é") for name in ("content", "delta", "text") if as_str(part.get(name))}
         )
@@ -74,10 +75,10 @@ def bad_arguments(reply: Reading) -> ReplyScript | None:
     if call is None or wrong is None:
         return None
     documents, pieces = _documents(reply), iter([wrong])
-    first_item = next((part.get("id") for part in _objects(documents) if part.get("call_id") == call.id), None)
+    first_item = next((part.get("id") for part in objects_in(documents) if part.get("call_id") == call.id), None)
     starts = (part for part in documents if as_dict(part.get("content_block")).get("id") == call.id)
     first_block = next((part["index"] for part in starts), -1)
-    for part in _objects(documents):
+    for part in objects_in(documents):
         if part.get("arguments") == call.arguments and (reply.response or not reply.streamed):
             part["arguments"] = wrong
         elif part.get("type") == "response.function_call_arguments.delta" and part.get("item_id") == first_item:
@@ -97,7 +98,7 @@ def _off_schema(call: ToolCall, request: Json) -> str | None:
     schema = next(
         (
             part[key]
-            for part in _objects(request)
+            for part in objects_in(request)
             for key in ("parameters", "input_schema")
             if part.get("name") == call.name and key in part
         ),
@@ -111,13 +112,6 @@ def _off_schema(call: ToolCall, request: Json) -> str | None:
 
 def _documents(reply: Reading) -> list[Json]:
     return deepcopy([chunk for _, chunk in reply.chunks] if reply.streamed else [reply.json])
-
-
-def _objects(value: object) -> Iterator[Json]:
-    if isinstance(value, dict):
-        yield value
-    for inner in list(value.values()) if isinstance(value, dict) else as_list(value):
-        yield from _objects(inner)
 
 
 def _fragment(chunk: Json) -> Json:

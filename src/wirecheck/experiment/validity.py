@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_text
+from wirecheck.wire.walking import objects_in
 
 Body = dict[str, Any]
 
@@ -112,13 +113,13 @@ def _flaws(body: Body) -> Iterator[str]:
             yield "a forced tool that is not offered"
     if as_dict(body.get("response_format")).get("type") == "json_object" and "json" not in to_json_text(turns).lower():
         yield "JSON mode without the word"
-    objects = list(_objects(body))
+    objects = objects_in(body)
     defined = {name for each in objects for key in ("$defs", "definitions") for name in as_dict(each.get(key))}
     for each in objects:
         yield from (f"an empty {key}" for key in _NEVER_EMPTY if each.get(key) == [])
         if as_str(each.get("$ref")).startswith("#/") and each["$ref"].rpartition("/")[2] not in defined:
             yield f"nothing at {each['$ref']}"
-        if each.get("strict") is True and any(map(_is_loose, _objects(each))):
+        if each.get("strict") is True and any(map(_is_loose, objects_in(each))):
             yield "a strict schema with optional properties"
 
 
@@ -129,10 +130,3 @@ def _holds_only_results(turn: Body) -> bool:
 def _is_loose(schema: Body) -> bool:
     properties = as_dict(schema.get("properties")) if schema.get("type") == "object" else {}
     return not set(properties) <= set(map(as_str, as_list(schema.get("required"))))
-
-
-def _objects(value: object) -> Iterator[Body]:
-    if isinstance(value, dict):
-        yield value
-    for inner in as_list(value) or as_dict(value).values():
-        yield from _objects(inner)

@@ -14,10 +14,11 @@ from wirecheck.report.ownership import PLAIN_FIELDS, PLAIN_HEADERS, built_in_exc
 from wirecheck.rules.catalogue import check
 from wirecheck.wire.credentials import MASK
 from wirecheck.wire.exchange import Exchange, Request, Response
-from wirecheck.wire.jsontext import to_json_bytes, to_json_text
+from wirecheck.wire.jsontext import as_dict, to_json_bytes, to_json_text
 from wirecheck.wire.reading import ASSEMBLERS, Reading
 from wirecheck.wire.run import Finding, Run
 from wirecheck.wire.text import counted, one_line
+from wirecheck.wire.walking import walk
 
 _SHORTEST_MASKED = 4
 _LONGEST_SUMMARY = 160
@@ -160,9 +161,9 @@ def _replaced(values: dict[str, Any], stand_ins: dict[str, _StandIn]) -> dict[st
     return values | {name: each.shown for name, each in stand_ins.items() if values.get(name) == each.sent}
 
 
-def _texts_in(node: object) -> Iterator[str]:
-    if isinstance(node, str):
-        yield node
-    elif isinstance(node, dict | list):
-        for child in [*node, *node.values()] if isinstance(node, dict) else node:
-            yield from _texts_in(child)
+def _texts_in(document: object) -> Iterator[str]:
+    """Keys too."""
+    for node in walk(document):
+        if isinstance(node.value, str):
+            yield node.value
+        yield from as_dict(node.value)

@@ -43,6 +43,11 @@ def walk(value: object, path: Path = (), place: str = "") -> Iterator[Node]:
             yield from walk(inner, (*path, key), f"{place}.{name}" if place else name)
 
 
+def objects_in(value: object) -> list[dict[str, Any]]:
+    """Returns each object before those inside it."""
+    return [node.value for node in walk(value) if isinstance(node.value, dict)]
+
+
 def spelled(path: Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
 
