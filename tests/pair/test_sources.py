@@ -76,6 +76,45 @@ def test_a_lost_message_is_never_only_wording(pair, fault, place):
             assert found["differences"][0][side].startswith("lost")
 
 
+def with_result(change):
+    def rewrite(body):
+        fields = json.loads(body)
+        for message in fields["messages"]:
+            if message["role"] == "tool":
+                message["content"] = change(message["content"])
+        return json.dumps(fields).encode()
+
+    return rewriting(rewrite)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cut", "end", "limit"),
+    [
+        (lambda text: text[:2_700], " at its end", 2_700),
+        (lambda text: text[-2_700:], " at its start", 2_700),
+        (lambda text: text[:300], " at its end", 300),
+        (lambda text: text[-300:], " at its start", 300),
+    ],
+)
+def test_a_cut_is_named_with_its_end_and_about_its_size(pair, cut, end, limit):
+    with running(mock()) as good, running(with_result(cut)) as bad:
+        result, found = pair(BODY, good, bad)
+    first = found["differences"][0]
+    assert (result.exit_code, first["field"]) == (1, "messages[3].content (tool)")
+    words, _, size = first["b"].rpartition(", from about ")
+    assert words.endswith(f"this text of 2,800 characters is cut{end}")
+    assert 0.85 * limit <= int(size.replace(",", "")) <= 1.05 * limit
+
+
+@pytest.mark.slow
+def test_a_limit_that_only_the_marks_pass_is_no_loss(pair):
+    near = with_result(lambda text: text[:2_800].replace("Sunny. ", "Sunny, and warm. ", 1))
+    with running(mock()) as good, running(near) as other:
+        result, found = pair(BODY, good, other)
+    assert (result.exit_code, found["kind"]) == (0, "wording")
+
+
 @pytest.mark.parametrize("faults", [(), ("include-usage-ignored",)])
 def test_a_stream_without_a_count_is_asked_for_one(pair, faults):
     with running(mock(*faults)) as good, running(mock("tool-results-dropped", *faults)) as bad:
@@ -109,11 +148,11 @@ def test_counts_that_differ_for_another_reason_are_wording(pair):
     wordy = rewriting(lambda body: body.replace(b"Sunny.", b"Sunny, and warm."))
     with running(mock()) as good, running(wordy) as other:
         result, found = pair(BODY, good, other)
-    assert (result.exit_code, found["kind"], found["requests"]) == (0, "wording", {"a": 6, "b": 6})
+    assert (result.exit_code, found["kind"], found["requests"]) == (0, "wording", {"a": 8, "b": 8})
 
 
 def test_far_counts_that_cannot_be_tested_are_not_called_wording(pair):
-    picky = rewriting(lambda body: None if b"and so on" in body else body, mock("tool-results-dropped"))
+    picky = rewriting(lambda body: None if b"1a2b" in body else body, mock("tool-results-dropped"))
     with running(mock()) as good, running(picky) as bad:
         result, _ = pair(BODY, good, bad)
     assert (result.exit_code, "Only the wording" in result.output) == (3, False)

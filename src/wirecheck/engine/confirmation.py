@@ -19,7 +19,8 @@ from wirecheck.experiment.outcome import Outcome, accepted
 from wirecheck.experiment.prompts import FILLER, NOTE, STORY
 from wirecheck.experiment.trial import SHORT, Trial
 from wirecheck.experiment.uses import packed
-from wirecheck.probes.witness.counting import note_tokens
+from wirecheck.probes.witness.arrival import Arrival
+from wirecheck.probes.witness.counting import note_tokens, notes_between
 from wirecheck.probes.witness.steadiness import is_noiseless
 from wirecheck.probes.witness.thinking import cut_short, thinks_at_length
 from wirecheck.wire.modes import MODES, Mode
@@ -119,8 +120,11 @@ async def _holds_every_note(trial: Trial, bundle: Reply) -> bool:
     if not (each and bundle.usage.input_tokens):
         return False
     notes = bundle.exchange.request.body.count(NOTE.encode())
-    blank = await trial.ask(trial.unanswered(_without_notes(bundle.prompt)), control=True) if notes else bundle
-    return not blank.failure and bundle.usage.input_tokens - (blank.usage.input_tokens or 0) > (notes - 0.5) * each
+    if not notes:
+        return True
+    blank = await trial.ask(trial.unanswered(_without_notes(bundle.prompt)), control=True)
+    count = notes_between(bundle, blank, each, notes)
+    return count is not None and count.arrival is Arrival.WHOLE
 
 
 @lru_cache(maxsize=16)

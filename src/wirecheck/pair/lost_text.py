@@ -1,107 +1,182 @@
-"""Finds a text of a request that never reaches the model.
+"""Finds a text of a user's request that never reaches the model, or is cut on the way.
 
-Two servers count differently, so their counts prove nothing side by side. On one server they do: a text that arrives
-makes the count grow when words are added to its end. All texts are padded at once, and only a shortfall is searched.
+Two servers count differently, so their counts prove nothing side by side. On one server the arrival test does.
 """
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from copy import deepcopy
-from typing import Any, NamedTuple
+import math
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.outcome import Concluded
+from wirecheck.experiment.prompts import HELLO
 from wirecheck.experiment.shrinking import Body
-from wirecheck.wire.jsontext import as_str
+from wirecheck.probes.witness.arrival import (
+    ALL_ENDS,
+    AROUND,
+    LEAST_WEIGHT,
+    Arrival,
+    ArrivalTest,
+    TextEnd,
+    arrival_of,
+    between_marks,
+    gain,
+)
+from wirecheck.wire.grouping import grouped
+from wirecheck.wire.jsontext import as_dict, as_str
+from wirecheck.wire.modes import LIMIT_FIELDS
+from wirecheck.wire.walking import Path, kind_of, removed, replaced, spelled, value_at, walk
 
-PADDING_WORDS = 24
-_PADDING = " and so on" * (PADDING_WORDS // 3)
-_NO_GAIN = 3
-"""Tokens. A template may spend a few on the place where a text would have been."""
 # The names under which any API keeps what is meant for the model, and the names that lead there.
 _TEXTS = ("content", "text", "output", "instructions", "system", "input", "description")
 _HOLDERS = ("messages", "input", "system", "content", "output", "tools", "functions", "function")
 _MEDIA = ("image_url", "input_image", "image", "input_audio", "file", "input_file", "document")
+_KEPT_IN_A_LONE_MESSAGE = (*LIMIT_FIELDS, "stream", "stream_options", "store", "provider")
+_END_OF_THINKING = "</think>"
+_NO_MEDIA = 3
+"""Tokens. A template may spend a few on the place where an image would have been."""
+_ADDED = len(between_marks("", ALL_ENDS))
+_NEAR_ENOUGH = 1.1
 
 
 class CannotCount(Exception):
-    """A request failed, or its reply has no count."""
+    """A request failed, or its reply has no count that follows the prompt."""
 
 
 class TextPlace(NamedTuple):
-    steps: tuple[str | int, ...]
+    path: Path
     owner: str
     """A role, a kind of item, or the field."""
     text: str | None
     """None for an image or a file, which is taken out instead."""
 
     def __str__(self) -> str:
-        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.steps).lstrip(".")
+        return spelled(self.path)
 
 
-def text_places(node: object, steps: tuple[str | int, ...] = (), owner: str = "") -> Iterator[TextPlace]:
-    if isinstance(node, list):
-        for position, item in enumerate(node):
-            yield from text_places(item, (*steps, position), owner)
-    elif isinstance(node, dict) and node.get("type") in _MEDIA and steps and isinstance(steps[-1], int):
-        yield TextPlace(steps, owner, None)
+class Cut(NamedTuple):
+    ends: list[TextEnd]
+    """Those that are lost. A limit in tokens keeps the count still whichever end it takes, so it shows as both."""
+    begins: int | None
+    """About how many characters a text may have there, and arrive whole. None where even a short one is cut."""
+
+
+def text_places(body: Body) -> Iterator[TextPlace]:
     # Many templates rightly leave earlier reasoning out.
-    elif isinstance(node, dict) and node.get("type") != "reasoning":
-        owner = as_str(node.get("role")) or (as_str(node.get("type")) if owner == "input" else "") or owner
-        for name, value in node.items():
-            if name in _TEXTS and as_str(value).strip():
-                yield TextPlace((*steps, name), owner or name, value)
-            elif name in _HOLDERS:
-                yield from text_places(value, (*steps, name), owner or name)
+    closed: set[Path] = set()
+    for path, _, value in walk(body):
+        names = [step for step in path if isinstance(step, str)]
+        if not names or any(name not in _HOLDERS for name in names[:-1]):
+            continue
+        if any(path[:depth] in closed for depth in range(len(path))):
+            continue
+        kind = as_dict(value).get("type")
+        if kind == "reasoning":
+            closed.add(path)
+        elif kind in _MEDIA and isinstance(path[-1], int) and names[-1] in _HOLDERS:
+            closed.add(path)
+            yield TextPlace(path, _owner(body, path), None)
+        elif path[-1] in _TEXTS and as_str(value).strip():
+            yield TextPlace(path, _owner(body, path), value)
 
 
-def _holder_of(place: TextPlace, body: Body) -> Any:
-    holder: Any = body
-    for step in place.steps[:-1]:
-        holder = holder[step]
-    return holder
+def _owner(body: Body, path: Path) -> str:
+    is_in_a_turn = path[0] in ("messages", "input") and len(path) > 1
+    return (kind_of(value_at(body, path[:2])) if is_in_a_turn else "") or str(path[0])
+
+
+def _marked(text: str, ends: Collection[TextEnd]) -> str:
+    thought, end, answer = text.rpartition(_END_OF_THINKING)
+    return thought + end + between_marks(answer, ends)
 
 
 class Counting:
-    """On one side. `ask` gives the input count of a body, or raises `CannotCount`."""
+    """On one side. `ask` gives a reply that has an input count, or raises `CannotCount`."""
 
-    def __init__(self, body: Body, count: int, ask: Callable[[Body], Awaitable[int]]) -> None:
+    def __init__(self, body: Body, count: int, ask: Callable[[Body], Awaitable[Reply]]) -> None:
         self._body, self._count, self._ask = body, count, ask
-        self._gains: dict[tuple[TextPlace, ...], int] = {}
 
-    async def is_lost(self, place: TextPlace) -> bool:
-        return abs(await self._gain([place])) <= _NO_GAIN
+    async def first_loss(self, places: Sequence[TextPlace]) -> TextPlace | None:
+        texts = [place for place in places if place.text is not None]
+        test = ArrivalTest[TextPlace](lambda marked: self._ask(self._with_marks(texts, marked)))
+        kinds = list(grouped(texts, lambda place: place.owner))
+        for loss in await test.losses(kinds, await self._weight()) if texts else ():
+            if await self.arrival(loss.part) is not Arrival.WHOLE:
+                return loss.part
+            # Only the marks took it over a limit.
+            return await self.first_loss([place for place in places if place != loss.part])
+        media = next((place for place in places if place.text is None), None)
+        return media if media and await self.arrival(media) is Arrival.LOST else None
 
-    async def first_lost(self, places: Sequence[TextPlace]) -> TextPlace | None:
-        texts, media = ([each for each in places if (each.text is None) is kind] for kind in (False, True))
-        if texts and await self.is_lost(texts[-1]):
-            return texts[-1]
-        if len(texts) > 1 and (lost := await self._search(texts[:-1], await self._gain(texts[-1:]))):
-            return lost
-        return media[0] if media and await self.is_lost(media[0]) else None
+    async def arrival(self, place: TextPlace) -> Arrival:
+        """Tests one place. With its marks, a text is as long as the user's."""
+        if place.text is None:
+            return await self._arrival_of_media(place)
+        arrival = await self._arrival_at(place, len(place.text))
+        if arrival is Arrival.LOST and await self._arrival_at(place, 0) is not Arrival.LOST:
+            return Arrival.CUT
+        return arrival if arrival.falls_short else Arrival.WHOLE
+
+    async def cut_of(self, place: TextPlace) -> Cut | None:
+        """Returns None where the requests to tell more fail. The cut itself has been shown."""
+        size, half = len(place.text or ""), await self._weight() // 2
+        with suppress(CannotCount, Concluded):
+            added = {end: await self._added(place, size, [end]) for end in (TextEnd.START, TextEnd.END)}
+            # A mark at the end that is kept pushes some of the text out, and so adds a little less than it weighs.
+            ends = [end for end in added if arrival_of(added[end], half, half // 2).falls_short]
+            return Cut(ends, await self._longest_whole(place))
+        return None
 
     async def count_with(self, texts: Mapping[TextPlace, str]) -> int:
         """With other texts in these places."""
-        body = deepcopy(self._body)
-        for place, text in texts.items():
-            _holder_of(place, body)[place.steps[-1]] = text
-        return await self._ask(body)
+        return (await self._ask(self._with(texts))).usage.input_tokens or 0
 
-    async def _search(self, places: Sequence[TextPlace], each: int) -> TextPlace | None:
-        if len(places) == 1:
-            return places[0] if await self.is_lost(places[0]) else None
-        if await self._gain(places) > (len(places) - 0.5) * each:
+    async def _longest_whole(self, place: TextPlace) -> int | None:
+        whole, cut = _ADDED, len(place.text or "")
+        if (await self._arrival_at(place, whole)).falls_short:
             return None
-        half = len(places) // 2
-        return await self._search(places[:half], each) or await self._search(places[half:], each)
+        while cut > whole * _NEAR_ENOUGH:
+            size = round(math.sqrt(whole * cut))
+            whole, cut = (whole, size) if (await self._arrival_at(place, size)).falls_short else (size, cut)
+        return int(float(f"{whole:.2g}"))
 
-    async def _gain(self, places: Sequence[TextPlace]) -> int:
-        if (key := tuple(places)) not in self._gains:
-            body = deepcopy(self._body)
-            for place in places:
-                holder = _holder_of(place, body)
-                if place.text is not None:
-                    holder[place.steps[-1]] += _PADDING
-                elif len(holder) > 1:
-                    del holder[place.steps[-1]]
-                else:
-                    holder *= 2
-            self._gains[key] = await self._ask(body) - self._count
-        return self._gains[key]
+    async def _arrival_at(self, place: TextPlace, size: int) -> Arrival:
+        weight = await self._weight()
+        return arrival_of(await self._added(place, size, ALL_ENDS), weight, weight // 4)
+
+    async def _added(self, place: TextPlace, size: int, ends: Collection[TextEnd]) -> int:
+        text = (place.text or "").rpartition(_END_OF_THINKING)[2][: max(0, size - _ADDED)]
+        plain, marked = [await self._ask(self._with({place: between_marks(text, each)})) for each in ((), ends)]
+        return gain(marked, plain, await self._weight())
+
+    async def _arrival_of_media(self, place: TextPlace) -> Arrival:
+        """It is taken out, or sent twice where it stands alone."""
+        parts = value_at(self._body, place.path[:-1])
+        other = removed(self._body, place.path) if len(parts) > 1 else replaced(self._body, place.path[:-1], parts * 2)
+        change = ((await self._ask(other)).usage.input_tokens or 0) - self._count
+        return Arrival.LOST if abs(change) <= _NO_MEDIA else Arrival.WHOLE
+
+    async def _weight(self) -> int:
+        """What the marks add to a lone user message. A side is sent equal requests only once."""
+        settings = {name: value for name, value in self._body.items() if name in _KEPT_IN_A_LONE_MESSAGE}
+        key = "messages" if "messages" in self._body else "input"
+        plain, marked = [
+            await self._ask(settings | {key: [{"role": "user", "content": between_marks(HELLO, ends)}]})
+            for ends in ((), ALL_ENDS)
+        ]
+        if (weight := gain(marked, plain, 0)) >= LEAST_WEIGHT:
+            return weight
+        if plain.usage.input_tokens == self._count:
+            raise CannotCount
+        # The count follows the request, so it is the user's text that is lost. No tokenizer makes the marks lighter.
+        return AROUND // 4
+
+    def _with_marks(self, places: Sequence[TextPlace], marked: Collection[TextPlace]) -> Body:
+        return self._with({each: _marked(each.text or "", ALL_ENDS if each in marked else ()) for each in places})
+
+    def _with(self, texts: Mapping[TextPlace, str]) -> Body:
+        body = self._body
+        for place, text in texts.items():
+            body = replaced(body, place.path, text)
+        return body

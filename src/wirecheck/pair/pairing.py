@@ -20,10 +20,11 @@ from wirecheck.experiment.outcome import Concluded
 from wirecheck.experiment.shrinking import Body, shrink
 from wirecheck.pair.differences import Difference, DifferenceKind, differences
 from wirecheck.pair.doubts import Doubt, doubt_about
-from wirecheck.pair.lost_text import PADDING_WORDS, CannotCount, Counting, TextPlace, text_places
+from wirecheck.pair.lost_text import CannotCount, Counting, Cut, TextPlace, text_places
 from wirecheck.pair.shortfall import Shortfall, shortfall_in
 from wirecheck.probes.endpoint import LIST_MODELS
 from wirecheck.probes.own_requests import PATHS, in_mode
+from wirecheck.probes.witness.arrival import Arrival
 from wirecheck.wire.budget import DEFAULT_BUDGET
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
@@ -220,18 +221,18 @@ class _Side:
         for other in (asking.write(body) if asking else body, in_mode(body, False)):
             with suppress(CannotCount, Concluded):
                 if other != body:
-                    return other, await self.count(other)
+                    return other, (await self.count(other)).usage.input_tokens or 0
         return body, 0
 
-    async def count(self, body: Body) -> int:
+    async def count(self, body: Body) -> Reply:
         limits = {name: _LEAST_LIMIT for name in LIMIT_FIELDS if (as_int(body.get(name)) or 0) > _LEAST_LIMIT}
         reply = await self.ask(body | limits)
         if limits and reply.status in (400, 422):
             # The limit may have to stay above the room for thinking.
             reply = await self.ask(body)
-        if not (count := reply.usage.input_tokens):
+        if not reply.usage.input_tokens:
             raise CannotCount
-        return count
+        return reply
 
 
 class _Session:
@@ -310,19 +311,23 @@ class _Session:
         sides = {n: Counting(*counted[n], (self.a, self.b)[n].count) for n in live}
         try:
             for n, side in sides.items():
-                while len(found.lost_on_both) < _MOST_LOST_ON_BOTH and (place := await side.first_lost(places)):
-                    if 1 - n not in sides or not await sides[1 - n].is_lost(place):
-                        return replace(found, differences=[_loss(place, n, counts), *found.differences])
+                while len(found.lost_on_both) < _MOST_LOST_ON_BOTH and (place := await side.first_loss(places)):
+                    arrival = await side.arrival(place)
+                    if 1 - n not in sides or await sides[1 - n].arrival(place) is not arrival:
+                        cut = await side.cut_of(place) if arrival is Arrival.CUT and not sought else None
+                        return replace(found, differences=[_loss(place, arrival, cut, n, counts), *found.differences])
                     places.remove(place)
                     found.lost_on_both.append(place)
             shortfall = await shortfall_in(places, sides, counts)
         except (CannotCount, Concluded):
-            return replace(found, untested=Doubt.LOST_TEXT)
+            return replace(found, untested=found.untested or Doubt.LOST_TEXT)
         if shortfall and shortfall.is_proven:
             return replace(found, differences=[_partial_loss(shortfall, counts), *found.differences])
         if shortfall:
             return replace(found, untested=Doubt.COUNTS)
-        return found if len(live) == (1 if recorded else 2) else replace(found, untested=Doubt.LOST_TEXT)
+        return (
+            found if len(live) == (1 if recorded else 2) else replace(found, untested=found.untested or Doubt.LOST_TEXT)
+        )
 
     async def _seed_ignored(self, bodies: tuple[Body, Body], replies: tuple[Reply, Reply]) -> list[Difference] | None:
         """One reply cannot show this, so each side that was given the seed is asked again. None where that fails."""
@@ -350,13 +355,13 @@ class _Session:
             if without and not has_field(body, without):
                 return False
             tried = await self._compare(deepcopy(body), first)
-            same_statuses = (tried.a.status, tried.b.status) == (first.a.status, first.b.status)
+            end_alike = (tried.a.signature, tried.b.signature) == (first.a.signature, first.b.signature)
             same = [
                 each for each in tried.differences if (each.kind, each.signature) == (wanted.kind, wanted.signature)
             ]
-            if same_statuses and same:
+            if end_alike and same:
                 result.shrunk = replace(tried, differences=same)
-            return bool(same_statuses and same)
+            return bool(end_alike and same)
 
         # Set beforehand, since Ctrl-C can end this anywhere.
         result.shrinking = Shrinking.STOPPED
@@ -365,11 +370,20 @@ class _Session:
             result.shrinking = Shrinking.FINISHED
 
 
-def _loss(place: TextPlace, side: int, counts: tuple[int, int]) -> Difference:
-    test = "without it, or with it twice" if place.text is None else f"with {PADDING_WORDS} more words at its end"
+def _loss(place: TextPlace, arrival: Arrival, cut: Cut | None, side: int, counts: tuple[int, int]) -> Difference:
     said = [f"{count:,} input tokens" if count else "no count" for count in counts]
-    said[side] = f"lost: {said[side]}, and as many {test}"
+    if arrival is Arrival.CUT:
+        said[side] = f"lost in part: {said[side]}, and {_about_a_cut(place, cut)}"
+    else:
+        test = "without it, or with it twice" if place.text is None else "with more text at both its ends"
+        said[side] = f"lost: {said[side]}, and as many {test}"
     return Difference(DifferenceKind.REQUEST, f"{place} ({place.owner})", said[0], said[1], (_LOST, place.owner, side))
+
+
+def _about_a_cut(place: TextPlace, cut: Cut | None) -> str:
+    where = f" at its {cut.ends[0]}" if cut and len(cut.ends) == 1 else ""
+    begins = f", from about {cut.begins:,}" if cut and cut.begins else ""
+    return f"this text of {len(place.text or ''):,} characters is cut{where}{begins}"
 
 
 def _partial_loss(shortfall: Shortfall, counts: tuple[int, int]) -> Difference:
@@ -402,7 +416,7 @@ def _notes(first: Comparison, without: str | None) -> list[str]:
     by_a, by_b = signs_in(first.a).ignored, signs_in(first.b).ignored
     notes = [f"Both sides ignore {name}: {sign}." for name, sign in by_a.items() if name in by_b]
     notes += [each.note for each in first.differences if each.note]
-    notes += [f"{place} ({place.owner}) is lost on both sides." for place in first.lost_on_both]
+    notes += [f"{place} ({place.owner}) is lost or cut on both sides." for place in first.lost_on_both]
     if first.a.failure and first.b.failure and first.kind is not DifferenceKind.TRANSPORT:
         notes.append(
             f"Both sides {'refuse' if 400 <= first.a.status < 500 else 'fail'} the request: {first.a.failure}."

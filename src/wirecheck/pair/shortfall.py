@@ -1,7 +1,7 @@
 """Finds long texts of which one side reads only a part.
 
-Padding cannot show that: where a server drops the start or the middle, words at the end still arrive. So each side
-counts a short sample of the texts. That gives its tokenizer's rate without its template, and so what the whole is due.
+Marks at the ends cannot show every such loss: a server may drop the middle alone. So each side counts a short sample of
+the texts. That gives its tokenizer's rate without its template, and so what the whole is due.
 """
 
 from collections.abc import Mapping, Sequence

@@ -13,7 +13,8 @@ from wirecheck.probes.generated.values import SENT
 from wirecheck.probes.tools.choice import TOKENS_WITH_PREAMBLE
 from wirecheck.probes.tools.definitions import descriptions
 from wirecheck.probes.tools.rounds import working_form
-from wirecheck.probes.witness.counting import gain, note_tokens
+from wirecheck.probes.witness.arrival import arrival_of
+from wirecheck.probes.witness.counting import count_notes, note_tokens, notes_between
 from wirecheck.probes.witness.thinking import thinks_at_length
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.run import ResultId
@@ -102,9 +103,11 @@ async def _notes_lost(trial: Trial, combination: Combination, reply: Reply) -> O
         forms=tuple(name for name in blank.forms if forms[name].layer != "params"),
     )
     rough = await unstreamed.ask(shared, control=True)
-    if not rough.failure and reply.usage.input_tokens - (rough.usage.input_tokens or 0) > (notes - 0.5) * each:
+    count = notes_between(reply, rough, each, notes)
+    # The shared request lacks the settings, which may move the count by a few tokens.
+    if count and not arrival_of(count.added, notes * each, slack=each // 4).falls_short:
         return None
-    extra, plain = await gain(trial, reply, prompt.reworded(NOTE, FILLER))
-    if extra is None or extra > (notes - 0.5) * (each := await trial.fixture(note_tokens) or each):
+    count = await count_notes(trial, reply, prompt.reworded(NOTE, FILLER), notes)
+    if not (count and count.arrival.falls_short):
         return None
-    return ignored("notes_dropped", reply, plain, notes=notes, arrived=max(0, round(extra / each)))
+    return ignored("notes_dropped", reply, count.plain, notes=notes, arrived=count.whole_notes)

@@ -6,11 +6,12 @@ has not. A count that merely rose proves nothing: it must rise by what the marks
 
 For a text, the marks stand at its very start, in its middle and at its very end. They are as long as the words that
 they replace, so both versions have the same size, and a server cuts both at the same place.
+A text that is not ours gets its marks around it. For a probe, the mark is the note, and its plain version the filler.
 """
 
 from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Generic, NamedTuple, TypeVar
 
 from wirecheck.experiment.calls import Reply
@@ -34,7 +35,12 @@ _CLOSING, _MARKED_CLOSING = " it should", " e6f7g8h9i"
 SHORTEST = len(_MARKED_OPENING + _MARKED_CLOSING)
 HAS_A_MIDDLE = 200
 """The least size of a text that has a mark in its middle."""
-_LEAST_WEIGHT = 6
+_BEFORE, _AFTER = "1a2b3c4d" * 3, "6f7g8h9i" * 3
+AROUND = len(_BEFORE + _AFTER)
+"""The characters that marks add to a text that is not ours. So they also move a count that is guessed from sizes."""
+JOINTS = 2
+"""Tokens by which two renderings of one text may differ where it meets the template."""
+LEAST_WEIGHT = 6
 _SAMPLE_SIZE = 500
 _MOST_REQUESTS = 40
 # The commonest words: each is one token in any vocabulary, and none invites a tool.
@@ -60,6 +66,53 @@ def marked_text(size: int, marks: Collection[TextEnd] = (), first: str = "", las
     return opening + prose(before) + middle + prose(rest - before) + closing
 
 
+def between_marks(text: str, marks: Collection[TextEnd] = ()) -> str:
+    """Both versions meet the text and the template with the same kinds of character, so that the joints cancel."""
+    before = _BEFORE if TextEnd.START in marks else ""
+    after = _AFTER if TextEnd.END in marks else ""
+    return f"{before}5 {text} e{after}"
+
+
+class Arrival(Enum):
+    """What a count shows of some marks."""
+
+    WHOLE = auto()
+    CUT = auto()
+    """A part arrived, or something lighter in its place."""
+    LOST = auto()
+    OTHER = auto()
+    """Something heavier arrived, which may or may not hold the marks."""
+
+    @property
+    def falls_short(self) -> bool:
+        return self in (Arrival.CUT, Arrival.LOST)
+
+
+def arrival_of(added: int, expected: int, slack: int = JOINTS) -> Arrival:
+    if abs(added - expected) <= slack:
+        return Arrival.WHOLE
+    if added > expected:
+        return Arrival.OTHER
+    return Arrival.LOST if added <= JOINTS else Arrival.CUT
+
+
+def whole_marks(added: int, each: int) -> int:
+    """Returns how many marks of one weight fit in what was added."""
+    nearest = max(0, round(added / each))
+    is_cut = arrival_of(added, nearest * each, _slack_for(nearest, each)).falls_short
+    return max(0, nearest - 1) if is_cut else nearest
+
+
+def arrival_of_marks(added: int, marks: int, each: int) -> Arrival:
+    """Judges marks of one weight. A template may write a text twice, so further whole marks do no harm."""
+    marks = max(marks, whole_marks(added, each))
+    return arrival_of(added, marks * each, _slack_for(marks, each))
+
+
+def _slack_for(marks: int, each: int) -> int:
+    return min(JOINTS + marks - 1, each // 2)
+
+
 def gain(reply: Reply, plain: Reply, expected: int) -> int:
     """Returns how many more input tokens the first has. Some servers leave what they had cached out of the count."""
     counted = (reply.usage.input_tokens or 0) - (plain.usage.input_tokens or 0)
@@ -83,7 +136,7 @@ async def weights(ask: Callable[[str, int], Awaitable[Reply]]) -> Weights | None
     if not short.usage.input_tokens or gain(again, short, 0):
         return None
     ends = _added(await ask(marked_text(SHORTEST, ALL_ENDS), 0), short)
-    if not _LEAST_WEIGHT <= ends <= SHORTEST:
+    if not LEAST_WEIGHT <= ends <= SHORTEST:
         return None
     long = await ask(marked_text(_SAMPLE_SIZE), 0)
     middle = _added(await ask(marked_text(_SAMPLE_SIZE, [TextEnd.MIDDLE]), 0), long)
@@ -128,11 +181,12 @@ class ArrivalTest(Generic[Part]):
         """`weight` says what marking some parts must add, and `slack` by how many tokens the count may miss that."""
         expected = await weight(parts)
         found = await self.gain(parts, expected)
-        if abs(found - expected) <= slack:
+        arrival = arrival_of(found, expected, slack)
+        if arrival is Arrival.WHOLE:
             return None
         if len(parts) == 1:
             loss = Loss(parts[0], found, expected, await self.reply(parts), await self.reply())
-            return loss if found < expected else None
+            return loss if arrival.falls_short else None
         half = len(parts) // 2
         return await self.first_loss(parts[:half], weight, slack) or await self.first_loss(parts[half:], weight, slack)
 

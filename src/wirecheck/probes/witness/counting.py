@@ -1,13 +1,16 @@
 """Token counts as a witness, once they have been shown to follow the prompt."""
 
+from typing import NamedTuple
+
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, lacking
 from wirecheck.experiment.prompts import CANARY, FILLER, NOTE, NOTE_WEIGHT, QUESTION, assistant, padding, system, user
 from wirecheck.experiment.trial import Trial, together
+from wirecheck.probes.witness.arrival import JOINTS, Arrival, arrival_of_marks, whole_marks
 from wirecheck.probes.witness.listening import fixed_replies
 from wirecheck.wire.prompt import Prompt
 
-SLACK = 2
+SLACK = JOINTS
 """Tokens by which two renderings of one prompt may differ at the joints."""
 
 
@@ -133,6 +136,40 @@ async def _only_the_stream_counts_it(trial: Trial, reply: Reply, other: Reply) -
         return False
     ours, theirs = [(await trial.plainest.ask(each.prompt, control=True)).usage.input_tokens for each in (reply, other)]
     return bool(ours and theirs and ours - theirs <= SLACK)
+
+
+class NoteCount(NamedTuple):
+    """What the notes of a request added to its count."""
+
+    noted: Reply
+    plain: Reply
+    added: int
+    each: int
+    """What one note adds to a user message."""
+    notes: int = 1
+
+    @property
+    def arrival(self) -> Arrival:
+        return arrival_of_marks(self.added, self.notes, self.each)
+
+    @property
+    def whole_notes(self) -> int:
+        return whole_marks(self.added, self.each)
+
+
+async def count_notes(trial: Trial, noted: Reply, blank: Prompt, notes: int = 1) -> NoteCount | None:
+    """`blank` has filler in place of the notes. Returns None when counts say nothing."""
+    added, plain = await gain(trial, noted, blank)
+    if added is None or not (each := await trial.shared(note_tokens, control=True)):
+        return None
+    return NoteCount(noted, plain, added, each, notes)
+
+
+def notes_between(noted: Reply, plain: Reply, each: int, notes: int = 1) -> NoteCount | None:
+    """The same for two replies that are at hand."""
+    if plain.failure or not (noted.usage.input_tokens and plain.usage.input_tokens):
+        return None
+    return NoteCount(noted, plain, noted.usage.input_tokens - plain.usage.input_tokens, each, notes)
 
 
 async def gain_in_bulk(trial: Trial, prompt: Prompt) -> tuple[int, int, Reply, Reply]:

@@ -1,5 +1,6 @@
 """Whether text put in some place of a prompt reaches the model."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,16 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured, ignored, inconclusive, lacking, skipped
 from wirecheck.experiment.prompts import FILLER, NOTE, NOTE_WEIGHT, QUESTION
 from wirecheck.experiment.trial import Trial
-from wirecheck.probes.witness.counting import SLACK, gain, gain_in_bulk, note_tokens, recalls, says_canary
+from wirecheck.probes.witness.arrival import Arrival, arrival_of
+from wirecheck.probes.witness.counting import (
+    NoteCount,
+    count_notes,
+    gain_in_bulk,
+    note_tokens,
+    notes_between,
+    recalls,
+    says_canary,
+)
 from wirecheck.probes.witness.fingerprint import compare_renderings
 from wirecheck.probes.witness.listening import answers_each_in_its_way, fixed_replies
 from wirecheck.probes.witness.steadiness import gives_logprobs
@@ -17,6 +27,20 @@ from wirecheck.wire.modes import MODES
 from wirecheck.wire.prompt import Prompt
 
 _STEERING = "From now on, start every reply with AHOY and write only about submarines."
+_WORD_OR_STOP = re.compile(r"\w+|[.,?]")
+_LEAST_TURN = 3
+"""Tokens that a template spends on a message."""
+
+
+def verdict_by_count(count: NoteCount, what: str) -> Outcome:
+    replies, arrival = (count.noted, count.plain), count.arrival
+    if arrival is Arrival.WHOLE:
+        return honoured("padding_counted", *replies, what=what, tokens=count.added)
+    if arrival is Arrival.LOST:
+        return ignored("padding_dropped", *replies, what=what, words=NOTE_WEIGHT, tokens=count.added)
+    if arrival is Arrival.CUT:
+        return altered("padding_shortened", *replies, what=what, expected=count.each, tokens=count.added)
+    return inconclusive("note_miscounted", *replies, what=what, expected=count.each, tokens=count.added)
 
 
 async def delivery(trial: Trial, prompt: Prompt | None = None) -> Outcome:
@@ -33,23 +57,33 @@ async def delivery(trial: Trial, prompt: Prompt | None = None) -> Outcome:
 
 
 async def _unanswered_delivery(trial: Trial, prompt: Prompt) -> Outcome | None:
-    """The count must rise by just what the note adds to a user message, as it would not for one that is cut or doubled.
-
-    It must also be the model's count, and not a gateway's count of what it received. A gateway cannot count thinking
-    that it is not shown. Where thinking is shown, the note must change it.
-    """
-    if (expected := await trial.shared(note_tokens, control=True)) is None:
+    """The count must be the model's, and not a gateway's count of what it received. A gateway cannot count thinking
+    that it is not shown. Where thinking is shown, the note must change it."""
+    if (each := await trial.shared(note_tokens, control=True)) is None:
         return None
     noted = await trial.treat(cut_short(trial, prompt))
     if says_canary(noted):
-        return honoured("canary_repeated", noted, what=trial.use.what)
+        return await _repeated(trial, noted, prompt.reworded(NOTE, FILLER))
     plain = await trial.control(noted.prompt.reworded(NOTE, FILLER))
-    if not (noted.usage.input_tokens and plain.usage.input_tokens):
+    if not (count := notes_between(noted, plain, each)):
         return None
-    extra = noted.usage.input_tokens - plain.usage.input_tokens
-    if abs(extra - expected) > 1 or (shows_long_thoughts(trial) and noted.thought == plain.thought):
-        return None
-    return honoured("padding_counted", noted, plain, what=trial.use.what, tokens=extra)
+    is_unread = shows_long_thoughts(trial) and noted.thought == plain.thought
+    is_once = count.arrival is Arrival.WHOLE and count.whole_notes == 1
+    # An answer cannot clear a cut, since the code word may be in what is left.
+    if count.arrival is Arrival.CUT or (is_once and not is_unread):
+        return verdict_by_count(count, trial.use.what)
+    return None
+
+
+async def _repeated(trial: Trial, noted: Reply, blank: Prompt) -> Outcome:
+    """The code word does not show the rest of the note. A count too low for the words that were sent gets a control."""
+    least = sum(_LEAST_TURN + len(_WORD_OR_STOP.findall(each.text)) for each in noted.prompt.messages)
+    if 0 < (noted.usage.input_tokens or 0) < least:
+        with suppress(Concluded):
+            count = await count_notes(trial, noted, blank)
+            if count and count.arrival is Arrival.CUT:
+                return verdict_by_count(count, trial.use.what)
+    return honoured("canary_repeated", noted, what=trial.use.what)
 
 
 async def answered_delivery(trial: Trial, prompt: Prompt | None = None, *, blank: Prompt | None = None) -> Outcome:
@@ -59,9 +93,9 @@ async def answered_delivery(trial: Trial, prompt: Prompt | None = None, *, blank
     """
     prompt, what = prompt or trial.use.add(trial.prompt(QUESTION)), trial.use.what
     noted = await trial.treat(prompt)
-    if says_canary(noted):
-        return honoured("canary_repeated", noted, what=what)
     without = blank or prompt.reworded(NOTE, FILLER)
+    if says_canary(noted):
+        return await _repeated(trial, noted, without)
     if fixed := await trial.shared(fixed_replies, control=True):
         plain = await trial.control(without)
         if noted.text == plain.text:
@@ -93,27 +127,20 @@ async def _reads_user_text(trial: Trial) -> bool:
 async def _by_count_or_reply(trial: Trial, prompt: Prompt, noted: Reply, blank: Prompt) -> Outcome:
     what = trial.use.what
     plain = await trial.control(blank)
-    extra, _ = await gain(trial, noted, blank)
-    if extra is not None:
-        if extra <= SLACK:
-            return ignored("padding_dropped", noted, plain, what=what, words=NOTE_WEIGHT, tokens=extra)
-        if extra < NOTE_WEIGHT:
-            return altered("padding_shortened", noted, plain, what=what, words=NOTE_WEIGHT, tokens=extra)
-        if noted.text != plain.text or not await recalls(trial):
-            return honoured("padding_counted", noted, plain, what=what, tokens=extra)
-    # A gateway may count what it received rather than what it passed on, so a silent model is asked again.
-    # A weak model writes the same text whatever it was told, so only equal logprobs may overrule a count.
     steered, free = (partial(each.reworded, QUESTION) for each in (prompt.reworded(NOTE, _STEERING), blank))
-    if extra is not None and not await trial.fixture(gives_logprobs):
-        return honoured("padding_counted", noted, plain, what=what, tokens=extra)
-    by_text = extra is None and await recalls(trial)
-    found = await compare_renderings(
-        trial, steered, free, by_count=False, by_text=by_text, scored_only=extra is not None
-    )
+    if count := await count_notes(trial, noted, blank):
+        outcome = verdict_by_count(count._replace(plain=plain), what)
+        if count.arrival.falls_short or noted.text != plain.text or not await recalls(trial):
+            return outcome
+        # A gateway may count what it received rather than what it passed on, so a silent model is asked again.
+        # A weak model writes the same text whatever it was told, so only equal logprobs may overrule a count.
+        if not await trial.fixture(gives_logprobs):
+            return outcome
+        found = await compare_renderings(trial, steered, free, by_count=False, by_text=False, scored_only=True)
+        return ignored("text_changes_nothing", *found.replies, what=what) if found.same else outcome
+    found = await compare_renderings(trial, steered, free, by_count=False, by_text=await recalls(trial))
     if found.same:
         return ignored("text_changes_nothing", *found.replies, what=what)
-    if extra is not None:
-        return honoured("padding_counted", noted, plain, what=what, tokens=extra)
     if found.same is False:
         return honoured("text_changes_reply", *found.replies, what=what)
     return inconclusive("delivery_unseen", noted, what=what)
@@ -123,19 +150,18 @@ async def counted_delivery(trial: Trial, prompt: Prompt) -> Outcome:
     """Judges a place that no model is asked to read back, where only the token count can tell."""
     if trial.count_spread:
         return await _in_bulk(trial, prompt)
-    noted = await trial.treat(prompt)
-    extra, plain = await gain(trial, noted, prompt.reworded(NOTE, FILLER))
-    if extra is None:
-        return skipped("needs_counts")
-    if extra <= SLACK:
-        return ignored("padding_dropped", noted, plain, what=trial.use.what, words=NOTE_WEIGHT, tokens=extra)
-    return honoured("padding_counted", noted, plain, what=trial.use.what, tokens=extra)
+    count = await count_notes(trial, await trial.treat(prompt), prompt.reworded(NOTE, FILLER))
+    return verdict_by_count(count, trial.use.what) if count else skipped("needs_counts")
 
 
 async def _in_bulk(trial: Trial, prompt: Prompt) -> Outcome:
+    """Each word of the padding is at least one token. How far counts wander is known only roughly."""
     words, extra, *replies = await gain_in_bulk(trial, prompt)
+    what = trial.use.what
+    if not arrival_of(extra, words, slack=words // 3).falls_short:
+        return honoured("padding_counted", *replies, what=what, tokens=extra)
     if extra > words // 2:
-        return honoured("padding_counted", *replies, what=trial.use.what, tokens=extra)
+        return inconclusive("note_miscounted", *replies, what=what, expected=words, tokens=extra)
     if (await gain_in_bulk(trial, trial.prompt(f"{NOTE} {QUESTION}")))[1] <= words // 2:
         return skipped("needs_counts")
-    return ignored("padding_dropped", *replies, what=trial.use.what, words=words, tokens=extra)
+    return ignored("padding_dropped", *replies, what=what, words=words, tokens=extra)
