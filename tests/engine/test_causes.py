@@ -142,12 +142,13 @@ def test_history_that_fails_beside_a_system_message_is_one_entry(fault):
     [
         (("user-parts-dropped",), ("messages.text_parts", "messages.forms")),
         (("logprobs-infinite",), ("params.logprobs", "params.forms", "params.defaults")),
+        (("highest-effort-500", "unknown-model-500"), ("params.efforts", "errors")),
         (("unknown-route-200",), ("endpoint.unknown_route",)),
         (("only-last-system-kept", "system-dropped-beside-image"), ("messages.several_system", "messages.pairs")),
         (("non-ascii-stripped", "system-dropped-beside-image"), ("messages.intact", "messages.pairs")),
     ],
 )
-def test_a_request_follows_from_another_only_where_it_holds_what_fails_there(faults, only):
+def test_each_fault_has_one_entry(faults, only):
     assert len(groups(check(faults, only=only, modes=("chat", "chat-stream")))) == len(faults)
 
 

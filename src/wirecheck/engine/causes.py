@@ -87,6 +87,7 @@ class _Difference(_Symptom):
         super().__init__(result, result.feature, result.reason, result.deciding)
         self.result, self.probe, self._answered = result, PROBES.get(result.feature), answered
         self.reply = next(iter(self.deciding), None)
+        self._replies = replies
         self.api = self.reply.reading.api if self.reply else None
         self.error = self.reply and self.reply.reading.error
         self.failure_status = self.reply.status if self.reply and self.reply.failure else None
@@ -106,6 +107,10 @@ class _Difference(_Symptom):
         """Whether a request that may be refused got its error under a status that does not say so."""
         may_be_refused = self.probe is not None and self.result.expected in (REJECTED, OBSERVES)
         return may_be_refused and bool(self.error) and self.result.verdict is Verdict.BROKEN
+
+    @cached_property
+    def api_has_proper_refusal(self) -> bool:
+        return any(each.status == 400 and each.reading.api is self.api for each in self._replies)
 
     @cached_property
     def traits(self) -> set[str]:
@@ -291,8 +296,12 @@ def _is_held_in(one: _Difference, other: _Difference) -> bool:
 
 def _is_refused_alike(one: _Difference, other: _Difference) -> bool:
     """A server that refuses every mistake with a 500 has one fault, however many mistakes are sent."""
-    fail_alike = one.way == other.way and one.api is other.api
-    return fail_alike and not one.is_feature and one.is_bad_refusal and other.is_bad_refusal
+    if one.way != other.way or one.api is not other.api or one.is_feature:
+        return False
+    if not (one.is_bad_refusal and other.is_bad_refusal):
+        return False
+    # A request that may well be valid is taken for a refused mistake only where no mistake gets its 400.
+    return other.result.expected == REJECTED or not other.api_has_proper_refusal
 
 
 def _shared_suspects(differences: list[_Difference]) -> dict[object, set[str]]:
