@@ -1,5 +1,7 @@
 """A count shows that a note arrived only if it rises by what the note weighs."""
 
+import json
+
 import pytest
 
 from tests.probes.test_partial_faults import changing, functions, in_messages
@@ -47,8 +49,16 @@ def verdict_on(probe, faults, front):
         return served.check(only=(probe,), modes=("chat",)).result(f"{probe}@chat").verdict
 
 
+def in_messages_of(role, text):
+    def change(message):
+        if message["role"] == role:
+            message["content"] = json.loads(json.dumps(message["content"]).replace(NOTE, text))
+
+    return in_messages(change)
+
+
 def in_developer_messages(text):
-    return in_messages(lambda m: m["role"] == "developer" and m.update(content=m["content"].replace(NOTE, text)))
+    return in_messages_of("developer", text)
 
 
 def in_descriptions(text):
@@ -74,3 +84,10 @@ def test_a_note_that_is_cut_or_replaced_is_no_pass(probe, front, text, verdict, 
 def test_a_note_that_lacks_only_its_last_words_is_no_pass(model):
     front = in_developer_messages(NOTE.removesuffix(" it very soon."))
     assert verdict_on("messages.developer", MODELS[model], front) == "altered"
+
+
+@pytest.mark.slow
+def test_a_small_cut_after_the_code_word_shows_in_the_generated_requests():
+    with endpoint(front=in_messages_of("system", NOTE.partition(" asked")[0]), token_delay=0) as served:
+        run = served.check(only=("messages.system", "messages.pairs"), modes=("chat",))
+    assert run.result("messages.pairs@chat").reason == "notes_dropped"

@@ -84,7 +84,14 @@ async def _outcome(trial: Trial) -> Outcome:
     if (within := survey.cause_in(combination)) is None:
         return accepted("answered_in_bundle", reply) if (reply := survey.reply_for(combination)) else survey.ended
     owner = next((INGREDIENTS[name].owner for name in leading(within)), None)
-    raise lacking(str(_blamed(within, survey.causes[within]) or (owner[0].id if owner else "endpoint.chat")))
+    blamed = _blamed(within, survey.causes[within])
+    alone = trial.context.outcomes.get(ResultId(owner[0].id, owner[1], trial.mode.name)) if owner else None
+    # A feature's own probe may pass on the code word alone, and leave a cut after that word for the count to show.
+    if alone and not blamed and alone.reason == "canary_repeated":
+        found = await _accusation(trial, within)
+        if found.reason == "notes_dropped":
+            return found
+    raise lacking(str(blamed or (owner[0].id if owner else "endpoint.chat")))
 
 
 async def _accusation(trial: Trial, cause: Combination) -> Outcome:

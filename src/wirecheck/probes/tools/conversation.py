@@ -10,7 +10,9 @@ from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use, each_message
 from wirecheck.probes.tools.kit import a_call, has_whole_calls, unusable
 from wirecheck.probes.tools.rounds import round_trip, with_round
-from wirecheck.probes.witness.counting import SLACK, counts_are_real, gain
+from wirecheck.probes.witness.arrival import arrival_of
+from wirecheck.probes.witness.counting import SLACK, count_notes, counts_are_real, gain
+from wirecheck.probes.witness.delivery import verdict_by_count
 from wirecheck.wire.prompt import Message, Prompt
 from wirecheck.wire.vocabulary import Verdict
 
@@ -80,10 +82,8 @@ async def _first_result_lost(trial: Trial, closing: Reply) -> Outcome | None:
     messages = [*closing.prompt.messages]
     first = next(at for at, message in enumerate(messages) if message.role == "tool")
     messages[first] = replace(messages[first], content=FILLER)
-    extra, plain = await gain(trial, closing, closing.prompt.but(messages=tuple(messages)))
-    if extra is None or extra > SLACK:
-        return None
-    return ignored("padding_dropped", closing, plain, what="the first round's result", words=NOTE_WEIGHT, tokens=extra)
+    count = await count_notes(trial, closing, closing.prompt.but(messages=tuple(messages)))
+    return verdict_by_count(count, "the first round's result") if count and count.arrival.falls_short else None
 
 
 def _growth(reply: Reply, earlier: Reply) -> int:
@@ -146,6 +146,10 @@ async def reasoning_sent_back(trial: Trial) -> Outcome:
     extra, plain = await gain(trial, sent, short)
     if extra is None or reply.first.thinks_in_text:
         return accepted("answered", sent, what=what)
+    # Each word is at least one token. What the reasoning really weighs is not known.
+    words = len(thought.split())
     if extra <= SLACK:
-        return ignored("padding_dropped", sent, plain, what=what, words=len(thought.split()), tokens=extra)
+        return ignored("padding_dropped", sent, plain, what=what, words=words, tokens=extra)
+    if arrival_of(extra, words - 1).falls_short:
+        return accepted("answered", sent, what=what)
     return honoured("padding_counted", sent, plain, what=what, tokens=extra)
