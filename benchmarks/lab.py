@@ -1,13 +1,15 @@
 """A whole default run on the lab's servers: what it costs, and the journal that the tests replay.
 
     python -m benchmarks.lab llama ollama    records the journals in tests/lab/journals again
-    python -m benchmarks.lab llama --resume  sends only what the journal lacks, as after a change to a prompt
+    python -m benchmarks.lab llama --resume  goes on with a run that was stopped, or else sends what the journal lacks
     python -m benchmarks.lab llama --rival   also runs llmprobe 0.6.12 with --no-bench, which needs npm
 
-Start the servers with `lab/lab up`. Each run takes most of an hour of one core.
+Start the servers with `lab/lab up`. Each run takes half an hour of one core. Until it is whole, its journal is
+NAME.jsonl in the lab's folder.
 """
 
 import argparse
+import json
 import lzma
 import os
 import time
@@ -17,9 +19,12 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.outside import counted
 from benchmarks.rival import Testers
-from tests.support.lab import Lab, contradicts, journal_of, truth, whole_run
+from tests.support.lab import TIMEOUT, Lab, contradicts, journal_of, truth, whole_run
 from wirecheck.engine.journal import Journal
 from wirecheck.report.terminal.progress import progress_display
+
+PROCESSOR = b'{"processor"'
+"""Begins a line of our own in an unfinished journal: the server's seconds so far, in all sittings."""
 
 
 def processor_seconds(server):
@@ -32,43 +37,84 @@ def processor_seconds(server):
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def unfinished(server):
+    return Lab.home / f"{server}.jsonl"
+
+
+def earlier_lines(server):
+    """Gives those to go on from, and the processor's seconds for them, which a journal of the tests does not hold."""
+    if not unfinished(server).exists():
+        lines = lzma.decompress(journal_of(server).read_bytes()).splitlines(keepends=True)
+        return [line for line in lines if not line.startswith(b'{"whole"')], None
+    lines = [line for line in unfinished(server).read_bytes().splitlines(keepends=True) if line.endswith(b"\n")]
+    marks = [json.loads(line)["processor"] for line in lines if line.startswith(PROCESSOR)]
+    return lines, marks[-1] if marks else None
+
+
 def record(server, *, resume):
-    path, started, before, first_finding = journal_of(server), time.monotonic(), processor_seconds(server), []
-    lines = lzma.decompress(path.read_bytes()).splitlines(keepends=True) if resume else []
-    lines = [line for line in lines if not line.startswith(b'{"whole"')]
-    with progress_display() as show:
+    """Gives the server's processor time for the whole run, if that is known."""
+    url, (lines, earlier) = Lab().url(server), earlier_lines(server) if resume else ([], 0)
+    started, before, first_finding = time.monotonic(), processor_seconds(server), []
+    if lines:
+        unfinished(server).write_bytes(b"".join(lines))
+    with unfinished(server).open("ab" if lines else "wb", buffering=0) as file, progress_display() as show:
+
+        def seconds():
+            return None if earlier is None else earlier + processor_seconds(server) - before
+
+        def write(line):
+            file.write(line + json.dumps({"processor": seconds()}).encode() + b"\n")
 
         def on_progress(progress):
             if not first_finding and any(notice.reason == "found" for notice in progress.notices):
                 first_finding.append((round(time.monotonic() - started), progress.requests))
             show(progress)
 
-        run = whole_run(Lab().url(server), Journal.read([*lines], lines.append), on_progress)
-    path.write_bytes(lzma.compress(b"".join(lines)))
+        run = whole_run(url, Journal.read(lines, write), on_progress)
+        spent = seconds()
     table = [(run.result(name).verdict, true) for name, true in truth(server).items()]
-    print(f"{server}: {run.cost}, stopped: {run.stopped}")
-    print(f"  the server's processor: {processor_seconds(server) - before:.0f} s")
+    print(f"{server}: {run.cost}")
+    print(f"  the server's processor: {'not known' if spent is None else f'{spent:.0f} s'}")
     print(f"  the first finding, in seconds and requests: {first_finding}")
     wrong, undecided = sum(contradicts(*each) for each in table), sum(not verdict.decided for verdict, _ in table)
-    print(f"  of {len(table)} verdicts in the truth table, {wrong} are wrong and {undecided} undecided")
+    print(f"  of {len(table)} verdicts in the truth table, {wrong} are wrong and {undecided} undecided", flush=True)
+    if run.stopped:
+        raise SystemExit(f"The run was stopped ({run.stopped}). The same command with --resume goes on with it.")
+    lines = unfinished(server).read_bytes().splitlines(keepends=True)
+    journal_of(server).write_bytes(lzma.compress(b"".join(line for line in lines if not line.startswith(PROCESSOR))))
+    return spent
 
 
-def rival(server):
-    with TemporaryDirectory() as folder:
-        testers, lab, before = Testers(folder), Lab(), processor_seconds(server)
-        spent = counted(
-            lab.url(server), lambda front: testers.theirs(front, lab.model, "--no-bench", key=lab.key), key=lab.key
-        )
-    print(f"llmprobe on {server}: {spent}; the server's processor: {processor_seconds(server) - before:.0f} s")
+def rival(server, testers, ours):
+    lab, before = Lab(), processor_seconds(server)
+    testers.saved.unlink(missing_ok=True)
+
+    def command(front):
+        return testers.theirs(front, lab.model, "--no-bench", "--timeout", TIMEOUT, key=lab.key)
+
+    spent = counted(lab.url(server), command, key=lab.key)
+    theirs = processor_seconds(server) - before
+    print(f"llmprobe on {server}: {spent}; the server's processor: {theirs:.0f} s")
+    if not testers.saved.exists():
+        raise SystemExit("llmprobe wrote no report. The same command with --resume runs it again.")
+    if ours is not None:
+        print(f"wirecheck takes {ours / theirs:.2f} times llmprobe's processor time; the target is 2")
 
 
-if __name__ == "__main__":
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("servers", nargs="+", choices=["llama", "ollama"])
     parser.add_argument("--resume", action="store_true")
     parser.add_argument("--rival", action="store_true")
-    arguments = parser.parse_args()
-    for name in arguments.servers:
-        record(name, resume=arguments.resume)
-        if arguments.rival:
-            rival(name)
+    chosen = parser.parse_args(arguments)
+    with TemporaryDirectory() as folder:
+        testers = Testers(folder) if chosen.rival else None
+        for server in chosen.servers:
+            ours = record(server, resume=chosen.resume)
+            if testers:
+                rival(server, testers, ours)
+            unfinished(server).unlink()
+
+
+if __name__ == "__main__":
+    main()

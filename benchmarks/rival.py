@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 from pathlib import Path
 from statistics import median
@@ -22,7 +23,8 @@ class Testers:
         return [WIRECHECK, "check", url, "--model", model, "--json", self.saved, *more]
 
     def theirs(self, url, model="mock-1", *more, key=KEY):
-        return [self.llmprobe, url, "-m", model, "-k", key, "--no-save", "--save", self.saved, *more]
+        bare = ["env", "-i", f"PATH={os.environ['PATH']}", f"HOME={self.saved.parent}", "DO_NOT_TRACK=1"]
+        return [*bare, self.llmprobe, url, "-m", model, "-k", key, "--no-save", "--save", self.saved, *more]
 
     def our_complaints(self, url):
         self.saved.unlink(missing_ok=True)

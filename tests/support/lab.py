@@ -15,6 +15,8 @@ from wirecheck.probes.catalogue import FEATURES
 from wirecheck.wire.run import ResultId
 
 PORTS = {"llama": 18080, "ollama": 18081, "litellm": 18082, "embed": 18083, "nginx": 18084}
+TIMEOUT = 600
+"""Seconds. It allows for a busy machine."""
 TRUTH = Path(__file__).parents[2] / "lab" / "truth.tsv"
 
 
@@ -52,9 +54,9 @@ def journal_of(server):
 
 
 def whole_run(url, journal, on_progress=None):
-    """What `wirecheck check` does by default, but for a time-out that allows for a busy machine."""
+    """What `wirecheck check` does by default, but for the time-out."""
     target = Target(url, Lab.model, Lab.key, use_proxy=False)
-    return run_contract(target, Options(timeout=600), None, journal=journal, on_progress=on_progress)
+    return run_contract(target, Options(timeout=TIMEOUT), None, journal=journal, on_progress=on_progress)
 
 
 def contradicts(verdict, true):
