@@ -9,6 +9,7 @@ from itertools import accumulate
 from random import Random
 
 from benchmarks.accuracy import named, share
+from benchmarks.outside import spent_on
 from tests.faults.expected import EXPECTED
 from tests.faults.leading import ids_naming, makes_a_problem
 from tests.faults.truth import KEY, check
@@ -16,11 +17,8 @@ from tests.support.endpoints import endpoint, verdicts
 from wirecheck.contracts.running import needs_of
 from wirecheck.engine.check import run_check
 from wirecheck.engine.journal import Journal
-from wirecheck.engine.ledger import Ledger
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
-from wirecheck.experiment.calls import Reply
-from wirecheck.wire.reading import Reading
 
 MARKS = (2_000, 5_000, 10_000, 20_000, 30_000, 50_000, 80_000)
 TARGET = 30_000
@@ -33,18 +31,13 @@ def drawn(how_many):
     return sorted(names, key=lambda name: Random(name).random())[:how_many]
 
 
-def tokens_of(exchange):
-    (ledger := Ledger(None)).settle(Reply(0, Reading(exchange)))
-    return ledger.input_tokens + ledger.output_tokens
-
-
 def tokens_to_find(run, effect):
     """Up to the reply that confirms a difference, or the first that breaks a rule. None if it is not found."""
     ids = ids_naming(effect)
     confirmed = (each for each in run.originals if each.differs and each.facts.get("confirmed", True))
     positions = [max(each.deciding or each.exchanges) for each in confirmed if each.feature in ids]
     positions += [each.exchanges[0] for each in run.findings if each.id in ids and each.severity != "note"]
-    return [*accumulate(map(tokens_of, run.exchanges))][min(positions)] if positions else None
+    return [*accumulate(spent_on(each).tokens for each in run.exchanges)][min(positions)] if positions else None
 
 
 def curve(sample):

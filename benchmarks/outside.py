@@ -10,6 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from wirecheck.engine.ledger import Ledger
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.declaration import Spend
 from wirecheck.traffic import Damage, read_traffic
 from wirecheck.wire.reading import Reading
 
@@ -26,6 +29,13 @@ class Spent(NamedTuple):
     def __str__(self) -> str:
         tokens = f"{self.input_tokens:,} input and {self.output_tokens:,} output tokens"
         return f"{self.requests} requests, {tokens}, {self.seconds:.1f} s"
+
+
+def spent_on(exchange):
+    """As a run counts it against its budget."""
+    ledger = Ledger(None)
+    ledger.settle(Reply(0, Reading(exchange)))
+    return Spend(1, ledger.input_tokens, ledger.output_tokens)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from wirecheck.engine.rates import SECOND_SAMPLE
-from wirecheck.engine.selection import QUICK_REQUESTS, Check, Options, checks_of, selected_checks
+from wirecheck.engine.selection import QUICK_REQUESTS, Check, Options, checks_of, selected, selected_checks
 from wirecheck.experiment.context import Calibration
 from wirecheck.experiment.declaration import Phase, Probe, Spend, Tier
 from wirecheck.probes.witness.window import sizes_tried
@@ -16,7 +16,7 @@ from wirecheck.wire.modes import Mode
 
 _MEASURED = json.loads((files("wirecheck.engine") / "costs.json").read_text("utf-8"))
 _WHOLE_RUN, _ALL_ALONE = Spend(*_MEASURED["whole run"]), Spend(*_MEASURED["all alone"])
-_UNMEASURED = [4, 600, 100], [2, 300, 50]
+_UNMEASURED = [4, 600, 100], [2, 300, 50], 0.0
 _CALIBRATION = Spend(2, 40, 32)
 """Of one mode."""
 _SMALL_REQUEST = Spend(1, 20, 12)
@@ -29,6 +29,8 @@ _NEED_AN_ANSWER = 0.56
 _LEAST, _LEAST_WITHOUT_APIS = 0.5, 0.3
 _WITH_FAULTS = (2.4, 2.8, 3.5)
 """The requests, input and output on the lab's servers, with a margin, for each on a server without faults."""
+_TOOL_TEMPLATE = 350
+"""The tokens with which a real model is told how to call tools, in each request that has any.."""
 
 
 class Forecast(NamedTuple):
@@ -58,9 +60,9 @@ def likely_spend(checks: Iterable[Check], options: Options) -> Spend:
             own = own.plus(probe.likely.times(tries[probe, mode]))
         elif probe.tier is not Tier.DEEP:
             # Parts share most of their requests.
-            selected = sqrt(count / len(probe.uses[mode] if mode else probe.cases))
-            shared = shared.plus(cost_alone(probe, in_further_mode=probe in seen).times(selected))
-            own = own.plus(cost_alone(probe).times(selected * (tries[probe, mode] - 1)))
+            share = sqrt(count / len(probe.uses[mode] if mode else probe.cases))
+            shared = shared.plus(cost_alone(probe, in_further_mode=probe in seen).times(share))
+            own = own.plus(cost_alone(probe).times(share * (tries[probe, mode] - 1)))
         seen.add(probe)
     names = {probe.id for probe in seen}
     crowd = options.concurrency if "endpoint.isolation" in names else 0
@@ -99,7 +101,15 @@ def with_thinking(spend: Spend, plain: Spend, tokens: int, *, bounded: bool) -> 
 
 def _with_faults(likely: Spend, options: Options) -> Spend:
     most = Spend(*(round(amount * times) for amount, times in zip(likely, _WITH_FAULTS, strict=True)))
-    return most._replace(requests=min(most.requests, QUICK_REQUESTS)) if options.quick else most
+    requests = min(most.requests, QUICK_REQUESTS) if options.quick else most.requests
+    in_templates = round(requests * _share_with_tools(options) * _TOOL_TEMPLATE)
+    return Spend(requests, max(most.input_tokens, likely.input_tokens + in_templates), most.output_tokens)
+
+
+def _share_with_tools(options: Options) -> float:
+    """Of the requests of the selected probes."""
+    costs = [_MEASURED["probes"].get(probe.id, _UNMEASURED) for probe in selected(options)]
+    return sum(first[0] * share for first, _, share in costs) / max(1, sum(first[0] for first, _, _ in costs))
 
 
 def _with_controls_shared(alone: Spend) -> Spend:
