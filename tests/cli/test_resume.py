@@ -170,3 +170,13 @@ def test_resume_tells_apart_header_values_that_are_masked():
     with endpoint() as served:
         check(served, *FEW, "--header", "x-route: pool-a-2027", "--budget", 150)
         assert check(served, *FEW, "--header", "x-route: pool-b-2027", "--resume").exit_code == 2
+
+
+@pytest.mark.slow
+def test_a_budget_too_small_to_go_on_is_named_and_loses_nothing():
+    with endpoint() as served:
+        check(served, *FEW, "--budget", 150)
+        stuck = check(served, *FEW, "--resume", "--budget", 20)
+        assert (stuck.exit_code, "too small to go on" in stuck.stderr) == (3, True)
+        assert "goes on from here" not in stuck.stderr
+        assert check(served, *FEW, "--resume").exit_code == 0

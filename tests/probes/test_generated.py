@@ -8,6 +8,7 @@ import pytest
 from benchmarks import coverage
 from tests.support.endpoints import endpoint, error
 from tests.support.recorded import needs_recordings
+from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import EXAMPLE
 from wirecheck.probes.catalogue import FEATURES
 from wirecheck.probes.generated.combinations import (
@@ -22,6 +23,7 @@ from wirecheck.probes.generated.combinations import (
 )
 from wirecheck.probes.generated.shapes import PAIRED
 from wirecheck.wire.modes import MODES
+from wirecheck.wire.usage import Usage
 
 GENERATED = ("*.forms", "*.values", "*.pairs")
 
@@ -163,3 +165,78 @@ def test_an_error_that_takes_many_things_is_searched_for_once():
         run = served.check(only=("tools.forms",), modes=("chat", "chat-stream"))
     assert {result.verdict for result in run.originals if result.feature == "tools.forms"} == {"accepted"}
     assert run.cost.requests < 90
+
+
+def run_editing(edit, only, modes=("chat",)):
+    """The server changes each request before its model sees it."""
+
+    def front(seen):
+        body = seen.fields
+        if "messages" in body:
+            edit(body)
+            seen.body = json.dumps(body).encode()
+
+    with endpoint(front=front, token_delay=0) as served:
+        return served.check(only=only, modes=modes)
+
+
+@pytest.mark.slow
+def test_a_tool_that_is_dropped_for_its_schema_is_named():
+    def drop(body):
+        if "tools" in body:
+            body["tools"] = [tool for tool in body["tools"] if "oneOf" not in json.dumps(tool)]
+
+    found = accused(run_editing(drop, ("tools.forms",)))
+    assert {name: each.verdict for name, each in found.items()} == {"tools.forms.tool_one_of@chat": "ignored"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "role", "streamed", "case"),
+    [
+        ("🦜", "tool", False, "tools.values.astral_in_result@chat"),
+        ("<|endoftext|>", "user", True, "messages.values.control_token_in_user@chat-stream"),
+    ],
+)
+def test_a_value_that_is_filtered_out_of_one_place_in_one_mode_is_named(text, role, streamed, case):
+    def strip(body):
+        for message in body["messages"]:
+            if message["role"] == role and bool(body.get("stream")) == streamed:
+                message["content"] = message["content"].replace(text, "")
+
+    found = accused(run_editing(strip, ("*.values",), ("chat", "chat-stream")))
+    assert {name: each.reason for name, each in found.items()} == {case: "stripped"}
+
+
+@pytest.mark.slow
+def test_a_count_too_coarse_for_one_character_accuses_no_value(monkeypatch):
+    def by_words(reply):
+        return Usage(len(reply.exchange.request.body.split()), 1)
+
+    monkeypatch.setattr(Reply, "usage", property(by_words))
+    run = run_editing(lambda body: None, ("messages.values",))
+    assert run.result("messages.values.astral_in_user@chat").verdict == "accepted"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("beside", ["system", "tools"])
+def test_a_stop_string_that_is_lost_beside_one_thing_is_named(beside):
+    def drop(body):
+        if beside in body or any(message["role"] == beside for message in body["messages"]):
+            body.pop("stop", None)
+
+    assert set(accused(run_editing(drop, ("*.pairs",)))) == {f"params.pairs.stop_with_{beside}@chat"}
+
+
+@pytest.mark.slow
+def test_an_error_that_names_its_pair_is_not_searched_for():
+    def refuses(words):
+        def front(seen):
+            return seen.fields.get("logprobs") and seen.fields.get("tools") and error(400, words)
+
+        with endpoint(front=front, token_delay=0) as served:
+            run = served.check(only=("*.pairs",), modes=("chat",))
+        assert set(accused(run)) == {"params.pairs.logprobs_with_tools@chat"}
+        return run.cost.requests
+
+    assert refuses("logprobs is not supported with tools") < refuses("a seed is wrong") - 8

@@ -25,6 +25,10 @@ from wirecheck.wire.text import inert
 MOST_JOURNALS = 20
 MOST_DAYS = 7
 _DAY = 86_400
+_STUCK = (
+    "This --budget is too small to go on: no further check was decided. A check needs all its deciding replies from "
+    "one command. Give --resume with a larger --budget."
+)
 
 
 def folder() -> Path:
@@ -58,6 +62,8 @@ class Journals:
         files = self._files.values()
         if has_failed_output():
             click.echo("The replies are kept. The same command with --resume writes the outputs again.", err=True)
+        elif any(file.journal.is_stuck for file in files):
+            click.echo(_STUCK, err=True)
         elif any(file.path.exists() and not file.journal.is_whole for file in files):
             click.echo("The same command with --resume goes on from here.", err=True)
         else:

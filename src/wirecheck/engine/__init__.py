@@ -11,7 +11,8 @@
 3. `queue` puts the checks into batches: what the contract needs, the cheap probes mode by mode, the dear ones,
    generated requests, and last what reads the whole run. `check` works through them. Only the budget stops it.
 4. `attempts` makes a check. Where an earlier mode went as expected, an equal reply in this one confirms it
-   (`confirmation`). Otherwise the probe makes its whole experiment, and asks through its `Trial`.
+   (`confirmation`), also for the probes that stand on it. Otherwise the probe makes its whole experiment, and asks
+   through its `Trial`.
 5. `dispatch` sends each distinct call once, so probes share their controls. It retries a failure until `retries` has
    seen that it is steady.
 6. `sender` takes the reply from the `journal` if that has it. Otherwise it sends the request, within the `limiter`, the

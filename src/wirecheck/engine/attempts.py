@@ -73,12 +73,9 @@ class Attempts:
             nonlocal is_own
             for needed in check.probe.needs:
                 await trial.needs(needed)
-            if precedent:
-                aside = replace(trial, evidence={})
-                if confirmed := await confirm(aside, check, precedent):
-                    trial.cite(aside.evidence)
-                    is_own = False
-                    return confirmed
+            if precedent and (confirmed := await confirm(check, precedent, trial)):
+                is_own = False
+                return confirmed
             return await check.case.experiment(trial)
 
         return await trial.conclude(experiment), is_own

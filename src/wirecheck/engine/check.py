@@ -5,17 +5,19 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from wirecheck.engine.attempts import Attempts
 from wirecheck.engine.causes import with_causes
 from wirecheck.engine.client import Client
-from wirecheck.engine.confirmation import precedents
+from wirecheck.engine.confirmation import confirm, precedents
 from wirecheck.engine.contact import OPENERS, Contact
 from wirecheck.engine.diagnosis import CannotCheck, choose_model, diagnose, misplaced
 from wirecheck.engine.dispatch import Dispatcher
 from wirecheck.engine.journal import Journal
 from wirecheck.engine.ledger import Ledger
+from wirecheck.engine.linting import Linter
 from wirecheck.engine.progress import Progress, Reporter
 from wirecheck.engine.queue import Batch, Lane, Step, batches
 from wirecheck.engine.rates import rates_of
@@ -33,16 +35,14 @@ from wirecheck.engine.selection import (
 )
 from wirecheck.engine.sender import Sender
 from wirecheck.engine.target import Target
-from wirecheck.experiment.calls import Reply, ReplyState
+from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.context import RunContext
 from wirecheck.experiment.declaration import Phase, Probe
 from wirecheck.experiment.outcome import Concluded, Outcome, broken, lacking, skipped
 from wirecheck.experiment.trial import Trial, together
-from wirecheck.probes.catalogue import FEATURES
 from wirecheck.probes.endpoint import LIST_MODELS, isolation
 from wirecheck.probes.params.reasoning import off_switch
 from wirecheck.probes.witness.conditions import conditions_met
-from wirecheck.rules.catalogue import Findings
 from wirecheck.wire.budget import DEFAULT_BUDGET
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.modes import CHAT, MODES
@@ -53,7 +53,6 @@ from wirecheck.wire.vocabulary import Verdict
 T = TypeVar("T")
 
 _ANTHROPIC_MODELS = replace(LIST_MODELS, path="/v1/models")
-_OF_FEATURES = {rule for feature in FEATURES.values() for rule in feature.rules}
 _OPEN_CHECKS = 4
 """For each request that may be in flight. With more, a run that stops would leave more checks half made."""
 
@@ -121,6 +120,7 @@ class _Runner:
             nonces=[sitting.nonce for sitting in journal.sittings],
         )
         self._contact = Contact(self._context, self._dispatcher)
+        self._linter = Linter(self._sender.replies, self._contact.was_a_search)
         self._attempts = Attempts(self._context, target.redactor)
         self._checks = self._selected()
 
@@ -223,6 +223,7 @@ class _Runner:
         async def perform_step(step: Step) -> None:
             mode = next((check.mode for check in step if check.mode), CHAT)
             known = precedents(context, mode, step, outcomes)
+            context.confirmations |= {check.id: partial(confirm, check, each) for check, each in known.items()}
 
             async def decide(check: Check) -> None:
                 outcome = self._blocked(check) or await self._attempts.make(check, None, known.get(check))
@@ -255,7 +256,7 @@ class _Runner:
             return False
         if backends := context.conditions.backends[len(before.backends) :]:
             self._reporter.notify("on_each_backend", {"backends": [backend.name for backend in backends]})
-        context.fixtures = {}
+        context.fixtures, context.confirmations = {}, {}
         return True
 
     def _allow_for_mixed_replies(self, mixed: Sequence[Reply]) -> None:
@@ -268,7 +269,7 @@ class _Runner:
     def _show_findings(self) -> None:
         if self._dispatcher.void_from is None:
             self._reporter.show_differences(self._outcomes)
-            self._reporter.show_broken_rules([r for r in self._dispatcher.settled if not self._contact.was_a_search(r)])
+            self._reporter.show_broken_rules(self._dispatcher.settled, self._linter.findings_of)
         if not self._sender.stopped:
             self._reporter.correct([check for check in self._outcomes if not self._blocked(check)])
 
@@ -279,9 +280,11 @@ class _Runner:
         if not stopped:
             journal.mark_whole()
         replies = self._sender.replies[: self._dispatcher.void_from]
-        findings, left_out = self._findings(replies), skipped(stopped or Stop.INTERRUPTED)
+        findings, left_out = self._linter.finish(replies), skipped(stopped or Stop.INTERRUPTED)
         standing = {check: each for check, each in self._outcomes.items() if _rests_on(each, len(replies))}
         outcomes = dict.fromkeys(self._checks, left_out) | standing
+        if stopped is Stop.BUDGET:
+            journal.mark_budget_met(sum(each.verdict.decided for each in standing.values()))
         primary, seen = self._context.primary, (*self._context.unusable.values(), *outcomes.values())
         absent = [outcome.facts["api"] for outcome in seen if outcome.reason == "api_absent"]
         results = results_of(
@@ -321,15 +324,6 @@ class _Runner:
         if sender.met_budget:
             return sender.stopped or Stop.BUDGET
         return sender.stopped or (Stop.INTERRUPTED if sender.unanswered else None)
-
-    def _findings(self, replies: Sequence[Reply]) -> Findings:
-        findings = Findings()
-        answered = {reply.call.request for reply in replies if reply.call and reply.usable}
-        for reply in (each for each in replies if not self._contact.was_a_search(each)):
-            # An empty reply to a request that is answered at other times says nothing about what was asked for.
-            by_chance = reply.state is ReplyState.EMPTY and reply.call and reply.call.request in answered
-            findings.add(reply.position, reply.reading, _OF_FEATURES if by_chance else ())
-        return findings
 
     def _calibration(self) -> dict[str, Any]:
         by_mode = {

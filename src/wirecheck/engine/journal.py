@@ -1,8 +1,8 @@
 """The journal of a run: each exchange as it ends, with why it was sent. It answers before the network does.
 
 The file is JSON Lines. A `sitting` line begins each command that worked on the run, and an `exchange` line follows for
-each reply. A `void` line names the replies that turned out to be about the account, and `whole` ends a run that has
-nothing left to send.
+each reply. A `void` line names the replies that turned out to be about the account. `decided` ends a sitting that
+its budget stopped, and `whole` a run that has nothing left to send.
 """
 
 import json
@@ -59,6 +59,9 @@ class Journal:
         self.is_offline = False
         """Whether the last sitting is replayed, and nothing is sent."""
         self.is_whole = False
+        self.is_stuck = False
+        """Whether this sitting's budget was too small to decide more checks than an earlier sitting had."""
+        self._most_decided = -1
         self.last_number = 0
         self.earlier_seconds = 0.0
         """The time that the sittings in the file took."""
@@ -84,6 +87,8 @@ class Journal:
                         entries[entry.purpose.sitting].append(entry)
                     case {"void": numbers}:
                         void.update(numbers)
+                    case {"decided": int(checks)}:
+                        journal._most_decided = max(journal._most_decided, checks)
                     case {"whole": True}:
                         journal.is_whole = True
         journal.is_offline = write is None or journal.is_whole
@@ -124,6 +129,10 @@ class Journal:
 
     def mark_void(self, numbers: list[int]) -> None:
         self._add({"void": numbers})
+
+    def mark_budget_met(self, decided: int) -> None:
+        self.is_stuck = decided <= self._most_decided
+        self._add({"decided": decided})
 
     def mark_whole(self) -> None:
         self.is_whole = True

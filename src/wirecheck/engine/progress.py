@@ -12,9 +12,9 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.context import Calibration
 from wirecheck.experiment.declaration import Spend
 from wirecheck.experiment.outcome import Outcome
-from wirecheck.rules.catalogue import Findings
 from wirecheck.wire.budget import DEFAULT_BUDGET
 from wirecheck.wire.jsontext import to_json_text
+from wirecheck.wire.run import Finding
 from wirecheck.wire.vocabulary import Severity
 
 _FEWEST_FOR_A_PACE = 10
@@ -50,7 +50,6 @@ class Reporter:
         self._announced: Forecast | None = None
         self._thinking: Sequence[Calibration] = ()
         """The calibrations of the modes in which the model thinks."""
-        self._rules = Findings()
         self._replies_read = 0
         self._times_seen: Counter[str] = Counter()
         self._shown: set[str] = set()
@@ -107,12 +106,12 @@ class Reporter:
                 facts = {"id": str(check.id), "verdict": outcome.verdict.value, "reason": outcome.reason}
                 self.notify("found", facts | {"facts": outcome.facts})
 
-    def show_broken_rules(self, replies: Sequence[Reply]) -> None:
+    def show_broken_rules(self, replies: Sequence[Reply], findings_of: Callable[[Reply], list[Finding]]) -> None:
         """Each once it is an error in two replies that no retry replaced."""
         if not self._on_progress:
             return
         for reply in replies[self._replies_read :]:
-            for finding in self._rules.add(reply.position, reply.reading):
+            for finding in findings_of(reply):
                 self._times_seen[finding.id] += 1
                 is_news = self._times_seen[finding.id] == 2 and finding.id not in self._shown
                 if is_news and finding.severity is Severity.ERROR:

@@ -16,7 +16,7 @@ Lane = list[Step]
 Batch = list[Lane]
 """Lanes that run side by side. The differences of a batch are confirmed and shown before the next begins."""
 
-_DEPTH_TOKENS = 900
+_DEPTH_TOKENS = 2_000
 """A probe that costs more than this in one mode waits until the cheap ones have been made in every mode."""
 _MODE_ORDER = {mode: number for number, mode in enumerate(MODES.values())}
 _FIRST_LAYERS = ("tools", "messages", "structured", "stream", "params")

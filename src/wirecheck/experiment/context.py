@@ -1,7 +1,7 @@
 """What all the trials of one run have in common."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Protocol
@@ -82,6 +82,22 @@ class Conditions:
 
 
 @dataclass
+class Lessons:
+    """What the generated requests of one mode have shown, for the next. A set names a request's ingredients."""
+
+    suspects: dict[frozenset[str], Outcome] = field(default_factory=dict)
+    """What made a request fail, and is tried first."""
+    explained: dict[tuple[Api, frozenset[str]], str] = field(default_factory=dict)
+    """What failed as a feature in it does alone, with the id of that feature."""
+    too_large: set[frozenset[str]] = field(default_factory=set)
+    """What failed only for how much it held."""
+    errors_of_size: set[str] = field(default_factory=set)
+    """The openings of the errors that those met."""
+    whole_counts: dict[tuple[frozenset[str], Backend | None], int] = field(default_factory=dict)
+    """The input count of each request of which everything has been seen to arrive."""
+
+
+@dataclass
 class RunContext:
     transport: Transport
     model: str
@@ -106,10 +122,9 @@ class RunContext:
     """Of the queue's earlier batches."""
     differences: dict[ResultId, Use] = field(default_factory=dict)
     """The features among them that failed."""
-    suspects: dict[frozenset[str], Outcome] = field(default_factory=dict)
-    """What made a generated request fail in one mode, and is tried first in the next."""
-    errors_of_size: set[str] = field(default_factory=set)
-    """The openings of the errors that only a generated request with many things in it has met."""
+    confirmations: dict[ResultId, Callable[[Any], Awaitable[Outcome | None]]] = field(default_factory=dict)
+    """For the checks that another mode's outcome may hold for: how a trial finds out."""
+    generated: Lessons = field(default_factory=Lessons)
     fixtures: Fixtures = field(default_factory=dict)
     nonces: Sequence[str] = ("",)
     """One for each sitting of the run."""
@@ -133,6 +148,8 @@ class Rerun:
     fresh: frozenset[object] | None = frozenset()
     """None sends every request anew."""
     exclusive: bool = False
+    keeps_crowded: bool = False
+    """Whether a reply that was not alone will do all the same, unless its request is fresh."""
     since: int = 0
     renewed: frozenset[object] | None = None
     """The requests whose replies must be from the sitting `since`, or a later one. None stands for all."""
@@ -145,5 +162,5 @@ class Rerun:
             call,
             rerun=self.name if is_fresh else "",
             since=self.since if is_renewed else 0,
-            exclusive=call.exclusive or self.exclusive,
+            exclusive=call.exclusive or (self.exclusive and (is_fresh or not self.keeps_crowded)),
         )

@@ -15,6 +15,7 @@ from wirecheck.experiment.uses import Use
 from wirecheck.wire.modes import ANTHROPIC, CHAT, CHAT_STREAM, MODES, RESPONSES, Mode
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api
+from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict, layer_of
 
 HONOURED = (Verdict.HONOURED,)
@@ -55,7 +56,7 @@ class Confirmation(Enum):
     EXPERIMENT = auto()
     """Nothing cheaper than the experiment itself."""
     ACCEPTANCE = auto()
-    """A request that holds it is answered. Only for what has no effect to look for."""
+    """A request that holds it is answered. Only for what has no effect to look for, or should have been refused."""
     ANSWER = auto()
     """The deciding request gets the same answer."""
     CONTRAST = auto()
@@ -228,6 +229,9 @@ async def outcome_of(other: Probe, trial: Trial, part: str = "") -> Outcome:
     async def experiment(aside: Trial) -> Outcome:
         for needed in other.needs:
             await aside.needs(needed)
+        confirm = trial.context.confirmations.get(ResultId(other.id, part, trial.mode.name))
+        if confirm and not trial.rerun and (confirmed := await confirm(aside)):
+            return confirmed
         return await other.cases[part].experiment(aside)
 
     aside = Trial(trial.context, trial.mode, part, other.uses[trial.mode], trial.rerun, backend=trial.backend)

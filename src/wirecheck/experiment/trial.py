@@ -14,7 +14,7 @@ from wirecheck.experiment.outcome import Concluded, Outcome, failure_of, ignored
 from wirecheck.experiment.prompts import FILLER, STORY, user
 from wirecheck.experiment.uses import Use
 from wirecheck.wire.apis.dialect import Inexpressible
-from wirecheck.wire.modes import Mode
+from wirecheck.wire.modes import Mode, mode_of
 from wirecheck.wire.prompt import Message, Prompt
 from wirecheck.wire.reading import Api
 
@@ -131,11 +131,19 @@ class Trial:
         if reply.reading.error and "effort" in (reply.reading.error.param or ""):
             return False  # A model that does not think, which is the usual case, says so.
         if not settings.intersection(self.calibration.without_temperature):
+            if self._has_answered(refused, "temperature", *settings):
+                return False
             if (await self._send(self.call(self.unanswered(refused).but(temperature=None)), 0, False)).failure:
                 return False
             learned = tuple(sorted({*self.calibration.without_temperature, *settings}))
             self.context.calibrations[self.mode] = replace(self.calibration, without_temperature=learned)
         return True
+
+    def _has_answered(self, like: Prompt, *settings: str) -> bool:
+        """Whether a request with the same values of these settings has worked in this mode."""
+        answered = (reply for reply in self.context.transport.replies if not reply.failure)
+        sent = (reply.prompt for reply in answered if mode_of(reply.reading) is self.mode)
+        return any(all(getattr(prompt, name) == getattr(like, name) for name in settings) for prompt in sent)
 
     def cite(self, evidence: Mapping[int, bool]) -> None:
         for position, control in evidence.items():
@@ -222,7 +230,8 @@ class Trial:
 
     async def shared(self, fixture: Fixture[T], *, control: bool = False) -> T:
         """Work `fixture` out once for this mode, and take over its evidence."""
-        task, trial = self._started(fixture, self.rerun)
+        # What a probe stands on is not on trial when the probe is tried again.
+        task, trial = self._started(fixture, self.rerun and replace(self.rerun, keeps_crowded=control))
         try:
             result: T = await asyncio.shield(task)
             return result

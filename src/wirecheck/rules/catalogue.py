@@ -1,7 +1,7 @@
 """Every rule, and the way to put an exchange through them all."""
 
 from array import array
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 from pkgutil import iter_modules
@@ -74,14 +74,17 @@ class Findings:
         self._first: dict[str, tuple[int, Finding]] = {}
         self._positions: dict[str, array[int]] = {}
 
-    def add(self, position: int, reading: Reading, ignoring: Container[str] = ()) -> list[Finding]:
+    def add(self, position: int, reading: Reading) -> list[Finding]:
         """Check the exchange at `position`, and return its own findings."""
-        found = [each for each in check(reading, self.bugs, self.conversations) if each.id not in ignoring]
+        found = check(reading, self.bugs, self.conversations)
+        self.keep(position, found)
+        return found
+
+    def keep(self, position: int, found: list[Finding]) -> None:
         for finding in found:
             self._positions.setdefault(finding.id, array("q")).append(position)
             if finding.id not in self._first or position < self._first[finding.id][0]:
                 self._first[finding.id] = position, finding
-        return found
 
     def merged(self) -> list[Finding]:
         """The findings come worst first, and then by layer."""

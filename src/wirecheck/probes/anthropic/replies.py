@@ -119,7 +119,7 @@ async def stop_reason(trial: Trial) -> Outcome:
     reply = await asking.observe(works.deciding[0].prompt)
     if reply.text.strip() != works.deciding[0].text.strip() or not (message := reply.reading.anthropic):
         return skipped("greedy_replies_vary", reply)
-    says, names = message.stop_reason == "stop_sequence", message.stop_sequence == works.facts["stop"]
+    says, names = message.stop_reason == "stop_sequence", (message.stop_sequence,) == reply.prompt.stop
     judge = honoured if says and names else altered if says or names else ignored
     return judge("stop_reported", reply, finish=message.stop_reason, match=message.stop_sequence)
 

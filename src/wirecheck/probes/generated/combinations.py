@@ -77,12 +77,18 @@ def covers(combination: Combination, case: Combination) -> bool:
         return False
     if any(INGREDIENTS[name].alone for name in combination - case):
         return False
+    if any(INGREDIENTS[name].needs_copy for name in case) and _copies(case) and not _copies(combination):
+        return False
     needs_text = any(INGREDIENTS[name].needs_text for name in case)
     return not (needs_text and _brings_call(combination) and not _brings_call(case))
 
 
 def _brings_call(names: Combination) -> bool:
     return bool(names & {"required", "named"}) or ("tools" in names and not names & {"none", "results"})
+
+
+def _copies(names: Combination) -> bool:
+    return not names & {"required", "named", "none", "one_call", "results", "json_object", "json_schema"}
 
 
 def _size_of(combination: Combination, mode: Mode) -> int:

@@ -77,6 +77,8 @@ async def _outcome(trial: Trial) -> Outcome:
     survey, combination = await trial.fixture(_COVERED[_STAGE_OF[case.feature]]), _CASES[case]
     for cause, stage in list(survey.causes.items()):
         if _blamed(cause, stage) == case:
+            if cause in survey.explained:
+                raise lacking(survey.explained[cause])
             found = await _accusation(trial, cause)
             if cause == combination or found.differs(ACCEPTED):
                 return replace(found, cause=found.cause or str(case))

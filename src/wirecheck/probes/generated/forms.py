@@ -277,8 +277,13 @@ _OF_OUTPUT: dict[str, _Kind] = _OF_ANY_SCHEMA | {
 }
 
 
+def _test_tool(name: str, schema: Schema) -> Tool:
+    """Each holds the note once, so that the count shows a tool which is dropped for its schema."""
+    return Tool(f"t_{name}", "Test" if NOTE in str(schema) else NOTE, schema)
+
+
 def _in_tool(name: str, what: str, value: Schema, is_it: Callable[[Schema], object]) -> Ingredient:
-    added = Tool(f"t_{name}", "Test", {"type": "object", "properties": {"v": value}})
+    added = _test_tool(name, {"type": "object", "properties": {"v": value}})
     return _shape(
         "tools",
         f"{what} in a tool's schema",
@@ -289,7 +294,7 @@ def _in_tool(name: str, what: str, value: Schema, is_it: Callable[[Schema], obje
 
 
 def _at_root(name: str, what: str, keywords: Schema, is_it: Callable[[Schema], object], *needs: str) -> Ingredient:
-    added = Tool(f"t_{name}", "Test", {"type": "object", "properties": {"v": _TEXT}} | keywords)
+    added = _test_tool(name, {"type": "object", "properties": {"v": _TEXT}} | keywords)
     return _shape(
         "tools",
         f"{what} in a tool's schema",

@@ -30,6 +30,12 @@ class Ingredient:
     """Whether a reply shows that it had no effect."""
     needs_text: bool = False
     """Its effect cannot be seen in a reply that is a call."""
+    needs_copy: bool = False
+    """Its effect can be seen only in a reply that copies the words which the question dictates."""
+    counted: str = ""
+    """A text that it adds, which is too short to hold the note, and must move the count itself."""
+    stand_in: Edit = lambda prompt: prompt
+    """Adds as many plain characters as that text has, in its place."""
 
 
 def owned(probe: Probe, part: str = "", *, use: Use | None = None, layer: str = "", **terms: Any) -> Ingredient:

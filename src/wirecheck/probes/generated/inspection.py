@@ -14,8 +14,9 @@ from wirecheck.probes.tools.choice import TOKENS_WITH_PREAMBLE
 from wirecheck.probes.tools.definitions import descriptions
 from wirecheck.probes.tools.rounds import working_form
 from wirecheck.probes.witness.arrival import arrival_of
-from wirecheck.probes.witness.counting import count_notes, note_tokens, notes_between
+from wirecheck.probes.witness.counting import count_notes, gain, note_tokens, notes_between
 from wirecheck.probes.witness.thinking import thinks_at_length
+from wirecheck.wire.grouping import grouped
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
@@ -85,7 +86,38 @@ async def flaw(trial: Trial, combination: Combination, reply: Reply) -> Outcome 
         (name for name in in_order(combination) if (is_lost := INGREDIENTS[name].is_lost) and is_lost(reply)), None
     ):
         return ignored(LOST, reply, lost=INGREDIENTS[lost].use.what, ingredient=lost)
-    return await _notes_lost(trial, combination, reply)
+    return await _text_lost(trial, combination, reply)
+
+
+async def _text_lost(trial: Trial, combination: Combination, reply: Reply) -> Outcome | None:
+    """A request that has the count with which it arrived whole in another mode needs no control."""
+    whole_counts, key = trial.context.generated.whole_counts, (combination, trial.backend)
+    if not (count := reply.usage.input_tokens) or whole_counts.get(key) == count:
+        return None
+    lost = await _notes_lost(trial, combination, reply) or await _value_lost(trial, combination, reply)
+    if not lost:
+        whole_counts[key] = count
+    return lost
+
+
+async def _value_lost(trial: Trial, combination: Combination, reply: Reply) -> Outcome | None:
+    """A value is lost if it leaves the count as it is, where as many plain characters do not."""
+    counted = [name for name in in_order(combination) if INGREDIENTS[name].counted]
+
+    async def added_by(*names: str) -> tuple[int | None, Reply]:
+        return await gain(trial, reply, await prompt_for(trial, combination - set(names)))
+
+    # Where each value adds the same in all its places, three controls show that.
+    expected = []
+    for places in grouped(counted, lambda name: INGREDIENTS[name].counted):
+        expected.append(len(places) * ((await added_by(places[0]))[0] or 0))
+    if not counted or (all(expected) and (await added_by(*counted))[0] == sum(expected)):
+        return None
+    for name in counted:
+        extra, plain = await added_by(name)
+        if extra == 0 and (await gain(trial, plain, INGREDIENTS[name].stand_in(plain.prompt)))[0]:
+            return ignored("stripped", reply, plain, what=INGREDIENTS[name].use.what, tokens=0)
+    return None
 
 
 async def _notes_lost(trial: Trial, combination: Combination, reply: Reply) -> Outcome | None:

@@ -36,6 +36,7 @@ _TEXTS: dict[str, object] = {_KEYS["number"]: _NUMBER} | {_KEYS[n]: each.start +
 _IN_ENUM = {_NUMBER, *(value.start + value.end for value in VALUES.values() if value.in_enum)}
 _PLAIN = "k"
 _CONTROL_TOKEN = "control_token"
+_WITHOUT_TOKEN = {key: text for key, text in _TEXTS.items() if key != _KEYS[_CONTROL_TOKEN]}
 _TOKENS_EACH, _TOKENS_BESIDE = 16, 32
 
 
@@ -115,11 +116,10 @@ def _bundles(channel: _Outlet, trial: Trial) -> list[Mapping[str, object]]:
 
     Once the token has not come back from a bundle in one mode, the other modes leave it out at once.
     """
-    others = {key: text for key, text in _TEXTS.items() if key != _KEYS[_CONTROL_TOKEN]}
     earlier = (trial.context.outcomes.get(ResultId(channel.probe_id, _CONTROL_TOKEN, name)) for name in MODES)
     if any(outcome and outcome.evidence and not outcome.facts.get("in_bundle") for outcome in earlier):
-        return [others]
-    return [_TEXTS, others]
+        return [_WITHOUT_TOKEN]
+    return [_TEXTS, _WITHOUT_TOKEN]
 
 
 async def _returned(channel: _Outlet, trial: Trial) -> Outcome:
@@ -138,9 +138,16 @@ async def _returned(channel: _Outlet, trial: Trial) -> Outcome:
         if got(bundle := await trial.ask(await dictating(texts))) == text:
             return honoured("text_survives", bundle, text=str(text), in_bundle=True)
     trial.evidence.clear()
+
+    async def not_copied(alone: Reply | None = None) -> Outcome:
+        """Its deciding reply is one that the next mode asks for anyway. If that is the same, so is the model."""
+        if alone and trial.part == _CONTROL_TOKEN:
+            return skipped("needs_copying", alone)
+        return skipped("needs_copying", await trial.ask(await dictating(_WITHOUT_TOKEN)))
+
     plain = await trial.control(await dictating({"a": _PLAIN}))
     if channel.read(plain.answer).get("a") != _PLAIN:
-        return skipped("needs_copying", plain)
+        return await not_copied()
     is_escaped = channel is _ARGUMENTS and "\\" in json.dumps(text)
     if is_escaped and (await outcome_of(escaping, trial)).differs(escaping.expected):
         raise lacking(escaping.id)
@@ -148,7 +155,7 @@ async def _returned(channel: _Outlet, trial: Trial) -> Outcome:
     if (arrived := got(reply)) == text:
         return honoured("text_survives", reply, text=str(text))
     if reply.ran_out or (channel is _ARGUMENTS and not reply.calls and not reply.prompt.tool_choice):
-        return skipped("needs_copying", reply)
+        return await not_copied(reply)
     changed = partial(altered, "value_changed", what=what, text=str(text), got=repr(arrived))
     if (
         channel.bound_by
@@ -169,7 +176,7 @@ async def _returned(channel: _Outlet, trial: Trial) -> Outcome:
         is_same = _written(control) == _written(reply)
         if is_same and 0 < (await answer_tokens(trial, control) or 0) < (await answer_tokens(trial, reply) or 0):
             return changed(reply, control)
-    return skipped("needs_copying", reply)
+    return await not_copied(reply)
 
 
 def _written(reply: Reply) -> object:

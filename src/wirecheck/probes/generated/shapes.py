@@ -127,7 +127,11 @@ PAIRED: dict[str, Ingredient] = {
     "json_object": owned(structured.json_object, takes=("output",), is_lost=_is_not_json, needs_text=True),
     "json_schema": owned(structured.json_schema, takes=("output",), bare=None, is_lost=_is_not_json, needs_text=True),
     "stop": owned(
-        stop.stop, "list", use=setting("a stop string", stop=("plum",)), is_lost=_breaks("params.stop_in_text")
+        stop.stop,
+        "list",
+        use=after(uninviting, setting("a stop string", stop=("plum",))),
+        is_lost=_breaks("params.stop_in_text"),
+        needs_copy=True,
     ),
     "n": owned(
         sampling.n,

@@ -26,6 +26,8 @@ _MOST_CAUSES = 24
 _MOST_TO_BLAME = 3
 """A failure that takes more things than this is more likely one of size, or the model's."""
 
+_FAILED = (Verdict.REJECTED, Verdict.IGNORED)
+
 Test = Callable[[Combination], Awaitable[object]]
 """Tells whether a combination fails."""
 
@@ -39,6 +41,9 @@ class Survey:
         """Sets that fail, though they work without any one of their members, with the stage that found each."""
         self.ended = inconclusive("too_many_causes")
         """For what neither passed nor holds a cause."""
+        self.explained: dict[Combination, str] = {}
+        """The causes that fail as a feature in them does alone, with the id of that feature."""
+        self._lessons = trial.context.generated
         self._passed: dict[Combination, Reply] = {}
         self._cleared: set[Combination] = set()
         """The cases that a search has seen not to fail."""
@@ -63,17 +68,26 @@ class Survey:
         """Tries by itself what failed in another mode, or uses a feature that fails. That is cheaper than a search."""
         trial = self._trial
         for name in in_order(names) if trial.context.differences else ():
-            if self._open([case := combination_of(name)]):
-                new, old = (known_faults(trial, composed(each, trial.baseline)) for each in (case, case - {name}))
-                if new.keys() - old.keys() and (found := await self._flaw(case)):
-                    await self._record(case, found)
-        for suspect, before in list(trial.context.suspects.items()):
+            case = combination_of(name)
+            if not self._open([case]) or self._faults_in(case).keys() <= self._faults_in(case - {name}).keys():
+                continue
+            if (feature := self._lessons.explained.get((trial.mode.api, case))) in self._faults_in(case):
+                self.causes[case], self.explained[case] = self._stage, str(feature)
+            elif found := await self._flaw(case):
+                await self._record(case, found)
+        for suspect, before in list(self._lessons.suspects.items()):
             is_expressible = suspect <= names and not any(clash <= suspect for clash in clashes_in(trial.mode))
             if is_expressible and self._open([suspect]) and (found := await self._flaw(suspect)):
                 if (found.reason, found.facts.get("status")) == (before.reason, before.facts.get("status")):
                     self.causes[suspect] = self._stage
                 else:
                     await self._record(suspect, found)
+
+    def _faults_in(self, combination: Combination) -> dict[str, object]:
+        """The features in it that fail a request or lose its text, with the status that each gets."""
+        faults = known_faults(self._trial, composed(combination, self._trial.baseline))
+        harmful = (item for item in faults.items() if "status" in item[1].facts or item[1].reason == "padding_dropped")
+        return {name.feature: outcome.facts.get("status") for name, outcome in harmful}
 
     async def _cover(self, cases: Sequence[Combination], *, are_pairs: bool) -> None:
         # Each turn covers a case or finds a cause, so the bound is only a guard.
@@ -82,17 +96,25 @@ class Survey:
                 return
             sent = next_combination(cases, self.causes, self._trial.mode)
             members = [case for case in cases if case <= sent]
-            if (found := await self._flaw(sent)) and not await self._explain(members, found, are_pairs=are_pairs):
+            is_too_large = len(members) > 1 and any(large <= sent for large in self._lessons.too_large)
+            if not is_too_large and (found := await self._flaw(sent)):
+                is_too_large = not await self._explain(members, found, are_pairs=are_pairs)
+            if is_too_large:
+                self._lessons.too_large.add(sent)
                 await self._cover(members[: len(members) // 2], are_pairs=are_pairs)
                 await self._cover(members[len(members) // 2 :], are_pairs=are_pairs)
 
     async def _explain(self, cases: list[Combination], found: Outcome, *, are_pairs: bool) -> bool:
         """False where the request failed only for how much it held, so that its cases must go in smaller ones."""
         reply, sent = found.deciding[0], frozenset().union(*cases)
-        errors_of_size, error = self._trial.context.errors_of_size, reply.reading.error
+        errors_of_size, error = self._lessons.errors_of_size, reply.reading.error
         is_of_size = error and (error.kind is ErrorKind.CONTEXT_LENGTH or reply.signature.opening in errors_of_size)
         if is_of_size and len(cases) > 1:
             return False
+        # An error often names what it is about.
+        named = combination_of(*(name for name in sent if error and _is_named(name, error.message)))
+        if named and named != sent and await self._test_for(found)(named):
+            cases, sent = [case for case in cases if case <= named] or [named], named
         # Halves of the pairs hold the same things, so there only the ingredients can be halved.
         if not are_pairs:
             case = await self._bisected(cases, self._test_for(found))
@@ -120,9 +142,10 @@ class Survey:
         if (owner := INGREDIENTS[name].owner) is None:
             return False
         outcome = self._trial.context.outcomes.get(ResultId(owner[0].id, owner[1], self._trial.mode.name))
-        return outcome is not None and (
-            outcome.verdict in (Verdict.REJECTED, Verdict.IGNORED) or outcome.reason == "stop_ends_thinking"
-        )
+        if outcome is None:
+            return False
+        always_fails = outcome.reason == "unusable" and not outcome.rate
+        return always_fails or outcome.verdict in _FAILED or outcome.reason == "stop_ends_thinking"
 
     async def _record(self, failing: Combination, found: Outcome) -> bool:
         """False where no small cause is found. A failure that does not come again has no cause to look for."""
@@ -136,7 +159,11 @@ class Survey:
         if len(leading(cause)) > _MOST_TO_BLAME:
             return False
         self.causes[cause] = self._stage
-        self._trial.context.suspects.setdefault(cause, found)
+        status = found.facts.get("status")
+        if feature := next((name for name, own in self._faults_in(cause).items() if status and own == status), None):
+            self._lessons.explained[self._trial.mode.api, cause] = feature
+        else:
+            self._lessons.suspects[cause] = found
         return True
 
     def _test_for(self, found: Outcome) -> Test:
@@ -178,3 +205,7 @@ class Survey:
         # What was there only because another needed it may be the cause by itself.
         await drop_runs(names, lambda run: keep(failing - set(run)), runs=_MOST_TO_BLAME)
         return failing
+
+
+def _is_named(ingredient: str, message: str) -> bool:
+    return all(word in message for word in ingredient.split("_"))

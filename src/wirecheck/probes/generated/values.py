@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from wirecheck.experiment.prompts import FILLER, NOTE, padding
@@ -19,18 +20,20 @@ class Value(NamedTuple):
     """A server that takes the two for markup drops what stands between them."""
     in_enum: bool = True
     """OpenAI allows no escapes in a strict enum, and a quote there crashes llama-cpp-python 0.3.16."""
+    is_counted: bool = False
+    """Filters remove such text whole, so the count must show that it arrived."""
 
 
 VALUES = {
     "spaces": Value("spaces at the ends", "  k  "),
     "line_breaks": Value("line breaks at the ends", "\nk\n", in_enum=False),
     "escapes": Value("a backslash and a tab", "\\n\tk", in_enum=False),
-    "astral": Value("a character beyond 16 bits", "🦜"),
+    "astral": Value("a character beyond 16 bits", "🦜", is_counted=True),
     "digits": Value("a string of digits", "007"),
     "think_tags": Value("think tags", "<think>", "</think>"),
     "call_tags": Value("tool call tags", "<tool_call>", "</tool_call>"),
     "braces": Value("a template's braces", "{{", "}}"),
-    "control_token": Value("the text of a control token", "<|endoftext|>"),
+    "control_token": Value("the text of a control token", "<|endoftext|>", is_counted=True),
     "empty": Value("an empty string", ""),
 }
 _LONG = Value("4,000 characters", f"{padding(1_000)}. ", ".")
@@ -73,7 +76,7 @@ def _texts(message: Message) -> list[str]:
 def _sent(value: Value, channel: _Channel) -> Ingredient:
     text = f"{value.start}{NOTE}{value.end}" if value.end else value.start
 
-    def add(prompt: Prompt) -> Prompt:
+    def add(text: str, prompt: Prompt) -> Prompt:
         # With no note before the long text, its control has the same prefix, which a server may have cached.
         prompt = prompt.reworded(NOTE, FILLER) if value is _LONG else prompt
         conversation = [*prompt.messages]
@@ -85,8 +88,9 @@ def _sent(value: Value, channel: _Channel) -> Ingredient:
     def is_in(prompt: Prompt) -> bool:
         return any(value.start in each for m in prompt.messages if channel.is_it(m) for each in _texts(m))
 
-    use = recognised(f"{value.what} in {channel.what}", add, is_in)
-    return Ingredient(use, channel.layer, channel.needs, alone=value is _LONG)
+    use = recognised(f"{value.what} in {channel.what}", partial(add, text), is_in)
+    sent = Ingredient(use, channel.layer, channel.needs, alone=value is _LONG)
+    return replace(sent, counted=text, stand_in=partial(add, "7" * len(text))) if value.is_counted else sent
 
 
 # In reverse, since each goes before the others and white space must come first. Empty texts are forms, and

@@ -62,7 +62,7 @@ async def _with_tools(trial: Trial) -> Outcome:
                 each_message(_in_ascii),
             ),
             _unicode,
-            Confirmation.ARRIVAL.among("attachments"),
+            Confirmation.ARRIVAL.among("text"),
         ),
         "with_tools": Case(
             Use(
@@ -74,7 +74,7 @@ async def _with_tools(trial: Trial) -> Outcome:
             Confirmation.ARRIVAL.among("tools"),
         ),
     },
-    Confirmation.ARRIVAL.among("attachments"),
+    Confirmation.ARRIVAL.among("text"),
     impact="Documents, text that is not English, or an agent's instructions are lost, though simple tests pass.",
     remedy="Avoid the case that the result names.",
     fix="Pass text on to the model unchanged.",

@@ -218,7 +218,8 @@ async def assistant_last(trial: Trial) -> Outcome:
     reply = await trial.treat(trial.unanswered(trial.use.add(trial.prompt(QUESTION))))
     extra, one_turn = await gain(trial, reply, trial.prompt(f"{NOTE} {QUESTION}"))
     if extra is not None and extra <= 1 and await overhead_if_any(trial):
-        return altered("left_open", reply, one_turn, how="prefill")
+        # Servers differ by mode in whether they repeat a prefill, which would spoil a bundle.
+        return replace(altered("left_open", reply, one_turn, how="prefill"), repeatable=False)
     return await unless_filled(trial, outcome)
 
 

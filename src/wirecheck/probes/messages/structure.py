@@ -1,9 +1,10 @@
 """What one message may hold: parts, a name, images, sound and files."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from wirecheck.experiment.declaration import ARRIVES, Confirmation, feature
+from wirecheck.experiment.declaration import ARRIVES, Case, Confirmation, feature
 from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive
 from wirecheck.experiment.prompts import FILLER, NOTE, STORY, assistant, system, user
 from wirecheck.experiment.trial import Trial
@@ -32,6 +33,12 @@ def in_parts(what: str, roles: tuple[str, ...], add: Edit, *, keep: int = 0, few
     return Use(what, add, each_message(flattened))
 
 
+def _in_the_only_message(what: str, change: Callable[[Message], Message], **which: int) -> Case:
+    """A server may have a path of its own for one message, which a bundle with a history would not take."""
+    use = in_parts(what, ("user",), in_question(change), **which)
+    return Case(use, delivery, Confirmation.ARRIVAL.among("one message"))
+
+
 _PARTS = (f"{FILLER} ", NOTE)
 
 
@@ -39,21 +46,21 @@ _PARTS = (f"{FILLER} ", NOTE)
     "messages.text_parts",
     "Is content accepted as a list of text parts, in each role?",
     {
-        "user": in_parts(
+        "user": _in_the_only_message(
             "a text part of a user message",
-            ("user",),
-            in_question(lambda asked: user((*asked.parts[:-1], _PARTS[0], f"{NOTE} {asked.parts[-1]}"))),
+            lambda asked: user((*asked.parts[:-1], _PARTS[0], f"{NOTE} {asked.parts[-1]}")),
         ),
-        "system": in_parts("a text part of a system message", INSTRUCTING, inserting(opening, system(_PARTS))),
+        # Each API joins these parts in its own way, which would spoil the count of a larger bundle.
+        "system": Case(
+            in_parts("a text part of a system message", INSTRUCTING, inserting(opening, system(_PARTS))),
+            delivery,
+            Confirmation.ARRIVAL.among("joined parts"),
+        ),
         "assistant": in_parts(
             "a text part of an assistant message", ("assistant",), inserting(opening, user(FILLER), assistant(_PARTS))
         ),
-        "first": in_parts(
-            "the first of two text parts",
-            ("user",),
-            in_question(lambda asked: user((f"{NOTE} ", *asked.parts))),
-            keep=-1,
-            fewest=2,
+        "first": _in_the_only_message(
+            "the first of two text parts", lambda asked: user((f"{NOTE} ", *asked.parts)), keep=-1, fewest=2
         ),
     },
     Confirmation.ARRIVAL.among("turns"),

@@ -13,6 +13,7 @@ from wirecheck.wire.prompt import Prompt
     "params.unknown_field",
     "Is a field that does not exist refused?",
     form("a made-up field", "unknown_field"),
+    Confirmation.ACCEPTANCE,
     impact="A mistyped parameter is dropped in silence, so a 200 says nothing about what the server understood.",
     remedy="Do not take a 200 as proof that a field works.",
     fix="Refuse an unknown field with 400.",

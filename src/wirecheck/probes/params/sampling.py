@@ -45,6 +45,7 @@ async def temperature(trial: Trial) -> Outcome:
         "below": special_value("temperature -1", "temperature", -1, 1, lambda value: value < 0),
         "above": special_value("temperature 5", "temperature", 5, 1, lambda value: value > 2),
     },
+    Confirmation.ACCEPTANCE,
     impact="A mistaken value goes unnoticed, and what the server makes of it is undefined.",
     remedy="Check the range in your own code.",
     fix="Refuse a temperature outside 0 to 2 with 400.",

@@ -53,7 +53,7 @@ async def choice_required(trial: Trial) -> Outcome:
     for ask in SMALL_TALK:
         if not (reply := await _forced(trial, ask)).calls:
             return _not_forced(reply)
-        control = await trial.control(trial.use.remove(reply.prompt))
+        control = await _unforced(trial, reply)
         if control.text.strip() and not control.calls and not has_call_markup(control.text):
             return honoured("call_forced", reply, control)
     return inconclusive("calls_anyway", control)
@@ -75,24 +75,27 @@ async def choice_named(trial: Trial) -> Outcome:
     ask = INVITATIONS[0][0]
     reply = await _forced(trial, ask)
     if {call.name for call in reply.calls} == {PRICE.name}:
-        control = await trial.control(trial.use.remove(reply.prompt))
+        control = await _unforced(trial, reply)
         if {call.name for call in control.calls} == {PRICE.name}:
             return inconclusive("calls_anyway", control)
         return honoured("named_tool_called", reply, control)
     instructed = trial.prompt(f"{ask} Answer by calling {PRICE.name}.", CALL_TOKENS, tools=(PRICE,))
-    works = any(call.name == PRICE.name for call in (await trial.ask(instructed, control=True)).calls)
+    works = any(call.name == PRICE.name for call in (await trial.plainest.ask(instructed, control=True)).calls)
     other = next((call.name for call in reply.calls if call.name != PRICE.name), None)
     outcome = _not_forced(reply) if other is None else ignored("other_tool_called", reply, name=other)
     return replace(outcome, facts=outcome.facts | {"instruction_works": works})
 
 
 async def _forced(trial: Trial, ask: str) -> Reply:
-    """A model may write a few words before a forced call, so a reply cut by the limit gets more room."""
-    for limit in (CALL_TOKENS, TOKENS_WITH_PREAMBLE):
-        reply = await trial.treat(trial.use.add(trial.prompt(ask, limit)))
-        if reply.calls or not reply.ran_out:
-            break
-    return reply
+    """A model may write a few words before a forced call, and the call ends the reply by itself."""
+    return await trial.treat(trial.use.add(trial.prompt(ask, TOKENS_WITH_PREAMBLE)))
+
+
+async def _unforced(trial: Trial, forced: Reply) -> Reply:
+    """The control needs room for a preamble only where the forced call had one."""
+    return await trial.control(
+        trial.use.remove(forced.prompt).but(limit=TOKENS_WITH_PREAMBLE if forced.text else CALL_TOKENS)
+    )
 
 
 def _not_forced(reply: Reply) -> Outcome:

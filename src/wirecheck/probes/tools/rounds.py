@@ -127,6 +127,11 @@ async def _needs_one_round(trial: Trial) -> None:
         raise lacking(round_trip.id, *one.deciding)
 
 
+async def _result(trial: Trial) -> Outcome:
+    await _needs_one_round(trial)
+    return await delivery(trial, await _second_turn(trial))
+
+
 async def _arguments(trial: Trial) -> Outcome:
     # Otherwise this part alone would make the whole `honoured` on a server that drops every result.
     await _needs_one_round(trial)
@@ -154,7 +159,11 @@ def _without_arguments(turn: Message) -> Message:
         ),
         "parallel": _one_of_several("the first of two results", (NOTE, FILLER)),
         "second": _one_of_several("the second of two results", (FILLER, NOTE)),
-        "text_parts": in_parts("a result in text parts", ("tool",), with_round((f"{FILLER} ", NOTE))),
+        "text_parts": Case(
+            in_parts("a result in text parts", ("tool",), with_round((f"{FILLER} ", NOTE))),
+            _result,
+            Confirmation.ARRIVAL.among("joined parts"),
+        ),
         "arguments": Case(
             Use("the arguments of an earlier call", with_round(FILLER, city=NOTE), _calling_turns(_without_arguments)),
             _arguments,
@@ -169,8 +178,7 @@ def _without_arguments(turn: Message) -> Message:
 async def several_rounds(trial: Trial) -> Outcome:
     """Test the delivery of the first of two rounds, of each of two results, of one in text parts, and of the
     arguments of an earlier call."""
-    await _needs_one_round(trial)
-    return await delivery(trial, await _second_turn(trial))
+    return await _result(trial)
 
 
 def _with_right_ids(prompt: Prompt) -> Prompt:
@@ -189,6 +197,7 @@ def _with_right_ids(prompt: Prompt) -> Prompt:
             _with_right_ids,
         ),
     ),
+    Confirmation.ACCEPTANCE,
     impact="A bug in trimming or replaying the history goes unnoticed here, and fails at OpenAI.",
     remedy="Check in your own code that each result answers a call.",
     fix="Refuse a result for a call that was never made with 400.",
