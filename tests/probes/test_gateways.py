@@ -107,3 +107,14 @@ def test_a_document_whose_data_is_still_a_url_is_refused():
 def test_a_reply_that_never_changes_says_nothing_of_the_temperature():
     (result,) = results_of("params.temperature", "always-ok", modes=("chat",))
     assert (result.verdict, result.facts["needed"]) == ("skipped", "messages.intact")
+
+
+@pytest.mark.slow
+def test_an_image_is_not_blamed_where_any_result_of_two_parts_is_refused():
+    def one_part_only(seen):
+        last = seen.fields.get("messages", [{}])[-1].get("content")
+        result = last[0].get("content") if isinstance(last, list) else None
+        return error(400) if isinstance(result, list) and len(result) > 1 else None
+
+    (result,) = results_of("anthropic.tool_result_image", modes=("anthropic",), front=one_part_only)
+    assert result.verdict == "honoured"

@@ -163,9 +163,13 @@ async def tool_result_image(trial: Trial) -> Outcome:
     if (in_users_turn := await trial.needs(working(image))).reason != "counted":
         return skipped("needs_counts")
     in_call_format, what = await trial.needs(working_form), "an image in a tool's result"
-    plain, pictured = [
-        in_call_format(with_round(result)(await trial.cheap(QUESTION))) for result in ((FILLER,), (FILLER, IMAGES[0]))
+    results = ((FILLER,), (FILLER, IMAGES[0]), (FILLER, FILLER), (IMAGES[0],))
+    plain, pictured, two_texts, image_alone = [
+        in_call_format(with_round(result)(await trial.cheap(QUESTION))) for result in results
     ]
+    # A result of two parts may be refused whatever they hold, which has its own probe.
+    if (await trial.ask(pictured)).failure and (await trial.ask(two_texts, control=True)).failure:
+        pictured = image_alone
     reply = await trial.treat(pictured, control=plain)
     extra, without = await gain(trial, reply, plain)
     if extra is not None and extra <= SLACK:
