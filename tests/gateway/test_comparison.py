@@ -83,12 +83,24 @@ def message(index, **fields):
     return lambda body: body["messages"][index].update(fields)
 
 
+def order_kept(body):
+    body["messages"][-2:] = body["messages"][:-3:-1]
+
+
 def unmarked_error(body):
     result = next(each for each in body["messages"] if each["role"] == "tool")
     result["content"] = result["content"].removeprefix("Error: ")
 
 
 REQUEST_FAULTS = [
+    ("request.user_before_result", "responses", CHAT, order_kept, "request.form.broken"),
+    (
+        "request.empty_arguments",
+        "chat",
+        ANTHROPIC,
+        lambda body: body["messages"][1]["content"][0].update(input={"raw": ""}),
+        "request.arguments.changed",
+    ),
     ("request.result_image", "anthropic", CHAT, image_as_text, "request.result_media.changed image as text"),
     ("request.result_parts", "anthropic", CHAT, result_in_two, "request.tool_round.changed one result as several"),
     ("request.result_literals", "responses", CHAT, message(2, content="True"), "request.tool_round.changed tool text"),
@@ -240,6 +252,7 @@ RECURSIVE = property_of({"$ref": "#/$defs/n"}, **{"$defs": {"n": property_of({"$
         (property_of({"anyOf": [TEXT, NUMBER]}), property_of(TEXT), ["type"]),
         (property_of(TEXT | {"const": "k"}), property_of(TEXT), ["const"]),
         (property_of({"enum": [1]}), property_of({"enum": [True]}), ["enum"]),
+        (RECURSIVE, property_of({"$ref": "#/$defs/n"}), ["$ref"]),
         (RECURSIVE, property_of(property_of({"type": "object"})), ["properties"]),
     ],
 )

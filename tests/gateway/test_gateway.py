@@ -16,10 +16,12 @@ from tests.support.commands import wirecheck
 from tests.support.gateways import free_port
 from wirecheck.engine.target import Target
 from wirecheck.gateway.pairs import MARK
+from wirecheck.gateway.saved import load_result
 from wirecheck.hosting import asgi
 from wirecheck.hosting.server import running
 from wirecheck.mock import injection
 from wirecheck.proxy.app import Proxy
+from wirecheck.wire.exchange import Ending, Exchange, FailureKind, Response
 from wirecheck.wire.reading import Api
 
 slow = pytest.mark.slow
@@ -186,6 +188,15 @@ def test_a_mode_that_the_gateway_lacks_is_named_and_no_pass_where_it_was_asked_f
     done = examine(without_responses, "plain")
     assert done.exit_code == 0 and "Not tested: responses*, since the gateway lacks it" in done.words
     assert examine(without_responses, "plain", options=(*CHAT, "--mode", "responses")).exit_code == 3
+
+
+@slow
+def test_a_gateway_that_stops_listening_has_an_entry_for_the_request_before(examine, tmp_path):
+    examine(lambda proxy: proxy, "params.seed", "params.top_p", "reply.call", options=CHAT)
+    result = load_result((tmp_path / "out.json").read_bytes())
+    gone = Exchange(result.pairs[2].sent.request, Response(), Ending.NO_REPLY, failure_kind=FailureKind.REFUSED)
+    result.pairs[2:] = [replace(result.pairs[2], sent=gone, arrived=())]
+    assert [(entry.id, entry.lead.name) for entry in result.entries] == [("failure.gateway.crashed", "reply.call")]
 
 
 @slow

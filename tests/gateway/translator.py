@@ -1,6 +1,7 @@
 """A correct gateway, built from the dialects. A test gives it habits, which change what it passes on."""
 
 import json
+import re
 from dataclasses import replace
 
 from wirecheck.gateway.scripts import Script
@@ -15,6 +16,7 @@ from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.modes import DIALECTS
 from wirecheck.wire.prompt import Media, Message
 from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.toolcalls import tool_call
 from wirecheck.wire.usage import Usage
 
 OPENAI = {Api.CHAT, Api.RESPONSES}
@@ -29,7 +31,7 @@ def translated(body, source, target):
     prompt, others = client.decode(body, with_forms=False), list(client.unread(body))
     failed = {each.holder["tool_use_id"] for each in others if each.name == "is_error" and each.value}
     messages = [Message("system", prompt.instructions)] if prompt.instructions else []
-    for message in prompt.messages:
+    for message in with_results_after_calls(prompt.messages):
         message = replace(message, vendor={})
         if message.call_id in failed:
             message = replace(message, content=f"Error: {message.text}")
@@ -56,6 +58,16 @@ def translated(body, source, target):
     if target in OPENAI:
         written = with_custom_calls(written, {c.id for m in messages for c in m.calls if c.type == "custom"})
     return with_other_fields(written, others, source, target)
+
+
+def with_results_after_calls(messages):
+    ordered = []
+    for message in (each for each in messages if each.role != "tool"):
+        ids = {call.id: re.sub(r"[^\w-]", "_", call.id) for call in message.calls}
+        calls = tuple(tool_call(ids[call.id], call.name, call.arguments or "{}", call.type) for call in message.calls)
+        ordered.append(replace(message, calls=calls))
+        ordered += [replace(each, call_id=ids[each.call_id]) for each in messages if each.call_id in ids]
+    return ordered
 
 
 def with_custom_calls(body, ids):

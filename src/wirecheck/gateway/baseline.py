@@ -32,7 +32,7 @@ def diff_results(before: GatewayResult, after: GatewayResult) -> Diff:
 def tested(result: GatewayResult) -> set[tuple[str, str]]:
     """Each case that was sent, with its mode."""
     routes = result.routes
-    return {case for pair in result.pairs if pair.mode in routes for case in _cases(pair)}
+    return {case for pair in result.pairs if pair.mode in routes and not pair.found_no_gateway for case in _cases(pair)}
 
 
 def _cases(pair: RequestPair) -> set[tuple[str, str]]:
@@ -51,8 +51,8 @@ def _only_in(one: GatewayResult, other: GatewayResult) -> Iterator[tuple[list[Si
     for difference, pair in other.sightings:
         if difference.kind.is_fault:
             known.setdefault(difference.key, set()).update(_cases(pair))
-    sent = tested(other)
-    arrived = {case for pair in other.pairs if pair.upstream for case in _cases(pair)}
+    sent = {(pair.probes, pair.mode) for pair in other.pairs if not pair.found_no_gateway}
+    arrived = {(pair.probes, pair.mode) for pair in other.pairs if pair.upstream}
 
     def is_known(sighting: Sighting) -> bool:
         difference, pair = sighting
@@ -65,7 +65,10 @@ def _only_in(one: GatewayResult, other: GatewayResult) -> Iterator[tuple[list[Si
         return bool(cases & _cases(pair))
 
     def had_its_chance(sighting: Sighting) -> bool:
-        return _cases(sighting.pair) <= (arrived if sighting.pair.upstream else sent)
+        """A case may show alone what it hides in a shared request, so that is no match for it."""
+        pair = sighting.pair
+        requests = arrived if pair.upstream else sent
+        return (pair.probes, pair.mode) in requests or all(((each,), pair.mode) in requests for each in pair.probes)
 
     new = (each for each in one.sightings if each.difference.kind.is_fault and not is_known(each))
     for sightings in grouped(new, lambda each: each.difference.id):

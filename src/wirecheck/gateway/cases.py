@@ -22,6 +22,7 @@ from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.modes import Mode
 from wirecheck.wire.prompt import Message, Prompt, Tool
 from wirecheck.wire.reading import Api
+from wirecheck.wire.toolcalls import tool_call
 from wirecheck.wire.vocabulary import Verdict
 
 Wanted = Callable[[str], bool]
@@ -75,6 +76,22 @@ def _with_tool(**schema: object) -> Edit:
     return lambda prompt: prompt.but(tools=(Tool("save", "Save", {"type": "object", **schema}),))
 
 
+def _with_call(identifier: str, arguments: str) -> Edit:
+    turn = Message("assistant", calls=(tool_call(identifier, TOOLS[0].name, arguments),))
+    result = Message("tool", NOTE, call_id=identifier)
+    return lambda prompt: prompt.but(messages=(*prompt.messages, turn, result), tools=TOOLS)
+
+
+def _inside_a_round(message: Message) -> Edit:
+    """Responses ties a result to its call by id alone. The other APIs want nothing between the two."""
+
+    def add(prompt: Prompt) -> Prompt:
+        *earlier, result = (prompt := with_round(NOTE)(prompt)).messages
+        return prompt.but(messages=(*earlier, message, result))
+
+    return add
+
+
 def _with_thoughts(prompt: Prompt) -> Prompt:
     *earlier, turn, result = with_round(NOTE)(prompt).messages
     summary = [{"type": "summary_text", "text": "Ask the tool."}]
@@ -97,6 +114,10 @@ _OWN: dict[str, tuple[Edit, tuple[Api, ...]]] = {
     "result_image": (with_round((NOTE, IMAGES[0])), _BEYOND_CHAT),
     "result_parts": (with_round((NOTE, FILLER)), ()),
     "result_literals": (with_round("true", "12345678901234567890.10", '{"a": 1.0,  "b":"\\u00e9"}'), ()),
+    "empty_arguments": (_with_call("call00001", ""), (Api.CHAT, Api.RESPONSES)),
+    "foreign_call_id": (_with_call("functions.get_weather:0", '{"city":"Oslo"}'), (Api.CHAT, Api.RESPONSES)),
+    "user_before_result": (_inside_a_round(user(FILLER)), (Api.RESPONSES,)),
+    "assistant_before_result": (_inside_a_round(assistant(FILLER)), (Api.RESPONSES,)),
     "thoughts": (_with_thoughts, _BEYOND_CHAT),
     "schema_top": (_with_tool(description="A record", properties={}, additionalProperties=False), ()),
     "schema_union": (_with_tool(properties={"v": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}), ()),

@@ -79,7 +79,7 @@ def _of_calls(sent: list[ToolCall], arrived: Prompt, ids: dict[str, str], api: A
     by_id = {ids.get(call.id, call.id): call for message in arrived.messages for call in message.calls}
     for call in sent:
         other = by_id.get(call.id)
-        if call.parsed is None and api is Api.ANTHROPIC:
+        if call.parsed is None and call.arguments and api is Api.ANTHROPIC:
             yield Difference("request.arguments", Kind.INEXPRESSIBLE, "arguments that are no object", call.arguments)
         elif other is None:
             continue
@@ -237,6 +237,12 @@ class _Alignment:
         part, other = self.sent[old], self.arrived[self.places[old][0]]
         return self.api is Api.CHAT and part.subject == "request.result_media" and other.role == "user"
 
+    def _is_inside_a_round(self, old: int) -> bool:
+        """Only Responses allows a text between a call and its result, so in the other APIs it must move."""
+        made = {part.value for part in self.sent[:old] if part.kind == "call"}
+        is_open = any(part.kind == "result" and part.value in made for part in self.sent[old:])
+        return is_open and self.sent[old].kind == "text" and self.sent[old].role != "tool"
+
     def _of_order(self) -> Iterator[Difference]:
         placed = []
         for old in sorted(self.places):
@@ -246,6 +252,8 @@ class _Alignment:
             elif not self._is_moved_out_of_result(old):
                 name = f"{part.name} as {other.written_role}"
                 yield Difference(part.subject, Kind.MOVED, name, part.shown, other.shown)
+        if self.api is not Api.RESPONSES:
+            placed = [old for old in placed if not self._is_inside_a_round(old)]
         turns = [old for old in placed if self.sent[old].role != "system"]
         # An instruction that was hoisted has moved, and not all the turns that it passed.
         for group, others in ((turns, turns), ([old for old in placed if old not in turns], placed)):

@@ -9,6 +9,8 @@ from wirecheck.wire.vocabulary import Severity
 class Kind(StrEnum):
     """Declared worst first."""
 
+    CRASHED = "crashed"
+    """The gateway stopped listening after this request."""
     CROSSED = "crossed"
     """A reply depends on another request that was in flight."""
     HIDDEN = "hidden"

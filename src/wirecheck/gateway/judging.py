@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from wirecheck.engine.routes import NO_SUCH_ROUTE
@@ -79,7 +80,7 @@ class GatewayResult:
         return {mode: _why_untested(pair) for mode, pair in self.openings.items() if mode not in routes}
 
     def differences(self, pair: RequestPair) -> list[Difference]:
-        if pair.probes == PLAIN and self._is_absent(pair):
+        if pair.found_no_gateway or (pair.probes == PLAIN and self._is_absent(pair)):
             return []
         if pair not in self._known:
             if pair.probes[0] in FAULTS:
@@ -118,7 +119,7 @@ class GatewayResult:
     @cached_property
     def entries(self) -> list[Entry]:
         faults = sorted((each for each in self.sightings if each.difference.kind.is_fault), key=_order)
-        return [Entry(group) for group in _with_same_cause(grouped(faults, _cause))]
+        return [Entry(group) for group in _with_same_cause(grouped(faults, lambda each: cause_of(each.difference)))]
 
     @property
     def errors(self) -> list[Entry]:
@@ -137,7 +138,13 @@ class GatewayResult:
         return "" if self.routes else "no request reached the upstream"
 
     def _seen(self) -> Iterator[Sighting]:
-        return (Sighting(difference, pair) for pair in self.pairs for difference in self.differences(pair))
+        for pair in self.pairs:
+            yield from (Sighting(difference, pair) for difference in self.differences(pair))
+        last = next((pair for pair, following in pairwise(self.pairs) if following.found_no_gateway), None)
+        if last and not last.found_no_gateway:
+            yield Sighting(
+                Difference("failure.gateway", Kind.CRASHED, last.probes[0], None, "no connection next"), last
+            )
 
 
 def _why_untested(pair: RequestPair) -> str:
@@ -161,7 +168,9 @@ def _of_failure(pair: RequestPair) -> Iterator[Difference]:
 
 def _needs_confirming(difference: Difference) -> bool:
     """A request that arrived is its own proof, and so is another request's mark in a reply."""
-    return difference.kind is not Kind.CROSSED and (difference.subject == "request.whole" or not difference.in_request)
+    return difference.kind not in (Kind.CROSSED, Kind.CRASHED) and (
+        difference.subject == "request.whole" or not difference.in_request
+    )
 
 
 def _when_overlapping(difference: Difference) -> Difference:
@@ -178,9 +187,8 @@ def _order(sighting: Sighting) -> tuple[int, ...]:
     return *worst, is_doubtful, len(pair.probes) > 1, pair.probes != PLAIN, len(pair.sent.request.body)
 
 
-def _cause(sighting: Sighting) -> Hashable:
+def cause_of(difference: Difference) -> Hashable:
     """What happens to one thing is mended in one place. Failures have one cause where their messages begin alike."""
-    difference = sighting.difference
     if difference.kind is Kind.CROSSED or difference.subject == "request.setting":
         return difference.id
     if difference.subject.endswith(".whole") or difference.subject == "request.form":
@@ -205,7 +213,7 @@ def _is_symptom(fault: Difference, pairs: set[RequestPair], worse: Difference, i
     if fault.id == worse.id == "reply.whole.broken":
         # Each API has its own words for a stream that is cut.
         return {pair.probes for pair in pairs} == {pair.probes for pair in its_pairs}
-    if not fault.is_rule or worse.in_request:
+    if not fault.is_rule or worse.in_request or worse.subject in ("reply.usage", "reply.call_id"):
         return False
     if any(pair.probes == PLAIN for pair in its_pairs):
         # Nearly every reply has that fault, so to be among them says nothing.

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from wirecheck.wire.exchange import Exchange
+from wirecheck.wire.exchange import Exchange, FailureKind
 from wirecheck.wire.modes import mode_of
 from wirecheck.wire.reading import Reading
 
@@ -39,6 +39,10 @@ class RequestPair:
         """The last arrival that asks for an answer. A gateway may also ask for other things, such as a token count."""
         readings = [Reading(each) for each in self.arrived if each.request.method == "POST"]
         return next((each for each in reversed(readings) if mode_of(each)), readings[-1] if readings else None)
+
+    @property
+    def found_no_gateway(self) -> bool:
+        return self.sent.failure_kind is FailureKind.REFUSED
 
     @property
     def mode(self) -> str:

@@ -110,7 +110,7 @@ def _of_calls(before: Candidate, after: Candidate, given: Reading, got: Reading)
         # A gateway that renamed a tool must give the client's name back.
         if one.name != other.name and (one.name in offered or other.name not in offered):
             yield Difference("reply.call", Kind.CHANGED, "name", one.name, other.name)
-        if one.parsed is None and got.api is Api.ANTHROPIC and not same_arguments(one, other):
+        if one.parsed is None and one.arguments and got.api is Api.ANTHROPIC and not same_arguments(one, other):
             yield Difference("reply.call", Kind.INEXPRESSIBLE, "arguments that are no object", one.arguments)
         elif not same_arguments(one, other):
             yield Difference("reply.call", Kind.CHANGED, "arguments", one.arguments, other.arguments)

@@ -77,6 +77,10 @@ class Script:
             JobToolCall(f"{prefix}_{mark}_{at}", names[at % len(names)], marked(arguments))
             for at, arguments in enumerate(self.calls)
         ]
+        for call in calls:
+            # Anthropic streams no text for a call without arguments.
+            if api is Api.ANTHROPIC and call.arguments == "{}":
+                call.fragments = []
         stop = prompt.stop if isinstance(prompt.stop, str) else next(iter(prompt.stop or ()), None)
         stopped_by = stop if self.ending == "stop_string" else None
         return JobChoice(

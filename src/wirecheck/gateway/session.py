@@ -17,7 +17,7 @@ from wirecheck.experiment.calls import Call
 from wirecheck.gateway.cases import OVERLAP, Case, next_turn, overlap_case, plain_case, reply_cases, request_cases
 from wirecheck.gateway.comparison import failure_of
 from wirecheck.gateway.fake_upstream import Answering, Expected, FakeUpstream
-from wirecheck.gateway.judging import GatewayResult
+from wirecheck.gateway.judging import GatewayResult, cause_of
 from wirecheck.gateway.pairs import RequestPair, new_mark
 from wirecheck.gateway.scripts import Script
 from wirecheck.gateway.upstream_faults import FAULTS, STALL, UpstreamFault
@@ -156,12 +156,12 @@ class _Session:
         await self._confirm()
 
     def _must_split(self, pair: RequestPair) -> bool:
-        """A shared request is taken apart if it did not arrive, or has a fault that no single case has shown."""
+        """A shared request is taken apart if it did not arrive, or did with a fault that no single case has shown."""
         if not self._cases[pair].members:
             return False
         singles = (each for each in self.result.pairs if not self._cases[each].members)
-        shown = {difference.id for each in singles for difference in self.result.differences(each)}
-        faults = {each.id for each in self.result.differences(pair) if each.kind.is_fault}
+        shown = {cause_of(difference) for each in singles for difference in self.result.differences(each)}
+        faults = {cause_of(each) for each in self.result.differences(pair) if each.kind.is_fault and each.in_request}
         return not pair.upstream or bool(faults - shown)
 
     async def _confirm(self) -> None:
@@ -236,6 +236,8 @@ class _Session:
         self._cases[pair] = case
         self.result.pairs.append(pair)
         self._on_progress((self._share, len(self.result.pairs)))
+        if pair.found_no_gateway:
+            raise _Stopped(Stop.SERVER_GONE)
         return pair
 
 

@@ -53,6 +53,7 @@ _SUBJECTS = {
     "reply.text": "the reply's text",
     "reply.usage": "token counts",
     "reply.whole": "the reply",
+    "failure.gateway": "the gateway stopped listening after this case",
     "failure.stall": "an upstream that stalls",
     "failure.status": "the upstream's error status",
     "failure.stream": "a stream that the upstream breaks off",
@@ -63,6 +64,7 @@ _ASIDES = {
     Kind.UPSTREAM: "Began behind the gateway",
 }
 _NEVER_TESTED = "embeddings, other routes, headers, stored responses, and requests that OpenAI refuses"
+_NAMED = 4
 _LONGEST_BODY = 16_000
 
 
@@ -146,7 +148,7 @@ class EntryView:
     def _cases(self) -> list[str]:
         """A request that several cases share names none of them in particular."""
         probes = [each.pair.probes for each in self.entry.sightings]
-        return list(dict.fromkeys(each[0] for each in probes if len(each) == 1)) or [probes[0][0]]
+        return list(dict.fromkeys(each[0] for each in probes if len(each) == 1)) or [" with ".join(probes[0][:_NAMED])]
 
 
 class GatewayReport:
