@@ -47,22 +47,25 @@ def _of_routes(before: GatewayResult, after: GatewayResult) -> Iterator[Change]:
 
 def _only_in(one: GatewayResult, other: GatewayResult) -> Iterator[tuple[list[Sighting], bool]]:
     """The faults that the other run lacks in the same case, and whether it would have shown them."""
-    known: dict[tuple[str, str], set[tuple[str, str]]] = {}
+    known: dict[tuple[str, str], list[RequestPair]] = {}
     for difference, pair in other.sightings:
         if difference.kind.is_fault:
-            known.setdefault(difference.key, set()).update(_cases(pair))
+            known.setdefault(difference.key, []).append(pair)
     sent = {(pair.probes, pair.mode) for pair in other.pairs if not pair.found_no_gateway}
     arrived = {(pair.probes, pair.mode) for pair in other.pairs if pair.upstream}
 
     def is_known(sighting: Sighting) -> bool:
         difference, pair = sighting
-        cases = known.get(difference.key, set())
+        others = known.get(difference.key, [])
         # Which request a race strikes is chance, and so is which of them is sent again to confirm a reply's fault.
         if difference.kind is Kind.CROSSED:
-            return bool(cases)
+            return bool(others)
+        others = [each for each in others if each.mode == pair.mode]
         if not (difference.in_request or (pair.probes[0].startswith(("reply.", "failure.")) and pair.alone)):
-            return any(mode == pair.mode for _, mode in cases)
-        return bool(cases & _cases(pair))
+            return bool(others)
+        if (pair.probes, pair.mode) in sent:
+            return any(each.probes == pair.probes for each in others)
+        return any(set(each.probes) & set(pair.probes) for each in others)
 
     def had_its_chance(sighting: Sighting) -> bool:
         """A case may show alone what it hides in a shared request, so that is no match for it."""
