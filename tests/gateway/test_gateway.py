@@ -101,6 +101,15 @@ def test_every_format_has_the_entry_with_both_requests_and_a_curl_line(examine, 
 
 
 @slow
+def test_the_terminal_gives_up_examples_before_entries_to_keep_its_height(examine, monkeypatch):
+    monkeypatch.setattr("wirecheck.report.terminal.gateway.MOST_LINES", 11)
+    done = examine(dropping("seed", "tools"), "params.seed", "tools.call", options=CHAT)
+    assert len(done.stdout.splitlines()) <= 13
+    assert done.words.count("client sent") == 1 < len(done.faults)
+    assert all(name in done.words for name in done.faults)
+
+
+@slow
 def test_a_baseline_fails_only_what_is_new_and_is_not_renewed_by_that(examine, tmp_path):
     cases, baseline = ("params.seed", "params.top_p"), tmp_path / "out.json"
     examine(dropping("seed"), *cases, options=CHAT)
@@ -151,7 +160,7 @@ def test_a_shared_request_that_is_refused_is_taken_apart(examine):
 
     done = examine(failing_on_one_of, "tools.forms.tool_one_of", "tools.forms.tool_const", options=CHAT)
     assert done.faults == {"request.whole.refused": {"400"}, "request.tool_schema.changed": {"const"}}
-    assert "does not reach the upstream: tools.forms.tool_one_of" in done.words
+    assert "do not reach the upstream: tools.forms.tool_one_of" in done.words
 
 
 @slow

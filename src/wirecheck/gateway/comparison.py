@@ -64,9 +64,14 @@ def request_differences(client: Reading, upstream: Reading) -> list[Difference]:
     found = comparison.differences()
     if any(map(_may_be_refused, found)) or not (message := objection_to(upstream)):
         return found
-    if objection_to(client) or comparison.passes_on_the_inexpressible():
+    if objection_to(client) or _vendor_switches(client) or comparison.passes_on_the_inexpressible():
         return found
     return [*found, Difference("request.form", Kind.BROKEN, "", None, message)]
+
+
+def _vendor_switches(client: Reading) -> list[str]:
+    """The fields with which other vendors turn thinking on or off in a chat request. OpenAI refuses them."""
+    return sorted(client.request.keys() & THINKING) if client.api is Api.CHAT else []
 
 
 def _may_be_refused(difference: Difference) -> bool:
@@ -90,8 +95,7 @@ def _of_refusal(client: Reading, upstream_api: Api | None) -> Difference:
                 return each
         if upstream_api is Api.ANTHROPIC and all(each.role in INSTRUCTING for each in nothing.sent.messages):
             return Difference("request.system", Kind.INEXPRESSIBLE, "a system prompt alone")
-        if client.api is Api.CHAT and (switches := sorted(client.request.keys() & THINKING)):
-            # These are other vendors' fields, which OpenAI refuses too.
+        if switches := _vendor_switches(client):
             return Difference("request.setting", Kind.INEXPRESSIBLE, switches[0])
     return Difference("request.whole", Kind.REFUSED, str(client.status or "no reply"), None, failure_of(client))
 

@@ -19,6 +19,10 @@ from wirecheck.wire.run import RunTarget, Stop
 from wirecheck.wire.vocabulary import Severity
 
 PLAIN = ("plain",)
+_CONTENT = (
+    *("text", "system", "order", "media", "result_media", "block"),
+    *("tool_round", "call", "call_events", "choices", "tool_schema"),
+)
 _TELLING_WORDS = 6
 _MUCH_THE_SAME = 0.9
 
@@ -182,9 +186,19 @@ def _when_overlapping(difference: Difference) -> Difference:
 
 def _order(sighting: Sighting) -> tuple[int, ...]:
     difference, pair = sighting
-    worst = list(Severity).index(difference.severity), list(Kind).index(difference.kind)
+    worst = list(Severity).index(difference.severity), _harm(difference), list(Kind).index(difference.kind)
     is_doubtful = _needs_confirming(difference) and not pair.alone
     return *worst, is_doubtful, len(pair.probes) > 1, pair.probes != PLAIN, len(pair.sent.request.body)
+
+
+def _harm(difference: Difference) -> int:
+    """What the model or the user reads comes before settings, and counts come last."""
+    if difference.kind in (Kind.CRASHED, Kind.CROSSED, Kind.HIDDEN):
+        return 0
+    thing = difference.subject.partition(".")[2]
+    if thing in _CONTENT:
+        return 1
+    return 3 if thing in ("usage", "logprobs", "name") else 2
 
 
 def cause_of(difference: Difference) -> Hashable:

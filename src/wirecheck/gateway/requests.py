@@ -51,7 +51,7 @@ class RequestComparison:
         self.lost = [each for each in self.lost if each not in flags]
         failed = [as_str(each.holder.get("tool_use_id")) for each in flags]
         found = [*conversation_differences(self.sent, self.arrived, self.upstream.api, failed)]
-        if any(each.subject.endswith("media") for each in found):
+        if any(each.subject.endswith("media") or each.kind is Kind.LOST for each in found):
             self.lost = [each for each in self.lost if each.name not in HINTS]
         found = [*self._with_foreign_blocks(found)]
         return [

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -160,9 +160,12 @@ class _Session:
         if not self._cases[pair].members:
             return False
         singles = (each for each in self.result.pairs if not self._cases[each].members)
-        shown = {cause_of(difference) for each in singles for difference in self.result.differences(each)}
-        faults = {cause_of(each) for each in self.result.differences(pair) if each.kind.is_fault and each.in_request}
-        return not pair.upstream or bool(faults - shown)
+        shown = {cause for each in singles for cause in self._causes_in_request(each)}
+        return not pair.upstream or bool(self._causes_in_request(pair) - shown)
+
+    def _causes_in_request(self, pair: RequestPair) -> set[Hashable]:
+        """A reply's faults are left out, since a race must not decide what is sent."""
+        return {cause_of(each) for each in self.result.differences(pair) if each.kind.is_fault and each.in_request}
 
     async def _confirm(self) -> None:
         for sightings in grouped(self.result.unconfirmed(), lambda each: (each.difference.key, each.pair.mode)):

@@ -82,9 +82,9 @@ class EntryView:
         if lead.kind is Kind.CROSSED:
             return "replies to requests that overlap are mixed up"
         if lead.kind is Kind.REFUSED:
-            return f"the request does not reach the upstream: {some_of(self._cases)}"
+            return f"these do not reach the upstream: {some_of(self._cases)}"
         if lead.subject == "request.form":
-            return f"the upstream's API would refuse what the gateway writes: {some_of(self._cases)}"
+            return f"the upstream's API would refuse these as written: {some_of(self._cases)}"
         if lead.subject == "reply.whole" and lead.kind is Kind.BROKEN:
             return f"a good reply does not reach the client: {some_of(self._cases)}"
         said: list[str] = []
@@ -94,7 +94,7 @@ class EntryView:
                 said.append(f"also {group[0].id}" if said else RULES[lead.id].title)
             else:
                 thing = group[0].kind if said else _SUBJECTS.get(lead.subject, "a setting")
-                said.append(f"{thing}: {names}" if names else thing)
+                said.append(f"{thing}: {names}" if names not in ("", thing) else thing)
         return "; ".join(said)
 
     @property
@@ -201,6 +201,8 @@ class GatewayReport:
 
 def in_modes(names: list[str]) -> str:
     """An API stands for both its modes where both are meant."""
+    if len(names) == len(MODES):
+        return "every mode"
     apis = grouped(names, lambda name: MODES[name].api)
     return listed([f"{MODES[modes[0]].api}*" if len(modes) > 1 else modes[0] for modes in apis])
 

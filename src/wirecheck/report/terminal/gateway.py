@@ -25,7 +25,7 @@ def _screen(report: GatewayReport, with_example: int, lined: int, in_full: bool)
     screen.gap()
     for number, view in enumerate(report.entries[:lined]):
         lead = (f"{view.entry.severity:8}", view.tone)
-        screen.item(lead, view.entry.id, f"in {view.where}: {view.summary}", wrap=number < with_example)
+        screen.item(lead, view.entry.id, f"{view.summary} (in {view.where})", wrap=number < with_example)
         if number < with_example:
             _example(screen, view, in_full)
     if rest := report.entries[lined:]:
