@@ -73,7 +73,7 @@ def _show_clean_run(subject: Subject) -> bool:
     run, judgement = subject.clean
     spent, allowed = run.cost.input_tokens + run.cost.output_tokens, subject.allowed_tokens
     print(f"{subject.name}: {len(subject.recording)} exchanges, {len(subject.mutants):,} candidates")
-    print(f"  clean mock: {judgement.state}, {len(judgement.rows)} rows, {run.cost.requests} requests")
+    print(f"  clean mock: {judgement.state}, {len(judgement.listed)} rows, {run.cost.requests} requests")
     print(f"  cost: {spent:,} tokens, {'within' if spent <= allowed else 'ABOVE'} the bound of {allowed:,}")
     repeated = leaks(subject.recording, subject.contract_text)
     print(f"  the recording's text in the contract: {', '.join(map(repr, repeated[:10])) or 'none'}")

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from wirecheck.contracts.features_used import agent_of, features_used, is_answered_request, terms_of
 from wirecheck.contracts.format import LARGEST_WINDOW
 from wirecheck.contracts.names import PROBE_OF, checks_named
-from wirecheck.contracts.profile_rows import RUN_IT, Profiles, client_of, rule_row
+from wirecheck.contracts.not_tested import RUN_IT
+from wirecheck.contracts.profile_rows import Profiles, client_of, rule_row
 from wirecheck.contracts.stream_helper import WITH_STREAM_HELPER, was_sent_by_helper
 from wirecheck.experiment.calls import Reply
 from wirecheck.wire.exchange import Exchange

@@ -14,7 +14,7 @@ from wirecheck.wire.run import Stop
 
 NEEDS_DEEP = "takes long prompts: add --deep"
 
-_RUN_IT = "run the application on this endpoint, or compare it with the old one by --baseline or `wirecheck pair`"
+RUN_IT = "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"
 _SELECT_ALL = "check without --only, --skip and --mode"
 _MOST_UNSELECTED = 6
 """A user who leaves out more rows than these knows what they chose."""
@@ -36,7 +36,7 @@ def not_tested_in(seen: Sequence[Seen], options: Options) -> Iterator[NotTested]
     # A probe names in this fact what it sent, but could not test on this server.
     results = (row.result for each in seen for row in each.judged.values() if row.result)
     phrases = (as_str(what).strip() for result in results for what in as_list(result.facts.get("not_tested")))
-    yield from (NotTested(what=what, how=_RUN_IT) for what in dict.fromkeys(phrases) if what)
+    yield from (NotTested(what=what, how=RUN_IT) for what in dict.fromkeys(phrases) if what)
     by_way: dict[str, set[Subject]] = {}
     for subject, row in (pair for each in seen for pair in each.subjects.items()):
         if row and _was_let_pass(row):

@@ -10,9 +10,10 @@ from functools import cache
 from wirecheck.contracts.features_used import agent_of
 from wirecheck.contracts.format import ProfileRow
 from wirecheck.contracts.loading import load_contract
+from wirecheck.contracts.not_tested import RUN_IT
 from wirecheck.contracts.reducing import MOST_SHAPES, Cover, Shape
 from wirecheck.contracts.sketching import sketch_of
-from wirecheck.contracts.untested import longer_answers, settings_without_a_test
+from wirecheck.contracts.untested import settings_without_a_test, unreached_limits
 from wirecheck.experiment.calls import Reply
 from wirecheck.probes.workload.cache import LEAST_HIT
 from wirecheck.probes.workload.conversation import Conversation
@@ -40,7 +41,6 @@ _CLIENTS = {
     "openai/js": ("openai-node", ""),
 }
 _CUSTOM_ROW = "add a custom row, or run the application on the endpoint"
-RUN_IT = "run the application on the endpoint, or compare a request by `wirecheck pair`"
 
 
 def client_of(recorded: Reply) -> str:
@@ -209,7 +209,9 @@ class Profiles:
         named = dict.fromkeys(sorted(self._left_out), _CUSTOM_ROW)
         if settings:
             named[f"the effect of {', '.join(sorted(settings))} (only that they are taken)"] = RUN_IT
-        named |= {what: RUN_IT for profile in profiles for what in longer_answers(profile.workload)}
+        if limits := [(limit, name) for each in profiles for name, limit in unreached_limits(each.workload).items()]:
+            limit, name = max(limits)
+            named[f"an answer that is longer than any recorded, up to {name} of {limit:,}"] = RUN_IT
         if returned := sorted({name for profile in profiles for name in profile.workload.sends_back}):
             named[f"the {', '.join(returned)} of earlier turns, at its real size"] = RUN_IT
         named |= more or {}

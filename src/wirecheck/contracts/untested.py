@@ -31,11 +31,10 @@ def settings_without_a_test(workload: Workload, streamed: bool, *, has_probe_row
             yield _name(node)
 
 
-def longer_answers(workload: Workload) -> Iterator[str]:
-    longest = workload.replies.longest_answer
-    for name in LIMIT_FIELDS:
-        if (limit := as_int(workload.request.get(name)) or 0) > longest > 0:
-            yield f"an answer that is longer than any recorded, up to {name} of {limit:,}"
+def unreached_limits(workload: Workload) -> dict[str, int]:
+    """Returns the token limits that no recorded answer came up to."""
+    limits = {name: as_int(workload.request.get(name)) or 0 for name in LIMIT_FIELDS}
+    return {name: limit for name, limit in limits.items() if limit > workload.replies.longest_answer > 0}
 
 
 def _is_a_setting(node: Node, workload: Workload) -> bool:

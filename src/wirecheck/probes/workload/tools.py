@@ -110,8 +110,8 @@ async def _skipped(client: ClientTrial, sketch: Body, tools: list[Node], losses:
 
 
 def _differs(changed: Reply, same: Reply) -> bool:
-    """A refusal shows that the server has read the change. Any other failure shows nothing, and ends the step."""
-    if changed.reading.error and not (changed.retryable or changed.throttled):
+    """An error that outlasts the retries shows that the server has read the change."""
+    if changed.reading.error and not changed.throttled:
         return True
     if not changed.usage.input_tokens:
         raise Concluded(inconclusive("control_failed", changed, failure=changed.failure or "the reply has no count"))
