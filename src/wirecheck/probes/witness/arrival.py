@@ -48,9 +48,9 @@ _SENTENCE = " and then there was some of that which they had been with when we w
 
 
 def prose(size: int) -> str:
-    """Returns so many characters, the first of which is a space."""
-    text = (_SENTENCE * (size // len(_SENTENCE) + 1))[: max(0, size)]
-    return f"{text[:-1]}." if text.endswith(" ") else text
+    """Returns so many characters. Dots stand for a word that does not fit, since half of it is a rare one."""
+    words = (_SENTENCE * (size // len(_SENTENCE) + 2))[: max(0, size) + 1]
+    return words.rpartition(" ")[0].ljust(size, ".")
 
 
 def marked_text(size: int, marks: Collection[TextEnd] = (), first: str = "", last: str = "", number: int = 34) -> str:

@@ -28,6 +28,10 @@ def copying(talk: Conversation) -> Body:
 async def text(client: ClientTrial) -> Outcome:
     """A model that does not copy well is no fault of the server's, so a stream is held to the same reply unstreamed."""
     reply = await client.as_client(body := copying(client.talk))
+    if reply.calls and not reply.text:
+        talk = client.talk
+        body = talk.body(talk.start(to_copy(SENTENCE)), **talk.freely(), tools=None)
+        reply = await client.as_client(body)
     if reply.hit_limit:
         # Only under a known limit can the rules see that none was reached.
         client.trial.cite({(await client.measured(body, 4 * _TEXT_TOKENS)).position: False})

@@ -14,6 +14,7 @@ from wirecheck.probes.workload.sketch import Body, Workload, filled
 from wirecheck.wire.apis.anthropic.dialect import NEW_VERSION
 from wirecheck.wire.modes import LIMIT_FIELDS
 from wirecheck.wire.reading import Api
+from wirecheck.wire.usage import reported_usage
 from wirecheck.wire.walking import kind_of
 
 ABOUT_THINKING = ("thinking", "context_management")
@@ -23,6 +24,10 @@ def is_answer(reply: Reply) -> bool:
     """Whether a client could get anything out of it. Which faults of form it survives is for the rules to say."""
     said = reply.first.text or reply.calls or reply.first.refusal or reply.usable
     return bool(said) and not (reply.reading.error or reply.reading.over_limit or reply.throttled)
+
+
+class CountMissing(Concluded):
+    """A request of the client's was answered without an input count, though a plain one has it."""
 
 
 @dataclass
@@ -36,6 +41,7 @@ class ClientTrial:
     history: list[Body] | None = None
     """The recorded turns, once the server is known to take them."""
     retries: bool = True
+    has_counts: bool = True
 
     def call(self, sketch: Body, *, streamed: bool | None = None, size: int = 0) -> Call:
         body = filled(sketch)
@@ -74,8 +80,11 @@ class ClientTrial:
         reply = await self.briefly(sketch, sample, size=size)
         if reply.throttled:
             raise Concluded(failure_of(reply))
-        if not reply.usage.input_tokens:
-            raise Concluded(inconclusive("control_failed", reply, failure=reply.failure or "the reply has no count"))
+        # Cached tokens beside a count of 0 are no count, but for Anthropic, which counts them apart.
+        own = reply.usage if self.workload.api is Api.ANTHROPIC else reported_usage(reply.usage.raw)
+        if not (reply.usage.input_tokens and own.input_tokens):
+            outcome = inconclusive("control_failed", reply, failure=reply.failure or "the reply has no count")
+            raise Concluded(outcome) if reply.reading.error or reply.retryable else CountMissing(outcome)
         return reply
 
     async def briefly(self, sketch: Body, sample: Sample = 0, *, size: int = 0) -> Reply:
@@ -108,6 +117,6 @@ class ClientTrial:
 
     async def weights(self) -> Weights | None:
         """Returns None where the input count does not show what arrives."""
-        if self.trial.count_spread:
+        if self.trial.count_spread or not self.has_counts:
             return None
         return await weights(lambda text, sample: self.briefly(self.plainly(text), sample))

@@ -109,7 +109,8 @@ class Conversation:
         last = items[-1] if items else {}
         if turn_of(last) == "user" and slots_in(last, "text"):
             return items
-        if len(items) > len(self._opening) and turn_of(last) not in ("assistant", "user"):
+        was_asked = len(items) > len(self._opening) or "user" in map(turn_of, items)
+        if was_asked and turn_of(last) not in ("assistant", "user"):
             items.append({"role": "assistant", "content": _SOME_TEXT})
         return self.asking(items, _SOME_TEXT)
 
@@ -120,10 +121,13 @@ class Conversation:
         return item | self._returned(live) | {"tool_calls": [as_dict(each) | of_call for each in item["tool_calls"]]}
 
     def start(self, question: str) -> list[Body]:
+        """A system turn after the question stays there. Anthropic allows no user's turn after it."""
         opening = [_without_media(item) for item in self._opening]
-        if not opening or kind_of(opening[-1]) != "user":
+        asks = [position for position, item in enumerate(opening) if kind_of(item) == "user"]
+        if not asks:
             return self.asking(opening, question)
-        return [*opening[:-1], with_text(opening[-1], question)]
+        opening[asks[-1]] = with_text(opening[asks[-1]], question)
+        return opening
 
     def asking(self, items: Sequence[Body], question: str) -> list[Body]:
         users = [_bare(item) for item in self._items if turn_of(item) == "user"] or [{"role": "user"}]

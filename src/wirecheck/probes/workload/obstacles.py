@@ -23,6 +23,8 @@ _MOST_OBSTACLES = 8
 class Cleared(NamedTuple):
     talk: Conversation
     """Without what is refused."""
+    workload: Workload
+    """Without the headers that are refused."""
     obstacles: list[Outcome]
     answers: list[Reply]
     """To its opening request, and to the one with every turn, as far as those were answered."""
@@ -54,25 +56,29 @@ class Clearing:
         talk = Conversation(workload.api, workload.whole, workload.sends_back)
         client, obstacles = ClientTrial(trial, workload, talk, self.streamed, ""), list[Outcome]()
         if not (first := await _answer(client, opening, obstacles)):
-            return Cleared(client.talk, obstacles, [])
+            return Cleared(client.talk, client.workload, obstacles, [])
         if workload.api is Api.EMBEDDINGS:
-            return Cleared(client.talk, obstacles, [first])
+            return Cleared(client.talk, client.workload, obstacles, [first])
         # A flaw that outlasted the retries is in every reply, and would only treble the cost.
         client.retries = not first.should_retry
         signed_like = await _signatures(client)
         whole = await _answer(client, lambda talk: _with_every_turn(talk, talk.history(signed_like)), obstacles)
         if not whole:
-            return Cleared(client.talk, obstacles, [first])
-        return Cleared(client.talk, obstacles, [first, whole], client.talk.history(signed_like))
+            return Cleared(client.talk, client.workload, obstacles, [first])
+        return Cleared(client.talk, client.workload, obstacles, [first, whole], client.talk.history(signed_like))
 
 
 async def _answer(client: ClientTrial, write: Callable[[Conversation], Body], obstacles: list[Outcome]) -> Reply | None:
     """Takes each cause of a refusal out of the client's conversation, until the request is answered."""
     while not is_answer(reply := await client.trial.ask(client.call(write(client.talk)))):
         obstacles.append(found := await refusal(client.trial, reply))
+        if refused := found.facts.get("header"):
+            headers = {name: value for name, value in client.workload.headers.items() if name != refused}
+            client.workload = replace(client.workload, headers=headers)
+            continue
         talk = client.talk
         rest = found.reason == "refused_for" and without_cause(talk.request, sent_with(found.deciding[0]))
-        if not rest or len(obstacles) == _MOST_OBSTACLES:
+        if not rest or len(obstacles) >= _MOST_OBSTACLES:
             return None
         client.talk = Conversation(talk.api, rest, talk.sends_back)
     return reply

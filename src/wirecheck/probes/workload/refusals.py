@@ -38,12 +38,28 @@ async def refusal(trial: Trial, reply: Reply) -> Outcome:
         return inconclusive("control_failed", control, failure=control.failure)
     if error.kind is ErrorKind.CONTEXT_LENGTH and not any(key in sent_with(reply) for key in LIMIT_FIELDS):
         return rejected("window_too_small", reply, failure=reply.failure)
-    least = await _least(trial, reply)
+    facts: dict[str, Any]
+    if found := await _refused_header(trial, reply, control):
+        header, least = found
+        facts = _parts_of({}) | {"others": [f"the header {header}"], "header": header}
+    else:
+        least = await _least(trial, reply)
+        facts = _parts_of(sent_with(least))
     trial.cite({least.position: False})
-    facts = _parts_of(sent_with(least))
     names = ", ".join(facts["fields"] + facts.pop("others")) or "any request"
     judge = rejected if failure_of(reply).verdict is Verdict.REJECTED else broken
     return judge("refused_for", least, reply, parts=names, failure=least.failure, status=reply.status, **facts)
+
+
+async def _refused_header(trial: Trial, refused: Reply, control: Reply) -> tuple[str, Reply] | None:
+    """Returns a header of the client's with which even the plainest request is refused in the same way."""
+    if not (refused.call and control.call) or control.reading.error:
+        return None
+    for name, value in refused.call.headers:
+        reply = await trial.ask(replace(control.call, headers=(*control.call.headers, (name, value))), control=True)
+        if reply.reading.error and reply.signature == refused.signature:
+            return name, reply
+    return None
 
 
 def joined(obstacles: list[Outcome]) -> Outcome:

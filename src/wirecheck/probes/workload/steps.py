@@ -14,7 +14,7 @@ from wirecheck.probes.embeddings import a_vector
 from wirecheck.probes.own_requests import OPEN_REPLY, listed
 from wirecheck.probes.tools.kit import WEATHER
 from wirecheck.probes.workload import answers, cache, calling, media, replies, texts, tools, vectors, window
-from wirecheck.probes.workload.client import ClientTrial, is_answer
+from wirecheck.probes.workload.client import ClientTrial, CountMissing, is_answer
 from wirecheck.probes.workload.conversation import Conversation
 from wirecheck.probes.workload.obstacles import SENTENCE, Clearing, opening
 from wirecheck.probes.workload.refusals import joined
@@ -186,8 +186,13 @@ def step_probe(identifier: str, workload: Workload, parts: tuple[str, ...], stre
         if not cleared.answers or not step.applies(cleared.talk, workload):
             raise lacking(stands_on)
         retries = not cleared.answers[0].should_retry
-        client = ClientTrial(trial, workload, cleared.talk, clearing.streamed, stands_on, cleared.history, retries)
-        return await step.run(client)
+        client = ClientTrial(
+            trial, cleared.workload, cleared.talk, clearing.streamed, stands_on, cleared.history, retries
+        )
+        try:
+            return await step.run(client)
+        except CountMissing:
+            return await step.run(replace(client, has_counts=False))
 
     async def run(trial: Trial) -> Outcome:
         try:

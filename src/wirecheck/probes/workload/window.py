@@ -39,14 +39,17 @@ async def fits(client: ClientTrial) -> Outcome:
     writer = at_full_size(sketch, sentences | {(readable(turns)[-1], TextEnd.END): _ASK})
     size = client.workload.size
     reply = await client.measured(writer.body(), None, size=size)
-    client.trial.cite({reply.position: False})
+    # The rules must not judge a chunk of usage that the client does not ask for.
+    if "stream_options" in sketch or "stream_options" not in reply.reading.request or not is_answer(reply):
+        client.trial.cite({reply.position: False})
     if not is_answer(reply):
         return await too_large(client, writer, reply)
     if weights and (cut := await first_cut(client, writer, [turns, descriptions(sketch)], weights, reply)):
         return cut
     if not all(says_canary(reply, word) for word in spots.values()):
         reply = await client.measured(writer.body(), _ANSWER_TOKENS, size=size)
-    could_answer = not (reply.ran_out and not reply.text)
+    # A model that calls one of the client's tools has not said that it misses a word.
+    could_answer = not reply.calls and not (reply.ran_out and not reply.text)
     if could_answer and (unseen := [slot for (slot, _), word in spots.items() if not says_canary(reply, word)]):
         return inconclusive("code_word_lost", reply, places=list(dict.fromkeys(map(named, unseen))))
     if weights:
