@@ -13,7 +13,7 @@ The first two need the clients, in the folder that --installed names: see docs/b
 import argparse
 from pathlib import Path
 
-from benchmarks.clients.drivers import CLIENTS
+from benchmarks.clients.drivers import CLIENTS, EVERY_CLIENT
 from benchmarks.clients.fitting import RECORDS_FILE, records_text
 from benchmarks.clients.profiles import write_profile
 from benchmarks.clients.refusals import report
@@ -63,7 +63,7 @@ def cost(given):
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("command", choices=("sweep", "profiles", "fit", "score", "refusals", "cost"))
-    parser.add_argument("clients", nargs="*", default=[*CLIENTS])
+    parser.add_argument("clients", nargs="*")
     parser.add_argument("--installed", type=lambda path: Path(path).resolve())
     parser.add_argument("--fault", action="append", default=[], help="run only this one, even if the table has it")
     parser.add_argument("--again", action="store_true", help="fit: run every fault again")
@@ -71,8 +71,10 @@ def main():
     parser.add_argument("--left-out", action="store_true", help="score: list the disagreements of faults left out")
     parser.add_argument("--every", type=int, default=1, help="refusals: try only one thing in so many")
     given = parser.parse_args()
-    if unknown := set(given.clients) - set(CLIENTS):
-        parser.error(f"no client is named {min(unknown)}. There are: {', '.join(CLIENTS)}")
+    known = EVERY_CLIENT if given.command in ("profiles", "cost") else CLIENTS
+    given.clients = given.clients or [*known]
+    if unknown := set(given.clients) - set(known):
+        parser.error(f"{given.command} has no client named {min(unknown)}. There are: {', '.join(known)}")
     if run := {"fit": fit, "score": score, "refusals": refusals, "cost": cost}.get(given.command):
         return run(given)
     if not given.installed:

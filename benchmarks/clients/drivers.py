@@ -9,6 +9,7 @@ import os
 import select
 import shutil
 import subprocess
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -193,6 +194,55 @@ class Opencode(Driver):
         return {"turns": turns}
 
 
+class ClaudeCode(Driver):
+    """One process holds a conversation. It may only read, and none of its tools takes no arguments."""
+
+    turns = (
+        *TEXT_TURNS,
+        # It returns the results in the order in which they are ready.
+        Turn("two calls", 'Read file_path="a.txt" and file_path="b.txt".', "sunny in", ("a.txt", "b.txt")),
+    )
+    model = "mock-1"
+    _OFF = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER"
+
+    def converse(self, streamed):
+        self.start(
+            self.modules / "@anthropic-ai" / "claude-code-linux-x64" / "claude",
+            *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
+            *("--permission-mode", "dontAsk", "--model", self.model, "--append-system-prompt", INSTRUCTIONS),
+            ANTHROPIC_BASE_URL=self.url.removesuffix("/v1"),
+            ANTHROPIC_AUTH_TOKEN="dummy",
+            CLAUDE_CODE_MAX_RETRIES="2",
+            **dict.fromkeys(self._OFF.split(), "1"),
+        )
+        turns, watchdog = [], threading.Timer(PATIENCE, self.process.kill)
+        watchdog.start()
+        try:
+            for turn in self.turns:
+                events = self._events(turn.prompt)
+                if not events or events[-1]["type"] != "result":
+                    return {"turns": turns, "error": "hangs"}
+                if events[-1].get("is_error"):
+                    return {"turns": turns, "error": str(events[-1].get("result"))}
+                results = str([event["message"] for event in events if event["type"] == "user"])
+                calls = [file for file, text in _FILES.items() if text in results]
+                turns.append({"text": events[-1].get("result"), "calls": calls})
+            return {"turns": turns}
+        finally:
+            watchdog.cancel()
+            self.stop()
+
+    def _events(self, prompt):
+        message = {"type": "user", "message": {"role": "user", "content": prompt}}
+        print(json.dumps(message), file=self.process.stdin, flush=True)
+        events = []
+        for line in self.process.stdout:
+            events.append(json.loads(line))
+            if events[-1]["type"] == "result":
+                break
+        return events
+
+
 class Client(NamedTuple):
     description: str
     driver: type[Driver]
@@ -220,6 +270,18 @@ CLIENTS = {
     "codex": Client("Codex CLI, which speaks only Responses.", Codex, ("@openai/codex",), (True,)),
     "opencode": Client("opencode, on Chat Completions.", Opencode, ("opencode-ai",), (True,)),
 }
+ON_ANTHROPICS_API = {
+    "anthropic-python": Client(
+        "Anthropic's official Python SDK with its stream helper and tools.",
+        PythonSdk,
+        ("anthropic",),
+    ),
+    "claude-code": Client(
+        "Claude Code, as `claude --print` runs it.", ClaudeCode, ("@anthropic-ai/claude-code",), (True,)
+    ),
+}
+"""These have no table. Their contracts end in rows that are written by hand."""
+EVERY_CLIENT = CLIENTS | ON_ANTHROPICS_API
 
 
 def versions_of(client, installed):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.clients.conversation import INSTRUCTIONS, damage
-from benchmarks.clients.drivers import CLIENTS, Sdk, versions_of
+from benchmarks.clients.drivers import EVERY_CLIENT, Sdk, versions_of
 from benchmarks.clients.table import BREAKS, UNTOUCHED, WORKS, Cell, Table
 from wirecheck.experiment.prompts import padding
 from wirecheck.hosting import asgi
@@ -67,7 +67,10 @@ def _without_own_prose(value, key=""):
         return [_without_own_prose(item, key) for item in value]
     if isinstance(value, dict) and value.get("role") != "tool":
         return {name: _without_own_prose(inner, name) for name, inner in value.items()}
-    if isinstance(value, str) and (key == "description" or (key in ("content", "text") and len(value) > _LONG)):
+    if isinstance(value, str) and key == "description":
+        # It calls a tool whose description shares a word with the user's turn.
+        return "z" * len(value)
+    if isinstance(value, str) and key in ("content", "text") and len(value) > _LONG:
         kept = f". {INSTRUCTIONS}" if INSTRUCTIONS in value else ""
         return padding(len(value))[: len(value) - len(kept)] + kept
     return value
@@ -89,7 +92,7 @@ class Stage:
 
 @contextmanager
 def staged(name, installed, driver=None):
-    driver = driver or CLIENTS[name].driver
+    driver = driver or EVERY_CLIENT[name].driver
     stage = Stage(not issubclass(driver, Sdk))
     with running(stage) as url, tempfile.TemporaryDirectory(dir=installed) as home:
         client = driver(name, installed, Path(home), url)
@@ -102,7 +105,7 @@ def staged(name, installed, driver=None):
 def trial(stage, client, *faults):
     """How the client broke, if it did, and what it said."""
     stage.app, stage.requests = roomy_mock(*faults), []
-    for streamed in CLIENTS[client.name].ways:
+    for streamed in EVERY_CLIENT[client.name].ways:
         outcome = client.converse(streamed)
         if found := damage(client.turns, outcome):
             return f"{'streamed' if streamed else 'unstreamed'}, {found}", outcome
@@ -129,7 +132,7 @@ async def replies_to(requests, *faults, like=None):
 
 
 def sweep(name, installed, again=()):
-    table, versions = Table.of(name), versions_of(CLIENTS[name], installed)
+    table, versions = Table.of(name), versions_of(EVERY_CLIENT[name], installed)
     kept = {f: cell for f, cell in table.cells.items() if f in FAULTS and is_steady(f) and f not in again}
     kept = kept if versions == table.versions else {}
     table = Table(name, versions, kept)

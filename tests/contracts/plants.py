@@ -11,6 +11,7 @@ from tests.support.losses import losing
 from wirecheck.hosting.asgi import CLOSE_CONNECTION, read_body, send_reply
 from wirecheck.mock import injection
 from wirecheck.mock.app import create_app
+from wirecheck.probes.witness.arrival import prose
 from wirecheck.wire.limits import BODY_BYTES
 
 JSON = {"content-type": "application/json"}
@@ -55,7 +56,7 @@ def changing_replies(change, *faults):
 
 def changing_requests(change, *faults):
     """`change` edits the request's JSON body in place."""
-    mock = mock_app(*faults)
+    mock = mock_app(*faults, window=200_000)
 
     async def app(scope, receive, send):
         raw = await read_body(receive)
@@ -89,6 +90,22 @@ def only_last_message(body):
             body[key] = [each for each in items[:-1] if each.get("role") in ("system", "developer")] + items[-1:]
 
 
+def no_results(body):
+    for turn in body.get("messages", ()):
+        for block in turn["content"] if isinstance(turn["content"], list) else ():
+            if block["type"] == "tool_result":
+                block["content"] = "done"
+
+
+def no_system_turns(body):
+    body["messages"] = [turn for turn in body.get("messages", ()) if turn["role"] != "system"]
+
+
+def no_tools(body):
+    body.pop("tools", None)
+    body.pop("tool_choice", None)
+
+
 def before_each_event(data):
     return lambda _row: changing_replies(lambda _, written: written.replace(b"event: ", b"data: %s\n\nevent: " % data))
 
@@ -110,7 +127,7 @@ def first_is_limited(_row):
 
 def prose_refused(_row):
     """A limit on size that a client's request passes only with its texts at their real length."""
-    return answering(lambda raw: b"the green river" in raw, 413, b'{"error": {"message": "too large"}}')
+    return answering(lambda raw: prose(40)[:9].encode() in raw, 413, b'{"error": {"message": "too large"}}')
 
 
 def wide_text_garbled_in_streams(_row):
@@ -149,6 +166,9 @@ PLANTS = {
     ),
     "history is lost beside a system message": lambda _row: changing_requests(no_history_beside_system),
     "only the last message is kept": lambda _row: changing_requests(only_last_message),
+    "the results of tools are lost": lambda _row: changing_requests(no_results),
+    "system turns are lost": lambda _row: changing_requests(no_system_turns),
+    "the tools are lost": lambda _row: changing_requests(no_tools),
     "a stream has [DONE] before its end": before_each_event(b"[DONE]"),
     "a stream has data that is not JSON": before_each_event(b"ping"),
     "a system message gets a body without end": lambda _row: answering(

@@ -1,16 +1,19 @@
 """Which contracts judge Anthropic's API, and the SDK's contract beside the SDK itself."""
 
 import json
+import re
 
 import anthropic
 import httpx2
 import pytest
 
+from tests.contracts.plants import mock_app
 from tests.faults.anthropic import OF_ANTHROPIC
 from tests.faults.truth import KEY, check
 from tests.mock.test_anthropic import THINKING, WEATHER, asked
+from tests.support import contracts
 from tests.support.anthropic_replies import MESSAGES
-from tests.support.contracts import contract_of, failed, judged
+from tests.support.contracts import contract_of, failed, judged, states
 from tests.support.recorded import needs_recordings
 from wirecheck.contracts.deriving import derive
 from wirecheck.contracts.judging import judge
@@ -32,6 +35,12 @@ def application(client):
             assert "".join(block.text for block in reply.content if block.type == "text") == "good morning"
             assert reply.stop_reason and reply.usage.input_tokens + reply.usage.output_tokens
     request = asked("Get the weather in Paris and in Rome.", tools=[WEATHER], **THINKING)
+    tool_round(client, request)
+    request["messages"].append(request["messages"][0])
+    tool_round(client, request)
+
+
+def tool_round(client, request):
     with client.messages.stream(**request) as stream:
         reply = stream.get_final_message()
     assert reply.stop_reason == "tool_use"
@@ -40,7 +49,9 @@ def application(client):
     assert [call.input["city"] for call in calls] == ["Paris", "Rome"]
     results = [{"type": "tool_result", "tool_use_id": call.id, "content": "sleet " * 9} for call in calls]
     request["messages"] += [{"role": "assistant", "content": blocks}, {"role": "user", "content": results}]
-    assert "sleet" in client.messages.create(**request).content[-1].text
+    answer = client.messages.create(**request).content
+    assert "sleet" in answer[-1].text
+    request["messages"].append({"role": "assistant", "content": answer})
 
 
 def sdk_breaks(fault):
@@ -66,16 +77,41 @@ def test_the_sdks_contract_fails_just_where_the_sdk_does(fault):
 @pytest.mark.parametrize(
     ("fault", "row"),
     [
-        ("context-management-rejected", "params.forms.context_edits"),
+        ("context-management-rejected", "profile.claude-code-request"),
         ("metadata-user-id-rejected", "params.forms.json_user_id"),
-        ("adaptive-thinking-rejected", "anthropic.thinking.adaptive"),
-        ("anthropic-late-system-rejected", "messages.late_system"),
+        ("adaptive-thinking-rejected", "profile.claude-code-request"),
+        ("anthropic-late-system-rejected", "profile.claude-code-request"),
         ("tool-ids-repeat", "tools.conversation"),
-        ("signature-lost", "anthropic.thinking_round"),
+        ("signature-lost", "profile.claude-code-results"),
     ],
 )
 def test_claude_codes_contract_fails_on_what_was_reported_to_break_it(fault, row):
-    assert row in failed(judged("claude-code", fault, **NO_RATE))
+    assert row in failed(claude_code_on(fault, only=(row,))[0])
+
+
+def claude_code_on(*faults, **options):
+    contract = load_contract("claude-code")
+    with running(mock_app(*faults, window=200_000)) as url:
+        run = contracts.check(url, contract, **options)
+    return judge(run, contract), run
+
+
+@pytest.mark.slow
+def test_claude_codes_system_turns_stand_where_anthropic_allows_them():
+    """After a user's turn, and last or before the assistant's."""
+    judgement, run = claude_code_on(only=("profile", "messages"))
+    bodies = [json.loads(each.request.body) for each in run.exchanges if each.request.body]
+    orders = {"".join(turn["role"][0] for turn in body["messages"]) for body in bodies}
+    assert judgement.exit_status == 0 and {"us", "usau"} <= orders
+    assert [order for order in orders if re.search("(?<!u)s|s[^a]", order)] == []
+
+
+@pytest.mark.slow
+def test_a_refused_header_is_named_and_the_other_steps_go_on_without_it():
+    request, messages = "profile.claude-code-request", "profile.claude-code-messages"
+    judgement, run = claude_code_on("beta-header-rejected", only=(request, messages))
+    assert (states(judgement)[request], states(judgement)[messages]) == ("failed", "passed")
+    assert "refused for the header anthropic-beta" in run.result(request).summary
 
 
 @pytest.mark.slow
@@ -119,6 +155,7 @@ def test_a_derived_contract_has_what_the_traffic_uses_and_names_the_rest(tmp_pat
     contract = contract_of(tmp_path, text.replace("context_window:", "# context_window:"))
     used = {"anthropic.stream", "anthropic.thinking.adaptive", "messages.forms.cached_system", "tools.choice_named"}
     assert used <= {row.id for row in contract.rows}
-    assert "# Not tested: the field mcp_servers." in text
-    assert judged(contract, "thinks-on-request").exit_status == 0
-    assert "tools.choice_named" in failed(judged(contract, "anthropic-tool-choice-ignored"))
+    assert "the field mcp_servers" in {each.what for each in contract.not_tested}
+    with running(mock_app("thinks-on-request", window=200_000)) as url:
+        assert judge(contracts.check(url, contract), contract).exit_status == 0
+    assert failed(judged(contract, "anthropic-tool-choice-ignored", only=("tools.choice_named",)))

@@ -1,5 +1,7 @@
 import pytest
 
+from benchmarks.clients.sweep import roomy_mock
+from benchmarks.clients.trials import run_on
 from tests.support.contracts import failed, judged, whole_run
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import BUILT_IN, STARTER, load_contract
@@ -15,8 +17,23 @@ def test_holds_on_the_clean_mock(name):
     needs_its_own_run = any(row.id.startswith("profile.") for row in contract.rows)
     needs_long_prompts = any(row.id == "context_window" for row in contract.rows)
     assert judge(whole_run(), contract).exit_status == (3 if needs_its_own_run or needs_long_prompts else 0)
-    assert not needs_long_prompts or judged(contract).exit_status == 0
+    if needs_its_own_run or needs_long_prompts:
+        assert judge(run_on(roomy_mock(), contract), contract).exit_status == 0
+    assert contract.not_tested or not needs_its_own_run
     assert all(row.why for row in contract.rows) and contract.description
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["pydantic-ai-chat", "openai-agents", "anthropic-python"])
+def test_a_client_holds_where_the_model_thinks_and_wants_its_signatures_back(name):
+    contract, server = load_contract(name), roomy_mock("thinks-aloud", "needs-thought-signature-back")
+    assert judge(run_on(server, contract), contract).exit_status == 0
+
+
+@pytest.mark.slow
+def test_a_client_holds_where_only_its_own_requests_have_no_count():
+    contract = load_contract("opencode")
+    assert judge(run_on(roomy_mock("usage-zero-with-tools"), contract), contract).exit_status == 0
 
 
 def test_the_starter_holds_on_the_clean_mock():

@@ -60,7 +60,8 @@ def test_a_rule_is_judged_in_the_contracts_own_modes(tmp_path, modes, rule, faul
 
 @pytest.mark.slow
 def test_claude_code_fails_on_a_second_start():
-    assert failed(judged("claude-code", "message-start-twice")) == {"anthropic.out_of_order"}
+    judgement = judged("claude-code", "message-start-twice", skip=("profile", "context_window", "params"))
+    assert failed(judgement) == {"anthropic.out_of_order"}
 
 
 def test_the_probes_that_a_rule_looks_within_are_run(tmp_path):

@@ -75,7 +75,8 @@ def facts(run, mode):
 @pytest.mark.parametrize("field", ["stream", "tools"])
 @pytest.mark.parametrize("name", ["agent", "claude-code"])
 def test_a_cut_of_some_requests_fails(name, field):
-    judgement, _, _ = measured(load_contract(name), front=changing(without_start, lambda fields: fields.get(field)))
+    front = changing(without_start, lambda fields: fields.get(field))
+    judgement, _, _ = measured(load_contract(name), front=front, window=32_000)
     assert states(judgement)["context_window"] == "failed"
 
 

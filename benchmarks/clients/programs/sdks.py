@@ -127,7 +127,36 @@ async def pydantic_ai(job, kind):
         yield result.output
 
 
+async def anthropic_python(job):
+    import anthropic
+
+    async def ask(**fields):
+        fields |= {"model": MODEL, "max_tokens": 1024}
+        if not job["streamed"]:
+            return await client.messages.create(**fields)
+        async with client.messages.stream(**fields) as stream:
+            return await stream.get_final_message()
+
+    tools, messages = [anthropic.beta_tool(function).to_dict() for function in TOOLS.values()], []
+    async with anthropic.AsyncAnthropic(base_url=job["url"].removesuffix("/v1"), api_key=KEY) as client:
+        for prompt in job["prompts"]:
+            messages.append({"role": "user", "content": prompt})
+            for _ in range(MOST_STEPS):
+                said = await ask(system=job["instructions"], messages=messages, tools=tools)
+                messages.append({"role": "assistant", "content": said.content})
+                if said.stop_reason != "tool_use":
+                    break
+                results = [
+                    {"type": "tool_result", "tool_use_id": block.id, "content": TOOLS[block.name](**block.input)}
+                    for block in said.content
+                    if block.type == "tool_use"
+                ]
+                messages.append({"role": "user", "content": results})
+            yield "".join(block.text for block in said.content if block.type == "text")
+
+
 PROGRAMS = {
+    "anthropic-python": anthropic_python,
     "openai-python": openai_python,
     "langchain": langchain,
     "openai-agents": partial(openai_agents, kind="OpenAIResponsesModel"),

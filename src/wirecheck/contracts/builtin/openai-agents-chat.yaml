@@ -3,20 +3,30 @@ format: 2
 description: "The OpenAI Agents SDK, set to Chat Completions."
 modes: [chat, chat-stream]
 max_failure_rate: 0.05
+not_tested:
+  - {what: "the effect of strict (only that they are taken)", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: openai-agents-chat
     api: chat
     modes: [chat, chat-stream]
     request:
       messages:
-        - {"content": "<text 47>", "role": "system"}
-        - {"role": "user", "content": "<text 60>"}
-        - {"role": "assistant", "content": "<text 41>"}
-        - {"role": "assistant", "content": null, "tool_calls": [{"id": "call_000000000000000000000001", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}]}
-        - {"role": "tool", "tool_call_id": "call_000000000000000000000001", "content": "<text 14>"}
+        - {content: <text 47>, role: system}
+        - {role: user, content: <text 60>}
+        - {role: assistant, content: <text 41>}
+        - {role: user, content: <text 25>}
+        - {role: assistant, content: <text 66>}
+        - {role: user, content: <text 28>}
+        - {<repeat>: 2, of: [{role: assistant, content: <text 27>}, {role: user, content: <text 25>}]}
+        - {role: assistant, content: null, tool_calls: [{id: call_000000000000000000000001, type: function, function: {name: get_weather, arguments: <json 16>}}, {id: call_000000000000000000000002, type: function, function: {name: get_weather, arguments: <json 15>}}]}
+        - {role: tool, tool_call_id: call_000000000000000000000001, content: <text 14>}
+        - {role: tool, tool_call_id: call_000000000000000000000002, content: <text 13>}
+        - {role: assistant, content: null, tool_calls: [{id: call_000000000000000000000003, type: function, function: {name: current_time, arguments: "{}"}}]}
+        - {role: tool, tool_call_id: call_000000000000000000000003, content: <text 9>}
       tools:
-        - {"type": "function", "function": {"name": "get_weather", "description": "<text 26>", "parameters": {"properties": {"city": {"title": "<text 4>", "type": "string"}}, "required": ["city"], "title": "<text 16>", "type": "object", "additionalProperties": false}, "strict": true}}
-        - {"type": "function", "function": {"name": "current_time", "description": "<text 21>", "parameters": {"properties": {}, "title": "<text 17>", "type": "object", "additionalProperties": false, "required": []}, "strict": true}}
+        - {type: function, function: {name: get_weather, description: <text 26>, parameters: {properties: {city: {title: <text 4>, type: string}}, required: [city], title: <text 16>, type: object, additionalProperties: false}, strict: true}}
+        - {type: function, function: {name: current_time, description: <text 21>, parameters: {properties: {}, title: <text 17>, type: object, additionalProperties: false, required: []}, strict: true}}
   - rule: "*"
     unless_survived_by: openai-agents-chat
     within: profile

@@ -3,21 +3,32 @@ format: 2
 description: "Pydantic AI as it comes, on Responses."
 modes: [responses, responses-stream]
 max_failure_rate: 0.05
+not_tested:
+  - {what: "the effect of strict, tool_choice (only that they are taken)", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: pydantic-ai
     api: responses
     modes: [responses, responses-stream]
     request:
       input:
-        - {"role": "user", "content": "<text 60>"}
-        - {"role": "assistant", "content": "<text 41>"}
-        - {"name": "get_weather", "arguments": "{}", "call_id": "call_000000000000000000000001", "type": "function_call"}
-        - {"type": "function_call_output", "call_id": "call_000000000000000000000001", "output": "<text 14>"}
-      instructions: "<text 47>"
-      tool_choice: "auto"
+        - {role: user, content: <text 60>}
+        - {role: assistant, content: <text 41>}
+        - {role: user, content: <text 25>}
+        - {role: assistant, content: <text 66>}
+        - {role: user, content: <text 28>}
+        - {<repeat>: 2, of: [{role: assistant, content: <text 27>}, {role: user, content: <text 25>}]}
+        - {name: get_weather, arguments: <json 16>, call_id: call_000000000000000000000001, type: function_call}
+        - {name: get_weather, arguments: <json 15>, call_id: call_000000000000000000000002, type: function_call}
+        - {type: function_call_output, call_id: call_000000000000000000000001, output: <text 14>}
+        - {type: function_call_output, call_id: call_000000000000000000000002, output: <text 13>}
+        - {name: current_time, arguments: "{}", call_id: call_000000000000000000000003, type: function_call}
+        - {type: function_call_output, call_id: call_000000000000000000000003, output: <text 9>}
+      instructions: <text 47>
+      tool_choice: auto
       tools:
-        - {"name": "get_weather", "parameters": {"additionalProperties": false, "properties": {"city": {"type": "string"}}, "required": ["city"], "type": "object"}, "type": "function", "description": "<text 26>", "strict": true}
-        - {"name": "current_time", "parameters": {"additionalProperties": false, "properties": {}, "type": "object"}, "type": "function", "description": "<text 21>", "strict": false}
+        - {name: get_weather, parameters: {additionalProperties: false, properties: {city: {type: string}}, required: [city], type: object}, type: function, description: <text 26>, strict: true}
+        - {name: current_time, parameters: {additionalProperties: false, properties: {}, type: object}, type: function, description: <text 21>, strict: false}
   - rule: "*"
     unless_survived_by: pydantic-ai
     within: profile

@@ -3,6 +3,10 @@ format: 2
 description: "The Vercel AI SDK, through its OpenAI provider, on Responses."
 modes: [responses, responses-stream]
 max_failure_rate: 0.05
+not_tested:
+  - {what: "the effect of id, tool_choice (only that they are taken)", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: vercel-ai-responses
     api: responses
@@ -10,16 +14,24 @@ rows:
     sends_back: [reasoning]
     request:
       input:
-        - {"role": "system", "content": "<text 47>"}
-        - {"role": "user", "content": [{"type": "input_text", "text": "<text 60>"}]}
-        - {"type": "item_reference", "id": "rs_000000000000000000000000000000000000000000000001"}
-        - {"type": "item_reference", "id": "msg_000000000000000000000000000000000000000000000002"}
-        - {"type": "function_call", "call_id": "call_000000000000000000000008", "name": "get_weather", "arguments": "{}"}
-        - {"type": "function_call_output", "call_id": "call_000000000000000000000008", "output": "<text 14>"}
+        - {role: system, content: <text 47>}
+        - {role: user, content: [{type: input_text, text: <text 60>}]}
+        - {type: item_reference, id: rs_000000000000000000000000000000000000000000000001}
+        - {type: item_reference, id: msg_000000000000000000000000000000000000000000000002}
+        - {role: user, content: [{type: input_text, text: <text 25>}]}
+        - {<repeat>: 3, of: [{type: item_reference, id: rs_000000000000000000000000000000000000000000000005}, {type: item_reference, id: msg_000000000000000000000000000000000000000000000006}, {role: user, content: [{type: input_text, text: <text 32>}]}]}
+        - {type: item_reference, id: rs_000000000000000000000000000000000000000000000007}
+        - {type: function_call, call_id: call_000000000000000000000008, name: get_weather, arguments: <json 16>}
+        - {type: function_call, call_id: call_000000000000000000000009, name: get_weather, arguments: <json 15>}
+        - {type: function_call_output, call_id: call_000000000000000000000008, output: <text 14>}
+        - {type: function_call_output, call_id: call_000000000000000000000009, output: <text 13>}
+        - {type: item_reference, id: rs_000000000000000000000000000000000000000000000012}
+        - {type: function_call, call_id: call_000000000000000000000013, name: current_time, arguments: "{}"}
+        - {type: function_call_output, call_id: call_000000000000000000000013, output: <text 9>}
       tools:
-        - {"type": "function", "name": "get_weather", "description": "<text 26>", "parameters": {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"], "additionalProperties": false}}
-        - {"type": "function", "name": "current_time", "description": "<text 21>", "parameters": {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "properties": {}, "additionalProperties": false}}
-      tool_choice: "auto"
+        - {type: function, name: get_weather, description: <text 26>, parameters: {$schema: "http://json-schema.org/draft-07/schema#", type: object, properties: {city: {type: string}}, required: [city], additionalProperties: false}}
+        - {type: function, name: current_time, description: <text 21>, parameters: {$schema: "http://json-schema.org/draft-07/schema#", type: object, properties: {}, additionalProperties: false}}
+      tool_choice: auto
   - rule: "*"
     unless_survived_by: vercel-ai-responses
     within: profile
