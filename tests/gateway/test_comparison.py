@@ -187,7 +187,7 @@ REPLY_FAULTS = [
     ("anthropic", CHAT, Script(), in_body(with_a_search), "reply.block.invented content[server_tool_use]"),
     ("chat", RESPONSES, CALLS, in_body(in_two_choices), "reply.choices.changed their number"),
     ("chat-stream", RESPONSES, CALLS, without_frames(b'"tool_calls":['), "reply.call.lost"),
-    ("responses-stream", CHAT, CALLS, without_frames(b"output_index"), "reply.call_events.lost function_call"),
+    ("responses-stream", CHAT, CALLS, without_frames(b"output_index"), "responses.call_not_streamed"),
     ("anthropic-stream", CHAT, Script(), without_frames(b"message_delta"), "reply.whole.broken 200"),
     (
         "chat",

@@ -1,15 +1,13 @@
 """How the reply that reached the client differs in meaning from the one that the upstream gave."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from wirecheck.gateway.conversation import same_arguments
 from wirecheck.gateway.differences import Difference, Kind, kind_of, same
 from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.apis.unread import ByKind, Fields, Unread, unread_in, whole
-from wirecheck.wire.jsontext import as_dict, as_list, as_str
+from wirecheck.wire.jsontext import as_dict
 from wirecheck.wire.modes import DIALECTS, prompt_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.toolcalls import ToolCall
@@ -58,8 +56,6 @@ def reply_differences(given: Reading, got: Reading) -> Iterator[Difference]:
     yield from _of_candidates(old, new, given, got)
     yield from _of_usage(given, got)
     yield from _of_other_fields(given, got)
-    if got.streamed and got.response:
-        yield from _of_events(got)
 
 
 def _of_candidates(old: Answer, new: Answer, given: Reading, got: Reading) -> Iterator[Difference]:
@@ -197,14 +193,3 @@ def _of_other_fields(given: Reading, got: Reading) -> Iterator[Difference]:
         ]
         if signatures[0] != signatures[1]:
             yield Difference("reply.reasoning", Kind.CHANGED, "signature", signatures[0], signatures[1])
-
-
-def _of_events(got: Reading) -> Iterator[Difference]:
-    """Most clients of Responses act on a stream's events, and never read the output in its last one."""
-    events: list[dict[str, Any]] = [as_dict(event) for _, event in got.chunks]
-    done = [as_dict(event.get("item")) for event in events if event.get("type") == "response.output_item.done"]
-    final = as_list(as_dict(events[-1].get("response")).get("output"))
-    streamed, whole_reply = (Counter(as_str(as_dict(item).get("type")) for item in items) for items in (done, final))
-    if whole_reply["function_call"] > streamed["function_call"]:
-        names = list(dict.fromkeys(as_str(event.get("type")) for event in events))
-        yield Difference("reply.call_events", Kind.LOST, "function_call", "a streamed call", names)

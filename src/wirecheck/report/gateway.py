@@ -44,7 +44,6 @@ _SUBJECTS = {
     "request.whole": "the request",
     "reply.block": "blocks of the reply",
     "reply.call": "tool calls",
-    "reply.call_events": "the events of a streamed call",
     "reply.call_id": "the ids of calls",
     "reply.choices": "choices",
     "reply.finish": "how the reply ended",
