@@ -21,7 +21,7 @@ from wirecheck.wire.vocabulary import Severity
 PLAIN = ("plain",)
 _CONTENT = (
     *("text", "system", "order", "media", "result_media", "block"),
-    *("tool_round", "call", "choices", "tool_schema"),
+    *("tool_round", "call", "call_not_streamed", "choices", "tool_schema"),
 )
 _TELLING_WORDS = 6
 _MUCH_THE_SAME = 0.9
