@@ -1,7 +1,7 @@
 """python -m benchmarks.clients COMMAND [CLIENT]...
 
 sweep     runs the real clients against the faults that the table lacks
-profiles  writes their built-in contracts, from what they send
+profiles  writes their built-in contracts, and the two for Anthropic's API, from what they send
 fit       runs the contracts where the table lacks them, and writes which findings break which client
 score     lists where the table's contracts and clients disagree
 refusals  has a server refuse each thing that a client sends, one at a time
