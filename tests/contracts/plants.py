@@ -54,9 +54,9 @@ def changing_replies(change, *faults):
     return app
 
 
-def changing_requests(change, *faults):
+def changing_requests(change, *faults, **options):
     """`change` edits the request's JSON body in place."""
-    mock = mock_app(*faults, window=200_000)
+    mock = mock_app(*faults, **options)
 
     async def app(scope, receive, send):
         raw = await read_body(receive)
@@ -166,9 +166,9 @@ PLANTS = {
     ),
     "history is lost beside a system message": lambda _row: changing_requests(no_history_beside_system),
     "only the last message is kept": lambda _row: changing_requests(only_last_message),
-    "the results of tools are lost": lambda _row: changing_requests(no_results),
-    "system turns are lost": lambda _row: changing_requests(no_system_turns),
-    "the tools are lost": lambda _row: changing_requests(no_tools),
+    "the results of tools are lost": lambda _row: changing_requests(no_results, window=200_000),
+    "system turns are lost": lambda _row: changing_requests(no_system_turns, window=200_000),
+    "the tools are lost": lambda _row: changing_requests(no_tools, window=200_000),
     "a stream has [DONE] before its end": before_each_event(b"[DONE]"),
     "a stream has data that is not JSON": before_each_event(b"ping"),
     "a system message gets a body without end": lambda _row: answering(
