@@ -26,6 +26,7 @@ from wirecheck.wire.walking import removed, replaced, walk
 ROOMY = {"window": 200_000, "output_limit": 16_000, "token_delay": 0.0}
 ADDRESS = {"type": "object", "properties": {"city": {"type": "string"}, "floor": {"type": "integer", "minimum": 1}}}
 SHIP = {"type": "object", "properties": {"to": {"$ref": "#/$defs/Address"}}, "$defs": {"Address": ADDRESS}}
+AS_AN_ADDRESS = {"type": "json_schema", "json_schema": {"name": "address", "schema": ADDRESS}}
 TOOLS = [
     {"type": "function", "function": {"name": f"ship_{number}", "description": "Ships a parcel.", "parameters": SHIP}}
     for number in range(6)
@@ -58,6 +59,7 @@ REQUESTS = {
     "agent": [("chat/completions", AGENT)] * 2,
     "essay": [("chat/completions", {"messages": [user("Write an essay.")], "max_tokens": 1000, "stream": True})],
     "photos": [("chat/completions", {"messages": [user([{"type": "text", "text": "Compare."}, photo(1), photo(2)])]})],
+    "extract": [("chat/completions", {"messages": [user(words(6_000))], "response_format": AS_AN_ADDRESS})],
     "index": [("embeddings", {"input": [words(1_500 + number) for number in range(9)]})],
 }
 
@@ -106,6 +108,11 @@ def last_turns(body):
     return body | {"messages": without_unpaired(body["messages"][:1] + body["messages"][1:][-4:])}
 
 
+def cuts_beside_a_schema(seen):
+    if "response_format" in seen.fields:
+        at_each(r"\[user\].content$", lambda text: text[:2000])(seen)
+
+
 def pictures_as_text(part):
     return {"type": "text", "text": part["image_url"]["url"]}
 
@@ -141,6 +148,7 @@ def test_it_holds_where_it_was_recorded(tmp_path, name, faults):
         ("agent", at_each(r"\$ref$", lambda _: None), "tools", r"prompt: \$ref"),
         ("agent", at_each(r"minimum$", lambda _: None), "tools", "prompt: minimum"),
         ("agent", at_each(r"^tools$", lambda tools: tools[:5]), "tools", r"tools\[5\], a function tool, is skipped"),
+        ("extract", cuts_beside_a_schema, "window", r"\(user\) loses its middle and end"),
         ("essay", at_each("^max_tokens$", lambda limit: min(limit, 128)), "length", "cut at 128 tokens"),
         ("photos", lambda seen: len(seen.body) > 100_000 and error(413), "media", "not 2 of 80,0"),
         ("photos", at_each(r"content\[image_url\]$", pictures_as_text), "media", "as text"),

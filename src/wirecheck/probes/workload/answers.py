@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.outcome import Outcome, accepted, altered, broken, honoured, ignored, inconclusive
-from wirecheck.experiment.prompts import STORY, to_copy
+from wirecheck.experiment.outcome import Outcome, accepted, altered, broken, failure_of, honoured, ignored, inconclusive
+from wirecheck.experiment.prompts import HELLO, STORY, to_copy
 from wirecheck.probes.witness.counting import note_tokens
-from wirecheck.probes.workload.client import ClientTrial, is_answer
+from wirecheck.probes.workload.calling import MADE_UP, TWO_CITIES
+from wirecheck.probes.workload.client import ClientTrial, is_answer, is_unparsed_call, without_tools
 from wirecheck.probes.workload.conversation import Conversation
 from wirecheck.probes.workload.obstacles import SENTENCE, opening
 from wirecheck.probes.workload.sketch import Body
@@ -26,12 +27,30 @@ def copying(talk: Conversation) -> Body:
 
 
 async def text(client: ClientTrial) -> Outcome:
+    first = await client.trial.ask(client.call(copying(client.talk)), control=True)
+    if not is_unparsed_call(first) or await _writes_beside_tools(client):
+        return await _copied(client)
+    had = client.workload.replies.had
+    if "text" in had or not had:
+        client.trial.cite({first.position: False})
+        return failure_of(first)
+    return not_testing(await _copied(client), ["text beside tools, of which the recording and this run have none"])
+
+
+async def _writes_beside_tools(client: ClientTrial) -> bool:
+    talk = client.talk
+    if not talk.functions:
+        return False
+    after_results = talk.after_calls(talk.start(TWO_CITIES), None, MADE_UP)
+    for items in (talk.start(HELLO), after_results):
+        if (await client.measured(talk.body(items, **talk.freely(), tools=talk.offering()), _TEXT_TOKENS)).text:
+            return True
+    return False
+
+
+async def _copied(client: ClientTrial) -> Outcome:
     """A model that does not copy well is no fault of the server's, so a stream is held to the same reply unstreamed."""
-    reply = await client.as_client(body := copying(client.talk))
-    if reply.calls and not reply.text:
-        talk = client.talk
-        body = talk.body(talk.start(to_copy(SENTENCE)), **talk.freely(), tools=None)
-        reply = await client.as_client(body)
+    body, reply = await client.in_text(copying(client.talk))
     if reply.hit_limit:
         # Only under a known limit can the rules see that none was reached.
         client.trial.cite({(await client.measured(body, 4 * _TEXT_TOKENS)).position: False})
@@ -73,9 +92,12 @@ async def length(client: ClientTrial) -> Outcome:
     """Asks for a little more than the longest recorded answer, under the client's own limit."""
     talk, wanted, longest = client.talk, client.workload.replies.longest_answer, 0
     for ask in _long_tasks(wanted):
-        reply = await client.measured(talk.body(talk.start(ask), **talk.freely()), None)
+        body = talk.body(talk.start(ask), **talk.freely())
+        reply = await client.measured(body, None)
+        if reply.calls or is_unparsed_call(reply):
+            reply = await client.measured(body := without_tools(body), None)
         if not is_answer(reply):
-            await client.as_client(talk.body(talk.start(ask), **talk.freely()))
+            await client.as_client(body)
         needed, written = min(wanted, reply.prompt.limit or wanted), reply.billed_output
         # Without a count, the length of the text is only a guess at it.
         if written >= (needed if reply.usage.output_tokens else needed * 0.8):

@@ -1,20 +1,25 @@
 """Gets the model to call a tool inside a client's request, and judges the calls that come."""
 
+import json
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, broken, honoured, inconclusive
-from wirecheck.probes.tools.kit import CALL_TOKENS, a_call, described, has_call_markup, two_calls
+from wirecheck.probes.tools.kit import CALL_TOKENS, WEATHER, a_call, described, has_call_markup, two_calls
 from wirecheck.probes.workload.client import ClientTrial, is_answer
 from wirecheck.probes.workload.conversation import Conversation
 from wirecheck.probes.workload.sketch import Body, declaration, is_function, schema_key
 from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.schema import schema_errors
+from wirecheck.wire.toolcalls import tool_call
 from wirecheck.wire.vocabulary import Verdict
 from wirecheck.wire.walking import kind_of
 
 TWO_CITIES = "What is the weather in Paris and in Rome?"
+MADE_UP = [
+    tool_call(f"call_00000{n}", WEATHER.name, json.dumps({"city": city})) for n, city in enumerate(("Paris", "Rome"))
+]
 _LIMIT = 2 * CALL_TOKENS
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from wirecheck.experiment.calls import Call, Reply, Sample
+from wirecheck.experiment.calls import Call, Reply, ReplyState, Sample
 from wirecheck.experiment.outcome import Concluded, failure_of, inconclusive, lacking
 from wirecheck.experiment.prompts import HELLO
 from wirecheck.experiment.trial import SHORT, Trial
@@ -17,6 +17,7 @@ from wirecheck.wire.reading import Api
 from wirecheck.wire.usage import reported_usage
 from wirecheck.wire.walking import kind_of
 
+_ANSWER_TOKENS = 48
 ABOUT_THINKING = ("thinking", "context_management")
 
 
@@ -28,6 +29,18 @@ def is_answer(reply: Reply) -> bool:
 
 class CountMissing(Concluded):
     """A request of the client's was answered without an input count, though a plain one has it."""
+
+
+def is_unparsed_call(reply: Reply) -> bool:
+    """Whether the model wrote something beside tools, and the reply is empty.
+
+    Our questions do not suit the client's tools, so a weak model may call one that is not there. Servers may drop that.
+    """
+    return reply.state is ReplyState.EMPTY and bool(reply.prompt.tools) and (reply.usage.output_tokens or 0) > 1
+
+
+def without_tools(sketch: Body) -> Body:
+    return {key: value for key, value in sketch.items() if key not in ("tools", "tool_choice", "parallel_tool_calls")}
 
 
 @dataclass
@@ -52,10 +65,17 @@ class ClientTrial:
 
     @property
     def whole(self) -> Body:
-        """The sketch of the recorded request, with the model free to answer."""
+        """The sketch of the recorded request. It forces no call, since a server may then show only that tool."""
         if self.history is None:
             raise lacking(self.stands_on)
-        return self.talk.body(self.history, **self.talk.freely())
+        return self.talk.body(self.history, **self.talk.freely(keep_schema=True))
+
+    async def in_words(self, sketch: Body, *, size: int = 0) -> Reply:
+        """Returns a short answer to a question in the sketch. An output schema would leave no place for it."""
+        changes = {key: value for key, value in self.talk.freely().items() if key in sketch}
+        free = {key: value for key, value in (sketch | changes).items() if value is not None or key not in changes}
+        reply = await self.measured(free, _ANSWER_TOKENS, size=size)
+        return await self.measured(without_tools(free), _ANSWER_TOKENS, size=size) if is_unparsed_call(reply) else reply
 
     async def as_client(self, sketch: Body) -> Reply:
         """Returns an answer. Otherwise it ends the step, with the least request that is refused in the same way."""
@@ -63,6 +83,13 @@ class ClientTrial:
         if is_answer(reply):
             return reply
         raise Concluded(await refusal(self.trial, reply))
+
+    async def in_text(self, sketch: Body) -> tuple[Body, Reply]:
+        """Returns the request and its answer. It leaves the tools out if the model turns to them."""
+        reply = await self.trial.ask(self.call(sketch), control=True)
+        if is_unparsed_call(reply) or (reply.calls and not reply.text):
+            sketch = without_tools(sketch)
+        return sketch, await self.as_client(sketch)
 
     async def measured(
         self, sketch: Body, limit: int | None = SHORT, *, streamed: bool | None = None, size: int = 0

@@ -9,7 +9,7 @@ from wirecheck.experiment.outcome import Outcome
 from wirecheck.experiment.prompts import to_copy
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.workload import calling
-from wirecheck.probes.workload.client import ClientTrial, is_answer
+from wirecheck.probes.workload.client import ClientTrial, is_answer, is_unparsed_call, without_tools
 from wirecheck.probes.workload.conversation import Conversation
 from wirecheck.probes.workload.refusals import refusal, sent_with, without_cause
 from wirecheck.probes.workload.sketch import Body, Workload, filled, slots_in
@@ -70,7 +70,7 @@ class Clearing:
 
 async def _answer(client: ClientTrial, write: Callable[[Conversation], Body], obstacles: list[Outcome]) -> Reply | None:
     """Takes each cause of a refusal out of the client's conversation, until the request is answered."""
-    while not is_answer(reply := await client.trial.ask(client.call(write(client.talk)))):
+    while not is_answer(reply := await _sent(client, write(client.talk))):
         obstacles.append(found := await refusal(client.trial, reply))
         if refused := found.facts.get("header"):
             headers = {name: value for name, value in client.workload.headers.items() if name != refused}
@@ -82,6 +82,12 @@ async def _answer(client: ClientTrial, write: Callable[[Conversation], Body], ob
             return None
         client.talk = Conversation(talk.api, rest, talk.sends_back)
     return reply
+
+
+async def _sent(client: ClientTrial, sketch: Body) -> Reply:
+    """Whether text and calls come back beside the tools is for other steps to say."""
+    reply = await client.trial.ask(client.call(sketch), control=True)
+    return await client.trial.ask(client.call(without_tools(sketch) if is_unparsed_call(reply) else sketch))
 
 
 async def _signatures(client: ClientTrial) -> Reply | None:

@@ -1,6 +1,5 @@
 """The steps by which a workload is tested. Each is a probe, with a part for each mode."""
 
-import json
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from wirecheck.experiment.prompts import QUESTION, to_copy
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.embeddings import a_vector
 from wirecheck.probes.own_requests import OPEN_REPLY, listed
-from wirecheck.probes.tools.kit import WEATHER
 from wirecheck.probes.workload import answers, cache, calling, media, replies, texts, tools, vectors, window
 from wirecheck.probes.workload.client import ClientTrial, CountMissing, is_answer
 from wirecheck.probes.workload.conversation import Conversation
@@ -23,13 +21,9 @@ from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.reading import Api
 from wirecheck.wire.size import BYTES_PER_TOKEN
-from wirecheck.wire.toolcalls import tool_call
 from wirecheck.wire.vocabulary import Verdict
 
 PASSING = (Verdict.HONOURED, Verdict.ACCEPTED)
-_MADE_UP = [
-    tool_call(f"call_00000{n}", WEATHER.name, json.dumps({"city": city})) for n, city in enumerate(("Paris", "Rome"))
-]
 _PICTURE_TOKENS = 800
 _SMALL_REQUEST_TOKENS = 150
 _TEXT_REPLY = 32
@@ -39,8 +33,9 @@ async def _messages(client: ClientTrial) -> Outcome:
     """A follow-up holds the server's own turn, as the client sends it back."""
     talk, sketch = client.talk, client.whole
     if talk.follows_up:
-        answered = talk.answered(talk.start(to_copy(SENTENCE)), await client.as_client(answers.copying(talk)))
-        await client.as_client(talk.body(talk.asking(answered, QUESTION), **talk.freely()))
+        _, reply = await client.in_text(answers.copying(talk))
+        answered = talk.answered(talk.start(to_copy(SENTENCE)), reply)
+        await client.in_text(talk.body(talk.asking(answered, QUESTION), **talk.freely()))
     return await texts.arrive(client, sketch, texts.turn_texts(sketch))
 
 
@@ -51,7 +46,7 @@ async def _results(client: ClientTrial) -> Outcome:
         asked, items = found.items, talk.after_calls(found.items, found.reply, found.reply.calls)
     else:
         asked = talk.start(calling.TWO_CITIES)
-        items = talk.after_calls(asked, None, _MADE_UP)
+        items = talk.after_calls(asked, None, calling.MADE_UP)
     sketch = found._replace(items=items).body(talk)
     try:
         reply = await client.as_client(sketch)
@@ -79,7 +74,7 @@ async def _like_the_recorded(client: ClientTrial, *, extras: bool = False) -> Ou
     if talk.api is Api.EMBEDDINGS:
         ours.append(await client.as_client(opening(talk)))
     elif "text" in reference.had or not ours:
-        ours.append(await client.as_client(answers.copying(talk)))
+        ours.append((await client.in_text(answers.copying(talk)))[1])
     for reply in filter(is_answer, ours):
         complaints = replies.differences(reply, reference.extras if extras else reference.fields, extras=extras)
         if complaints := complaints + ([] if extras else replies.broken_sums(reply, reference)):

@@ -90,7 +90,7 @@ async def _recalled(client: ClientTrial, sketch: Body, slots: Sequence[Slot], an
     replies: dict[Slot, Reply] = {}
     for slot in tried:
         sentences = {(slot, TextEnd.START): NOTE} | ({} if any_will_do else {(question, TextEnd.END): QUESTION})
-        replies[slot] = await client.measured(TextWriter(sketch, sentences=sentences).body(), 48)
+        replies[slot] = await client.in_words(TextWriter(sketch, sentences=sentences).body())
     unseen = [slot for slot in tried if not says_canary(replies[slot])]
     if unseen and not (any_will_do and len(unseen) < len(tried)):
         return inconclusive("note_unseen", replies[unseen[0]], places=[*map(named, unseen)])

@@ -13,7 +13,7 @@ from wirecheck.experiment.outcome import Concluded, Outcome, accepted, honoured,
 from wirecheck.experiment.prompts import HELLO
 from wirecheck.experiment.trial import together
 from wirecheck.probes.witness.arrival import Loss, gain
-from wirecheck.probes.workload.client import ClientTrial
+from wirecheck.probes.workload.client import ClientTrial, without_tools
 from wirecheck.probes.workload.sketch import SCHEMA_KEYS, Body, Slot, by_place, declaration, is_function, slots_in
 from wirecheck.probes.workload.texts import brief_arrival, not_testing, verdict_on
 from wirecheck.wire.jsontext import as_dict, as_str
@@ -23,7 +23,6 @@ _SAYS_WHAT_TO_WRITE = {"properties", "items", "$ref", "$defs", "definitions", "a
 _SAYS_WHAT_TO_WRITE |= {"type", "enum", "const", "name", "description", *SCHEMA_KEYS}
 """Without one of these the model cannot write the call that the application needs, so any digest has them."""
 _NAMES = ("name", "enum", "const", "default")
-_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
 _NOT_COUNTED = "whether each tool arrives with its whole schema, since the server's counts do not show it"
 _MORE = "a1b2"
 _MOST_WITHOUT_TEXT = 8
@@ -100,7 +99,7 @@ async def _skipped(client: ClientTrial, sketch: Body, tools: list[Node], losses:
     for tool in [*(tool for tool in tools if holds(tool, lost)), *without_text]:
         fewer = removed(sketch, tool.path)
         if not value_at(fewer, tool.path[:-1]) and len(tool.path) == 2:
-            fewer = {key: value for key, value in fewer.items() if key not in (tool.path[0], *_WITH_TOOLS)}
+            fewer = without_tools(removed(fewer, tool.path[:1]))
         offered, without = await client.counted(sketch), await client.briefly(fewer)
         if not _differs(without, offered):
             client.trial.cite({offered.position: False})

@@ -14,7 +14,7 @@ from wirecheck.experiment.prompts import CANARY, QUESTION
 from wirecheck.probes.witness.arrival import HAS_A_MIDDLE, SHORTEST, ArrivalTest, Loss, TextEnd, Weights, gain
 from wirecheck.probes.witness.counting import says_canary
 from wirecheck.probes.witness.window import SHORTFALL
-from wirecheck.probes.workload.client import ABOUT_THINKING, ClientTrial, is_answer
+from wirecheck.probes.workload.client import ABOUT_THINKING, ClientTrial, is_answer, is_unparsed_call
 from wirecheck.probes.workload.sketch import TEXTS, Body, Slot, by_place, slots_in
 from wirecheck.probes.workload.texts import TextWriter, brief_arrival, named, not_testing, readable, turn_texts
 from wirecheck.probes.workload.tools import descriptions
@@ -25,7 +25,6 @@ LEAST_WATCHED = SHORTEST + 11
 """A watched text is longer than its brief form by a whole mark, so that a cut of both shows."""
 _CODE_WORDS = (CANARY, "walrus", "lantern", "meadow")
 _ASK = f"{QUESTION} Give each one."
-_ANSWER_TOKENS = 48
 _SURE = 4
 """Tokens. A smaller shortfall is a cut only if it grows with the text."""
 _HALVINGS = 4
@@ -40,14 +39,15 @@ async def fits(client: ClientTrial) -> Outcome:
     size = client.workload.size
     reply = await client.measured(writer.body(), None, size=size)
     # The rules must not judge a chunk of usage that the client does not ask for.
-    if "stream_options" in sketch or "stream_options" not in reply.reading.request or not is_answer(reply):
+    is_as_sent = "stream_options" in sketch or "stream_options" not in reply.reading.request
+    if (is_as_sent or not is_answer(reply)) and not is_unparsed_call(reply):
         client.trial.cite({reply.position: False})
-    if not is_answer(reply):
+    if not (is_answer(reply) or await _is_the_models(client, writer, reply)):
         return await too_large(client, writer, reply)
     if weights and (cut := await first_cut(client, writer, [turns, descriptions(sketch)], weights, reply)):
         return cut
     if not all(says_canary(reply, word) for word in spots.values()):
-        reply = await client.measured(writer.body(), _ANSWER_TOKENS, size=size)
+        reply = await client.in_words(writer.body(), size=size)
     # A model that calls one of the client's tools has not said that it misses a word.
     could_answer = not reply.calls and not (reply.ran_out and not reply.text)
     if could_answer and (unseen := [slot for (slot, _), word in spots.items() if not says_canary(reply, word)]):
@@ -58,6 +58,11 @@ async def fits(client: ClientTrial) -> Outcome:
         return inconclusive("cut_cannot_be_seen", reply)
     outcome = honoured("code_words_repeated", reply, size=len(reply.exchange.request.body))
     return not_testing(outcome, ["a cut of any text but the longest, since the server's counts do not show it"])
+
+
+async def _is_the_models(client: ClientTrial, writer: TextWriter, reply: Reply) -> bool:
+    """Whether an empty reply has nothing to do with the size."""
+    return is_unparsed_call(reply) and is_unparsed_call(await client.measured(replace(writer, sizes={}).body(), None))
 
 
 def watched(kinds: Sequence[Sequence[Slot]]) -> list[Slot]:
@@ -86,7 +91,7 @@ def _spots(texts: list[Slot]) -> dict[tuple[Slot, TextEnd], str]:
 
 async def _repeats_code_words(client: ClientTrial) -> bool:
     told = " ".join(f"The code word is {word}." for word in _CODE_WORDS)
-    reply = await client.measured(client.plainly(f"{told} {_ASK}"), _ANSWER_TOKENS)
+    reply = await client.in_words(client.plainly(f"{told} {_ASK}"))
     # A model that copies its prompt has not shown that it can find a word in it.
     return all(says_canary(reply, word) for word in _CODE_WORDS) and told not in reply.text
 
