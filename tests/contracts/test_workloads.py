@@ -9,6 +9,8 @@ from random import Random
 import httpx2
 import pytest
 
+from benchmarks.clients.sweep import roomy_mock
+from benchmarks.clients.trials import run_on
 from tests.support.contracts import check, contract_of, failed, user
 from tests.support.endpoints import KEY, endpoint, error
 from wirecheck.contracts.deriving import derive
@@ -26,6 +28,13 @@ from wirecheck.wire.walking import removed, replaced, walk
 ROOMY = {"window": 200_000, "output_limit": 16_000, "token_delay": 0.0}
 ADDRESS = {"type": "object", "properties": {"city": {"type": "string"}, "floor": {"type": "integer", "minimum": 1}}}
 SHIP = {"type": "object", "properties": {"to": {"$ref": "#/$defs/Address"}}, "$defs": {"Address": ADDRESS}}
+TITLED = {
+    "type": "object",
+    "properties": {"a": {"type": "integer"}, "title": {"type": "string"}},
+    "required": ["title"],
+}
+TITLED["properties"] |= {name: {"type": "integer"} for name in "bcd"}
+TICKET = {"type": "function", "function": {"name": "createTicket", "description": "Creates it.", "parameters": TITLED}}
 AS_AN_ADDRESS = {"type": "json_schema", "json_schema": {"name": "address", "schema": ADDRESS}}
 TOOLS = [
     {"type": "function", "function": {"name": f"ship_{number}", "description": "Ships a parcel.", "parameters": SHIP}}
@@ -60,6 +69,12 @@ REQUESTS = {
     "essay": [("chat/completions", {"messages": [user("Write an essay.")], "max_tokens": 1000, "stream": True})],
     "photos": [("chat/completions", {"messages": [user([{"type": "text", "text": "Compare."}, photo(1), photo(2)])]})],
     "extract": [("chat/completions", {"messages": [user(words(6_000))], "response_format": AS_AN_ADDRESS})],
+    "japanese": [("chat/completions", {"messages": [{"role": "system", "content": "秘密です。" * 600}, user("Hi")]})],
+    "japanese index": [("embeddings", {"input": ["秘密です。" * 200]})],
+    "ticket": [
+        ("chat/completions", {"messages": [user(f"Create a ticket with this text: {words(900)}")], "tools": [TICKET]})
+    ],
+    "scores": [("chat/completions", {"messages": [user("Hi")], "logprobs": True, "top_logprobs": 20, "max_tokens": 4})],
     "index": [("embeddings", {"input": [words(1_500 + number) for number in range(9)]})],
 }
 
@@ -113,6 +128,14 @@ def cuts_beside_a_schema(seen):
         at_each(r"\[user\].content$", lambda text: text[:2000])(seen)
 
 
+def first_bytes(text):
+    return text.encode()[:8192].decode(errors="ignore")
+
+
+def without_title(properties):
+    return {name: schema for name, schema in properties.items() if name != "title"}
+
+
 def pictures_as_text(part):
     return {"type": "text", "text": part["image_url"]["url"]}
 
@@ -149,6 +172,20 @@ def test_it_holds_where_it_was_recorded(tmp_path, name, faults):
         ("agent", at_each(r"minimum$", lambda _: None), "tools", "prompt: minimum"),
         ("agent", at_each(r"^tools$", lambda tools: tools[:5]), "tools", r"tools\[5\], a function tool, is skipped"),
         ("extract", cuts_beside_a_schema, "window", r"\(user\) loses its middle and end"),
+        (
+            "japanese",
+            at_each(r"\[system\].content$", first_bytes),
+            "window",
+            r"\(system\) loses its end: about 2,[678]00",
+        ),
+        (
+            "japanese index",
+            at_each(r"^input\[\]$", lambda text: text.encode("ascii", "replace").decode()),
+            "window",
+            "outside ASCII",
+        ),
+        ("ticket", at_each(r"\.properties$", without_title), "tools", "the property named title"),
+        ("ticket", at_each(r"^tools.*function.name$", str.lower), "calls", "getweather"),
         ("essay", at_each("^max_tokens$", lambda limit: min(limit, 128)), "length", "cut at 128 tokens"),
         ("photos", lambda seen: len(seen.body) > 100_000 and error(413), "media", "not 2 of 80,0"),
         ("photos", at_each(r"content\[image_url\]$", pictures_as_text), "media", "as text"),
@@ -208,6 +245,26 @@ def test_a_digest_of_a_schema_passes_and_what_it_hides_is_named(tmp_path):
 )
 def test_the_recorded_replies_are_the_reference(tmp_path, fault, step, state, sentence):
     assert sentence in said(judged(tmp_path, "agent", fault, only=(f"profile.app-{step}",)), state)
+
+
+@pytest.mark.slow
+def test_a_value_that_is_clamped_fails(tmp_path):
+    clamps = at_each("^top_logprobs$", lambda number: min(number, 5))
+    assert failed(judged(tmp_path, "scores", front=clamps, only=())) == {"params.top_logprobs_count"}
+
+
+@pytest.mark.slow
+def test_long_arguments_that_are_cut_fail(tmp_path):
+    contract, mock = contract_of(tmp_path, derived("ticket")), roomy_mock()
+
+    async def app(scope, receive, send):
+        async def cut(message):
+            body = re.sub(rb'("arguments":"(?:[^"\\]|\\.){512})(?:[^"\\]|\\.)*', rb"\1", message.get("body", b""))
+            await send(message | {"body": body.ljust(len(message["body"]))} if body else message)
+
+        await mock(scope, receive, cut)
+
+    assert "profile.app-arguments" in failed(judge(run_on(app, contract), contract))
 
 
 @pytest.mark.slow
@@ -293,8 +350,28 @@ def test_what_no_row_tests_is_named(tmp_path):
     named = [each.what for each in contract_of(tmp_path, derive(traffic)).not_tested]
     assert named == [
         "parts of type image_url",
-        "the effect of top_k (only that they are taken)",
+        "the effect of top_k",
         "requests to /audio/speech, /files",
         "the errors that 1 recorded request got",
         "the application's other models",
     ]
+
+
+def test_no_name_in_a_schema_is_kept():
+    schema = {
+        "dependentRequired": {"secret": ["secret_too"]},
+        "discriminator": {"propertyName": "secret", "mapping": {"secret_kind": "#/$defs/Secret"}},
+        "x-secret": {"secret": 1},
+        "format": "secret-format",
+    }
+    assert "ecret" not in repr(sketch_of({"tools": [{"type": "function", "name": "a", "parameters": schema}]}))
+
+
+def test_a_stop_string_keeps_its_white_space():
+    assert sketch_of({"stop": ["\n\n", "\nsecret: "]}).request == {"stop": ["\n\n", "\nx000001 "]}
+
+
+@pytest.mark.parametrize("wide", [0.05, 0.8, 1.5, 1.9])
+def test_a_text_has_the_recorded_characters_and_bytes(wide):
+    text = marked_text(3_000, wide=wide)
+    assert len(text) == 3_000 and len(text.encode()) == pytest.approx(3_000 * (1 + wide), rel=0.01)

@@ -12,6 +12,7 @@ from wirecheck.contracts.not_tested import RUN_IT
 from wirecheck.contracts.profile_rows import Profiles, client_of, rule_row
 from wirecheck.contracts.stream_helper import WITH_STREAM_HELPER, was_sent_by_helper
 from wirecheck.experiment.calls import Reply
+from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import as_int, as_list, as_str
 from wirecheck.wire.modes import MODES, mode_of
@@ -32,6 +33,8 @@ _ANY_ERROR_FAILS = (
     *("responses.basic", "responses.stream", "responses.tools_streamed"),
 )
 """Rows that stand in for a client's own findings where the client is not known."""
+_ON_THE_APPLICATIONS_VALUES = ("params.choice_count", "params.logprobs_absent", "params.top_logprobs_count")
+"""Their probes ask for small numbers, and a server may clamp larger ones."""
 _OTHER_ROUTES = re.compile(
     r"(/(?:models|files|uploads|batches|moderations|conversations|vector_stores|assistants|threads|realtime|rerank"
     r"|(?<!chat/)completions|count_tokens|responses/(?:compact|input_tokens)|audio/(?:speech|transcriptions|translations)"
@@ -58,6 +61,8 @@ class _Tally:
         self.profiles = Profiles()
         self.clients: set[str] = set()
         self.with_helper: set[str] = set()
+        self.found: set[str] = set()
+        """The rules that the recorded server broke, where a request had such values."""
         self.other_routes: set[str] = set()
         self.models: defaultdict[bool, set[str]] = defaultdict(set)
         """By whether they are for embeddings."""
@@ -81,6 +86,8 @@ class _Tally:
             self.first_seen.setdefault(name, recorded.position)
             if name == _BASE64 and "openai/python" not in agent_of(recorded):
                 self.takes_numbers = False
+        if reading.request.keys() & {"n", "logprobs", "top_logprobs"} and reading.exchange.response.body:
+            self.found |= {finding.id for finding in recorded.findings}
         if mode := mode_of(reading):
             self.modes.add(mode.name)
             self.window = max(self.window, _own_tokens(recorded))
@@ -154,6 +161,11 @@ def _rule_rows(tally: _Tally) -> Iterator[str]:
     unproven = set(WITH_STREAM_HELPER) - tally.with_helper
     for client in sorted(filter(None, tally.clients), key=lambda client: (client not in unproven, client)):
         yield from rule_row(client, may_lack_helper=client in unproven)
+    of_features = {rule for name in tally.used for rule in PROBE_OF[name].rules}
+    rules = [name for name in _ON_THE_APPLICATIONS_VALUES if name in of_features - tally.found]
+    if rules := [name for name in rules if tally.modes & set(RULES[name].modes)]:
+        why = "a reply must have as many choices and log probabilities as the application asks for"
+        yield f"  - {{rule: [{', '.join(rules)}], within: profile, why: {why}}}"
 
 
 def _listed(modes: set[str]) -> str:

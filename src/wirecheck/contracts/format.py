@@ -239,9 +239,12 @@ class RecordedReplies(Written):
     had: list[Word[Literal["text", "calls"]]] = []
     """The kinds of reply to compare."""
     sums: list[Word[SumName]] = []
-    """The total is input plus output; cached tokens are within the input; reasoning tokens are within the output."""
+    """The total is input plus output; cached tokens are within the input; reasoning tokens are within the output; each
+    vector has the length 1."""
     longest_answer: Count = 0
     """In tokens."""
+    longest_arguments: Count = 0
+    """Of a call, in characters."""
     cached_tokens: Count = 0
     """The largest cache hit."""
     dimensions: Count = 0

@@ -17,10 +17,9 @@ from wirecheck.contracts.untested import settings_without_a_test, unreached_limi
 from wirecheck.experiment.calls import Reply
 from wirecheck.probes.workload.cache import LEAST_HIT
 from wirecheck.probes.workload.conversation import Conversation
-from wirecheck.probes.workload.replies import SUMS, FieldTally, sums_in
+from wirecheck.probes.workload.replies import FieldTally, sums_in, vectors_in
 from wirecheck.probes.workload.sketch import Reference, Workload, items_key, traits
 from wirecheck.probes.workload.steps import steps_for
-from wirecheck.probes.workload.vectors import vectors_in
 from wirecheck.wire.modes import MODES, mode_of
 from wirecheck.wire.reading import Api
 from wirecheck.wire.text import counted
@@ -28,6 +27,8 @@ from wirecheck.wire.text import counted
 _KEY_OF = {Api.CHAT: "messages", Api.RESPONSES: "input", Api.ANTHROPIC: "messages", Api.EMBEDDINGS: "input"}
 _PROTOCOL_HEADERS = ("anthropic-version", "anthropic-beta")
 _HEADER_VALUE = re.compile(r"[a-z0-9, .-]{1,1000}")
+_LONG_ARGUMENTS = 200
+"""Characters. No server is known to cut shorter ones, and a weak model cannot be made to write them."""
 _ABOUT_EACH_SHAPE = ("request", "window", "messages", "media", "schema", "vectors")
 # By a mark in the user agent, the client on chat and on Responses. Those that are built on another come first.
 _CLIENTS = {
@@ -99,7 +100,7 @@ class _Replies:
         self._fields = FieldTally()
         self._had: set[str] = set()
         self._broken_sums: set[str] = set()
-        self._longest = self._cached = 0
+        self._longest = self._longest_arguments = self._cached = 0
 
     def add(self, recorded: Reply) -> None:
         vectors = vectors_in(recorded.reading)
@@ -111,17 +112,20 @@ class _Replies:
         # Another model may think for longer or shorter, and that is no part of the answer.
         answer = (recorded.billed_output - recorded.thinking_tokens) // max(1, len(recorded.answer.candidates))
         self._longest = max(self._longest, 0 if vectors else answer)
+        self._longest_arguments = max([self._longest_arguments, *(len(call.arguments) for call in recorded.calls)])
         self._cached = max(self._cached, recorded.usage.cached_tokens or 0)
 
     def reference(self, api: Api) -> Reference:
         if not self._had:
             return Reference()
+        sums = ("total", "unit_length") if api is Api.EMBEDDINGS else ("total", "cached", "reasoning")
         return Reference(
             fields=self._fields.written(extras=False),
             extras=self._fields.written(extras=True),
             had=() if api is Api.EMBEDDINGS else tuple(sorted(self._had)),
-            sums=tuple(name for name in SUMS if name not in self._broken_sums),
+            sums=tuple(name for name in sums if name not in self._broken_sums),
             longest_answer=self._longest,
+            longest_arguments=self._longest_arguments if self._longest_arguments > _LONG_ARGUMENTS else 0,
             cached_tokens=self._cached if self._cached >= LEAST_HIT else 0,
         )
 
@@ -149,7 +153,7 @@ class Profiles:
         if not isinstance(sketch.request.get(key), list | str):
             sketch.request[key] = []
         if reading.request.get("previous_response_id"):
-            self._left_out.add("a conversation that previous_response_id continues, at its real size")
+            self._left_out.add("a conversation that previous_response_id continues, beyond one earlier turn of text")
         given, group = recorded.exchange.request, (api, mode.name if (mode := mode_of(reading)) else "")
         headers = {name: given.headers.get(name, "") for name in _PROTOCOL_HEADERS if api is Api.ANTHROPIC}
         headers = {name: value for name, value in headers.items() if _HEADER_VALUE.fullmatch(value)}
@@ -208,7 +212,7 @@ class Profiles:
             settings.update(settings_without_a_test(profile.workload, streamed, has_probe_rows=not self._published))
         named = dict.fromkeys(sorted(self._left_out), _CUSTOM_ROW)
         if settings:
-            named[f"the effect of {', '.join(sorted(settings))} (only that they are taken)"] = RUN_IT
+            named[f"the effect of {', '.join(sorted(settings))}"] = RUN_IT
         if limits := [(limit, name) for each in profiles for name, limit in unreached_limits(each.workload).items()]:
             limit, name = max(limits)
             named[f"an answer that is longer than any recorded, up to {name} of {limit:,}"] = RUN_IT

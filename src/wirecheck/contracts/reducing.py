@@ -66,6 +66,8 @@ def measures_of(sketch: object) -> Measures:
         value = node.value
         if slot := slot_at(node):
             note(f"{node.place}#", max(slot.size, LEAST_WATCHED) if slot.kind in TEXTS else slot.size)
+            if slot.wide:
+                note(f"{node.place}#bytes", slot.encoded_size)
             if slot.kind in MEDIA:
                 note(f"{node.place}#side", max(slot.sides))
         elif isinstance(value, str | list) or (isinstance(value, dict) and node.key in NAMED_BY_THE_USER):
@@ -134,7 +136,7 @@ def _met(measures: Measures, wanted: Measures) -> Measures:
 
 def _sized(sketch: Any, sizes: Mapping[Slot, int]) -> Any:
     for slot, size in sizes.items():
-        sketch = replaced(sketch, slot.path, f"<{slot.kind} {size}>")
+        sketch = replaced(sketch, slot.path, slot.at_size(size))
     return sketch
 
 
@@ -176,8 +178,9 @@ def _reduced(shape: Shape, fold_tools: bool) -> Body:
 def _with_short_texts(sketch: Body, brings: Measures) -> Body:
     left, sizes = dict(brings), {}
     for slot in slots_in(sketch, *TEXTS):
-        if slot.size >= left.get(f"{slot.place}#", slot.size + 1):
-            del left[f"{slot.place}#"]
+        own = {f"{slot.place}#": slot.size, f"{slot.place}#bytes": slot.encoded_size if slot.wide else 0}
+        if held := [name for name, size in own.items() if size >= left.get(name, size + 1)]:
+            left = {name: size for name, size in left.items() if name not in held}
         elif slot.size > LEAST_WATCHED:
             sizes[slot] = LEAST_WATCHED
     shortened: Body = _sized(sketch, sizes)

@@ -18,6 +18,7 @@ from wirecheck.probes.workload.sketch import (
     PROTOCOL_WORDS,
     REASONING,
     SCHEMA_KEYS,
+    SCHEMA_KEYWORDS,
     Body,
     is_function,
 )
@@ -31,7 +32,7 @@ WORD = re.compile(r"[A-Za-z$][\w.:-]{0,60}", re.ASCII)
 _PROTOCOL_WORD = re.compile(rf"{WORD.pattern}|\d{{1,3}}[smhd]", re.ASCII)
 _ESSENTIAL = ("role", "type", "content", "function", "tool_calls", *SCHEMA_KEYS)
 _PROSE_KEYS = ("content", "text", "output", "input", "instructions", "system", "description", "title", "refusal")
-_OPAQUE = (*ID_KEYS, "user", "safety_identifier", "prompt_cache_key", "stop", "stop_sequences")
+_OPAQUE = (*ID_KEYS, "user", "safety_identifier", "prompt_cache_key")
 _FREE_MAPS = ("metadata", "client_metadata")
 _MEDIA_KEYS = ("url", "image_url", "file_data", "data")
 _MEDIA_TYPES = ("image/png", "image/jpeg", "application/pdf")
@@ -44,12 +45,19 @@ _MAKEABLE_ITEMS = (
 )
 _OF_A_TURN = {"role", "content", "name", "tool_calls", "function_call", "refusal", "id", "type", "function", "index"}
 _OF_A_TURN |= {"status", "phase", "call_id", "arguments", "namespace", "cache_control"}
-_BY_NAME = ("properties", "$defs", "definitions")
-_SUBSCHEMAS = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties", "propertyNames")
+_BY_NAME = ("properties", "$defs", "definitions", "dependentSchemas")
+_SUBSCHEMAS = {"items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties", "propertyNames"}
+_SUBSCHEMAS |= {"if", "then", "else", "contains", "unevaluatedProperties"}
 _VALUES = ("enum", "const", "default", "examples", "example")
-_KEYWORDS = {*_BY_NAME, *_SUBSCHEMAS, *_VALUES, "type", "required", "description", "title", "pattern", "format"}
+_PUBLIC = re.compile(
+    r"string|number|integer|boolean|object|array|null|https?://json-schema\.org/[\w/#-]{1,40}|date|time|date-time"
+    r"|duration|email|hostname|ipv[46]|ur[il]|uri-reference|uuid\d?|regex|binary|byte|base64(?:url)?|password|path"
+    r"|float|double|u?int\d{0,2}|json-pointer",
+    re.IGNORECASE,
+)
+"""The types, formats and dialects of schemas."""
 _JPEG_FRAMES = (0xC0, 0xC1, 0xC2)
-_LONGEST_NAME, _DEEPEST = 512, 40
+_LONGEST_TEXT, _LONGEST_NAME, _DEEPEST = 9_999_999, 512, 40
 
 
 class _Private(Exception):
@@ -198,10 +206,12 @@ class _Writer:
             return _prose(text)
         if key in _OPAQUE and (key != "id" or self._in_items):
             return self._opaque(text)
+        if key in ("stop", "stop_sequences"):
+            return self._stop(text)
         if key in ("name", "namespace"):
             return self._name("tool", text)
         if key == "arguments":
-            return f"<json {len(text)}>" if text.strip() != "{}" else "{}"
+            return _prose(text, "json") if text.strip() != "{}" else "{}"
         if key in _MEDIA_KEYS:
             return _media(text)
         if key == "filename":
@@ -216,11 +226,16 @@ class _Writer:
         prefix = found[0] if (found := ID_PREFIX.match(text)) else "x"
         return prefix + str(self._number("id", text)).rjust(min(len(text), _LONGEST_NAME) - len(prefix), "0")
 
+    def _stop(self, text: str) -> str:
+        """It keeps the white space at its ends, which servers trim or refuse."""
+        return text.replace(text.strip(), self._opaque(text.strip())) if text.strip() else text
+
     def _name(self, kind: str, name: str) -> str:
-        """It keeps what servers object to in a name: its punctuation, its length, or that it is a keyword."""
-        if self._keep_names or (kind == "field" and name in _KEYWORDS):
+        """It keeps what servers object to in a name: its capitals, punctuation and length, or that it is a keyword."""
+        if self._keep_names or (kind == "field" and name in SCHEMA_KEYWORDS):
             return name
-        made = f"{kind}_{self._number(kind, name)}" + "".join(f"{mark}x" for mark in "-.:/ " if mark in name)
+        word = kind.capitalize() if name != name.lower() else kind
+        made = f"{word}_{self._number(kind, name)}" + "".join(f"{mark}x" for mark in "-.:/ " if mark in name)
         return made.ljust(min(len(name), _LONGEST_NAME), "x")
 
     def _schema(self, schema: Any, depth: int) -> Any:
@@ -236,20 +251,37 @@ class _Writer:
                 made[key] = {self._name("field", name): self._schema(each, depth + 1) for name, each in value.items()}
             elif key == "patternProperties":
                 made[key] = {"^[a-z]+$": self._schema(next(iter(as_dict(value).values()), {}), depth + 1)}
-            elif key == "required" and isinstance(value, list):
-                made[key] = [self._name("field", as_str(name)) for name in value]
+            elif key in ("required", "propertyOrdering") and isinstance(value, list):
+                made[key] = self._fields(value)
+            elif key == "dependentRequired":
+                made[key] = {self._name("field", name): self._fields(each) for name, each in as_dict(value).items()}
+            elif key == "discriminator":
+                made[key] = self._discriminator(as_dict(value))
             elif key == "$ref":
-                steps = as_str(value).partition("#")[2].split("/")[1:]
-                own = (step if step in _KEYWORDS or step.isdecimal() else self._name("field", step) for step in steps)
-                made[key] = "/".join(["#", *own])
+                made[key] = self._reference(value)
             elif key in ("description", "title", "pattern") and isinstance(value, str):
                 made[key] = "^[a-z0-9_]+$" if key == "pattern" else value and _prose(value)
             elif key in ("type", "format", "$schema") and _is_public(value):
                 made[key] = value
             elif key in _VALUES:
                 made[key] = self._value(value, counted=True)
-            elif WORD.fullmatch(key):
+            elif key in _SUBSCHEMAS:
                 made[key] = self._schema(value, depth + 1)
+            else:
+                made[key if key in SCHEMA_KEYWORDS else self._name("x-keyword", key)] = self._value(value)
+        return made
+
+    def _fields(self, names: object) -> list[str]:
+        return [self._name("field", as_str(name)) for name in as_list(names)]
+
+    def _reference(self, target: object) -> str:
+        steps = as_str(target).partition("#")[2].split("/")[1:]
+        return "/".join(["#", *(step if step.isdecimal() else self._name("field", step) for step in steps)])
+
+    def _discriminator(self, given: Body) -> Body:
+        made: Body = {"propertyName": self._name("field", as_str(given.get("propertyName")))}
+        if mapping := as_dict(given.get("mapping")):
+            made["mapping"] = {self._name("value", name): self._reference(target) for name, target in mapping.items()}
         return made
 
     def _value(self, value: Any, *, counted: bool = False) -> Any:
@@ -262,8 +294,10 @@ class _Writer:
         return {} if isinstance(value, dict) else value
 
 
-def _prose(text: str) -> str:
-    return f"<text {min(len(text), 9_999_999)}>"
+def _prose(text: str, kind: str = "text") -> str:
+    """A few letters outside ASCII make no difference to its size."""
+    size, encoded = min(len(text), _LONGEST_TEXT), len(text[:_LONGEST_TEXT].encode(errors="replace"))
+    return f"<{kind} {size} {encoded}>" if encoded > size * 1.01 + 8 else f"<{kind} {size}>"
 
 
 def _inputs(given: object) -> Any:
@@ -301,5 +335,4 @@ def _jpeg_sides(data: bytes) -> tuple[int, int]:
 
 
 def _is_public(value: object) -> bool:
-    public = r"[a-z][a-z0-9-]{1,24}|https?://json-schema\.org/[\w/#-]{1,40}"
-    return all(re.fullmatch(public, as_str(each)) for each in (value if isinstance(value, list) else [value]))
+    return all(_PUBLIC.fullmatch(as_str(each)) for each in (value if isinstance(value, list) else [value]))

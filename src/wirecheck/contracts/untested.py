@@ -29,6 +29,9 @@ def settings_without_a_test(workload: Workload, streamed: bool, *, has_probe_row
             without = removed(without, each.path)
         if not tested or _effects_tested(workload, without) >= tested:
             yield _name(node)
+    stops = (node.value for node in walk(sketch) if node.key in ("stop", "stop_sequences"))
+    if any(isinstance(stop, str) and stop != stop.strip() for stop in stops):
+        yield "white space in a stop string"
 
 
 def unreached_limits(workload: Workload) -> dict[str, int]:
@@ -51,6 +54,8 @@ def _is_a_setting(node: Node, workload: Workload) -> bool:
         return node.key != "type" or not workload.replies.cached_tokens
     if node.path[0] not in ("messages", "input", "tools", "system"):
         return True
+    if node.value in (None, []):
+        return False
     is_of_a_call = node.key in ("id", "name") and node.place.rpartition(".")[0].endswith(_IN_A_CALL_OR_TOOL)
     return node.key not in _CARRY_THE_CONVERSATION and not (is_of_a_call and node.place != "input[function_call].id")
 

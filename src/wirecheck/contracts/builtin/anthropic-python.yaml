@@ -4,7 +4,7 @@ description: "Anthropic's official Python SDK with its stream helper and tools."
 modes: [anthropic, anthropic-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of max_tokens (only that they are taken)", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of max_tokens", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:

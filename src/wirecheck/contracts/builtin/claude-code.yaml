@@ -5,7 +5,7 @@ modes: [anthropic-stream]
 max_failure_rate: 0.05
 context_window: 13000
 not_tested:
-  - {what: "the effect of cache_control, context_management.edits, defer_loading, max_tokens, metadata, output_config.effort, thinking.display, thinking.type (only that they are taken)", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of cache_control, context_management.edits, defer_loading, max_tokens, metadata, output_config.effort, thinking.display, thinking.type", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:

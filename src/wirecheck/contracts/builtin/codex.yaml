@@ -4,7 +4,7 @@ description: "Codex CLI, which speaks only Responses."
 modes: [responses-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of annotations, client_metadata, encrypted_content, external_web_access, id, include, logprobs, parallel_tool_calls, prompt_cache_key, reasoning.summary, status, store, strict, summary, tool_choice (only that they are taken)", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of annotations, client_metadata, encrypted_content, external_web_access, id, include, logprobs, parallel_tool_calls, prompt_cache_key, reasoning.summary, status, store, strict, summary, tool_choice", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
   - {what: "whether its requests to gpt-5* and gpt-6* arrive whole", how: make a contract from your own traffic}

@@ -45,15 +45,33 @@ _SAMPLE_SIZE = 500
 _MOST_REQUESTS = 40
 # The commonest words: each is one token in any vocabulary, and none invites a tool.
 _SENTENCE = " and then there was some of that which they had been with when we were there"
+_CYRILLIC = " некоторое время потому говорили которые человека"
+_JAPANESE = " そして私たちがそこにいたときには彼らも同じことをしていましたが何も言いませんでした"
 
 
-def prose(size: int) -> str:
-    """Returns so many characters. Dots stand for a word that does not fit, since half of it is a rare one."""
-    words = (_SENTENCE * (size // len(_SENTENCE) + 2))[: max(0, size) + 1]
-    return words.rpartition(" ")[0].ljust(size, ".")
+def prose(size: int, wide: float = 0) -> str:
+    """Returns so many characters, with `wide` further bytes for each in UTF-8.
+
+    Dots stand for a word that does not fit, since half of it is a rare one.
+    """
+    sentence = _CYRILLIC if wide <= _wideness(_CYRILLIC) else _JAPANESE
+    foreign = min(size, round(size * wide / _wideness(sentence)))
+    opening = _repeated(sentence, foreign) if foreign > 1 else ""
+    words = _repeated(_SENTENCE, max(0, size - len(opening)) + 1)
+    return (opening + words.rpartition(" ")[0]).ljust(size, ".")
 
 
-def marked_text(size: int, marks: Collection[TextEnd] = (), first: str = "", last: str = "", number: int = 34) -> str:
+def _wideness(text: str) -> float:
+    return len(text.encode()) / len(text) - 1
+
+
+def _repeated(sentence: str, size: int) -> str:
+    return (sentence * (size // len(sentence) + 1))[:size]
+
+
+def marked_text(
+    size: int, marks: Collection[TextEnd] = (), first: str = "", last: str = "", number: int = 34, wide: float = 0
+) -> str:
     """`first` and `last` are sentences to put at its ends, inside the marks. `number` has two digits."""
     plain = _OPENING.format(number)
     opening = (_MARKED_OPENING if TextEnd.START in marks else plain) + (f". {first}" if first else "")
@@ -63,7 +81,8 @@ def marked_text(size: int, marks: Collection[TextEnd] = (), first: str = "", las
         middle = f" {_MARKED_OPENING}{_MARKED_CLOSING}" if TextEnd.MIDDLE in marks else f" {plain}{_CLOSING}"
     rest = size - len(opening + middle + closing)
     before = rest // 2 if middle else rest
-    return opening + prose(before) + middle + prose(rest - before) + closing
+    wide *= size / max(1, rest)
+    return opening + prose(before, wide) + middle + prose(rest - before, wide) + closing
 
 
 def between_marks(text: str, marks: Collection[TextEnd] = ()) -> str:

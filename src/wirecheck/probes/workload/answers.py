@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Outcome, accepted, altered, broken, failure_of, honoured, ignored, inconclusive
 from wirecheck.experiment.prompts import HELLO, STORY, to_copy
+from wirecheck.probes.tools.kit import simple_tool
+from wirecheck.probes.witness.arrival import prose
 from wirecheck.probes.witness.counting import note_tokens
 from wirecheck.probes.workload.calling import MADE_UP, TWO_CITIES
 from wirecheck.probes.workload.client import ClientTrial, is_answer, is_unparsed_call, without_tools
@@ -19,6 +21,8 @@ from wirecheck.wire.walking import walk
 _TEXT_TOKENS = 48
 _COPIES_DIFFER = ("responses.deltas_differ", "responses.output_differs")
 """A Responses stream holds its text three times. Which copy a client reads is known from these findings."""
+_SAVE_NOTE = simple_tool("save_note", "Save a note", "text")
+_MORE_CHARACTERS = 20
 _LINE, _LINE_TOKENS = "the old man went to the house by the water", 10
 
 
@@ -118,6 +122,23 @@ def _long_tasks(tokens: int) -> Iterator[str]:
     yield f"{STORY} It must have {tokens + 20} words."
 
 
+async def arguments(client: ClientTrial) -> Outcome:
+    """Asks for a call whose arguments are as long as the longest recorded."""
+    talk, wanted = client.talk, client.workload.replies.longest_arguments
+    ask = f"Save a note with exactly this text:{prose(wanted + _MORE_CHARACTERS)}"
+    body = talk.body(talk.start(ask), **talk.freely(), tools=[talk.declared(_SAVE_NOTE)])
+    if not is_answer(reply := await client.measured(body, None)):
+        reply = await client.as_client(body)
+    client.trial.cite({reply.position: False})
+    call = max(reply.calls, key=lambda call: len(call.arguments), default=None)
+    facts = {"characters": len(call.arguments) if call else 0, "recorded": wanted}
+    if call and call.parsed is None and not reply.ran_out:
+        return broken("long_arguments_damaged", reply, **facts)
+    if call and len(call.arguments) >= wanted:
+        return honoured("arguments_long_enough", reply, **facts)
+    return inconclusive("arguments_end_early", reply, **facts)
+
+
 async def schema(client: ClientTrial) -> Outcome:
     """The prompt does not name the schema's fields, so an answer that fits shows that the schema has arrived."""
     wanted = client.talk.output_schema
@@ -131,5 +152,5 @@ async def schema(client: ClientTrial) -> Outcome:
         errors = ["it is not JSON"]
     if errors:
         return ignored("answer_misfits", reply, problem=errors[0])
-    unseen = f"whether the output schema's {', '.join(keywords)} are enforced, beyond one answer that fits"
+    unseen = f"whether the output schema's {', '.join(keywords)} and order are enforced, beyond one answer that fits"
     return not_testing(honoured("answer_fits", reply), [unseen])

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, failure_of, honoured, ignored
-from wirecheck.probes.witness.arrival import TextEnd
+from wirecheck.probes.witness.arrival import SHORTEST, TextEnd
 from wirecheck.probes.workload.client import ClientTrial
 from wirecheck.probes.workload.replies import broken_sums
-from wirecheck.probes.workload.sketch import Body, Slot, slots_in
+from wirecheck.probes.workload.sketch import Body, slots_in
 from wirecheck.probes.workload.texts import TextWriter
 from wirecheck.probes.workload.tools import descriptions
 from wirecheck.wire.reading import Api
@@ -54,7 +54,7 @@ async def hits(client: ClientTrial) -> Outcome:
 
 
 def _with_a_new_prefix(client: ClientTrial, sketch: Body, marker: Path, tokens: int) -> Body:
-    """Grows the last text that the marker covers, or without a marker the first text."""
+    """Brings the texts that the marker covers to their real size, from the first, until they have so many tokens."""
 
     def position(path: Path) -> tuple[int, ...]:
         field = _PROMPT_ORDER.index(str(path[0])) if path[0] in _PROMPT_ORDER else len(_PROMPT_ORDER)
@@ -67,9 +67,17 @@ def _with_a_new_prefix(client: ClientTrial, sketch: Body, marker: Path, tokens: 
         (slot for slot in texts if not slot.in_a_tool or slot in descriptions(sketch)), key=lambda s: position(s.path)
     )
     covered = [slot for slot in texts if marker and position(slot.path)[: len(position(marker))] <= position(marker)]
-    grown: Slot = covered[-1] if covered else next(slot for slot in texts if not slot.in_a_tool)
+    covered = covered or texts
+    left, sizes = round(tokens * _CHARACTERS_A_TOKEN), {}
+    for slot in covered:
+        sizes[slot] = max(SHORTEST, min(slot.room, left))
+        left -= round(sizes[slot] * (1 + slot.wide))
+    # Our prose may have fewer tokens than the recorded, and a marker may have covered too few.
+    longest = max(covered, key=lambda slot: slot.size)
+    sizes[longest] += max(0, left)
     new = f"Run {client.trial.unseen} {client.streamed} {spelled(marker)}."
-    return TextWriter(sketch, {grown: round(tokens * _CHARACTERS_A_TOKEN)}, {(grown, TextEnd.START): new}).body()
+    first = next(slot for slot in covered if slot is longest or not slot.in_a_tool)
+    return TextWriter(sketch, sizes, {(first, TextEnd.START): new}).body()
 
 
 async def _sent(client: ClientTrial, body: Body, sample: int) -> Reply:

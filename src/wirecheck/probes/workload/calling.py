@@ -1,6 +1,7 @@
 """Gets the model to call a tool inside a client's request, and judges the calls that come."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, broken, honoured, inconclusive
 from wirecheck.probes.tools.kit import CALL_TOKENS, WEATHER, a_call, described, has_call_markup, two_calls
 from wirecheck.probes.workload.client import ClientTrial, is_answer
-from wirecheck.probes.workload.conversation import Conversation
+from wirecheck.probes.workload.conversation import LONG_NAME, Conversation
 from wirecheck.probes.workload.sketch import Body, declaration, is_function, schema_key
 from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.schema import schema_errors
@@ -48,11 +49,17 @@ def _flaw(reply: Reply, tools: list[Body]) -> Outcome | None:
         if not call.name:
             return broken("call_lacks", reply, what="name")
         # A model may make a name up, but it does not decorate the right one.
-        if call.name not in offered and any(name in call.name for name in offered if "_" in name):
+        if call.name not in offered and any(_is_changed(call.name, name) for name in offered):
             return broken("call_name_changed", reply, name=call.name)
         if call.parsed is None and call.arguments and call.type == "function":
             return broken("arguments_not_object", reply, text=call.arguments)
     return None
+
+
+def _is_changed(called: str, offered: str) -> bool:
+    is_decorated = "_" in offered and offered in called
+    is_cut = len(called) >= LONG_NAME and offered.startswith(called)
+    return is_decorated or is_cut or called in (offered.lower(), re.sub(r"\W", "_", offered))
 
 
 async def _invitations(client: ClientTrial) -> AsyncIterator[Round]:

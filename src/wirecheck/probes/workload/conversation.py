@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
@@ -37,6 +38,7 @@ _FORMAT_PATHS: tuple[Path, ...] = (
     ("output_config", "format"),
     ("output_format",),
 )
+LONG_NAME = 32
 _SOME_TEXT = "<text 20>"
 
 
@@ -93,9 +95,18 @@ class Conversation:
         own = {"name": tool.name, "description": tool.description, schema_key(model): schema}
         return model | ({"function": declaration(model) | own} if "function" in model else own)
 
-    def offering(self, tool: Tool = WEATHER) -> list[Body]:
-        """Returns the client's tools and one of ours, which the model can be asked to call."""
-        return [*(each for each in self.tools if declaration(each).get("name") != tool.name), self.declared(tool)]
+    def offering(self) -> list[Body]:
+        """Returns the client's tools and one of ours, which the model can be asked to call.
+
+        Its name has what gateways change in the client's names, and may forget to change back.
+        """
+        names = [as_str(declaration(each).get("name")) for each in self.functions]
+        name = "getWeather" if any(each != each.lower() for each in names) else WEATHER.name
+        name += "".join(f"{mark}now" for mark in "-.:/" if any(mark in each for each in names))
+        if (longest := max(map(len, names))) > LONG_NAME:
+            name = f"{name}{'_right_now' * longest}"[:longest]
+        others = (each for each in self.tools if declaration(each).get("name") != name)
+        return [*others, self.declared(replace(WEATHER, name=name))]
 
     def history(self, signed_like: Reply | None = None) -> list[Body]:
         """Returns every recorded turn that can be made up, ending in a text of the user's.
@@ -235,7 +246,7 @@ class Conversation:
         if self.output_format and not (keep_schema and self.output_schema):
             name = str(self._format_path[0])
             changes[name] = removed(self.request, self._format_path).get(name) or None
-        return changes | dict.fromkeys({"function_call", "logit_bias"} & set(self.request))
+        return changes | dict.fromkeys({"function_call", "logit_bias", "stop", "stop_sequences"} & set(self.request))
 
 
 def with_text(item: Body, text: str) -> Body:

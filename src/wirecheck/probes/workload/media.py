@@ -54,7 +54,8 @@ async def arrives(client: ClientTrial) -> Outcome:
     none = await _only(client, sketch, slots, ())
     if extra < -_LEAST_WEIGHT or gain(real, none, 0) < least:
         return ignored("large_media_lost", real, light, **total)
-    return honoured("media_arrive", real, light, **total)
+    outcome = honoured("media_arrive", real, light, **total)
+    return not_testing(outcome, ["the order of pictures and texts within a turn"])
 
 
 def _part_of(slot: Slot) -> Path:

@@ -1,6 +1,7 @@
 """The sketch of a request: its keys, types and sizes, with a slot wherever its author's own data stood.
 
 <text N>          N characters of prose
+<text N B>        the same, of B bytes in UTF-8
 <json N>          a JSON object, as text
 <tokens N>        a list of token ids
 <png N WxH>       a picture of N bytes; also jpeg, and pdf without the sides
@@ -32,6 +33,14 @@ SMALL_SIDES = (224, 224)
 ID_PREFIX = re.compile(r"(?:msg|fco?|call|rs|ctco?|at|toolu)_")
 ID_KEYS = ("id", "call_id", "tool_call_id", "tool_use_id")
 SCHEMA_KEYS = ("parameters", "schema", "input_schema")
+SCHEMA_KEYWORDS = frozenset(
+    """$schema $id $ref $defs $comment $anchor definitions type properties patternProperties additionalProperties
+    unevaluatedProperties propertyNames required dependentRequired dependentSchemas minProperties maxProperties items
+    prefixItems contains minItems maxItems uniqueItems anyOf oneOf allOf not if then else enum const default examples
+    example title description format pattern minLength maxLength minimum maximum exclusiveMinimum exclusiveMaximum
+    multipleOf nullable deprecated readOnly writeOnly discriminator contentEncoding contentMediaType strict
+    propertyOrdering""".split()  # noqa: SIM905
+)
 PROTOCOL_WORDS = frozenset(
     """type role status phase tool_choice function_call mode include modalities effort reasoning_effort summary context
     verbosity service_tier truncation reasoning_format prompt_cache_retention ttl execution syntax search_content_types
@@ -39,7 +48,7 @@ PROTOCOL_WORDS = frozenset(
 )
 """The fields whose value is a word of the protocol, and never the user's."""
 
-_SLOT = re.compile(r"<(text|json|tokens|png|jpeg|pdf) (\d{1,9})(?: ([1-9]\d{0,4})x([1-9]\d{0,4}))?>")
+_SLOT = re.compile(r"<(text|json|tokens|png|jpeg|pdf) (\d{1,9})(?: ([1-9]\d{0,4})x([1-9]\d{0,4})| (\d{1,9}))?>")
 _JSON_FRAME = '{{"note":"{}"}}'
 _FIRST_TOKEN = 1_000
 
@@ -50,6 +59,17 @@ class Slot(NamedTuple):
     kind: str
     size: int
     sides: tuple[int, int] = SMALL_SIDES
+    wide: float = 0
+    """How many bytes each character of a text takes beyond one."""
+
+    @property
+    def encoded_size(self) -> int:
+        return round(self.size * (1 + self.wide))
+
+    def at_size(self, size: int) -> str:
+        """Returns the slot as it is written, for a text of that size."""
+        encoded = f" {self._replace(size=size).encoded_size}" if self.wide else ""
+        return f"<{self.kind} {size}{encoded}>"
 
     @property
     def in_a_tool(self) -> bool:
@@ -77,7 +97,8 @@ def slot_at(node: Node) -> Slot | None:
     if not isinstance(node.value, str) or not (found := _SLOT.fullmatch(node.value)):
         return None
     sides = (min(int(found[3]), LONGEST_SIDE), min(int(found[4]), LONGEST_SIDE)) if found[3] else SMALL_SIDES
-    return Slot(node.path, node.place, found[1], int(found[2]), sides)
+    wide = max(0, int(found[5]) / max(1, int(found[2])) - 1) if found[5] else 0
+    return Slot(node.path, node.place, found[1], int(found[2]), sides, wide)
 
 
 def slots_in(sketch: object, *kinds: str) -> list[Slot]:
@@ -168,8 +189,15 @@ def traits(sketch: object) -> set[str]:
     return {f"{node.place}={_label(node)}" for node in walk(sketch) if node.path}
 
 
+def is_named_like_a_keyword(node: Node) -> bool:
+    """A server that takes a keyword out of schemas may take a property of that name along."""
+    return node.place.endswith("properties.*") and node.path[-1] in SCHEMA_KEYWORDS
+
+
 def _label(node: Node) -> str:
     value = node.value
+    if is_named_like_a_keyword(node):
+        return f"named {node.path[-1]}"
     if isinstance(value, dict | list):
         return type(value).__name__ if value else "empty"
     if node.key == "id" and (prefix := ID_PREFIX.match(as_str(value))):
@@ -217,6 +245,7 @@ class Reference:
     sums: tuple[str, ...] = ()
     """The ways in which the counts added up."""
     longest_answer: int = 0
+    longest_arguments: int = 0
     cached_tokens: int = 0
     dimensions: int = 0
 

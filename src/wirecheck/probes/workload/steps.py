@@ -82,7 +82,7 @@ async def _like_the_recorded(client: ClientTrial, *, extras: bool = False) -> Ou
             return altered("replies_differ", reply, complaints=listed(complaints), every=complaints)
     outcome = honoured("replies_alike", *ours)
     if not extras and (unseen := replies.unseen(ours, reference)):
-        return texts.not_testing(outcome, [f"the reply's {', '.join(unseen)}, which our requests did not bring about"])
+        return texts.not_testing(outcome, [f"the form of the reply's {', '.join(unseen)}"])
     return outcome
 
 
@@ -131,6 +131,12 @@ STEPS = {
         answers.length,
         "an answer must be able to grow as long as the longest recorded one",
         lambda _, workload: workload.replies.longest_answer,
+        1,
+    ),
+    "arguments": Step(
+        answers.arguments,
+        "a call's arguments must be able to grow as long as the longest recorded",
+        lambda talk, workload: talk.functions and workload.replies.longest_arguments,
         1,
     ),
     "cache": Step(
@@ -217,11 +223,13 @@ def _likely(name: str, workload: Workload) -> Spend:
     brief = len(to_json_text(sketch)) // BYTES_PER_TOKEN
     full = brief + sum(slot.size for slot in slots_in(sketch, *TEXTS)) // BYTES_PER_TOKEN
     keywords = sum(trait.startswith("tools[") for trait in traits(sketch))
+    arguments = reference.longest_arguments // BYTES_PER_TOKEN
     more = {
         "window": Spend(3, 2 * full, OPEN_REPLY),
         "tools": Spend(keywords, keywords * _SMALL_REQUEST_TOKENS, keywords),
         "media": Spend(0, 2 * pictures * _PICTURE_TOKENS, 0),
         "length": Spend(0, 0, reference.longest_answer * 5 // 4),
+        "arguments": Spend(0, arguments, arguments),
         "cache": Spend(0, 2 * min(reference.cached_tokens, cache.LONGEST_PREFIX), 0),
     }
     requests = STEPS[name].brief_requests

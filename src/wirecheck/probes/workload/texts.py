@@ -32,7 +32,8 @@ class TextWriter:
         first, last = (self.sentences.get((slot, end), "") for end in (TextEnd.START, TextEnd.END))
         # A question that shares no word with a tool's description does not invite a call.
         number = 12 if slot.in_a_tool else 34
-        return slot.holding(marked_text(self.sizes.get(slot, SHORTEST), marks, first, last, number))
+        wide = slot.wide if slot in self.sizes else 0
+        return slot.holding(marked_text(self.sizes.get(slot, SHORTEST), marks, first, last, number, wide))
 
 
 def turn_texts(sketch: Body) -> list[Slot]:

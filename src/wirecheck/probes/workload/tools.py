@@ -14,7 +14,16 @@ from wirecheck.experiment.prompts import HELLO
 from wirecheck.experiment.trial import together
 from wirecheck.probes.witness.arrival import Loss, gain
 from wirecheck.probes.workload.client import ClientTrial, without_tools
-from wirecheck.probes.workload.sketch import SCHEMA_KEYS, Body, Slot, by_place, declaration, is_function, slots_in
+from wirecheck.probes.workload.sketch import (
+    SCHEMA_KEYS,
+    Body,
+    Slot,
+    by_place,
+    declaration,
+    is_function,
+    is_named_like_a_keyword,
+    slots_in,
+)
 from wirecheck.probes.workload.texts import brief_arrival, not_testing, verdict_on
 from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.walking import NAMED_BY_THE_USER, Node, kind_of, removed, replaced, spelled, value_at, walk
@@ -65,7 +74,7 @@ async def arrive(client: ClientTrial) -> Outcome:
         return verdict_on(client, lost)
     unseen = await _lost_keywords(client, [node for node in shown if len(node.path) == 2])
     is_digest = bool(unseen) and await _shows_a_digest(client)
-    needed = [each for each in unseen if not is_digest or each[0].node.key in _SAYS_WHAT_TO_WRITE]
+    needed = [each for each in unseen if not is_digest or (each[0].node.key or "properties") in _SAYS_WHAT_TO_WRITE]
     if needed := [each for each in needed if not _may_be_put_in(each[0].node, tools)]:
         _, changed, same = needed[0]
         client.trial.cite({same.position: False})
@@ -132,10 +141,9 @@ async def _lost_keywords(client: ClientTrial, tools: list[Node]) -> list[tuple[S
     for tool in sorted(tools, key=lambda tool: len(str(tool.value))):
         body = client.plainly(HELLO) | {str(tool.path[0]): [tool.value]}
         for node in walk(body):
-            if node.path[:1] == tool.path[:1] and (
-                node.place not in largest or _size(node) > _size(largest[node.place][1])
-            ):
-                largest[node.place] = body, node
+            name = f"{node.place} {node.path[-1]}" if is_named_like_a_keyword(node) else node.place
+            if node.path[:1] == tool.path[:1] and (name not in largest or _size(node) > _size(largest[name][1])):
+                largest[name] = body, node
     found = await together(tried(body, change) for body, node in largest.values() for change in _changes(body, node))
     lost = [each for each in found if each]
     outer = {change.node.place for change, *_ in lost if change.what == change.node.key}
@@ -153,6 +161,8 @@ def _changes(body: Body, node: Node) -> Iterator[SchemaEdit]:
     is_a_name = key == "name" and not node.place.endswith("[namespace].name")
     if not (in_a_schema or is_a_name) or slots_in(as_str(value)) or value in ({}, [], "", None):
         return
+    if is_named_like_a_keyword(node):
+        yield SchemaEdit(node, f"the property named {path[-1]}", [replaced(body, path, _heavier(value))])
     if in_a_schema and key and isinstance(path[-1], str):
         # In a digest, a type and its absence may be one token each.
         other = [replaced(body, path, _heavier(value))] if key == "type" and isinstance(value, str) else []

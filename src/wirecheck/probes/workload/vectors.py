@@ -1,42 +1,24 @@
 """Whether a workload's embedding requests work: each input arrives whole, and gets its own vector."""
 
-import base64
 import math
-import struct
-from contextlib import suppress
 from dataclasses import replace
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, failure_of, honoured
 from wirecheck.probes.witness.arrival import TextEnd, prose
 from wirecheck.probes.workload.client import ClientTrial, is_answer
+from wirecheck.probes.workload.replies import Vector, vectors_in
 from wirecheck.probes.workload.sketch import Body, Slot, filled, slots_in, token_ids
 from wirecheck.probes.workload.texts import named
 from wirecheck.probes.workload.window import at_full_size, first_cut, too_large
-from wirecheck.wire.jsontext import as_dict, as_int, as_list
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.jsontext import as_dict, as_int
 from wirecheck.wire.vocabulary import Verdict
 from wirecheck.wire.walking import value_at
 
 _TOPICS = ("foxes", "interest rates", "pancakes", "sailing", "chess", "volcanoes", "jazz")
+_WIDE_TEXTS = ("Page: 今日は雨です", "Page: 銀行の金利が")
 _NOISE = 3
 """How many times further two inputs must lie apart than one input does from itself."""
-
-Vector = list[float]
-
-
-def vectors_in(reading: Reading) -> list[Vector]:
-    """Returns them in the order of the list, which is how the SDKs hand them on."""
-    return [_vector(as_dict(item).get("embedding")) for item in as_list(as_dict(reading.json).get("data"))]
-
-
-def _vector(value: object) -> Vector:
-    if isinstance(value, str):
-        with suppress(ValueError, struct.error):
-            packed = base64.b64decode(value, validate=True)
-            return list(struct.unpack(f"<{len(packed) // 4}f", packed))
-    numbers = as_list(value)
-    return numbers if all(type(number) in (int, float) and abs(number) < 1e30 for number in numbers) else []
 
 
 def _alone(sketch: Body, value: object) -> Body:
@@ -110,4 +92,9 @@ async def fits(client: ClientTrial) -> Outcome:
             outcome = altered("input_end_unused", marked, first, place=named(longest), end=str(end), size=longest.size)
             # Where one input gives different vectors, a small change may be lost in that.
             raise Concluded(outcome if again == plain else replace(outcome, verdict=Verdict.INCONCLUSIVE))
+    if any(slot.wide for slot in slots_in(sketch, "text")):
+        (one, first), (other, second) = [await _one_vector(client, text) for text in _WIDE_TEXTS]
+        if one == other:
+            client.trial.cite({first.position: False})
+            return altered("wide_inputs_equal", first, second)
     return honoured("inputs_whole", reply, inputs=inputs, size=longest.size)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, failure_of, honoured, inconclusive, rejected
 from wirecheck.experiment.prompts import CANARY, QUESTION
-from wirecheck.probes.witness.arrival import HAS_A_MIDDLE, SHORTEST, ArrivalTest, Loss, TextEnd, Weights, gain
+from wirecheck.probes.witness.arrival import HAS_A_MIDDLE, SHORTEST, ArrivalTest, Loss, TextEnd, Weights, gain, prose
 from wirecheck.probes.witness.counting import says_canary
 from wirecheck.probes.witness.window import SHORTFALL
 from wirecheck.probes.workload.client import ABOUT_THINKING, ClientTrial, is_answer, is_unparsed_call
@@ -28,6 +28,7 @@ _ASK = f"{QUESTION} Give each one."
 _SURE = 4
 """Tokens. A smaller shortfall is a cut only if it grows with the text."""
 _HALVINGS = 4
+_SAMPLE = 400
 
 
 async def fits(client: ClientTrial) -> Outcome:
@@ -157,7 +158,11 @@ async def _cut_of_a_text(
         if gain(marked, own.plain, expected) < expected:
             lost.append(str(end))
     short = await client.counted(replace(alone, sizes={}).body())
-    kept = SHORTEST + gain(own.plain, short, 0) / (weights.character or 1)
+    rate = weights.character
+    if slot.wide:
+        plain, wide = [await client.counted(client.plainly(prose(size, slot.wide))) for size in (SHORTEST, _SAMPLE)]
+        rate = gain(wide, plain, 0) / (_SAMPLE - SHORTEST)
+    kept = SHORTEST + gain(own.plain, short, 0) / (rate or 1)
     facts = {"kept": max(0, min(alone.sizes[slot] - 1, int(float(f"{kept:.2g}")))), "size": alone.sizes[slot]}
     return altered("text_cut", found.marked, found.plain, place=named(slot), ends=" and ".join(lost) or "end", **facts)
 
