@@ -35,12 +35,12 @@ _NOT_FOR_A_GATEWAY = ("responses.previous_response_id",)
 
 
 @dataclass(frozen=True)
-class Case:
+class GatewayCase:
     ids: tuple[str, ...]
     prompt: Prompt
     script: Script | None = None
     """How the upstream answers. None takes the real upstream, or else a plain text."""
-    members: tuple["Case", ...] = ()
+    members: tuple["GatewayCase", ...] = ()
     """Where several cases share this request, each of them alone."""
     edit: Callable[[Body], Body] = field(default=dict)
 
@@ -64,8 +64,8 @@ def _marked(prompt: Prompt, mark: str) -> Prompt:
     return prompt.but(messages=tuple(messages))
 
 
-def plain_case(mode: Mode) -> Case:
-    return Case(("plain",), _with_usage(_BASE, mode))
+def plain_case(mode: Mode) -> GatewayCase:
+    return GatewayCase(("plain",), _with_usage(_BASE, mode))
 
 
 def _with_usage(prompt: Prompt, mode: Mode) -> Prompt:
@@ -126,23 +126,23 @@ _OWN: dict[str, tuple[Edit, tuple[Api, ...]]] = {
 """What can be judged only where the upstream's side is seen, with the APIs that have it unless all do."""
 
 
-def request_cases(mode: Mode, wanted: Wanted) -> list[Case]:
+def request_cases(mode: Mode, wanted: Wanted) -> list[GatewayCase]:
     cases = [*_of_features(mode, wanted), *_generated(mode, wanted)]
     for name, (add, apis) in _OWN.items():
         if wanted(f"request.{name}") and (not apis or mode.api in apis):
-            cases.append(Case((f"request.{name}",), add(_BASE)))
+            cases.append(GatewayCase((f"request.{name}",), add(_BASE)))
     for number, prompt in enumerate(_paired(mode), 1):
         if wanted(f"request.pairs.{number}"):
-            cases.append(Case((f"request.pairs.{number}",), prompt))
+            cases.append(GatewayCase((f"request.pairs.{number}",), prompt))
     alike = grouped(cases, lambda case: to_json_text(mode.dialect.encode(case.prompt, "", streamed=mode.streamed)))
     cases = [replace(group[0], ids=tuple(name for case in group for name in case.ids)) for group in alike]
     if mode.api is Api.CHAT and wanted("request.cache_marker"):
         prompt = _BASE.but(messages=(system(NOTE), user(FILLER), assistant(FILLER), *_BASE.messages))
-        cases.append(Case(("request.cache_marker",), prompt, edit=_with_cache_marker))
+        cases.append(GatewayCase(("request.cache_marker",), prompt, edit=_with_cache_marker))
     return cases
 
 
-def _of_features(mode: Mode, wanted: Wanted) -> Iterator[Case]:
+def _of_features(mode: Mode, wanted: Wanted) -> Iterator[GatewayCase]:
     bundles: dict[str, dict[Use, str]] = {}
     for probe in FEATURES.values():
         name = probe.id.partition(".")[2]
@@ -156,16 +156,16 @@ def _of_features(mode: Mode, wanted: Wanted) -> Iterator[Case]:
     for uses in bundles.values():
         shared = packed(mode, _BASE, *uses)
         for group in grouped(uses, shared.__getitem__):
-            members = tuple(Case((uses[use],), use.add(_BASE)) for use in group)
+            members = tuple(GatewayCase((uses[use],), use.add(_BASE)) for use in group)
             yield _bundle(shared[group[0]], members)
 
 
-def _generated(mode: Mode, wanted: Wanted) -> Iterator[Case]:
+def _generated(mode: Mode, wanted: Wanted) -> Iterator[GatewayCase]:
     alone = {}
     for probe in FEATURES.values():
         for part in probe.uses.get(mode, {}) if probe.id.partition(".")[2] in _GENERATED else ():
             if part in INGREDIENTS and wanted(identifier := f"{probe.id}.{part}"):
-                alone[combination_of(part)] = Case((identifier,), composed(combination_of(part), _BASE))
+                alone[combination_of(part)] = GatewayCase((identifier,), composed(combination_of(part), _BASE))
     while alone:
         chosen = next_combination(list(alone), (), mode)
         if not mode.expresses(composed(chosen, _BASE)):
@@ -187,10 +187,10 @@ def _paired(mode: Mode) -> list[Prompt]:
     return prompts
 
 
-def _bundle(prompt: Prompt, members: tuple[Case, ...]) -> Case:
+def _bundle(prompt: Prompt, members: tuple[GatewayCase, ...]) -> GatewayCase:
     if len(members) == 1:
         return members[0]
-    return Case(tuple(name for case in members for name in case.ids), prompt, members=members)
+    return GatewayCase(tuple(name for case in members for name in case.ids), prompt, members=members)
 
 
 _PARIS, _MILK = ('{"city":', f'"Paris {MARK}"', "}"), ('{"item":', f'"Milk {MARK}"', "}")
@@ -238,31 +238,31 @@ def case_ids(mode: Mode) -> list[str]:
     ]
 
 
-def reply_cases(mode: Mode, wanted: Wanted, *, from_chat_stream: bool) -> list[Case]:
+def reply_cases(mode: Mode, wanted: Wanted, *, from_chat_stream: bool) -> list[GatewayCase]:
     replies = _REPLIES | _CHAT_STREAMS if from_chat_stream else _REPLIES
     cases = (_answered(f"reply.{name}", script, mode) for name, script in replies.items())
     return [case for case in cases if wanted(case.ids[0]) or wanted(f"{case.ids[0]}.sent_back")]
 
 
-def next_turn(case: Case, answer: Answer) -> Case | None:
+def next_turn(case: GatewayCase, answer: Answer) -> GatewayCase | None:
     """The client sends back the turn that it got, as an SDK does, with a result for each call."""
     turn = answer.verbatim or answer.turn
     if case.ids[0] not in _SENT_BACK or not turn.calls or any(call.parsed is None for call in turn.calls):
         return None
     results = (Message("tool", NOTE, call_id=call.id) for call in turn.calls)
     prompt = case.prompt.but(messages=(*case.prompt.messages, turn, *results))
-    return Case((f"{case.ids[0]}.sent_back",), prompt, Script())
+    return GatewayCase((f"{case.ids[0]}.sent_back",), prompt, Script())
 
 
-def overlap_case(mode: Mode) -> Case:
+def overlap_case(mode: Mode) -> GatewayCase:
     """Its pauses keep many streams open at once."""
     return _answered(OVERLAP, Script(calls=(_PARIS, _MILK), pause=0.01), mode)
 
 
-def _answered(identifier: str, script: Script, mode: Mode) -> Case:
+def _answered(identifier: str, script: Script, mode: Mode) -> GatewayCase:
     prompt = _BASE.but(tools=TOOLS if script.calls else (), stop=("END",) if script.ending == "stop_string" else None)
     if mode.api is Api.RESPONSES:
         prompt = prompt.but(stop=None)
     if script.reasoning:
         prompt = prompt.but(forms=_THINKING_FORMS.get(mode.api, ()))
-    return Case((identifier,), _with_usage(prompt, mode), script)
+    return GatewayCase((identifier,), _with_usage(prompt, mode), script)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from wirecheck.gateway.differences import Difference, Kind
+from wirecheck.gateway.differences import Disparity, Kind
 from wirecheck.gateway.legality import objection_to
 from wirecheck.gateway.other_fields import HINTS, THINKING
 from wirecheck.gateway.pairs import RequestPair, marks_in
@@ -44,21 +44,21 @@ _OF_FORM = {
 }
 
 
-def compare(sent: Exchange, arrived: Sequence[Exchange], upstream_api: Api | None = None) -> list[Difference]:
+def compare(sent: Exchange, arrived: Sequence[Exchange], upstream_api: Api | None = None) -> list[Disparity]:
     """`upstream_api` says, where nothing arrived, whether the upstream could have been asked for this at all."""
     return differences_in(RequestPair((), sent, tuple(arrived)), upstream_api)
 
 
-def differences_in(pair: RequestPair, upstream_api: Api | None = None) -> list[Difference]:
+def differences_in(pair: RequestPair, upstream_api: Api | None = None) -> list[Disparity]:
     client, upstream = pair.client, pair.upstream
     if client.api not in DIALECTS or (upstream and upstream.api not in DIALECTS):
-        return [Difference("request.route", Kind.UNCOMPARED, (upstream or client).exchange.request.url)]
+        return [Disparity("request.route", Kind.UNCOMPARED, (upstream or client).exchange.request.url)]
     if upstream is None:
         return [_of_refusal(client, upstream_api)]
     return [*request_differences(client, upstream), *_of_reply(upstream, client)]
 
 
-def request_differences(client: Reading, upstream: Reading) -> list[Difference]:
+def request_differences(client: Reading, upstream: Reading) -> list[Disparity]:
     """What the upstream's API would refuse is said only where no other fault may be the reason."""
     comparison = RequestComparison(DIALECTS[client.api], client.request, DIALECTS[upstream.api], upstream.request)
     found = comparison.differences()
@@ -66,7 +66,7 @@ def request_differences(client: Reading, upstream: Reading) -> list[Difference]:
         return found
     if objection_to(client) or _vendor_switches(client) or comparison.passes_on_the_inexpressible():
         return found
-    return [*found, Difference("request.form", Kind.BROKEN, "", None, message)]
+    return [*found, Disparity("request.form", Kind.BROKEN, "", None, message)]
 
 
 def _vendor_switches(client: Reading) -> list[str]:
@@ -74,7 +74,7 @@ def _vendor_switches(client: Reading) -> list[str]:
     return sorted(client.request.keys() & THINKING) if client.api is Api.CHAT else []
 
 
-def _may_be_refused(difference: Difference) -> bool:
+def _may_be_refused(difference: Disparity) -> bool:
     if difference.kind is Kind.LOST:
         return difference.subject in ("request.tool_round", "request.text", "request.tool")
     return difference.severity is Severity.ERROR
@@ -85,43 +85,43 @@ def failure_of(reading: Reading) -> str:
     return f"{reading.status or 'no reply'} {said}".strip()
 
 
-def _of_refusal(client: Reading, upstream_api: Api | None) -> Difference:
+def _of_refusal(client: Reading, upstream_api: Api | None) -> Disparity:
     if client.ok and client.end.complete:
-        return Difference("request.whole", Kind.LOST, "the gateway answered by itself")
+        return Disparity("request.whole", Kind.LOST, "the gateway answered by itself")
     if upstream_api in DIALECTS and 400 <= client.status < 500:
         nothing = RequestComparison(DIALECTS[client.api], client.request, DIALECTS[upstream_api], {})
         for each in nothing.differences():
             if each.kind is Kind.INEXPRESSIBLE and each.name not in HINTS:
                 return each
         if upstream_api is Api.ANTHROPIC and all(each.role in INSTRUCTING for each in nothing.sent.messages):
-            return Difference("request.system", Kind.INEXPRESSIBLE, "a system prompt alone")
+            return Disparity("request.system", Kind.INEXPRESSIBLE, "a system prompt alone")
         if switches := _vendor_switches(client):
-            return Difference("request.setting", Kind.INEXPRESSIBLE, switches[0])
-    return Difference("request.whole", Kind.REFUSED, str(client.status or "no reply"), None, failure_of(client))
+            return Disparity("request.setting", Kind.INEXPRESSIBLE, switches[0])
+    return Disparity("request.whole", Kind.REFUSED, str(client.status or "no reply"), None, failure_of(client))
 
 
-def _of_reply(upstream: Reading, client: Reading) -> Iterator[Difference]:
+def _of_reply(upstream: Reading, client: Reading) -> Iterator[Disparity]:
     if not (upstream.ok and upstream.end.complete):
         if client.ok and client.end.complete:
-            yield Difference("reply.whole", Kind.HIDDEN, "", failure_of(upstream), client.status)
+            yield Disparity("reply.whole", Kind.HIDDEN, "", failure_of(upstream), client.status)
         else:
-            yield Difference("reply.whole", Kind.UPSTREAM, str(upstream.status or "no reply"), failure_of(upstream))
+            yield Disparity("reply.whole", Kind.UPSTREAM, str(upstream.status or "no reply"), failure_of(upstream))
         return
     own = {*marks_in(client.exchange.request.body), *marks_in(upstream.exchange.response.body)}
     if foreign := [mark for mark in marks_in(client.exchange.response.body) if mark not in own]:
-        yield Difference(
+        yield Disparity(
             "reply.whole", Kind.CROSSED, "", f"the reply to {min(own, default='')}", f"part of {foreign[0]}"
         )
     elif not client.assembled or client.error or client.end.kind is EndKind.CUT:
-        yield Difference("reply.whole", Kind.BROKEN, str(client.status or "no reply"), None, failure_of(client))
+        yield Disparity("reply.whole", Kind.BROKEN, str(client.status or "no reply"), None, failure_of(client))
     else:
         yield from reply_differences(upstream, client)
         yield from _of_rules(upstream, client)
 
 
-def _of_rules(upstream: Reading, client: Reading) -> Iterator[Difference]:
+def _of_rules(upstream: Reading, client: Reading) -> Iterator[Disparity]:
     found = [each for each in check(client) if each.id in _OF_FORM and each.severity is not Severity.NOTE]
     behind = {each.id for each in check(upstream)} if found else set()
     for each in found:
         kind = Kind.UPSTREAM if each.id in behind else Kind.BROKEN
-        yield Difference(each.id, kind, "", None, each.summary, each.severity is Severity.WARNING)
+        yield Disparity(each.id, kind, "", None, each.summary, each.severity is Severity.WARNING)

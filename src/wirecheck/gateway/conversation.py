@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from wirecheck.gateway.differences import Difference, Kind, same
+from wirecheck.gateway.differences import Disparity, Kind, same
 from wirecheck.wire.prompt import INSTRUCTING, Media, Message, Prompt
 from wirecheck.wire.reading import Api
 from wirecheck.wire.toolcalls import ToolCall
@@ -17,7 +17,7 @@ _TELLING_LENGTH = 8
 
 
 @dataclass(frozen=True, slots=True)
-class _Part:
+class _Element:
     kind: str
     """text, image, audio, file, call or result. The value of the last two is the call's id."""
     role: str
@@ -50,7 +50,7 @@ class _Part:
 
 def conversation_differences(
     sent: Prompt, arrived: Prompt, api: Api | None, failed: Collection[str] = ()
-) -> Iterator[Difference]:
+) -> Iterator[Disparity]:
     """`api` is the upstream's. `failed` has the calls whose results are marked as errors on the client's side alone."""
     calls = [[call for message in prompt.messages for call in message.calls] for prompt in (sent, arrived)]
     ids = _sent_ids(*calls)
@@ -60,7 +60,7 @@ def conversation_differences(
     yield from alignment.differences(failed)
     if api is Api.CHAT and _parts_a_round(arrived) and not _parts_a_round(sent):
         roles = [[message.role for message in prompt.messages] for prompt in (sent, arrived)]
-        yield Difference("request.order", Kind.MOVED, "a result that no longer follows its call", roles[0], roles[1])
+        yield Disparity("request.order", Kind.MOVED, "a result that no longer follows its call", roles[0], roles[1])
 
 
 def same_arguments(one: ToolCall, other: ToolCall) -> bool:
@@ -75,30 +75,30 @@ def _sent_ids(sent: list[ToolCall], arrived: list[ToolCall]) -> dict[str, str]:
     return dict(zip((each for each in new if each not in old), (each for each in old if each not in new), strict=False))
 
 
-def _of_calls(sent: list[ToolCall], arrived: Prompt, ids: dict[str, str], api: Api | None) -> Iterator[Difference]:
+def _of_calls(sent: list[ToolCall], arrived: Prompt, ids: dict[str, str], api: Api | None) -> Iterator[Disparity]:
     by_id = {ids.get(call.id, call.id): call for message in arrived.messages for call in message.calls}
     for call in sent:
         other = by_id.get(call.id)
         if call.parsed is None and call.arguments and api is Api.ANTHROPIC:
-            yield Difference("request.arguments", Kind.INEXPRESSIBLE, "arguments that are no object", call.arguments)
+            yield Disparity("request.arguments", Kind.INEXPRESSIBLE, "arguments that are no object", call.arguments)
         elif other is None:
             continue
         elif call.type != other.type:
             # The call of a tool that became a function must become a function's call too.
             kind = Kind.UNCOMPARED if any(tool.name == other.name for tool in arrived.tools) else Kind.CHANGED
-            yield Difference("request.tool_kind", kind, f"a {call.type} call as another", call.type, other.type)
+            yield Disparity("request.tool_kind", kind, f"a {call.type} call as another", call.type, other.type)
         elif call.name != other.name:
-            yield Difference("request.tool_round", Kind.CHANGED, "a call's name", call.name, other.name)
+            yield Disparity("request.tool_round", Kind.CHANGED, "a call's name", call.name, other.name)
         elif not same_arguments(call, other):
-            yield Difference("request.arguments", Kind.CHANGED, "", call.arguments, other.arguments)
+            yield Disparity("request.arguments", Kind.CHANGED, "", call.arguments, other.arguments)
 
 
-def _of_names(sent: Prompt, arrived: Prompt, api: Api | None) -> Iterator[Difference]:
+def _of_names(sent: Prompt, arrived: Prompt, api: Api | None) -> Iterator[Disparity]:
     old, new = (Counter(each.name for each in prompt.messages if each.name) for prompt in (sent, arrived))
     for name in old - new:
-        yield Difference("request.name", Kind.LOST if api is Api.CHAT else Kind.INEXPRESSIBLE, "name", name)
+        yield Disparity("request.name", Kind.LOST if api is Api.CHAT else Kind.INEXPRESSIBLE, "name", name)
     for name in new - old:
-        yield Difference("request.name", Kind.INVENTED, "name", None, name, is_minor=True)
+        yield Disparity("request.name", Kind.INVENTED, "name", None, name, is_minor=True)
 
 
 def _parts_a_round(prompt: Prompt) -> bool:
@@ -111,7 +111,7 @@ def _parts_a_round(prompt: Prompt) -> bool:
     return False
 
 
-def _parts(prompt: Prompt, ids: dict[str, str]) -> list[_Part]:
+def _parts(prompt: Prompt, ids: dict[str, str]) -> list[_Element]:
     """Blank texts are left out, since some APIs refuse them. Results are tied to calls by id, and not by order."""
     messages = [Message("system", prompt.instructions)]
     for are_results, run in groupby(prompt.messages, lambda message: message.role == "tool"):
@@ -125,7 +125,7 @@ def _parts(prompt: Prompt, ids: dict[str, str]) -> list[_Part]:
         values += [(each.kind, each.data) if isinstance(each, Media) else ("text", each) for each in message.parts]
         values += [("call", ids.get(call.id, call.id)) for call in message.calls]
         parts += [
-            _Part(kind, role, value, answers, number, message.role)
+            _Element(kind, role, value, answers, number, message.role)
             for kind, value in values
             if kind != "text" or value.strip()
         ]
@@ -135,7 +135,7 @@ def _parts(prompt: Prompt, ids: dict[str, str]) -> list[_Part]:
 class _Alignment:
     """Finds each part that was sent among those that arrived. The surest matches are made first."""
 
-    def __init__(self, sent: list[_Part], arrived: list[_Part], api: Api | None) -> None:
+    def __init__(self, sent: list[_Element], arrived: list[_Element], api: Api | None) -> None:
         self.sent, self.arrived, self.api = sent, arrived, api
         self.places: dict[int, tuple[int, int]] = {}
         """For a sent part, the part in which it arrived and its offset there."""
@@ -148,7 +148,7 @@ class _Alignment:
             for old in sorted(self._missing(), key=lambda old: -len(sent[old].value)):
                 self._search(old, at_home)
 
-    def differences(self, failed: Collection[str]) -> Iterator[Difference]:
+    def differences(self, failed: Collection[str]) -> Iterator[Disparity]:
         for old in self._missing():
             yield from self._of_missing(old)
         yield from self._of_order()
@@ -163,11 +163,11 @@ class _Alignment:
             if needs_words and part.kind == "text":
                 continue
             if sources:
-                yield Difference(part.subject, Kind.CHANGED, sources[0].name, sources[0].shown, part.shown)
+                yield Disparity(part.subject, Kind.CHANGED, sources[0].name, sources[0].shown, part.shown)
             elif part.kind == "result" and part in self.sent:
-                yield Difference(part.subject, Kind.CHANGED, "one result as several", part.shown, [part.shown] * 2)
+                yield Disparity(part.subject, Kind.CHANGED, "one result as several", part.shown, [part.shown] * 2)
             else:
-                yield Difference(part.subject, Kind.INVENTED, part.name, None, part.shown, part.kind == "text")
+                yield Disparity(part.subject, Kind.INVENTED, part.name, None, part.shown, part.kind == "text")
 
     def _missing(self) -> list[int]:
         return [old for old in range(len(self.sent)) if old not in self.places]
@@ -192,7 +192,7 @@ class _Alignment:
                 return self._take(old, new, offset, len(part.value))
         return None
 
-    def _of_missing(self, old: int) -> Iterator[Difference]:
+    def _of_missing(self, old: int) -> Iterator[Disparity]:
         part, spare = self.sent[old], self._spare()
         unlike = [new for new in spare if self.arrived[new].kind != part.kind]
         alike = [new for new in spare if (self.arrived[new].kind, self.arrived[new].home) == (part.kind, part.home)]
@@ -200,26 +200,26 @@ class _Alignment:
         is_media = part.kind in ("image", "audio", "file") and len(payload) >= _TELLING_LENGTH
         if is_media and (holders := [new for new in unlike if payload in self.arrived[new].value]):
             self.left[holders[0]], holder = "", self.arrived[holders[0]]
-            yield Difference(part.subject, Kind.CHANGED, f"{part.kind} as {holder.kind}", part.shown, holder.shown)
+            yield Disparity(part.subject, Kind.CHANGED, f"{part.kind} as {holder.kind}", part.shown, holder.shown)
         elif part.kind == "text" and (pieces := self._pieces_of(part, alike)):
             for new in reversed(pieces):
                 self._take(old, new)
             if len({self.arrived[new].message for new in pieces}) > 1:
                 after = [self.arrived[new].shown for new in pieces]
-                yield Difference(part.subject, Kind.CHANGED, f"{part.name} as several messages", part.shown, after)
+                yield Disparity(part.subject, Kind.CHANGED, f"{part.name} as several messages", part.shown, after)
         elif alike:
             new = max(alike, key=lambda new: SequenceMatcher(None, part.value[:200], self.left[new][:200]).ratio())
             self.left[new] = ""
-            yield Difference(part.subject, Kind.CHANGED, part.name, part.shown, self.arrived[new].shown)
+            yield Disparity(part.subject, Kind.CHANGED, part.name, part.shown, self.arrived[new].shown)
         elif part.kind == "audio" and self.api is not Api.CHAT:
-            yield Difference(part.subject, Kind.INEXPRESSIBLE, part.name, part.shown)
+            yield Disparity(part.subject, Kind.INEXPRESSIBLE, part.name, part.shown)
         elif not (part.answers and part.kind != "result" and self._is_result_missing(part)):
-            yield Difference(part.subject, Kind.LOST, part.name, part.shown)
+            yield Disparity(part.subject, Kind.LOST, part.name, part.shown)
 
-    def _is_result_missing(self, part: _Part) -> bool:
+    def _is_result_missing(self, part: _Element) -> bool:
         return not any(other.answers == part.answers for other in self.arrived)
 
-    def _pieces_of(self, part: _Part, candidates: list[int]) -> list[int]:
+    def _pieces_of(self, part: _Element, candidates: list[int]) -> list[int]:
         """The texts in a row that add up to this one."""
         wanted = "".join(part.value.split())
         for first in range(len(candidates)):
@@ -243,7 +243,7 @@ class _Alignment:
         is_open = any(part.kind == "result" and part.value in made for part in self.sent[old:])
         return is_open and self.sent[old].kind == "text" and self.sent[old].role != "tool"
 
-    def _of_order(self) -> Iterator[Difference]:
+    def _of_order(self) -> Iterator[Disparity]:
         placed = []
         for old in sorted(self.places):
             part, other = self.sent[old], self.arrived[self.places[old][0]]
@@ -251,7 +251,7 @@ class _Alignment:
                 placed.append(old)
             elif not self._is_moved_out_of_result(old):
                 name = f"{part.name} as {other.written_role}"
-                yield Difference(part.subject, Kind.MOVED, name, part.shown, other.shown)
+                yield Disparity(part.subject, Kind.MOVED, name, part.shown, other.shown)
         if self.api is not Api.RESPONSES:
             placed = [old for old in placed if not self._is_inside_a_round(old)]
         turns = [old for old in placed if self.sent[old].role != "system"]
@@ -262,14 +262,14 @@ class _Alignment:
                     orders = others, sorted(others, key=self.places.__getitem__)
                     before, after = ([self.sent[each].name for each in order] for order in orders)
                     subject = "request.order" if group is turns else "request.system"
-                    yield Difference(subject, Kind.MOVED, self.sent[old].name, before, after)
+                    yield Disparity(subject, Kind.MOVED, self.sent[old].name, before, after)
                     break
 
-    def _of_error_flag(self, call: str) -> Iterator[Difference]:
+    def _of_error_flag(self, call: str) -> Iterator[Disparity]:
         """Where an API has no flag, the result's text can say that the tool failed."""
         own = [new for new, part in enumerate(self.arrived) if part.answers == call]
         if told := [new for new in own if any(word in self.left[new].lower() for word in ("error", "fail"))]:
             self.left[told[0]] = ""
         elif own:
             texts = [self.arrived[new].shown for new in own[1:]]
-            yield Difference("request.is_error", Kind.LOST, "is_error", {"is_error": True}, texts)
+            yield Disparity("request.is_error", Kind.LOST, "is_error", {"is_error": True}, texts)

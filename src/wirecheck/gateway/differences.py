@@ -34,7 +34,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
+class Disparity:
     subject: str
     """The side and the thing, such as `request.tool_schema`. For a rule, its id."""
     kind: Kind

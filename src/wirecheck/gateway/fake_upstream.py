@@ -22,27 +22,27 @@ Answering = Callable[[Reading], ReplyScript]
 
 
 @dataclass
-class Arrival:
+class Received:
     exchange: Exchange
     """The request's URL is the path at which it arrived. Keys are not masked yet."""
     is_over: bool = False
 
 
 @dataclass
-class Expected:
+class Awaited:
     answering: Answering | None
     """None forwards the request to the real upstream."""
-    arrivals: list[Arrival] = field(default_factory=list)
+    arrivals: list[Received] = field(default_factory=list)
 
 
-_current: ContextVar[Arrival] = ContextVar("arrival")
+_current: ContextVar[Received] = ContextVar("arrival")
 
 
 class FakeUpstream:
     def __init__(self, real: Target | None, redactor: Redactor, timeout: float, otherwise: Answering) -> None:
-        self.expected: dict[str, Expected] = {}
+        self.expected: dict[str, Awaited] = {}
         """By mark."""
-        self.alone: Expected | None = None
+        self.alone: Awaited | None = None
         """The only request in flight, which also gets what arrives without a mark."""
         self.redactor = redactor.including(secrets_in(real.base_url, real.headers)) if real else redactor
         self.forwards = real is not None
@@ -59,10 +59,10 @@ class FakeUpstream:
         headers, query = asgi.headers_of(scope), scope["query_string"].decode("latin-1")
         request = Request(scope["method"], scope["path"] + (f"?{query}" if query else ""), headers, body)
         self.redactor = self.redactor.including(secrets_in(request.url, headers))
-        arrival = Arrival(Exchange(request, Response(), Ending.NO_REPLY, faithful=True))
+        arrival = Received(Exchange(request, Response(), Ending.NO_REPLY, faithful=True))
         # A turn that is sent back holds the mark of the request before.
         mark = max((mark for mark in marks_in(body) if mark in self.expected), default="")
-        expected = self.expected.get(mark) or self.alone or Expected(self._otherwise)
+        expected = self.expected.get(mark) or self.alone or Awaited(self._otherwise)
         if request.method == "POST":
             expected.arrivals.append(arrival)
         _current.set(arrival)
@@ -80,7 +80,7 @@ class FakeUpstream:
             self._proxy.close()
 
     async def _play(
-        self, script: ReplyScript, arrival: Arrival, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
+        self, script: ReplyScript, arrival: Received, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
     ) -> None:
         body = b"".join(frame for frame in script.frames if isinstance(frame, bytes))
         response, ending = Response(script.status, script.headers, body), Ending.CUT if script.cut else Ending.COMPLETE

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from wirecheck.engine.routes import NO_SUCH_ROUTE
 from wirecheck.gateway.comparison import differences_in, failure_of
-from wirecheck.gateway.differences import Difference, Kind
+from wirecheck.gateway.differences import Disparity, Kind
 from wirecheck.gateway.pairs import RequestPair
 from wirecheck.gateway.upstream_faults import FAULTS, Handling, assessed
 from wirecheck.wire.grouping import grouped
@@ -28,17 +28,17 @@ _MUCH_THE_SAME = 0.9
 
 
 class Sighting(NamedTuple):
-    difference: Difference
+    difference: Disparity
     pair: RequestPair
 
 
 @dataclass(frozen=True)
-class Entry:
+class GatewayEntry:
     sightings: list[Sighting]
     """The first is the one to show: the worst, in the smallest request."""
 
     @property
-    def lead(self) -> Difference:
+    def lead(self) -> Disparity:
         return self.sightings[0].difference
 
     @property
@@ -64,7 +64,7 @@ class GatewayResult:
     stopped: Stop | None = None
     modes: tuple[str, ...] = ()
     """Those that the user chose with --mode."""
-    _known: dict[RequestPair, list[Difference]] = field(default_factory=dict, repr=False)
+    _known: dict[RequestPair, list[Disparity]] = field(default_factory=dict, repr=False)
 
     @property
     def openings(self) -> dict[str, RequestPair]:
@@ -83,7 +83,7 @@ class GatewayResult:
         routes = self.routes
         return {mode: _why_untested(pair) for mode, pair in self.openings.items() if mode not in routes}
 
-    def differences(self, pair: RequestPair) -> list[Difference]:
+    def differences(self, pair: RequestPair) -> list[Disparity]:
         if pair.found_no_gateway or (pair.probes == PLAIN and self._is_absent(pair)):
             return []
         if pair not in self._known:
@@ -121,12 +121,14 @@ class GatewayResult:
         return found
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[GatewayEntry]:
         faults = sorted((each for each in self.sightings if each.difference.kind.is_fault), key=_order)
-        return [Entry(group) for group in _with_same_cause(grouped(faults, lambda each: cause_of(each.difference)))]
+        return [
+            GatewayEntry(group) for group in _with_same_cause(grouped(faults, lambda each: cause_of(each.difference)))
+        ]
 
     @property
-    def errors(self) -> list[Entry]:
+    def errors(self) -> list[GatewayEntry]:
         return [entry for entry in self.entries if entry.severity is Severity.ERROR]
 
     @property
@@ -146,9 +148,7 @@ class GatewayResult:
             yield from (Sighting(difference, pair) for difference in self.differences(pair))
         last = next((pair for pair, following in pairwise(self.pairs) if following.found_no_gateway), None)
         if last and not last.found_no_gateway:
-            yield Sighting(
-                Difference("failure.gateway", Kind.CRASHED, last.probes[0], None, "no connection next"), last
-            )
+            yield Sighting(Disparity("failure.gateway", Kind.CRASHED, last.probes[0], None, "no connection next"), last)
 
 
 def _why_untested(pair: RequestPair) -> str:
@@ -161,23 +161,23 @@ def _why_untested(pair: RequestPair) -> str:
     return f"the upstream answered {failure_of(pair.upstream)}"
 
 
-def _of_failure(pair: RequestPair) -> Iterator[Difference]:
+def _of_failure(pair: RequestPair) -> Iterator[Disparity]:
     fault, (handling, summary) = FAULTS[pair.probes[0]], assessed(pair)
     if handling is Handling.UNDECIDED:
-        yield Difference(fault.subject, Kind.UNCOMPARED, fault.name, None, summary)
+        yield Disparity(fault.subject, Kind.UNCOMPARED, fault.name, None, summary)
     elif handling is not Handling.PASSED_ON:
         kind = Kind.HIDDEN if handling is Handling.HIDDEN else Kind.CHANGED
-        yield Difference(fault.subject, kind, fault.name, None, summary, is_minor=kind is Kind.CHANGED)
+        yield Disparity(fault.subject, kind, fault.name, None, summary, is_minor=kind is Kind.CHANGED)
 
 
-def _needs_confirming(difference: Difference) -> bool:
+def _needs_confirming(difference: Disparity) -> bool:
     """A request that arrived is its own proof, and so is another request's mark in a reply."""
     return difference.kind not in (Kind.CROSSED, Kind.CRASHED) and (
         difference.subject == "request.whole" or not difference.in_request
     )
 
 
-def _when_overlapping(difference: Difference) -> Difference:
+def _when_overlapping(difference: Disparity) -> Disparity:
     """A failure may come from the machine's load. A whole reply with other content cannot."""
     if difference.subject.endswith(".whole") or difference.is_rule:
         return replace(difference, kind=Kind.UNCOMPARED, name="a fault that did not come again alone")
@@ -191,7 +191,7 @@ def _order(sighting: Sighting) -> tuple[int, ...]:
     return *worst, is_doubtful, len(pair.probes) > 1, pair.probes != PLAIN, len(pair.sent.request.body)
 
 
-def _harm(difference: Difference) -> int:
+def _harm(difference: Disparity) -> int:
     """What the model or the user reads comes before settings, and counts come last."""
     if difference.kind in (Kind.CRASHED, Kind.CROSSED, Kind.HIDDEN):
         return 0
@@ -201,7 +201,7 @@ def _harm(difference: Difference) -> int:
     return 3 if thing in ("usage", "logprobs", "name") else 2
 
 
-def cause_of(difference: Difference) -> Hashable:
+def cause_of(difference: Disparity) -> Hashable:
     """What happens to one thing is mended in one place. Failures have one cause where their messages begin alike."""
     if difference.kind is Kind.CROSSED or difference.subject == "request.setting":
         return difference.id
@@ -222,7 +222,7 @@ def _with_same_cause(groups: list[list[Sighting]]) -> list[list[Sighting]]:
     return [group for _, group in merged]
 
 
-def _is_symptom(fault: Difference, pairs: set[RequestPair], worse: Difference, its_pairs: set[RequestPair]) -> bool:
+def _is_symptom(fault: Disparity, pairs: set[RequestPair], worse: Disparity, its_pairs: set[RequestPair]) -> bool:
     """A rule that is broken only in the replies that have a worse fault is taken for a symptom of that."""
     if fault.id == worse.id == "reply.whole.broken":
         # Each API has its own words for a stream that is cut.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from wirecheck.gateway.differences import Difference, Kind, same
+from wirecheck.gateway.differences import Disparity, Kind, same
 from wirecheck.wire.apis.unread import Unread
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_text
 from wirecheck.wire.reading import Api
@@ -72,7 +72,7 @@ def unmatched(sent: list[Unread], arrived: list[Unread], translated: bool) -> tu
     return lost, spare
 
 
-def field_differences(lost: list[Unread], spare: list[Unread], client: Api, api: Api) -> Iterator[Difference]:
+def field_differences(lost: list[Unread], spare: list[Unread], client: Api, api: Api) -> Iterator[Disparity]:
     """`api` is the upstream's."""
     translated = client is not api
     if translated and any(each.name in _THOUGHTS for each in lost):
@@ -85,26 +85,26 @@ def field_differences(lost: list[Unread], spare: list[Unread], client: Api, api:
         if other := next((other for other in spare if other.name == each.name), None):
             spare.remove(other)
             if translated and each.name in THINKING:
-                yield Difference(subject, Kind.UNCOMPARED, each.name, before, _shown(other))
+                yield Disparity(subject, Kind.UNCOMPARED, each.name, before, _shown(other))
             elif same(each.value, other.value):
-                yield Difference(subject, Kind.MOVED, each.name, _anchor(each), _anchor(other), is_minor)
+                yield Disparity(subject, Kind.MOVED, each.name, _anchor(each), _anchor(other), is_minor)
             else:
-                yield Difference(subject, Kind.CHANGED, each.name, before, _shown(other), is_minor)
+                yield Disparity(subject, Kind.CHANGED, each.name, before, _shown(other), is_minor)
         elif translated and (own := next((other for other in spare if _is_its_like(each, other)), None)):
             spare.remove(own)
-            yield Difference(subject, Kind.UNCOMPARED, f"{each.name} as {own.name}", before, _shown(own))
+            yield Disparity(subject, Kind.UNCOMPARED, f"{each.name} as {own.name}", before, _shown(own))
         elif each.name in _LABELS:
             if not translated:
-                yield Difference(subject, Kind.UNCOMPARED, each.place, before)
+                yield Disparity(subject, Kind.UNCOMPARED, each.place, before)
         elif translated and api not in _SHARED.get(each.name, ()):
-            yield Difference(subject, Kind.INEXPRESSIBLE, each.name, before)
+            yield Disparity(subject, Kind.INEXPRESSIBLE, each.name, before)
         else:
-            yield Difference(subject, Kind.LOST, each.name, before, None, is_minor)
+            yield Disparity(subject, Kind.LOST, each.name, before, None, is_minor)
     for each in spare:
         if each.place == "include":
-            yield Difference(_subject(each), Kind.UNCOMPARED, each.name, None, _shown(each))
+            yield Disparity(_subject(each), Kind.UNCOMPARED, each.name, None, _shown(each))
         elif each.name not in _LABELS and not (translated and each.name in HINTS):
-            yield Difference(_subject(each), Kind.INVENTED, each.name, None, _shown(each), not each.is_object)
+            yield Disparity(_subject(each), Kind.INVENTED, each.name, None, _shown(each), not each.is_object)
 
 
 def holds(fields: Iterable[Unread], value: object) -> Unread | None:

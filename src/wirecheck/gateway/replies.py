@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wirecheck.gateway.conversation import same_arguments
-from wirecheck.gateway.differences import Difference, Kind, kind_of, same
+from wirecheck.gateway.differences import Disparity, Kind, kind_of, same
 from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.apis.unread import ByKind, Fields, Unread, unread_in, whole
 from wirecheck.wire.jsontext import as_dict
@@ -50,7 +50,7 @@ _ENDINGS = {
 }
 
 
-def reply_differences(given: Reading, got: Reading) -> Iterator[Difference]:
+def reply_differences(given: Reading, got: Reading) -> Iterator[Disparity]:
     """`given` is the upstream's whole reply, and `got` the client's."""
     old, new = (DIALECTS[each.api].answer(each) for each in (given, got))
     yield from _of_candidates(old, new, given, got)
@@ -58,9 +58,9 @@ def reply_differences(given: Reading, got: Reading) -> Iterator[Difference]:
     yield from _of_other_fields(given, got)
 
 
-def _of_candidates(old: Answer, new: Answer, given: Reading, got: Reading) -> Iterator[Difference]:
+def _of_candidates(old: Answer, new: Answer, given: Reading, got: Reading) -> Iterator[Disparity]:
     if len(old.candidates) != len(new.candidates):
-        yield Difference("reply.choices", Kind.CHANGED, "their number", len(old.candidates), len(new.candidates))
+        yield Disparity("reply.choices", Kind.CHANGED, "their number", len(old.candidates), len(new.candidates))
         return
     for before, after in zip(old.candidates, new.candidates, strict=True):
         yield from _of_text(before, after, got)
@@ -71,33 +71,33 @@ def _of_candidates(old: Answer, new: Answer, given: Reading, got: Reading) -> It
         is_refusal = endings in (("stop", "filter"), ("filter", "stop")) and before.refusal and after.refusal
         if endings[0] != endings[1] and not (is_refusal or any(each.kind is Kind.LOST for each in calls)):
             labels = [f"{ending} ({each.finish_label})" for ending, each in zip(endings, (before, after), strict=True)]
-            yield Difference("reply.finish", Kind.CHANGED, str(endings[0]), labels[0], labels[1])
+            yield Disparity("reply.finish", Kind.CHANGED, str(endings[0]), labels[0], labels[1])
         tokens = [[(entry.get("token"), entry.get("logprob")) for entry in each.logprobs] for each in (before, after)]
         if tokens[0] and not same(*tokens):
-            yield Difference("reply.logprobs", kind_of(tokens[0], tokens[1] or None), "", tokens[0], tokens[1])
+            yield Disparity("reply.logprobs", kind_of(tokens[0], tokens[1] or None), "", tokens[0], tokens[1])
     if given.anthropic and got.anthropic and given.anthropic.stop_sequence != got.anthropic.stop_sequence:
         stops = given.anthropic.stop_sequence, got.anthropic.stop_sequence
-        yield Difference("reply.finish", Kind.CHANGED, "stop_sequence", *stops)
+        yield Disparity("reply.finish", Kind.CHANGED, "stop_sequence", *stops)
 
 
-def _of_text(before: Candidate, after: Candidate, got: Reading) -> Iterator[Difference]:
+def _of_text(before: Candidate, after: Candidate, got: Reading) -> Iterator[Disparity]:
     old, new = (each.text or (each.refusal if each.refusal != each.finish_label else "") for each in (before, after))
     if (old or "") != (new or ""):
         name = "refusal" if before.refusal and not before.text else "text"
-        yield Difference("reply.text", kind_of(old or None, new or None), name, old or None, new or None)
+        yield Disparity("reply.text", kind_of(old or None, new or None), name, old or None, new or None)
     elif before.refusal and not before.text and not after.refusal:
-        yield Difference("reply.text", Kind.CHANGED, "a refusal as plain text", {"refusal": old}, new, is_minor=True)
+        yield Disparity("reply.text", Kind.CHANGED, "a refusal as plain text", {"refusal": old}, new, is_minor=True)
     if before.reasoning != after.reasoning:
         old, new = before.reasoning or None, after.reasoning or None
         # Chat Completions has no standard field for it.
         kind = Kind.INEXPRESSIBLE if new is None and got.api is Api.CHAT else kind_of(old, new)
-        yield Difference("reply.reasoning", kind, "reasoning", old, new, is_minor=kind is Kind.LOST)
+        yield Disparity("reply.reasoning", kind, "reasoning", old, new, is_minor=kind is Kind.LOST)
 
 
-def _of_calls(before: Candidate, after: Candidate, given: Reading, got: Reading) -> Iterator[Difference]:
+def _of_calls(before: Candidate, after: Candidate, given: Reading, got: Reading) -> Iterator[Disparity]:
     old, new = ([*map(_shown_call, each.calls)] or None for each in (before, after))
     if len(before.calls) != len(after.calls):
-        yield Difference(
+        yield Disparity(
             "reply.call", Kind.LOST if len(before.calls) > len(after.calls) else Kind.INVENTED, "", old, new
         )
         return
@@ -105,13 +105,13 @@ def _of_calls(before: Candidate, after: Candidate, given: Reading, got: Reading)
     for one, other in zip(before.calls, after.calls, strict=True):
         # A gateway that renamed a tool must give the client's name back.
         if one.name != other.name and (one.name in offered or other.name not in offered):
-            yield Difference("reply.call", Kind.CHANGED, "name", one.name, other.name)
+            yield Disparity("reply.call", Kind.CHANGED, "name", one.name, other.name)
         if one.parsed is None and one.arguments and got.api is Api.ANTHROPIC and not same_arguments(one, other):
-            yield Difference("reply.call", Kind.INEXPRESSIBLE, "arguments that are no object", one.arguments)
+            yield Disparity("reply.call", Kind.INEXPRESSIBLE, "arguments that are no object", one.arguments)
         elif not same_arguments(one, other):
-            yield Difference("reply.call", Kind.CHANGED, "arguments", one.arguments, other.arguments)
+            yield Disparity("reply.call", Kind.CHANGED, "arguments", one.arguments, other.arguments)
         if one.id and other.id and one.id not in other.id:
-            yield Difference("reply.call_id", Kind.CHANGED, "", one.id, other.id, is_minor=True)
+            yield Disparity("reply.call_id", Kind.CHANGED, "", one.id, other.id, is_minor=True)
 
 
 def _shown_call(call: ToolCall) -> str:
@@ -138,7 +138,7 @@ def _counts(reading: Reading) -> Usage | None:
     return usage
 
 
-def _of_usage(given: Reading, got: Reading) -> Iterator[Difference]:
+def _of_usage(given: Reading, got: Reading) -> Iterator[Disparity]:
     old, new = _counts(given), _counts(got)
     is_asked = as_dict(got.request.get("stream_options")).get("include_usage")
     if old is None or (new is None and got.api is Api.CHAT and got.streamed and not is_asked):
@@ -147,7 +147,7 @@ def _of_usage(given: Reading, got: Reading) -> Iterator[Difference]:
     old = replace(old, total_tokens=(old.input_tokens or 0) + (old.output_tokens or 0) if has_total else None)
     shown = [{name: getattr(each, name) for name in _COUNTS if getattr(each, name, None)} for each in (old, new)]
     if not shown[1]:
-        yield Difference("reply.usage", Kind.LOST, "all counts", shown[0])
+        yield Disparity("reply.usage", Kind.LOST, "all counts", shown[0])
         return
     for name in _COUNTS:
         before, after = shown[0].get(name), shown[1].get(name)
@@ -156,7 +156,7 @@ def _of_usage(given: Reading, got: Reading) -> Iterator[Difference]:
             kind = Kind.LOST if after is None else Kind.CHANGED
             if name == "cache_write_tokens" and after is None and got.api is not Api.ANTHROPIC:
                 kind = Kind.INEXPRESSIBLE
-            yield Difference("reply.usage", kind, name, {name: before}, after and {name: after}, is_detail)
+            yield Disparity("reply.usage", kind, name, {name: before}, after and {name: after}, is_detail)
 
 
 def _other_fields(reading: Reading) -> list[Unread]:
@@ -173,7 +173,7 @@ def _other_fields(reading: Reading) -> list[Unread]:
     return [each for each in found if each.value]
 
 
-def _of_other_fields(given: Reading, got: Reading) -> Iterator[Difference]:
+def _of_other_fields(given: Reading, got: Reading) -> Iterator[Disparity]:
     """A block changes what the client does. A further field is only named, since each API has its own."""
     old, new = ({each.name: each for each in _other_fields(reading)} for reading in (given, got))
     for name, field in (old | new).items():
@@ -181,15 +181,15 @@ def _of_other_fields(given: Reading, got: Reading) -> Iterator[Difference]:
         if same(before, after):
             continue
         if not field.is_object:
-            yield Difference("reply.field", Kind.UNCOMPARED, name, before, after)
+            yield Disparity("reply.field", Kind.UNCOMPARED, name, before, after)
         elif after is None and given.api is not got.api:
-            yield Difference("reply.block", Kind.INEXPRESSIBLE, name, before)
+            yield Disparity("reply.block", Kind.INEXPRESSIBLE, name, before)
         else:
-            yield Difference("reply.block", kind_of(before, after), name, before, after)
+            yield Disparity("reply.block", kind_of(before, after), name, before, after)
     if given.anthropic and got.anthropic:
         signatures = [
             [block.get("signature") for block in each.content if "signature" in block]
             for each in (given.anthropic, got.anthropic)
         ]
         if signatures[0] != signatures[1]:
-            yield Difference("reply.reasoning", Kind.CHANGED, "signature", signatures[0], signatures[1])
+            yield Disparity("reply.reasoning", Kind.CHANGED, "signature", signatures[0], signatures[1])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from wirecheck.gateway.conversation import conversation_differences
-from wirecheck.gateway.differences import Difference, Kind, kind_of, same
+from wirecheck.gateway.differences import Disparity, Kind, kind_of, same
 from wirecheck.gateway.other_fields import HINTS, THINKING, field_differences, holds, meaningful, unmatched
 from wirecheck.gateway.schemas import schema_differences
 from wirecheck.wire.apis.dialect import Body, Dialect
@@ -46,7 +46,7 @@ class RequestComparison:
         self.lost, self.spare = unmatched(*fields, self.translated)
         """The other fields that one side alone has. A step that explains one takes it out."""
 
-    def differences(self) -> list[Difference]:
+    def differences(self) -> list[Disparity]:
         flags = [each for each in self.lost if each.name == "is_error"]
         self.lost = [each for each in self.lost if each not in flags]
         failed = [as_str(each.holder.get("tool_use_id")) for each in flags]
@@ -70,20 +70,20 @@ class RequestComparison:
         kept = {field: value for field, value in values.items() if same(value, _setting(self.arrived, field))}
         return not self._can_express(**{field: value for field, value in kept.items() if value is not None})
 
-    def _with_foreign_blocks(self, found: list[Difference]) -> Iterator[Difference]:
+    def _with_foreign_blocks(self, found: list[Disparity]) -> Iterator[Disparity]:
         """What seems lost may have arrived in a block that the upstream's API does not have."""
         for each in found:
             block = holds((it for it in self.spare if it.is_object), each.before) if each.kind is Kind.LOST else None
             if block:
                 self.spare.remove(block)
-                yield Difference("request.block", Kind.CHANGED, block.name, each.before, block.value)
+                yield Disparity("request.block", Kind.CHANGED, block.name, each.before, block.value)
             else:
                 yield each
 
     def _can_express(self, **settings: Any) -> bool:
         return not self.translated or MODES[self.upstream.api].expresses(_PLAIN.but(**settings))
 
-    def _of_output(self) -> Iterator[Difference]:
+    def _of_output(self) -> Iterator[Disparity]:
         old, new = self.sent.output, self.arrived.output
         offered = {tool.name for tool in self.sent.tools}
         if old and not new and (tool := next((each for each in self.arrived.tools if each.name not in offered), None)):
@@ -95,7 +95,7 @@ class RequestComparison:
             if is_forced:
                 self.arrived = self.arrived.but(forced_tool=None)
             elif new:
-                yield Difference("request.output_schema", Kind.MOVED, "into an optional tool", old.schema, tool.name)
+                yield Disparity("request.output_schema", Kind.MOVED, "into an optional tool", old.schema, tool.name)
         if old and new and old.schema is not None and new.schema is not None:
             found = [*schema_differences("request.output_schema", old.schema, new.schema)]
             if old.strict != new.strict:
@@ -103,11 +103,11 @@ class RequestComparison:
         elif old and not new and (holder := holds(self.spare, old.schema)):
             self.spare.remove(holder)
             found = [
-                Difference("request.output_schema", Kind.MOVED, holder.place, old.schema, {holder.place: old.schema})
+                Disparity("request.output_schema", Kind.MOVED, holder.place, old.schema, {holder.place: old.schema})
             ]
         elif old != new:
             before, after = (each and (each.schema or "any JSON object") for each in (old, new))
-            found = [Difference("request.setting", kind_of(old, new), "output format", before, after)]
+            found = [Disparity("request.setting", kind_of(old, new), "output format", before, after)]
         else:
             found = []
         if found and not self._can_express(output=old):
@@ -115,7 +115,7 @@ class RequestComparison:
         else:
             yield from found
 
-    def _of_tools(self) -> Iterator[Difference]:
+    def _of_tools(self) -> Iterator[Disparity]:
         spare = {tool.name: tool for tool in self.arrived.tools}
         missing = [tool for tool in self.sent.tools if tool.name not in spare]
         for tool in self.sent.tools:
@@ -124,10 +124,10 @@ class RequestComparison:
         for tool in missing:
             if other := next((each for each in spare.values() if each.description == tool.description), None):
                 del spare[other.name]
-                yield Difference("request.tool", Kind.CHANGED, "name", tool.name, other.name, is_minor=True)
+                yield Disparity("request.tool", Kind.CHANGED, "name", tool.name, other.name, is_minor=True)
                 yield from self._of_tool(tool, other)
             else:
-                yield Difference(
+                yield Disparity(
                     "request.tool", Kind.LOST, "functions" if "functions" in self.bodies[0] else "tools", tool.name
                 )
         kinds = [each for each in self.lost if each.is_object and "tool" in each.name]
@@ -136,14 +136,14 @@ class RequestComparison:
             stem = name.rpartition("__")[2].rpartition(".")[2]
             if source := next((each for each in kinds if stem in to_json_text(each.value)), None):
                 self.lost = [each for each in self.lost if each is not source]
-                yield Difference("request.tool_kind", Kind.UNCOMPARED, f"{source.name} as a function", None, name)
+                yield Disparity("request.tool_kind", Kind.UNCOMPARED, f"{source.name} as a function", None, name)
             else:
-                yield Difference("request.tool", Kind.INVENTED, "function", None, name, is_minor=not self.sent.tools)
+                yield Disparity("request.tool", Kind.INVENTED, "function", None, name, is_minor=not self.sent.tools)
 
-    def _of_tool(self, old: Tool, new: Tool) -> Iterator[Difference]:
+    def _of_tool(self, old: Tool, new: Tool) -> Iterator[Disparity]:
         if old.description != new.description:
             before, after = old.description or None, new.description or None
-            yield Difference("request.tool", kind_of(before, after), "description", before, after, before is None)
+            yield Disparity("request.tool", kind_of(before, after), "description", before, after, before is None)
         found = [*schema_differences("request.tool_schema", old.parameters, new.parameters)]
         if old.strict != new.strict:
             found.append(_of_strict("tool", old.strict, new.strict))
@@ -152,7 +152,7 @@ class RequestComparison:
         else:
             yield from found
 
-    def _of_thinking(self) -> Iterator[Difference]:
+    def _of_thinking(self) -> Iterator[Disparity]:
         """Each API asks for thinking in its own terms, and Anthropic then wants a higher limit and no temperature."""
         lost, spare = ([each for each in side if each.name in THINKING] for side in (self.lost, self.spare))
         old, new = self.sent.effort, self.arrived.effort
@@ -164,9 +164,9 @@ class RequestComparison:
                 limit = min(self.sent.limit or 0, self.arrived.limit or 0) or None
                 self.arrived = self.arrived.but(limit=limit, temperature=self.sent.temperature)
             before, after = ({each.name: each.value for each in side} for side in (lost, spare))
-            yield Difference("request.setting", Kind.UNCOMPARED, "the amount of thinking", before or old, after or new)
+            yield Disparity("request.setting", Kind.UNCOMPARED, "the amount of thinking", before or old, after or new)
 
-    def _of_settings(self) -> Iterator[Difference]:
+    def _of_settings(self) -> Iterator[Disparity]:
         for field in _DEFAULTS:
             before, after, name = _setting(self.sent, field), _setting(self.arrived, field), _NAMES.get(field, field)
             if same(before, after) or self._is_needed(field, before, after):
@@ -175,14 +175,14 @@ class RequestComparison:
             if holder and (len(to_json_text(before)) > _CHANCE_LENGTH or field.partition("_")[0] in holder.name):
                 self.spare.remove(holder)
                 if field != "user":
-                    yield Difference(f"request.{field}", Kind.CHANGED, name, {name: before}, {holder.name: before})
+                    yield Disparity(f"request.{field}", Kind.CHANGED, name, {name: before}, {holder.name: before})
                 continue
             kind, old, new = kind_of(before, after), *(None if it is None else {name: it} for it in (before, after))
             if before is not None and not self._can_express(**{field: before}):
                 kind = Kind.INEXPRESSIBLE
                 name = name if field in self.upstream.lacks else f"{name} {to_json_text(before)}"
             subject = f"request.{field}" if kind is Kind.CHANGED else "request.setting"
-            yield Difference(subject, kind, name, old, new, field in _MINOR)
+            yield Disparity(subject, kind, name, old, new, field in _MINOR)
 
     def _is_needed(self, field: str, before: object, after: Any) -> bool:
         """Whether the upstream's API demands this change, or it has no effect."""
@@ -197,14 +197,14 @@ class RequestComparison:
         # The gateway itself stores what a client of Responses asks it to.
         return field == "store" and self.translated and self.client.api is Api.RESPONSES
 
-    def _of_stream(self) -> Iterator[Difference]:
+    def _of_stream(self) -> Iterator[Disparity]:
         old, new = (bool(body.get("stream")) for body in self.bodies)
         if old and not new:
-            yield Difference("request.stream", Kind.LOST, "stream", {"stream": True}, None, is_minor=True)
+            yield Disparity("request.stream", Kind.LOST, "stream", {"stream": True}, None, is_minor=True)
         asked, passed_on = (as_dict(body.get("stream_options")).get("include_usage") for body in self.bodies)
         is_wanted = asked or not old or self.client.api is not Api.CHAT
         if new and is_wanted and self.upstream.api is Api.CHAT and not passed_on:
-            yield Difference("request.usage", Kind.LOST, "include_usage", "a request whose reply has token counts")
+            yield Disparity("request.usage", Kind.LOST, "include_usage", "a request whose reply has token counts")
 
 
 def _setting(prompt: Prompt, field: str) -> object:
@@ -216,6 +216,6 @@ def _setting(prompt: Prompt, field: str) -> object:
     return None if same(value, _DEFAULTS[field]) or value == {} else value
 
 
-def _of_strict(name: str, before: bool, after: bool) -> Difference:
+def _of_strict(name: str, before: bool, after: bool) -> Disparity:
     kind = Kind.LOST if before else Kind.INVENTED
-    return Difference("request.strict", kind, name, {"strict": before}, {"strict": after})
+    return Disparity("request.strict", kind, name, {"strict": before}, {"strict": after})

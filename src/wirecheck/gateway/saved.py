@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from wirecheck.gateway.differences import Difference
+from wirecheck.gateway.differences import Disparity
 from wirecheck.gateway.judging import GatewayResult
 from wirecheck.gateway.pairs import RequestPair
 from wirecheck.gateway.upstream_faults import FAULTS, assessed
@@ -50,7 +50,7 @@ def document_of(result: GatewayResult) -> dict[str, Any]:
     }
 
 
-def _change(difference: Difference) -> dict[str, Any]:
+def _change(difference: Disparity) -> dict[str, Any]:
     fields = ("id", "subject", "kind", "name", "severity", "before", "after")
     return {name: getattr(difference, name) for name in fields}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from wirecheck.gateway.differences import Difference, Kind, kind_of, same
+from wirecheck.gateway.differences import Disparity, Kind, kind_of, same
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_text
 from wirecheck.wire.schemawords import Schema
 
@@ -18,12 +18,12 @@ _DEEPEST = 32
 
 def schema_differences(
     subject: str, sent: Mapping[str, Any] | None, arrived: Mapping[str, Any] | None
-) -> Iterator[Difference]:
+) -> Iterator[Disparity]:
     """No schema, as of a tool without parameters, is that of an object."""
     roots = {"type": "object", **(sent or {})}, {"type": "object", **(arrived or {})}
     compared: set[tuple[int, int]] = set()
 
-    def differences(one: Schema, other: Schema) -> Iterator[Difference]:
+    def differences(one: Schema, other: Schema) -> Iterator[Disparity]:
         # A schema may refer to itself.
         if (id(one), id(other)) in compared:
             return
@@ -41,7 +41,7 @@ def schema_differences(
                 is_added = kind is Kind.INVENTED and keyword != "$ref"
                 if not is_added or old.keys() <= new.keys():
                     is_minor = keyword in _MINOR or is_added
-                    yield Difference(subject, Kind.CHANGED, name, one, other, is_minor)
+                    yield Disparity(subject, Kind.CHANGED, name, one, other, is_minor)
 
     return differences(*roots)
 

@@ -14,9 +14,17 @@ from wirecheck.engine.routes import NO_SUCH_ROUTE
 from wirecheck.engine.selection import Options, selects
 from wirecheck.engine.target import Target
 from wirecheck.experiment.calls import Call
-from wirecheck.gateway.cases import OVERLAP, Case, next_turn, overlap_case, plain_case, reply_cases, request_cases
+from wirecheck.gateway.cases import (
+    OVERLAP,
+    GatewayCase,
+    next_turn,
+    overlap_case,
+    plain_case,
+    reply_cases,
+    request_cases,
+)
 from wirecheck.gateway.comparison import failure_of
-from wirecheck.gateway.fake_upstream import Answering, Expected, FakeUpstream
+from wirecheck.gateway.fake_upstream import Answering, Awaited, FakeUpstream
 from wirecheck.gateway.judging import GatewayResult, cause_of
 from wirecheck.gateway.pairs import RequestPair, new_mark
 from wirecheck.gateway.scripts import Script
@@ -61,7 +69,7 @@ def check_gateway(
     result = GatewayResult(RunTarget(target.shown()), upstream.shown() if upstream else "", modes=options.modes)
     with closing(fake), running(fake, port) as listening:
         on_listening(listening)
-        session = _Session(target, fake, options, result, on_progress)
+        session = _GatewaySession(target, fake, options, result, on_progress)
         try:
             asyncio.run(session.run(stall))
         except KeyboardInterrupt:
@@ -82,14 +90,14 @@ def _advice(result: GatewayResult, listening: str) -> str:
     )
 
 
-class _Session:
+class _GatewaySession:
     def __init__(
         self, target: Target, fake: FakeUpstream, options: Options, result: GatewayResult, on_progress: OnProgress
     ) -> None:
         self.target, self.fake, self.options, self.result = target, fake, options, result
         self._on_progress, self._share = on_progress, 0.0
         self._marks = map(partial(new_mark, random.randrange(10_000)), count())
-        self._cases: dict[RequestPair, Case] = {}
+        self._cases: dict[RequestPair, GatewayCase] = {}
         self._tokens = self._silences = 0
 
     async def run(self, stall: float) -> None:
@@ -199,10 +207,10 @@ class _Session:
                 async with Client(timeout, use_proxy=self.target.use_proxy) as client:
                     await self._send(case, mode, answering=partial(_failing, fault), client=client)
 
-    async def _send_all(self, cases: Sequence[Case], mode: Mode, at_once: int) -> list[RequestPair]:
+    async def _send_all(self, cases: Sequence[GatewayCase], mode: Mode, at_once: int) -> list[RequestPair]:
         room = asyncio.Semaphore(at_once)
 
-        async def send(case: Case) -> RequestPair:
+        async def send(case: GatewayCase) -> RequestPair:
             async with room:
                 return await self._send(case, mode, alone=False)
 
@@ -212,7 +220,7 @@ class _Session:
 
     async def _send(
         self,
-        case: Case,
+        case: GatewayCase,
         mode: Mode,
         *,
         alone: bool = True,
@@ -226,7 +234,7 @@ class _Session:
         mark = next(self._marks)
         if answering is None and (case.script or not self.fake.forwards):
             answering = partial((case.script or Script()).reply, mark=mark)
-        expected = self.fake.expected[mark] = Expected(answering)
+        expected = self.fake.expected[mark] = Awaited(answering)
         self.fake.alone = expected if alone else None
         request = self.target.request(Call(mode.dialect.path, case.body(mode, self.target.model, mark)))
         sent = await (client or self._client).send_unmasked(request)
@@ -251,7 +259,7 @@ def _failing(fault: UpstreamFault, asked: Reading) -> ReplyScript:
     return injection.for_api(fault.inject(reply), asked.api)
 
 
-async def _settled(expected: Expected) -> None:
+async def _settled(expected: Awaited) -> None:
     """The upstream's side may end a moment after the client's, and a gateway needs time to cancel its request."""
     deadline = asyncio.get_running_loop().time() + _TIME_TO_CANCEL
     while not all(each.is_over for each in expected.arrivals) and asyncio.get_running_loop().time() < deadline:

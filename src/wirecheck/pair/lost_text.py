@@ -55,7 +55,7 @@ class TextPlace(NamedTuple):
         return spelled(self.path)
 
 
-class Cut(NamedTuple):
+class TextCut(NamedTuple):
     ends: list[TextEnd]
     """Those that are lost. A limit in tokens keeps the count still whichever end it takes, so it shows as both."""
     begins: int | None
@@ -118,14 +118,14 @@ class Counting:
             return Arrival.CUT
         return arrival if arrival.falls_short else Arrival.WHOLE
 
-    async def cut_of(self, place: TextPlace) -> Cut | None:
+    async def cut_of(self, place: TextPlace) -> TextCut | None:
         """Returns None where the requests to tell more fail. The cut itself has been shown."""
         size, half = len(place.text or ""), await self._weight() // 2
         with suppress(CannotCount, Concluded):
             added = {end: await self._added(place, size, [end]) for end in (TextEnd.START, TextEnd.END)}
             # A mark at the end that is kept pushes some of the text out, and so adds a little less than it weighs.
             ends = [end for end in added if arrival_of(added[end], half, half // 2).falls_short]
-            return Cut(ends, await self._longest_whole(place))
+            return TextCut(ends, await self._longest_whole(place))
         return None
 
     async def count_with(self, texts: Mapping[TextPlace, str]) -> int:

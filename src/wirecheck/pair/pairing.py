@@ -20,7 +20,7 @@ from wirecheck.experiment.outcome import Concluded
 from wirecheck.experiment.shrinking import Body, shrink
 from wirecheck.pair.differences import Difference, DifferenceKind, differences
 from wirecheck.pair.doubts import Doubt, doubt_about
-from wirecheck.pair.lost_text import CannotCount, Counting, Cut, TextPlace, text_places
+from wirecheck.pair.lost_text import CannotCount, Counting, TextCut, TextPlace, text_places
 from wirecheck.pair.shortfall import Shortfall, shortfall_in
 from wirecheck.probes.endpoint import LIST_MODELS
 from wirecheck.probes.own_requests import PATHS, in_mode
@@ -370,7 +370,7 @@ class _Session:
             result.shrinking = Shrinking.FINISHED
 
 
-def _loss(place: TextPlace, arrival: Arrival, cut: Cut | None, side: int, counts: tuple[int, int]) -> Difference:
+def _loss(place: TextPlace, arrival: Arrival, cut: TextCut | None, side: int, counts: tuple[int, int]) -> Difference:
     said = [f"{count:,} input tokens" if count else "no count" for count in counts]
     if arrival is Arrival.CUT:
         said[side] = f"lost in part: {said[side]}, and {_about_a_cut(place, cut)}"
@@ -380,7 +380,7 @@ def _loss(place: TextPlace, arrival: Arrival, cut: Cut | None, side: int, counts
     return Difference(DifferenceKind.REQUEST, f"{place} ({place.owner})", said[0], said[1], (_LOST, place.owner, side))
 
 
-def _about_a_cut(place: TextPlace, cut: Cut | None) -> str:
+def _about_a_cut(place: TextPlace, cut: TextCut | None) -> str:
     where = f" at its {cut.ends[0]}" if cut and len(cut.ends) == 1 else ""
     begins = f", from about {cut.begins:,}" if cut and cut.begins else ""
     return f"this text of {len(place.text or ''):,} characters is cut{where}{begins}"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from wirecheck.gateway.baseline import tested
-from wirecheck.gateway.differences import Difference, Kind
-from wirecheck.gateway.judging import Entry, GatewayResult, Sighting
+from wirecheck.gateway.differences import Disparity, Kind
+from wirecheck.gateway.judging import GatewayEntry, GatewayResult, Sighting
 from wirecheck.gateway.upstream_faults import FAULTS
 from wirecheck.report.digest import stopped_words
 from wirecheck.report.entries import listed, some_of
@@ -69,7 +69,7 @@ _LONGEST_BODY = 16_000
 
 @dataclass(frozen=True)
 class EntryView:
-    entry: Entry
+    entry: GatewayEntry
 
     @property
     def tone(self) -> str:
@@ -206,7 +206,7 @@ def in_modes(names: list[str]) -> str:
     return listed([f"{MODES[modes[0]].api}*" if len(modes) > 1 else modes[0] for modes in apis])
 
 
-def sides_of(difference: Difference, width: int) -> list[tuple[str, str]]:
+def sides_of(difference: Disparity, width: int) -> list[tuple[str, str]]:
     """What went in and what came out, each with a label. Long values are shown from where they differ."""
     if difference.subject == "request.form":
         return [("it would say", one_line(str(difference.after), width))]
