@@ -114,7 +114,7 @@ BUGS = (
         _CHAT,
         _chat("Hello.", tools=[{"type": "function", "function": _WITH_DEFS}]),
         lambda seen: '"$defs"' not in seen.arrived,
-        ("request.tool_schema.*", r"\$defs|\$ref"),
+        ("request.tool_schema.*", r"^\$(defs|ref) "),
     ),
     Bug(
         "Anthropic's stop reason is passed on as the finish reason",
@@ -176,7 +176,7 @@ BUGS = (
         _RESPONSES,
         {"input": "Repeat exactly: good morning"},
         lambda seen: json.loads(seen.reply)["status"] == "completed",
-        ("reply.finish.changed", "^filter"),
+        ("reply.finish.changed", r"^filter .*reply\.filter"),
         (rb'"finish_reason": ?"stop"', b'"finish_reason":"content_filter"'),
     ),
     Bug(
