@@ -212,6 +212,7 @@ MESSAGES = {
     "history-trimmed": Effect(
         "messages.history=ignored|altered", also="messages.forms=ignored tools.forms=ignored tools.pairs=ignored"
     ),
+    "history-abridged": Effect("messages.history=altered"),
     "history-grouped-by-role": Effect("messages.history=altered " + all_of(LATE, "altered")),
     "assistant-null-content-rejected": Effect("tools.empty_assistant=rejected tools.round_trip=rejected"),
     "content-parts-rejected": Effect("messages.text_parts=rejected", also="tools.several_rounds=rejected"),

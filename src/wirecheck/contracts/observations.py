@@ -86,6 +86,9 @@ def _of_step(saved: Result, terms: ProfileRow, evidence: Evidence) -> Result:
 
 
 def _is_still_due(result: Result, evidence: Evidence) -> bool:
+    known = evidence.run.covered.probes if evidence.run.covered else ()
+    if result.reason == "not_in_run" and known and result.id not in known:
+        return False  # The release that made the run had no such part.
     return bool(evidence.run.stopped) or result.is_open or result.reason in NOT_TRIED
 
 

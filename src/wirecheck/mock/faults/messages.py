@@ -216,3 +216,11 @@ fault(
     "Keeps the instructions and the last six other messages.",
     _keeps(lambda turns: [turn for turn in turns[:-6] if turn.instructs] + turns[-6:]),
 )
+
+
+@fault("history-abridged", "Cuts each earlier assistant message to 200 characters.")
+@on_job
+def _(job: Job) -> None:
+    for turn in job.turns[:-1]:
+        if turn.role == "assistant":
+            turn.text = turn.text[:200]

@@ -5,13 +5,13 @@ from dataclasses import replace
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Case, Confirmation, feature, working
 from wirecheck.experiment.outcome import Concluded, Outcome, honoured, ignored, skipped
-from wirecheck.experiment.prompts import NOTE, WIDE_TEXT, padding, to_copy, user
+from wirecheck.experiment.prompts import NOTE, QUESTION, WIDE_TEXT, padding, to_copy, user
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use, each_message, in_question
 from wirecheck.probes.messages.roles import SYSTEM, system_role
 from wirecheck.probes.tools.kit import OFFERED
-from wirecheck.probes.witness.counting import gain
-from wirecheck.probes.witness.delivery import delivery
+from wirecheck.probes.witness.counting import gain, mark_tokens
+from wirecheck.probes.witness.delivery import answered_delivery, delivery
 from wirecheck.wire.prompt import Message
 from wirecheck.wire.vocabulary import Verdict
 
@@ -81,7 +81,8 @@ async def _with_tools(trial: Trial) -> Outcome:
 )
 async def intact(trial: Trial) -> Outcome:
     """Test the delivery of the end of a message of four paragraphs, of characters outside ASCII, and of a system
-    message beside tools. The long message's count must also cover all its words."""
+    message beside tools. The long message's count must also cover all its words, and a code word in its middle must
+    arrive."""
     try:
         outcome = await delivery(trial)
     except Concluded as failed:
@@ -89,7 +90,7 @@ async def intact(trial: Trial) -> Outcome:
             raise
         return skipped("needs_room", words=len(_PARAGRAPHS.split()), failure=failed.outcome.facts["failure"])
     if trial.part == "long" and outcome.verdict is Verdict.HONOURED:
-        return await _middle_lost(trial, outcome.deciding[0]) or outcome
+        return await _middle_lost(trial, outcome.deciding[0]) or await _middle_unread(trial, outcome) or outcome
     return outcome
 
 
@@ -102,3 +103,15 @@ async def _middle_lost(trial: Trial, reply: Reply) -> Outcome | None:
     if extra is None:
         return None
     return ignored("padding_dropped", reply, short, what="a part of a long user message", words=words, tokens=extra)
+
+
+async def _middle_unread(trial: Trial, end: Outcome) -> Outcome | None:
+    """A gateway may count what it received, so the count stands alone only for a model that repeats nothing."""
+    by_count = bool(await trial.fixture(mark_tokens))
+    if by_count and end.reason != "canary_repeated":
+        return None
+    half = f"{padding(375)}.\n\n"
+    middle = await answered_delivery(trial, trial.prompt(f"{half}{NOTE}\n\n{half}{QUESTION}"), by_count=by_count)
+    if middle.verdict is Verdict.HONOURED:
+        return None
+    return replace(middle, facts=middle.facts | {"what": "the middle of a long user message"})

@@ -1,15 +1,15 @@
 """The order and number of turns."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from wirecheck.experiment.declaration import ACCEPTED, ARRIVES, REJECTED, Case, Confirmation, feature
-from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured, skipped
-from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, STORY, assistant, system, to_copy, user
+from wirecheck.experiment.outcome import Outcome, altered, honoured, skipped
+from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, STORY, assistant, to_copy, user
 from wirecheck.experiment.trial import Trial, together
 from wirecheck.experiment.uses import Use, each_message, inserting, messages, opening, question, setting
-from wirecheck.probes.witness.counting import asked_plainly, gain, note_tokens, says_canary
+from wirecheck.probes.messages.conversation import CONVERSATION, whole_conversation
+from wirecheck.probes.witness.counting import asked_plainly, gain, says_canary
 from wirecheck.probes.witness.delivery import answered_delivery, delivery
 from wirecheck.probes.witness.fingerprint import Renderings, compare_renderings
 from wirecheck.probes.witness.forms import acceptance, acceptance_alone
@@ -96,18 +96,6 @@ def _earlier(what: str, *turns: Message) -> Use:
     return messages(what, inserting(opening, *turns), _is_earlier_talk)
 
 
-async def _users_turn(trial: Trial) -> Outcome:
-    """A loss beside a system message is left to messages.pairs, but that sees one only by real counts."""
-    outcome = await answered_delivery(trial)
-    if outcome.verdict is not Verdict.HONOURED or (await trial.fixture(note_tokens)) is not None:
-        return outcome
-    prompt = inserting(opening, system(FILLER))(trial.use.add(trial.prompt(QUESTION)))
-    with suppress(Concluded):
-        if (beside := await answered_delivery(trial, prompt)).verdict is Verdict.IGNORED:
-            return replace(beside, facts=beside.facts | {"what": f"{trial.use.what} beside a system message"})
-    return outcome
-
-
 async def _assistants_turn(trial: Trial) -> Outcome:
     outcome = await delivery(trial)
     if outcome.verdict is Verdict.HONOURED and (found := await _reads_as_in_turn(trial, user(FILLER), user(NOTE))).same:
@@ -158,11 +146,7 @@ async def _reads_as_in_turn(trial: Trial, *turns: Message) -> Renderings:
     "messages.history",
     "Do earlier turns reach the model, in order?",
     {
-        "user": Case(
-            _earlier("an earlier user message", user(NOTE), assistant(FILLER)),
-            _users_turn,
-            Confirmation.ARRIVAL.among("turns"),
-        ),
+        "user": _earlier("an earlier user message", user(NOTE), assistant(FILLER)),
         "assistant": Case(
             _earlier("an earlier assistant message", user(FILLER), assistant(NOTE)),
             _assistants_turn,
@@ -180,6 +164,7 @@ async def _reads_as_in_turn(trial: Trial, *turns: Message) -> Renderings:
             _order,
             Confirmation.FINGERPRINT.among("turns"),
         ),
+        "conversation": Case(CONVERSATION, whole_conversation, Confirmation.ARRIVAL),
     },
     Confirmation.ARRIVAL.among("turns"),
     impact="The model forgets what was said, or answers an earlier question.",
@@ -191,7 +176,10 @@ async def history(trial: Trial) -> Outcome:
     """Test the delivery of an earlier user turn, an earlier assistant turn, and the first turn of 25.
 
     The assistant's turn must not read the same as a user's. For the order, two turns each ask for a word to be copied:
-    the last must win, both ways round. Without real counts, the user turn is also tested beside a system message.
+    the last must win, both ways round.
+
+    Then send a system message and 13 turns, with line breaks, one in three parts. Marks at both ends of each text must
+    add their weight to the token count, and a code word that the model does not repeat is tested alone.
     """
     # A gateway that trims the history may count the prompt as it received it, so the count alone will not do.
     return await answered_delivery(trial)

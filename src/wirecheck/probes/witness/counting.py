@@ -6,7 +6,16 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, lacking
 from wirecheck.experiment.prompts import CANARY, FILLER, NOTE, NOTE_WEIGHT, QUESTION, assistant, padding, system, user
 from wirecheck.experiment.trial import Trial, together
-from wirecheck.probes.witness.arrival import JOINTS, Arrival, arrival_of_marks, whole_marks
+from wirecheck.probes.witness.arrival import (
+    ALL_ENDS,
+    JOINTS,
+    LEAST_WEIGHT,
+    SHORTEST,
+    Arrival,
+    arrival_of_marks,
+    marked_text,
+    whole_marks,
+)
 from wirecheck.probes.witness.listening import fixed_replies
 from wirecheck.wire.prompt import Prompt
 
@@ -46,6 +55,16 @@ async def note_tokens(trial: Trial) -> int | None:
 
 async def counts_are_real(trial: Trial) -> bool:
     return await trial.shared(note_tokens, control=True) is not None
+
+
+async def mark_tokens(trial: Trial) -> int | None:
+    """Returns what the marks at a text's two ends add, or None unless a tokenizer counts. They leave its length as it
+    is, so they do not move a count that is guessed from characters."""
+    if not await counts_are_real(trial):
+        return None
+    prompts = [await trial.cheap(marked_text(SHORTEST, marks)) for marks in (ALL_ENDS, ())]
+    marked, plain = [(await trial.control(prompt)).usage.input_tokens or 0 for prompt in prompts]
+    return marked - plain if LEAST_WEIGHT <= marked - plain <= SHORTEST else None
 
 
 async def invented_count(trial: Trial, baseline: Reply) -> Outcome | None:

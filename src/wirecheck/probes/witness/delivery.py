@@ -14,6 +14,7 @@ from wirecheck.probes.witness.counting import (
     NoteCount,
     count_notes,
     gain_in_bulk,
+    mark_tokens,
     note_tokens,
     notes_between,
     recalls,
@@ -86,10 +87,12 @@ async def _repeated(trial: Trial, noted: Reply, blank: Prompt) -> Outcome:
     return honoured("canary_repeated", noted, what=trial.use.what)
 
 
-async def answered_delivery(trial: Trial, prompt: Prompt | None = None, *, blank: Prompt | None = None) -> Outcome:
+async def answered_delivery(
+    trial: Trial, prompt: Prompt | None = None, *, blank: Prompt | None = None, by_count: bool = True
+) -> Outcome:
     """The canary decides if the model repeats it; then the token count; then whether the reply depends on the text.
 
-    `blank` has filler where the prompt has the note.
+    `blank` has filler where the prompt has the note. `by_count` is false where no tokenizer counts.
     """
     prompt, what = prompt or trial.use.add(trial.prompt(QUESTION)), trial.use.what
     noted = await trial.treat(prompt)
@@ -105,7 +108,7 @@ async def answered_delivery(trial: Trial, prompt: Prompt | None = None, *, blank
     if trial.count_spread and not blank:
         outcome = await _in_bulk(trial, prompt)
     else:
-        outcome = await _by_count_or_reply(trial, prompt, noted, without)
+        outcome = await _by_count_or_reply(trial, prompt, noted, without, by_count)
     if outcome.reason == "padding_counted" and not await _first_mode(trial).fixture(_reads_user_text):
         return inconclusive("only_counted", *outcome.deciding, what=what)
     return outcome
@@ -124,20 +127,21 @@ async def _reads_user_text(trial: Trial) -> bool:
     return found.same is False
 
 
-async def _by_count_or_reply(trial: Trial, prompt: Prompt, noted: Reply, blank: Prompt) -> Outcome:
+async def _by_count_or_reply(trial: Trial, prompt: Prompt, noted: Reply, blank: Prompt, by_count: bool) -> Outcome:
     what = trial.use.what
     plain = await trial.control(blank)
     steered, free = (partial(each.reworded, QUESTION) for each in (prompt.reworded(NOTE, _STEERING), blank))
-    if count := await count_notes(trial, noted, blank):
+    if by_count and (count := await count_notes(trial, noted, blank)):
         outcome = verdict_by_count(count._replace(plain=plain), what)
         if count.arrival.falls_short or noted.text != plain.text or not await recalls(trial):
             return outcome
         # A gateway may count what it received rather than what it passed on, so a silent model is asked again.
         # A weak model writes the same text whatever it was told, so only equal logprobs may overrule a count.
-        if not await trial.fixture(gives_logprobs):
+        if await trial.fixture(gives_logprobs):
+            found = await compare_renderings(trial, steered, free, by_count=False, by_text=False, scored_only=True)
+            return ignored("text_changes_nothing", *found.replies, what=what) if found.same else outcome
+        if await trial.fixture(mark_tokens):
             return outcome
-        found = await compare_renderings(trial, steered, free, by_count=False, by_text=False, scored_only=True)
-        return ignored("text_changes_nothing", *found.replies, what=what) if found.same else outcome
     found = await compare_renderings(trial, steered, free, by_count=False, by_text=await recalls(trial))
     if found.same:
         return ignored("text_changes_nothing", *found.replies, what=what)
