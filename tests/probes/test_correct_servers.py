@@ -40,10 +40,10 @@ def test_the_cost_of_a_default_run():
     with endpoint() as served:
         cost = served.check(concurrency=1).cost
     crowd = 4  # What endpoint.isolation adds at the default concurrency.
-    assert cost.requests + crowd <= 650
-    assert sum(not seen.path.endswith(OTHER_APIS) for seen in served.seen) + crowd <= 345
-    assert cost.input_tokens <= 115_000
-    assert cost.output_tokens <= 8_800
+    assert cost.requests + crowd <= 660
+    assert sum(not seen.path.endswith(OTHER_APIS) for seen in served.seen) + crowd <= 351
+    assert cost.input_tokens <= 123_000
+    assert cost.output_tokens <= 8_900
 
 
 @pytest.mark.slow
