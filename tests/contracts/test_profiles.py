@@ -80,7 +80,7 @@ def test_the_window_must_hold_the_real_size(tmp_path):
     messages = "[{role: system, content: <text 40000>}, {role: user, content: <text 40>}]"
     contract = contract_of(tmp_path, f"rows: [{{profile: app, request: {{messages: {messages}}}}}]")
     run, _ = outcome(contract, "context-overflow-silently-cut", window=6_000, output_limit=1_000)
-    assert run.result("profile.app-window").reason == "window_cuts"
+    assert run.result("profile.app-window").reason == "text_cut"
 
 
 def test_a_tool_that_is_skipped_in_silence_fails():

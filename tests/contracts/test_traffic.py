@@ -72,7 +72,7 @@ def traffic(tmp_path_factory):
         (chat(temperature=1, presence_penalty=0, stop=[]), ""),
         (chat(seed=0, temperature=0, n=1), "params.seed params.temperature params.defaults.n_one"),
         (chat(stop="x"), "params.stop.string"),
-        (chat(n=2, stream=True), "params.n stream.basic stream.finish_reason"),
+        (chat(n=2, stream=True), "params.n params.choice_count stream.basic stream.finish_reason"),
         (chat(said("developer"), user("a"), said("system"), user("b")), "messages.developer messages.late_system"),
         (chat(user([{"type": "image_url"}, {"type": "text", "text": "a"}])), "messages.image"),
         (chat(user([{"type": "text", "text": "a"}])), "messages.text_parts.user messages.forms.one_part"),

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wirecheck.probes.workload.conversation import OPENING, turn_of
+from wirecheck.probes.workload.sizes import LEAST_WATCHED
 from wirecheck.probes.workload.sketch import (
     MEDIA,
     REPEAT,
@@ -23,7 +24,6 @@ from wirecheck.probes.workload.sketch import (
     slots_in,
     traits,
 )
-from wirecheck.probes.workload.window import LEAST_WATCHED
 from wirecheck.wire.jsontext import as_dict, as_list
 from wirecheck.wire.walking import NAMED_BY_THE_USER, kind_of, replaced, walk
 

@@ -7,7 +7,7 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.probes.own_requests import PATHS
 from wirecheck.probes.workload.sketch import SCHEMA_KEYS, Body, Workload, filled, slot_at
 from wirecheck.wire.exchange import Exchange, Request, Response
-from wirecheck.wire.jsontext import as_int, as_list, to_json_bytes
+from wirecheck.wire.jsontext import as_dict, as_int, as_list, to_json_bytes
 from wirecheck.wire.modes import LIMIT_FIELDS
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.vocabulary import Verdict
@@ -41,12 +41,9 @@ def unreached_limits(workload: Workload) -> dict[str, int]:
 
 
 def _is_a_setting(node: Node, workload: Workload) -> bool:
-    is_leaf = (
-        not node.value
-        or not isinstance(node.value, dict | list)
-        or (isinstance(node.value, list) and not any(isinstance(each, dict) for each in as_list(node.value)))
-    )
-    if not node.path or not isinstance(node.path[-1], str) or not is_leaf or slot_at(node) or node.place == "stream":
+    is_a_field = bool(node.path) and isinstance(node.path[-1], str) and node.place != "stream"
+    has_fields = bool(as_dict(node.value)) or any(map(as_dict, as_list(node.value)))
+    if not is_a_field or has_fields or slot_at(node):
         return False
     if any(step in SCHEMA_KEYS for step in node.path):
         return False

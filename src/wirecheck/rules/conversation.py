@@ -39,7 +39,7 @@ REPLIES_CROSS = declare(
     "Send one request at a time, and tell the server's operator at once: this leaks data between users.",
     "Keep the state of each request apart from that of the others, the queue of a stream's events too.",
     summary="replies cross: this one calls {name:q}, which only another request offered",
-    needs="endpoint.isolation tools.call",
+    needs="tools.call",
 )
 HISTORY_LOST = declare(
     "tools.history_lost",

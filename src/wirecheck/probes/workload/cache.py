@@ -7,8 +7,8 @@ from wirecheck.experiment.outcome import Concluded, Outcome, altered, failure_of
 from wirecheck.probes.witness.arrival import SHORTEST, TextEnd
 from wirecheck.probes.workload.client import ClientTrial
 from wirecheck.probes.workload.replies import broken_sums
-from wirecheck.probes.workload.sketch import Body, slots_in
-from wirecheck.probes.workload.texts import TextWriter
+from wirecheck.probes.workload.sketch import Body
+from wirecheck.probes.workload.texts import TextWriter, turn_texts
 from wirecheck.probes.workload.tools import descriptions
 from wirecheck.wire.reading import Api
 from wirecheck.wire.usage import reported_usage
@@ -60,12 +60,8 @@ def _with_a_new_prefix(client: ClientTrial, sketch: Body, marker: Path, tokens: 
         field = _PROMPT_ORDER.index(str(path[0])) if path[0] in _PROMPT_ORDER else len(_PROMPT_ORDER)
         return field, *(step for step in path if isinstance(step, int))
 
-    texts = [
-        slot for slot in slots_in(sketch, "text", "json") if slot.path[0] in _PROMPT_ORDER and not slot.in_a_schema
-    ]
-    texts = sorted(
-        (slot for slot in texts if not slot.in_a_tool or slot in descriptions(sketch)), key=lambda s: position(s.path)
-    )
+    of_tools = [slot for slot in descriptions(sketch) if not slot.in_a_schema]
+    texts = sorted([*of_tools, *turn_texts(sketch)], key=lambda slot: position(slot.path))
     covered = [slot for slot in texts if marker and position(slot.path)[: len(position(marker))] <= position(marker)]
     covered = covered or texts
     left, sizes = round(tokens * _CHARACTERS_A_TOKEN), {}

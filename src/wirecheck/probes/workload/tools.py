@@ -84,6 +84,8 @@ async def arrive(client: ClientTrial) -> Outcome:
     outcome = honoured("tools_arrive", *reversed(arrival.replies.values()), tools=len(shown))
     if keywords:
         outcome = not_testing(outcome, [f"the tools' {', '.join(keywords)}, which this server's counts do not show"])
+    if any(node.path[0] not in ("tools", "functions") for node in shown):
+        outcome = not_testing(outcome, ["the schema keywords of tools that come in an item of the conversation"])
     return not_testing(outcome, [f"whether the model can use a hosted or deferred {kind} tool" for kind in hosted])
 
 
