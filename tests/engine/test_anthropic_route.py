@@ -66,11 +66,12 @@ def test_a_server_that_takes_only_x_api_key_on_any_path_is_checked():
         (200, {}, {"status": "ok"}),
     ],
 )
-def test_a_server_without_it_pays_three_requests_and_one_line(answer):
+def test_a_server_without_it_pays_a_few_requests_and_one_line(answer):
     with endpoint(front=lambda seen: answer if "/messages" in seen.path else None) as served:
         run = checked(served.url, only=("endpoint.chat", "anthropic", "params.stop"))
     digest = Digest(run)
-    assert sum("/messages" in seen.path for seen in served.seen) <= 3
+    # A server that answers 200 to anything is asked for a stream too, since a gateway may translate only those.
+    assert sum("/messages" in seen.path for seen in served.seen) <= (6 if answer[0] == 200 else 3)
     assert digest.missing_apis == "This server does not offer Anthropic's Messages API for this model."
     assert (digest.problems, digest.skipped, digest.cautions) == ([], [], [])
 

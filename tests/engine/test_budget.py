@@ -95,7 +95,7 @@ def test_a_window_that_is_planned_within_the_budget_is_measured_within_it():
 
 
 def test_a_picture_does_not_count_by_the_length_of_its_base64():
-    prose = b"word " * 10_000
+    prose = b" word" * 10_000
     assert text_bytes(prose) == len(prose)
     assert text_bytes(b'"data:image/png;base64,' + b"Ab+/" * 1_000_000 + b'"') < 10_000
 

@@ -1,6 +1,7 @@
 """Models that think, and what changes during a run."""
 
 import json
+import re
 from itertools import count
 
 import pytest
@@ -107,11 +108,13 @@ def test_the_budget_counts_thinking_that_is_only_in_the_total():
     assert run.cost.input_tokens + run.cost.output_tokens == sum(totals)
 
 
+@pytest.mark.slow
 def test_a_small_budget_goes_to_the_contracts_rows_first():
+    """The pairs come last in any run, since they leave out what has failed alone."""
     with endpoint(THINKER) as served:
-        result = command(served, "--budget", "5000")
+        result = command(served, "--budget", "25000")
     assert (result.exit_code, "budget was spent" in result.stdout) == (3, True)
-    assert "undecided" not in result.stdout.partition("It covers")[0]
+    assert re.findall(r"^  undecided (\S+)", result.stdout, re.MULTILINE) == ["messages.pairs.history_with_system"]
 
 
 @pytest.mark.slow
