@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.endpoints import endpoint, verdicts
+from wirecheck.mock.model.tokenizer import encode
 from wirecheck.probes.catalogue import PROBES, result_ids
 
 NOT_APPLICABLE = {
@@ -101,7 +102,7 @@ def test_a_model_deaf_to_its_instructions_does_not_overrule_the_count():
     def answers_alike(seen):
         messages = seen.fields["messages"]
         text = "zeppelin" if "zeppelin" in messages[-1]["content"] else "a tale " * 12
-        tokens = sum(len(message["content"].split()) + 4 for message in messages)
+        tokens = sum(len(encode(message["content"])) + 4 for message in messages)
         choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "length"}
         usage = {"prompt_tokens": tokens, "completion_tokens": 8, "total_tokens": tokens + 8}
         return 200, {"content-type": "application/json"}, {"choices": [choice], "usage": usage}

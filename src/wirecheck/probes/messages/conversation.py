@@ -31,7 +31,7 @@ _ALL_WORDS = "What are the four code words?"
 _ANSWER_TOKENS = 48
 
 
-class _Text(NamedTuple):
+class _TurnText(NamedTuple):
     turn: int
     """0 is the system message."""
     part: int = 0
@@ -51,7 +51,7 @@ class _Text(NamedTuple):
         return f"text part {self.part} of 3 in {whole}" if self.part else whole
 
 
-_WORDS = {_Text(0): CANARY, _Text(1): "walrus", _Text(4): "lantern", _Text(_IN_PARTS, 2): "violin"}
+_WORDS = {_TurnText(0): CANARY, _TurnText(1): "walrus", _TurnText(4): "lantern", _TurnText(_IN_PARTS, 2): "violin"}
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,14 @@ class _Shape:
     has_parts: bool = True
 
     @property
-    def texts(self) -> list[_Text]:
-        texts = [_Text(0)] if self.has_system else []
+    def texts(self) -> list[_TurnText]:
+        texts = [_TurnText(0)] if self.has_system else []
         for turn in range(1, _TURNS + 1):
             parts = (1, 2, 3) if turn == _IN_PARTS and self.has_parts else (0,)
-            texts += [_Text(turn, part) for part in parts]
+            texts += [_TurnText(turn, part) for part in parts]
         return texts
 
-    def messages(self, notes: Mapping[_Text, str], marked: Collection[_Text] = ()) -> list[Message]:
+    def messages(self, notes: Mapping[_TurnText, str], marked: Collection[_TurnText] = ()) -> list[Message]:
         """Each text has a line break near its start, and its note at its end."""
         messages = []
         for _, same_turn in groupby(self.texts, lambda text: text.turn):
@@ -136,10 +136,10 @@ async def _outcome(trial: Trial, shape: _Shape) -> Outcome:
 async def _witnessed(trial: Trial, shape: _Shape) -> Outcome:
     notes = {text: f"One code word is {word}." for text, word in _WORDS.items() if text in shape.texts}
 
-    def written(marked: Collection[_Text]) -> Prompt:
+    def written(marked: Collection[_TurnText]) -> Prompt:
         return trial.prompt([*shape.messages(notes, marked), user(_ALL_WORDS)], _ANSWER_TOKENS)
 
-    async def counted(marked: Collection[_Text]) -> Reply:
+    async def counted(marked: Collection[_TurnText]) -> Reply:
         ask = trial.observe if marked else trial.control
         return await ask(await trial.cheaply(written(marked)))
 
@@ -174,7 +174,7 @@ async def _witnessed(trial: Trial, shape: _Shape) -> Outcome:
     return replace(found[0], deciding=(reply, *found[0].deciding[:1])) if found else outcome
 
 
-async def _first_loss(arrival: ArrivalTest[_Text], kinds: list[list[_Text]], each: int) -> Outcome | None:
+async def _first_loss(arrival: ArrivalTest[_TurnText], kinds: list[list[_TurnText]], each: int) -> Outcome | None:
     if not (losses := await arrival.losses(kinds, each)):
         return None
     loss = losses[0]
@@ -184,7 +184,7 @@ async def _first_loss(arrival: ArrivalTest[_Text], kinds: list[list[_Text]], eac
     return altered("marks_cut", loss.marked, loss.plain, **facts)
 
 
-async def _lists_words(trial: Trial, notes: Mapping[_Text, str]) -> bool:
+async def _lists_words(trial: Trial, notes: Mapping[_TurnText, str]) -> bool:
     """Whether the model repeats all the code words when it is given them in the plainest way."""
     reply = await trial.ask(trial.prompt(" ".join([*notes.values(), _ALL_WORDS]), _ANSWER_TOKENS), control=True)
     return all(says_canary(reply, _WORDS[text]) for text in notes)
