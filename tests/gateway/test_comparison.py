@@ -8,6 +8,7 @@ import pytest
 from tests.gateway.translator import answered, translated
 from wirecheck.gateway.cases import request_cases
 from wirecheck.gateway.comparison import compare, request_differences
+from wirecheck.gateway.picture import DATA_URL
 from wirecheck.gateway.schemas import schema_differences
 from wirecheck.gateway.scripts import Script
 from wirecheck.wire.exchange import Exchange, Request, Response
@@ -92,7 +93,33 @@ def unmarked_error(body):
     result["content"] = result["content"].removeprefix("Error: ")
 
 
+def setting(**fields):
+    return lambda body: body.update(fields)
+
+
+def cut_to(length):
+    return lambda body: body["messages"][0].update(content=body["messages"][0]["content"][:length])
+
+
+def properties_sorted(body):
+    schema = body["tools"][0]["input_schema"]
+    schema["properties"] = dict(sorted(schema["properties"].items()))
+
+
+def with_instruction(body):
+    body["messages"].insert(0, {"role": "system", "content": "Be brief."})
+
+
 REQUEST_FAULTS = [
+    ("request.fractional_temperature", "chat", CHAT, setting(temperature=0), "request.temperature.changed temperature"),
+    ("request.seed_zero", "chat", CHAT, setting(seed=None), "request.setting.lost seed"),
+    ("request.large_limit", "anthropic", CHAT, setting(max_completion_tokens=8192), "request.limit.changed max_tokens"),
+    ("request.long_system", "chat", CHAT, cut_to(30_000), "request.system.changed system text"),
+    ("request.many_tools", "responses", CHAT, lambda body: body["tools"].pop(), "request.tool.lost tools"),
+    ("request.many_turns", "responses", CHAT, lambda body: body["messages"].pop(0), "request.text.lost user text"),
+    ("request.schema_order", "chat", ANTHROPIC, properties_sorted, "request.tool_schema.moved the order of properties"),
+    ("request.adaptive_thinking", "anthropic", CHAT, setting(reasoning_effort="none"), "request.thinking.changed"),
+    ("request.adaptive_thinking", "anthropic", CHAT, setting(reasoning_effort=None), "request.setting.lost thinking"),
     ("request.user_before_result", "responses", CHAT, order_kept, "request.form.broken"),
     (
         "request.empty_arguments",
@@ -167,6 +194,51 @@ def test_a_fault_in_a_request_is_named_and_nothing_else(case, mode, upstream, ha
     assert faults(through(case, mode, upstream, habit)) == {fault}
 
 
+@pytest.mark.parametrize(
+    ("api", "habit", "severity"),
+    [
+        (CHAT, with_instruction, "error"),
+        (CHAT, setting(service_tier="priority"), "error"),
+        (CHAT, setting(store=True), "error"),
+        (RESPONSES, setting(truncation="auto"), "error"),
+        (CHAT, setting(service_tier="default"), "warning"),
+        (CHAT, setting(user="team"), "warning"),
+    ],
+)
+def test_an_invention_is_an_error_where_it_changes_the_answer_or_the_price(api, habit, severity):
+    found = through("request.fractional_top_p", "anthropic", api, habit)
+    assert [each.severity for each in found if each.kind.is_fault] == [severity]
+
+
+@pytest.mark.parametrize(
+    ("words", "is_told"),
+    [
+        *((words, True) for words in ("[failed] ", "is_error=true ", "success: false, ", "Not successful. Error: ")),
+        *((words, False) for words in ("Success, no error: ", '{"error": false} ', "Done without errors. ")),
+    ],
+)
+def test_words_that_deny_a_failure_do_not_stand_for_is_error(words, is_told):
+    def reworded(body):
+        result = next(each for each in body["messages"] if each["role"] == "tool")
+        result["content"] = result["content"].replace("Error: ", words)
+
+    found = faults(through("tools.forms.failed_result", "anthropic", CHAT, reworded))
+    assert ("request.is_error.lost is_error" not in found) == is_told
+
+
+def test_an_image_may_take_the_place_of_its_address_but_not_under_another_type():
+    def fetched(data):
+        return lambda body: body["messages"][0]["content"][1]["image_url"].update(url=data)
+
+    assert faults(through("request.image_address", "anthropic", CHAT, fetched(DATA_URL))) == set()
+    relabelled = fetched(DATA_URL.replace("gif", "png"))
+    assert faults(through("request.image_address", "anthropic", CHAT, relabelled)) == {"request.media.changed image"}
+
+
+def replacing(old, new, within=b""):
+    return lambda frames: [frame.replace(old, new) if within in frame else frame for frame in frames]
+
+
 def in_two_choices(body):
     [choice] = body["choices"]
     calls = choice["message"]["tool_calls"]
@@ -183,7 +255,17 @@ def without_frames(word):
     return lambda frames: [frame for frame in frames if word not in frame]
 
 
+CUT_CALL = Script((), (('{"city":',),), ending="limit")
 REPLY_FAULTS = [
+    ("chat", CHAT, Script(), in_body(lambda body: body.update(model="gpt-4")), "reply.model.changed"),
+    ("responses", CHAT, Script(cites=True), replacing(b"/source", b"/"), "reply.field.changed annotations"),
+    (
+        "responses-stream",
+        CHAT,
+        CUT_CALL,
+        replacing(b'"incomplete"', b'"completed"', b"output_item.done"),
+        "reply.call.changed status",
+    ),
     ("anthropic", CHAT, Script(), in_body(with_a_search), "reply.block.invented content[server_tool_use]"),
     ("chat", RESPONSES, CALLS, in_body(in_two_choices), "reply.choices.changed their number"),
     ("chat-stream", RESPONSES, CALLS, without_frames(b'"tool_calls":['), "reply.call.lost"),

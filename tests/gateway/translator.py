@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import replace
 
-from wirecheck.gateway.scripts import Script
+from wirecheck.gateway.scripts import SOURCE, Script
 from wirecheck.hosting import asgi
 from wirecheck.mock import injection
 from wirecheck.mock.model.job import JobChoice, JobOutcome, JobToolCall, Sampled, TextPiece
@@ -49,6 +49,9 @@ def translated(body, source, target):
         prompt = prompt.but(limit=prompt.limit or 4096, stop=stop, tools=tools)
         if len(messages) == 1 and messages[0].role == "system":
             prompt = prompt.but(messages=(*messages, Message("user", ".")))
+    for each in others:
+        if source is Api.ANTHROPIC and each.name == "thinking":
+            prompt = prompt.but(effort=prompt.effort or ("none" if each.value["type"] == "disabled" else "medium"))
     if prompt.limit:
         prompt = prompt.but(limit=max(prompt.limit, upstream.least_limit))
     if target is Api.CHAT and prompt.top_logprobs is not None and not prompt.logprobs:
@@ -139,7 +142,8 @@ def answered(reply, asked):
     ending = "filter" if first.finish is Finish.INCOMPLETE else "refusal" if first.refusal else ""
     counts = (usage.input_tokens, usage.cached_tokens or 0, usage.output_tokens, usage.reasoning_tokens or 0)
     outcome = JobOutcome([choice_of(each, ending) for each in candidates], *counts)
-    return Script(ending=ending, cache_writes=usage.cache_write_tokens or 0).written(outcome, asked)
+    cites = {reply.api, asked.api} <= OPENAI and SOURCE["url"].encode() in reply.exchange.response.body
+    return Script(ending=ending, cache_writes=usage.cache_write_tokens or 0, cites=cites).written(outcome, asked)
 
 
 def choice_of(candidate, ending):
@@ -147,7 +151,7 @@ def choice_of(candidate, ending):
     tokens = tuple(Sampled(TOKENS[each["token"]], each["logprob"]) for each in candidate.logprobs)
     return JobChoice(
         [TextPiece(text, tokens)] if text else [],
-        [JobToolCall(call.id, call.name, [call.arguments]) for call in candidate.calls],
+        [JobToolCall(call.id, call.name, [call.arguments], call.type == "custom") for call in candidate.calls],
         [candidate.reasoning] if candidate.reasoning else [],
         cut=candidate.finish in (Finish.LIMIT, Finish.INCOMPLETE),
     )

@@ -6,7 +6,7 @@ from functools import cache
 
 from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, assistant, system, user
 from wirecheck.experiment.uses import Edit, Use, packed
-from wirecheck.gateway import scripts
+from wirecheck.gateway import picture, scripts
 from wirecheck.gateway.scripts import MARK, TOOLS, Script
 from wirecheck.probes.catalogue import FEATURES
 from wirecheck.probes.generated.combinations import INGREDIENTS, combination_of, composed, next_combination, pairs_of
@@ -20,7 +20,7 @@ from wirecheck.wire.apis.dialect import Body
 from wirecheck.wire.grouping import grouped
 from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.modes import Mode
-from wirecheck.wire.prompt import Message, Prompt, Tool
+from wirecheck.wire.prompt import Media, Message, OutputFormat, Prompt, Tool
 from wirecheck.wire.reading import Api
 from wirecheck.wire.toolcalls import tool_call
 from wirecheck.wire.vocabulary import Verdict
@@ -29,6 +29,7 @@ Wanted = Callable[[str], bool]
 """Says whether the user selected the case with this id."""
 
 _BASE = Prompt((user(QUESTION),), limit=64)
+_OWN_ADDRESS = "http://127.0.0.1:0/v1"
 _GENERATED = ("forms", "values", "pairs")
 _NOT_FOR_A_GATEWAY = ("responses.previous_response_id",)
 """It needs a stored answer. Features that OpenAI refuses are left out too, since a gateway may rightly refuse them."""
@@ -44,8 +45,10 @@ class GatewayCase:
     """Where several cases share this request, each of them alone."""
     edit: Callable[[Body], Body] = field(default=dict)
 
-    def body(self, mode: Mode, model: str, mark: str) -> Body:
-        return self.edit(mode.dialect.encode(_marked(self.prompt, mark), model, streamed=mode.streamed))
+    def body(self, mode: Mode, model: str, mark: str, address: str = _OWN_ADDRESS) -> Body:
+        """`address` is the fake upstream's."""
+        prompt = _marked(self.prompt, mark).reworded(_OWN_ADDRESS, address)
+        return self.edit(mode.dialect.encode(prompt, model, streamed=mode.streamed))
 
 
 def _marked(prompt: Prompt, mark: str) -> Prompt:
@@ -102,6 +105,29 @@ def _with_thoughts(prompt: Prompt) -> Prompt:
     return prompt.but(messages=(*earlier, replace(turn, vendor=thoughts), result), tools=TOOLS)
 
 
+def _with_redacted_thoughts(prompt: Prompt) -> Prompt:
+    *earlier, turn, result = (prompt := _with_thoughts(prompt)).messages
+    turn = replace(turn, vendor={"thinking": [scripts.REDACTED, *turn.vendor["thinking"]]})
+    return prompt.but(messages=(*earlier, turn, result))
+
+
+def _with(**settings: object) -> Edit:
+    return lambda prompt: prompt.but(**settings)
+
+
+def _after(*messages: Message) -> Edit:
+    return lambda prompt: prompt.but(messages=(*messages, *prompt.messages))
+
+
+def _with_image(data: str) -> Edit:
+    return _with(messages=(Message("user", (QUESTION, Media("image", data))),))
+
+
+def _long(word: str, sentences: int = 4_000) -> str:
+    """About ten characters a sentence. No two are alike, so any that is left out shows."""
+    return " ".join(f"{word} {number}." for number in range(sentences))
+
+
 def _with_cache_marker(body: Body) -> Body:
     first, *others = body["messages"]
     part = {"type": "text", "text": first["content"], "cache_control": EPHEMERAL}
@@ -109,6 +135,11 @@ def _with_cache_marker(body: Body) -> Body:
 
 
 _NODE = {"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}}}
+_UNSORTED = {
+    "properties": {name: {"type": "string"} for name in ("reason", "verdict", "answer")},
+    "required": ["reason", "verdict", "answer"],
+    "additionalProperties": False,
+}
 _BEYOND_CHAT = (Api.RESPONSES, Api.ANTHROPIC)
 _OWN: dict[str, tuple[Edit, tuple[Api, ...]]] = {
     "result_image": (with_round((NOTE, IMAGES[0])), _BEYOND_CHAT),
@@ -119,11 +150,34 @@ _OWN: dict[str, tuple[Edit, tuple[Api, ...]]] = {
     "user_before_result": (_inside_a_round(user(FILLER)), (Api.RESPONSES,)),
     "assistant_before_result": (_inside_a_round(assistant(FILLER)), (Api.RESPONSES,)),
     "thoughts": (_with_thoughts, _BEYOND_CHAT),
+    "redacted_thoughts": (_with_redacted_thoughts, (Api.ANTHROPIC,)),
+    "adaptive_thinking": (_with(forms=("thinking_adaptive",)), (Api.ANTHROPIC,)),
+    "fractional_temperature": (_with(temperature=0.35), ()),
+    "fractional_top_p": (_with(top_p=0.875), ()),
+    "seed_zero": (_with(seed=0), (Api.CHAT,)),
+    "gif": (_with_image(picture.DATA_URL), ()),
+    "equal_turns": (_after(*(user("Go on."), assistant("Done.")) * 3), ()),
+    "schema_order": (_with_tool(**_UNSORTED), ()),
+    "output_order": (_with(output=OutputFormat({"type": "object"} | _UNSORTED, strict=True)), ()),
     "schema_top": (_with_tool(description="A record", properties={}, additionalProperties=False), ()),
     "schema_union": (_with_tool(properties={"v": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}), ()),
     "schema_recursive": (_with_tool(properties={"v": {"$ref": "#/$defs/node"}}, **{"$defs": {"node": _NODE}}), ()),
 }
 """What can be judged only where the upstream's side is seen, with the APIs that have it unless all do."""
+_NEVER_FORWARDED: dict[str, Edit] = {
+    "image_address": _with_image(_OWN_ADDRESS + picture.PATH),
+    "large_limit": _with(limit=32_000),
+    "long_system": _after(system(_long("Rule"))),
+    "long_turns": _after(user(_long("Ask")), assistant(_long("Say"))),
+    "long_result": with_round(_long("Row")),
+    "long_arguments": _with_call("call00001", to_json_text({"city": _long("Town")})),
+    "long_descriptions": _with(
+        tools=(Tool("save", _long("Use", 1_000), {"type": "object", "description": _long("Key", 1_000)}),)
+    ),
+    "many_turns": _after(*(say(f"Turn {at} of {say.__name__}.") for at in range(60) for say in (user, assistant))),
+    "many_tools": _with(tools=tuple(replace(TOOLS[0], name=f"tool_{number}") for number in range(100))),
+}
+"""The fake upstream always answers these: a real one would charge much for them, or could not reach the image."""
 
 
 def request_cases(mode: Mode, wanted: Wanted) -> list[GatewayCase]:
@@ -131,6 +185,9 @@ def request_cases(mode: Mode, wanted: Wanted) -> list[GatewayCase]:
     for name, (add, apis) in _OWN.items():
         if wanted(f"request.{name}") and (not apis or mode.api in apis):
             cases.append(GatewayCase((f"request.{name}",), add(_BASE)))
+    for name, add in _NEVER_FORWARDED.items():
+        if wanted(f"request.{name}"):
+            cases.append(GatewayCase((f"request.{name}",), add(_BASE), Script()))
     for number, prompt in enumerate(_paired(mode), 1):
         if wanted(f"request.pairs.{number}"):
             cases.append(GatewayCase((f"request.pairs.{number}",), prompt))
@@ -200,14 +257,27 @@ _TWO_CALLS = Script((), (_PARIS, _MILK))
 _REPLIES = {
     "text": Script(),
     "awkward_text": Script((" ", *_AWKWARD, "\n")),
+    "framing_text": Script(
+        ("Send ", "data: ", MARK, " then ", "[DONE]", "\n\ndata: [DONE]\n\n", "event: error\n", ".")
+    ),
+    "line_separators": Script(("One\u2028", "two\u2029", "three\x85", "four\r\n", MARK)),
+    # Tags that open a reply may rightly be taken for reasoning.
+    "tags_in_text": Script(("Write ", "<think>", MARK, "</think>", " first.")),
+    "equal_pieces": Script(("ha", "ha", "ha", " ", " ", MARK), (('{"city":"', "a", "a", "a", '"', "}"),)),
+    "long_text": Script((MARK, _long("Say")), (('{"city":"', _long("Town"), '"}'),)),
+    "citation": Script(cites=True),
     "no_text": Script(()),
     "call": Script((), (_PARIS,)),
     "text_beside_call": Script(calls=(_PARIS,)),
     "parallel_calls": _TWO_CALLS,
+    "three_calls": Script((), (_PARIS, _MILK, ('{"city":"Rome"}',))),
+    "calls_to_one_tool": Script((), (_PARIS, ('{"city":"Rome"}',)), one_tool=True),
+    "custom_call": Script(custom_input=("ls ", MARK)),
     "call_without_arguments": Script((), (("{}",),)),
     "awkward_arguments": Script((), ((_AWKWARD_ARGUMENTS[:20], _AWKWARD_ARGUMENTS[20:]),)),
     "reasoning": Script(reasoning=("Think of ", MARK, ".")),
     "reasoning_before_call": Script((), (_PARIS,), ("Think of ", MARK, ".")),
+    "sealed_reasoning": Script(reasoning=("Think of ", MARK, "."), redacts=True),
     "limit": Script(ending="limit"),
     "limit_in_call": Script((), (_PARIS[:2],), ending="limit"),
     "filter": Script(ending="filter"),
@@ -235,6 +305,7 @@ def case_ids(mode: Mode) -> list[str]:
         *(f"reply.{name}" for name in (*_REPLIES, *_CHAT_STREAMS)),
         *(f"{name}.sent_back" for name in _SENT_BACK),
         OVERLAP,
+        scripts.PACED,
     ]
 
 
@@ -259,10 +330,22 @@ def overlap_case(mode: Mode) -> GatewayCase:
     return _answered(OVERLAP, Script(calls=(_PARIS, _MILK), pause=0.01), mode)
 
 
+def paced_case(mode: Mode, pause: float) -> GatewayCase:
+    text = (scripts.FIRST_WORD, *(f" word {number}." for number in range(40)))
+    return _answered(scripts.PACED, Script(text, halfway_pause=pause), mode)
+
+
+def _with_sealed_reasoning(body: Body) -> Body:
+    return body | {"include": ["reasoning.encrypted_content"]}
+
+
 def _answered(identifier: str, script: Script, mode: Mode) -> GatewayCase:
     prompt = _BASE.but(tools=TOOLS if script.calls else (), stop=("END",) if script.ending == "stop_string" else None)
     if mode.api is Api.RESPONSES:
         prompt = prompt.but(stop=None)
     if script.reasoning:
         prompt = prompt.but(forms=_THINKING_FORMS.get(mode.api, ()))
-    return GatewayCase((identifier,), _with_usage(prompt, mode), script)
+    if script.custom_input and mode.api is not Api.ANTHROPIC:
+        prompt = prompt.but(tools=TOOLS, forms=("custom_tool",))
+    edit = _with_sealed_reasoning if script.redacts and mode.api is Api.RESPONSES else dict
+    return GatewayCase((identifier,), _with_usage(prompt, mode), script, edit=edit)

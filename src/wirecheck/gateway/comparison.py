@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from wirecheck.gateway import picture
 from wirecheck.gateway.differences import Disparity, Kind
 from wirecheck.gateway.legality import objection_to
 from wirecheck.gateway.other_fields import HINTS, THINKING
 from wirecheck.gateway.pairs import RequestPair, marks_in
 from wirecheck.gateway.replies import reply_differences
 from wirecheck.gateway.requests import RequestComparison
+from wirecheck.gateway.scripts import FIRST_WORD, LONG_PAUSE, PACED
 from wirecheck.rules.catalogue import RULES, check
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.modes import DIALECTS
@@ -39,6 +41,8 @@ _NOT_OF_THE_GATEWAY = (
     "endpoint.timed_out",
 )
 """A gateway exists to map names of models, and timing depends on the machine's load."""
+_HARMFUL = ("responses.output_empty",)
+"""A warning of a server, whose clients may know it. Here a whole answer went in, and SDKs read none."""
 _OF_FORM = {
     name for name in RULES if not any(fnmatchcase(name, glob) for glob in (*_SEEN_EXACTLY, *_NOT_OF_THE_GATEWAY))
 }
@@ -55,7 +59,30 @@ def differences_in(pair: RequestPair, upstream_api: Api | None = None) -> list[D
         return [Disparity("request.route", Kind.UNCOMPARED, (upstream or client).exchange.request.url)]
     if upstream is None:
         return [_of_refusal(client, upstream_api)]
-    return [*request_differences(client, upstream), *_of_reply(upstream, client)]
+    found = [*request_differences(client, upstream), *_of_repeats(pair, upstream), *_of_reply(upstream, client)]
+    if pair.probes == (PACED,) and is_held_back(pair, LONG_PAUSE):
+        before = f"half of the text, and the rest {LONG_PAUSE:g} s later"
+        found.append(Disparity("reply.pace", Kind.CHANGED, "", before, "all at the end", is_minor=True))
+    return found
+
+
+def is_held_back(pair: RequestPair, pause: float) -> bool:
+    """Whether the upstream paused so long after the first words, and the client got them only with the last."""
+    response = pair.sent.response
+    if not (pair.upstream and (pair.upstream.exchange.seconds or 0) >= pause and FIRST_WORD.encode() in response.body):
+        return False
+    times = [read.seconds for read in response.reads if read.end > response.body.index(FIRST_WORD.encode())]
+    return bool(times) and times[-1] - times[0] < pause / 4
+
+
+def _of_repeats(pair: RequestPair, last: Reading) -> Iterator[Disparity]:
+    """Each answer is paid for. A gateway may try again after a failure, and ask once for each of `n` choices."""
+    if len(pair.arrived) == 1 or pair.client.request.get("n") not in (None, 1):
+        return
+    marks = set(marks_in(last.exchange.request.body))
+    alike = (Reading(each) for each in pair.arrived if set(marks_in(each.request.body)) == marks)
+    if (answered := sum(each.api in DIALECTS and each.ok and each.end.complete for each in alike)) > 1:
+        yield Disparity("request.copy", Kind.INVENTED, "", {"requests": 1}, {"requests": answered})
 
 
 def request_differences(client: Reading, upstream: Reading) -> list[Disparity]:
@@ -88,6 +115,9 @@ def failure_of(reading: Reading) -> str:
 def _of_refusal(client: Reading, upstream_api: Api | None) -> Disparity:
     if client.ok and client.end.complete:
         return Disparity("request.whole", Kind.LOST, "the gateway answered by itself")
+    if picture.PATH.encode() in client.exchange.request.body:
+        # A gateway that fetches images may be unable, or rightly unwilling, to ask a loopback address.
+        return Disparity("request.whole", Kind.UNCOMPARED, f"an image at a loopback address (status {client.status})")
     if upstream_api in DIALECTS and 400 <= client.status < 500:
         nothing = RequestComparison(DIALECTS[client.api], client.request, DIALECTS[upstream_api], {})
         for each in nothing.differences():
@@ -124,4 +154,6 @@ def _of_rules(upstream: Reading, client: Reading) -> Iterator[Disparity]:
     behind = {each.id for each in check(upstream)} if found else set()
     for each in found:
         kind = Kind.UPSTREAM if each.id in behind else Kind.BROKEN
-        yield Disparity(each.id, kind, "", None, each.summary, each.severity is Severity.WARNING)
+        yield Disparity(
+            each.id, kind, "", None, each.summary, each.severity is Severity.WARNING and each.id not in _HARMFUL
+        )

@@ -1,19 +1,27 @@
 """How the conversation that arrived differs from the one that was sent. Joining neighbours changes no meaning."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
 
+from wirecheck.gateway import picture
 from wirecheck.gateway.differences import Disparity, Kind, same
 from wirecheck.wire.prompt import INSTRUCTING, Media, Message, Prompt
 from wirecheck.wire.reading import Api
 from wirecheck.wire.toolcalls import ToolCall
 
 _USED = "\0"
+_LONGEST_FILLER = 3
 _TELLING_LENGTH = 8
 """A shorter text may stand in another role's message by chance."""
+_FAILURE = re.compile(r"error|fail|exception|unsuccessful|\b(success|ok)\W+false")
+_DENIAL = re.compile(
+    r"\b(no|not|without|0)\W+(an?\W+|any\W+)?(error|fail)|(error|fail)\w*\W+(false|null|none|0)\b"
+    r"|(?<!not )\bsucce(ss|eded)\w*\b(?!\W+false)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,15 +60,24 @@ def conversation_differences(
     sent: Prompt, arrived: Prompt, api: Api | None, failed: Collection[str] = ()
 ) -> Iterator[Disparity]:
     """`api` is the upstream's. `failed` has the calls whose results are marked as errors on the client's side alone."""
+    sent = _with_picture_fetched(sent, arrived)
     calls = [[call for message in prompt.messages for call in message.calls] for prompt in (sent, arrived)]
     ids = _sent_ids(*calls)
     yield from _of_calls(calls[0], arrived, ids, api)
     yield from _of_names(sent, arrived, api)
     alignment = _Alignment(_parts(sent, {}), _parts(arrived, ids), api)
-    yield from alignment.differences(failed)
+    # An API that lacks an output format can be asked for it only in words.
+    yield from alignment.differences(failed, may_instruct=bool(sent.output and not arrived.output))
     if api is Api.CHAT and _parts_a_round(arrived) and not _parts_a_round(sent):
         roles = [[message.role for message in prompt.messages] for prompt in (sent, arrived)]
         yield Disparity("request.order", Kind.MOVED, "a result that no longer follows its call", roles[0], roles[1])
+
+
+def _with_picture_fetched(sent: Prompt, arrived: Prompt) -> Prompt:
+    """A gateway may put an image itself in place of its address."""
+    old, new = ([p.data for m in each.messages for p in m.parts if isinstance(p, Media)] for each in (sent, arrived))
+    address = next((each for each in old if each.endswith(picture.PATH)), None)
+    return sent.reworded(address, picture.DATA_URL) if address and picture.DATA_URL in new else sent
 
 
 def same_arguments(one: ToolCall, other: ToolCall) -> bool:
@@ -148,7 +165,7 @@ class _Alignment:
             for old in sorted(self._missing(), key=lambda old: -len(sent[old].value)):
                 self._search(old, at_home)
 
-    def differences(self, failed: Collection[str]) -> Iterator[Disparity]:
+    def differences(self, failed: Collection[str], may_instruct: bool) -> Iterator[Disparity]:
         for old in self._missing():
             yield from self._of_missing(old)
         yield from self._of_order()
@@ -167,7 +184,10 @@ class _Alignment:
             elif part.kind == "result" and part in self.sent:
                 yield Disparity(part.subject, Kind.CHANGED, "one result as several", part.shown, [part.shown] * 2)
             else:
-                yield Disparity(part.subject, Kind.INVENTED, part.name, None, part.shown, part.kind == "text")
+                # A gateway may need a filler between turns, which has no sentence to tell the model.
+                is_filler = part.role != "system" and len(part.value.split()) <= _LONGEST_FILLER
+                is_minor = part.kind == "text" and (is_filler or may_instruct)
+                yield Disparity(part.subject, Kind.INVENTED, part.name, None, part.shown, is_minor)
 
     def _missing(self) -> list[int]:
         return [old for old in range(len(self.sent)) if old not in self.places]
@@ -268,8 +288,12 @@ class _Alignment:
     def _of_error_flag(self, call: str) -> Iterator[Disparity]:
         """Where an API has no flag, the result's text can say that the tool failed."""
         own = [new for new, part in enumerate(self.arrived) if part.answers == call]
-        if told := [new for new in own if any(word in self.left[new].lower() for word in ("error", "fail"))]:
+        if told := [new for new in own if _says_failure(self.left[new].lower())]:
             self.left[told[0]] = ""
         elif own:
             texts = [self.arrived[new].shown for new in own[1:]]
             yield Disparity("request.is_error", Kind.LOST, "is_error", {"is_error": True}, texts)
+
+
+def _says_failure(text: str) -> bool:
+    return bool(_FAILURE.search(text)) and not _DENIAL.search(text)

@@ -15,6 +15,8 @@ class Kind(StrEnum):
     """A reply depends on another request that was in flight."""
     HIDDEN = "hidden"
     """The client is shown a success in place of the upstream's failure."""
+    INTERMITTENT = "intermittent"
+    """A request failed, and the same request succeeded at another time."""
     LOST = "lost"
     CHANGED = "changed"
     MOVED = "moved"
@@ -62,6 +64,11 @@ class Disparity:
     @property
     def in_request(self) -> bool:
         return self.subject.startswith("request.")
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether the client got no answer, through the gateway's own doing."""
+        return self.subject.endswith(".whole") and self.kind in (Kind.REFUSED, Kind.BROKEN)
 
     @property
     def severity(self) -> Severity:

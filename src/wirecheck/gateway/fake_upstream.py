@@ -1,10 +1,12 @@
 """The gateway's upstream: it files what arrives under its mark, and answers as it was told to for that mark."""
 
+from base64 import b64decode
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
 from wirecheck.engine.target import Target
+from wirecheck.gateway import picture
 from wirecheck.gateway.pairs import marks_in
 from wirecheck.hosting import asgi
 from wirecheck.mock import injection
@@ -45,6 +47,7 @@ class FakeUpstream:
         self.alone: Awaited | None = None
         """The only request in flight, which also gets what arrives without a mark."""
         self.redactor = redactor.including(secrets_in(real.base_url, real.headers)) if real else redactor
+        self.address = ""
         self.forwards = real is not None
         self._otherwise = otherwise
         self._proxy = Proxy(real, timeout=timeout, record=self._note_reply) if real else None
@@ -68,7 +71,10 @@ class FakeUpstream:
         _current.set(arrival)
         asked = Reading(arrival.exchange)
         try:
-            if expected.answering and asked.api in DIALECTS:
+            if scope["path"].endswith(picture.PATH):
+                image = ReplyScript(200, {"content-type": "image/gif"}, [b64decode(picture.BASE64)])
+                await injection.perform(image, scope, receive, send)
+            elif expected.answering and asked.api in DIALECTS:
                 await self._play(expected.answering(asked), arrival, scope, receive, send)
             else:
                 await self._other_routes(scope, injection.replaying(body, receive), send)
@@ -85,6 +91,8 @@ class FakeUpstream:
         body = b"".join(frame for frame in script.frames if isinstance(frame, bytes))
         response, ending = Response(script.status, script.headers, body), Ending.CUT if script.cut else Ending.COMPLETE
         arrival.exchange = replace(arrival.exchange, response=response, ending=ending)
+        if script.status and (pauses := sum(frame for frame in script.frames if isinstance(frame, float))):
+            arrival.exchange = replace(arrival.exchange, seconds=pauses)
         has_left = await injection.perform(script, scope, receive, send) is not None
         if has_left and not script.status:
             arrival.exchange = replace(arrival.exchange, ending=Ending.ABANDONED)

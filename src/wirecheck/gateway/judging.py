@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from wirecheck.engine.routes import NO_SUCH_ROUTE
+from wirecheck.gateway.across import reused_call_ids, strayed_models
 from wirecheck.gateway.comparison import differences_in, failure_of
 from wirecheck.gateway.differences import Disparity, Kind
 from wirecheck.gateway.pairs import RequestPair
@@ -99,9 +100,20 @@ class GatewayResult:
             return False
         return opening.client.status in NO_SUCH_ROUTE or 0 < opening.client.status < 500
 
+    def has_failed(self, pair: RequestPair) -> bool:
+        return any(each.is_failure for each in self.differences(pair))
+
+    def fleeting(self) -> set[RequestPair]:
+        """The requests that failed, though the same case got its answer at another time."""
+        failed = {pair for pair in self.pairs if self.has_failed(pair)}
+        working = {(pair.probes, pair.mode) for pair in self.pairs if pair not in failed and pair.client.ok}
+        return {pair for pair in failed if (pair.probes, pair.mode) in working}
+
     def unconfirmed(self) -> list[Sighting]:
         """Faults that load or another request can cause, and that no request has shown alone in that mode."""
         faults = [each for each in self._seen() if each.difference.kind.is_fault and _needs_confirming(each.difference)]
+        fleeting = self.fleeting()
+        faults = [each for each in faults if not (each.difference.is_failure and each.pair in fleeting)]
         confirmed = {(each.difference.key, each.pair.mode) for each in faults if each.pair.alone}
         return [each for each in faults if (each.difference.key, each.pair.mode) not in confirmed]
 
@@ -110,15 +122,18 @@ class GatewayResult:
         """Read this only when the last pair has been added."""
         doubtful = {(id(each.difference), each.pair) for each in self.unconfirmed()}
         repeated = {(pair.probes, pair.mode) for pair in self.pairs if pair.alone}
-        found = []
+        found, fleeting = [], self.fleeting()
         for difference, pair in self._seen():
             is_repeated = not pair.alone and (pair.probes, pair.mode) in repeated
-            if is_repeated and difference.subject == "request.whole":
+            if difference.is_failure and pair in fleeting:
+                difference = _when_fleeting(pair)
+            elif is_repeated and difference.subject == "request.whole":
                 continue
-            if (id(difference), pair) in doubtful:
+            elif (id(difference), pair) in doubtful:
                 difference = _when_overlapping(difference)
             found.append(Sighting(difference, pair))
-        return found
+        compared = [pair for pair in self.pairs if pair.upstream and pair.probes[0] not in FAULTS]
+        return found + [Sighting(*each) for each in (*strayed_models(compared), *reused_call_ids(compared))]
 
     @cached_property
     def entries(self) -> list[GatewayEntry]:
@@ -167,7 +182,7 @@ def _of_failure(pair: RequestPair) -> Iterator[Disparity]:
         yield Disparity(fault.subject, Kind.UNCOMPARED, fault.name, None, summary)
     elif handling is not Handling.PASSED_ON:
         kind = Kind.HIDDEN if handling is Handling.HIDDEN else Kind.CHANGED
-        yield Disparity(fault.subject, kind, fault.name, None, summary, is_minor=kind is Kind.CHANGED)
+        yield Disparity(fault.subject, kind, fault.name, None, summary, is_minor=handling is Handling.CHANGED)
 
 
 def _needs_confirming(difference: Disparity) -> bool:
@@ -177,8 +192,15 @@ def _needs_confirming(difference: Disparity) -> bool:
     )
 
 
+def _when_fleeting(pair: RequestPair) -> Disparity:
+    """A 429 is the right way to say that there are too many requests."""
+    status = pair.client.status
+    name = str(status or "no reply")
+    return Disparity("reply.whole", Kind.INTERMITTENT, name, None, failure_of(pair.client), is_minor=status == 429)
+
+
 def _when_overlapping(difference: Disparity) -> Disparity:
-    """A failure may come from the machine's load. A whole reply with other content cannot."""
+    """A whole reply with other content can come only from another request."""
     if difference.subject.endswith(".whole") or difference.is_rule:
         return replace(difference, kind=Kind.UNCOMPARED, name="a fault that did not come again alone")
     return replace(difference, subject="reply.whole", kind=Kind.CROSSED, name="")
@@ -193,7 +215,7 @@ def _order(sighting: Sighting) -> tuple[int, ...]:
 
 def _harm(difference: Disparity) -> int:
     """What the model or the user reads comes before settings, and counts come last."""
-    if difference.kind in (Kind.CRASHED, Kind.CROSSED, Kind.HIDDEN):
+    if difference.kind in (Kind.CRASHED, Kind.CROSSED, Kind.HIDDEN, Kind.INTERMITTENT):
         return 0
     thing = difference.subject.partition(".")[2]
     if thing in _CONTENT:
@@ -203,7 +225,7 @@ def _harm(difference: Disparity) -> int:
 
 def cause_of(difference: Disparity) -> Hashable:
     """What happens to one thing is mended in one place. Failures have one cause where their messages begin alike."""
-    if difference.kind is Kind.CROSSED or difference.subject == "request.setting":
+    if difference.kind in (Kind.CROSSED, Kind.INTERMITTENT) or difference.subject == "request.setting":
         return difference.id
     if difference.subject.endswith(".whole") or difference.subject == "request.form":
         unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "", str(difference.after))

@@ -38,6 +38,12 @@ _THOUGHTS = (
     "thinking_blocks",
     "reasoning_details",
 )
+_WEIGHTY = frozenset(
+    {"truncation", "service_tier", "context_management", "top_k", "verbosity", "detail", "format", "background"}
+    | {"thinking", "prediction", "modalities", "web_search_options"}
+)
+"""Another value of these changes what the model is given, what it answers, or the price."""
+_ORDINARY_TIERS = ("default", "standard_only")
 _SUBJECTS = {"cache_control": "request.cache_marker", **dict.fromkeys(_THOUGHTS, "request.reasoning")}
 _READ_ELSEWHERE = ("include_usage", "message.output_text.logprobs")
 
@@ -89,6 +95,7 @@ def field_differences(lost: list[Unread], spare: list[Unread], client: Api, api:
             elif same(each.value, other.value):
                 yield Disparity(subject, Kind.MOVED, each.name, _anchor(each), _anchor(other), is_minor)
             else:
+                is_minor = is_minor and not _is_weighty(other)
                 yield Disparity(subject, Kind.CHANGED, each.name, before, _shown(other), is_minor)
         elif translated and (own := next((other for other in spare if _is_its_like(each, other)), None)):
             spare.remove(own)
@@ -104,13 +111,17 @@ def field_differences(lost: list[Unread], spare: list[Unread], client: Api, api:
         if each.place == "include":
             yield Disparity(_subject(each), Kind.UNCOMPARED, each.name, None, _shown(each))
         elif each.name not in _LABELS and not (translated and each.name in HINTS):
-            yield Disparity(_subject(each), Kind.INVENTED, each.name, None, _shown(each), not each.is_object)
+            yield Disparity(_subject(each), Kind.INVENTED, each.name, None, _shown(each), not _is_weighty(each))
+
+
+def _is_weighty(field: Unread) -> bool:
+    return field.is_object or (field.name in _WEIGHTY and field.value not in _ORDINARY_TIERS)
 
 
 def holds(fields: Iterable[Unread], value: object) -> Unread | None:
     """The field that has this value, perhaps deep inside."""
-    wanted = _leaves(value)
-    return next((each for each in fields if wanted and wanted <= _leaves(each.value)), None)
+    wanted = leaves(value)
+    return next((each for each in fields if wanted and wanted <= leaves(each.value)), None)
 
 
 def _is_twin(one: Unread, other: Unread, translated: bool) -> bool:
@@ -118,7 +129,7 @@ def _is_twin(one: Unread, other: Unread, translated: bool) -> bool:
         return False
     if one.is_object and translated:
         # Chat Completions nests what Responses writes flat.
-        return _leaves(one.value) == _leaves(other.value)
+        return leaves(one.value) == leaves(other.value)
     if one.name == "cache_control" and not (_anchor(one) in _anchor(other) or _anchor(other) in _anchor(one)):
         return False
     return same(one.value, other.value)
@@ -148,9 +159,9 @@ def _shown(field: Unread) -> object:
     return field.value if field.is_object else {field.name: field.value}
 
 
-def _leaves(value: Any) -> set[str]:
+def leaves(value: Any) -> set[str]:
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list | tuple):
-        return {leaf for item in value for leaf in _leaves(item)}
+        return {leaf for item in value for leaf in leaves(item)}
     return set() if value in (None, "") else {to_json_text(value)}

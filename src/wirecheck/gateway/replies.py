@@ -1,13 +1,18 @@
 """How the reply that reached the client differs in meaning from the one that the upstream gave."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from wirecheck.gateway.conversation import same_arguments
 from wirecheck.gateway.differences import Disparity, Kind, kind_of, same
+from wirecheck.gateway.other_fields import leaves
 from wirecheck.wire.answer import Answer, Candidate, Finish
+from wirecheck.wire.apis.responses.assembler import item_call
 from wirecheck.wire.apis.unread import ByKind, Fields, Unread, unread_in, whole
-from wirecheck.wire.jsontext import as_dict
+from wirecheck.wire.grouping import grouped
+from wirecheck.wire.jsontext import as_dict, as_list, as_str
 from wirecheck.wire.modes import DIALECTS, prompt_of
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.toolcalls import ToolCall
@@ -40,6 +45,8 @@ _ECHOED = whole(
     "text", "tools", "tool_choice", "parallel_tool_calls", "reasoning", "truncation", "temperature", "top_p"
 )
 """A response repeats its request's settings, or their defaults. A rule judges that."""
+_CONTENT = ("annotations", "citations", "encrypted_content")
+"""The further fields that a client shows or must send back."""
 _COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens", "total_tokens")
 _ENDINGS = {
     Finish.STOP: "stop",
@@ -54,8 +61,56 @@ def reply_differences(given: Reading, got: Reading) -> Iterator[Disparity]:
     """`given` is the upstream's whole reply, and `got` the client's."""
     old, new = (DIALECTS[each.api].answer(each) for each in (given, got))
     yield from _of_candidates(old, new, given, got)
+    yield from _of_model(old.model, new.model, given, got)
+    yield from _of_items(given, got)
     yield from _of_usage(given, got)
     yield from _of_other_fields(given, got)
+
+
+def _of_model(old: str, new: str, given: Reading, got: Reading) -> Iterator[Disparity]:
+    """The reply may name the model as either side does, with or without a provider or a version."""
+    names = (old, as_str(given.request.get("model")), as_str(got.request.get("model")))
+    words = [set(re.split(r"[/,:@-]", name.lower())) for name in (new, *names) if name]
+    if new and not any(words[0] <= other or other <= words[0] for other in words[1:]):
+        yield Disparity("reply.model", Kind.CHANGED, "", old, new)
+
+
+def _of_items(given: Reading, got: Reading) -> Iterator[Disparity]:
+    """Agents act on each item as its `done` event has it."""
+    if not got.response:
+        return
+    if not (given.response and any(map(_is_cut_but_completed, _items(given)))):
+        is_cut = any(each.finish is Finish.LIMIT for each in DIALECTS[given.api].answer(given).candidates)
+        if is_cut and any(map(_is_cut_but_completed, _items(got))):
+            yield Disparity("reply.call", Kind.CHANGED, "status", "a call that the limit cut", {"status": "completed"})
+    behind = {name for name, _ in _emptied(given)}
+    for name, value in _emptied(got):
+        if name not in behind:
+            yield Disparity("reply.reasoning", Kind.LOST, f"{name} in output_item.done", value)
+
+
+def _items(reading: Reading) -> list[dict[str, Any]]:
+    """Each item as it is in the final output, and then as it was streamed."""
+    events = (as_dict(chunk) for _, chunk in reading.chunks)
+    done = [as_dict(each.get("item")) for each in events if each.get("type") == "response.output_item.done"]
+    return [*reading.response.output, *done] if reading.response else []
+
+
+def _is_cut_but_completed(item: dict[str, Any]) -> bool:
+    call = item_call(item)
+    return bool(call and call.type == "function" and call.parsed is None and item.get("status") == "completed")
+
+
+def _emptied(reading: Reading) -> Iterator[tuple[str, object]]:
+    thoughts = (item for item in _items(reading) if item.get("type") == "reasoning" and item.get("id"))
+    for final, *streamed in grouped(thoughts, lambda item: as_str(item["id"])):
+        for name in ("summary", "content", "encrypted_content"):
+            if _is_filled(final.get(name)) and not all(_is_filled(each.get(name)) for each in streamed):
+                yield name, final[name]
+
+
+def _is_filled(value: object) -> bool:
+    return bool(as_str(value)) or any(as_dict(part).get("text") for part in as_list(value))
 
 
 def _of_candidates(old: Answer, new: Answer, given: Reading, got: Reading) -> Iterator[Disparity]:
@@ -106,6 +161,8 @@ def _of_calls(before: Candidate, after: Candidate, given: Reading, got: Reading)
         # A gateway that renamed a tool must give the client's name back.
         if one.name != other.name and (one.name in offered or other.name not in offered):
             yield Disparity("reply.call", Kind.CHANGED, "name", one.name, other.name)
+        if one.type != other.type and got.api is not Api.ANTHROPIC:
+            yield Disparity("reply.call", Kind.CHANGED, "type", one.type, other.type)
         if one.parsed is None and one.arguments and got.api is Api.ANTHROPIC and not same_arguments(one, other):
             yield Disparity("reply.call", Kind.INEXPRESSIBLE, "arguments that are no object", one.arguments)
         elif not same_arguments(one, other):
@@ -180,7 +237,12 @@ def _of_other_fields(given: Reading, got: Reading) -> Iterator[Disparity]:
         before, after = (side[name].value if name in side else None for side in (old, new))
         if same(before, after):
             continue
-        if not field.is_object:
+        # Only OpenAI's two APIs have a citation in the same terms.
+        is_shared = name == "annotations" and Api.ANTHROPIC not in (given.api, got.api)
+        if name in _CONTENT and before and (given.api is got.api or is_shared):
+            if leaves(before) != leaves(after):
+                yield Disparity("reply.field", kind_of(before, after), name, before, after)
+        elif not field.is_object:
             yield Disparity("reply.field", Kind.UNCOMPARED, name, before, after)
         elif after is None and given.api is not got.api:
             yield Disparity("reply.block", Kind.INEXPRESSIBLE, name, before)

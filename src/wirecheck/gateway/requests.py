@@ -33,7 +33,6 @@ _NAMES = {
 }
 _CHANCE_LENGTH = len("false")
 """So short a value may stand in another field by chance."""
-_MINOR = ("user", "store")
 _PLAIN = Prompt((Message("user", "Hi"),), limit=16)
 
 
@@ -156,7 +155,12 @@ class RequestComparison:
         """Each API asks for thinking in its own terms, and Anthropic then wants a higher limit and no temperature."""
         lost, spare = ([each for each in side if each.name in THINKING] for side in (self.lost, self.spare))
         old, new = self.sent.effort, self.arrived.effort
-        if self.translated and (lost or old) and (spare or (new and lost)):
+        if self.client.api is Api.ANTHROPIC and self.translated and lost and not (spare or new):
+            # Without an effort, the upstream does as it likes, which may be what was asked.
+            self.lost = [each for each in self.lost if each not in lost]
+            is_minor = as_dict(lost[0].value).get("type") != "enabled"
+            yield Disparity("request.setting", Kind.LOST, "thinking", {"thinking": lost[0].value}, None, is_minor)
+        elif self.translated and (lost or old) and (spare or (new and lost)):
             self.lost = [each for each in self.lost if each not in lost]
             self.spare = [each for each in self.spare if each not in spare]
             self.arrived = self.arrived.but(effort=old)
@@ -164,7 +168,14 @@ class RequestComparison:
                 limit = min(self.sent.limit or 0, self.arrived.limit or 0) or None
                 self.arrived = self.arrived.but(limit=limit, temperature=self.sent.temperature)
             before, after = ({each.name: each.value for each in side} for side in (lost, spare))
-            yield Disparity("request.setting", Kind.UNCOMPARED, "the amount of thinking", before or old, after or new)
+            asked, got = _thinks(before, old), _thinks(after, new)
+            # A model that cannot stop thinking is rightly given its least effort.
+            is_least = (got and new == "low") or (old is not None and old == new and not spare)
+            if {asked, got} == {True, False} and not is_least:
+                yield Disparity("request.thinking", Kind.CHANGED, "", before or old, after or {"effort": new})
+            else:
+                name = "the amount of thinking"
+                yield Disparity("request.setting", Kind.UNCOMPARED, name, before or old, after or new)
 
     def _of_settings(self) -> Iterator[Disparity]:
         for field in _DEFAULTS:
@@ -181,8 +192,9 @@ class RequestComparison:
             if before is not None and not self._can_express(**{field: before}):
                 kind = Kind.INEXPRESSIBLE
                 name = name if field in self.upstream.lacks else f"{name} {to_json_text(before)}"
+            is_minor = field == "user" or (field == "store" and not after)
             subject = f"request.{field}" if kind is Kind.CHANGED else "request.setting"
-            yield Disparity(subject, kind, name, old, new, field in _MINOR)
+            yield Disparity(subject, kind, name, old, new, is_minor)
 
     def _is_needed(self, field: str, before: object, after: Any) -> bool:
         """Whether the upstream's API demands this change, or it has no effect."""
@@ -214,6 +226,18 @@ def _setting(prompt: Prompt, field: str) -> object:
     if field == "tool_choice" and prompt.forced_tool:
         return None
     return None if same(value, _DEFAULTS[field]) or value == {} else value
+
+
+def _thinks(fields: Body, effort: str | None) -> bool | None:
+    """Whether a request turns thinking on or off. None where it does not say."""
+    for name, value in fields.items():
+        for key, switch in (value if isinstance(value, dict) else {name: value}).items():
+            if key in ("enabled", "enable_thinking") and isinstance(switch, bool):
+                return switch
+            if (name, key) == ("thinking", "type"):
+                return bool(switch != "disabled")
+    effort = effort or as_dict(fields.get("reasoning")).get("effort")
+    return None if effort in (None, "minimal") else effort != "none"
 
 
 def _of_strict(name: str, before: bool, after: bool) -> Disparity:

@@ -29,6 +29,10 @@ def schema_differences(
             return
         compared.add((id(one), id(other)))
         old, new = _plain(one, roots[0]), _plain(other, roots[1])
+        # A model writes the properties in their order, so a reason that follows the answer is no reason.
+        orders = [[*as_dict(each.get("properties"))] for each in (old, new)]
+        if orders[0] != orders[1] and set(orders[0]) == set(orders[1]):
+            yield Disparity(subject, Kind.MOVED, "the order of properties", orders[0], orders[1])
         # A reference that leads nowhere hides every keyword behind it.
         for keyword in ["$ref"] if "$ref" in new and "$ref" not in old else old | new:
             before, after = old.get(keyword), new.get(keyword)

@@ -11,7 +11,7 @@ from wirecheck.mock.injection import ReplyScript
 from wirecheck.mock.model.job import JobChoice, JobOutcome, JobToolCall, Sampled, TextPiece
 from wirecheck.probes.tools.kit import PRICE, WEATHER
 from wirecheck.wire.grouping import grouped
-from wirecheck.wire.jsontext import as_str, to_json_bytes, to_json_text
+from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_bytes, to_json_text
 from wirecheck.wire.modes import prompt_of
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api, Reading
@@ -20,6 +20,10 @@ from wirecheck.wire.sse import write_json
 MARK = "MARK"
 """In a script, this stands for the request's mark, by which a piece is known in the reply to another request."""
 TOOLS = (WEATHER, PRICE)
+PACED, FIRST_WORD, SHORT_PAUSE, LONG_PAUSE = "reply.paced", "Firstly", 0.2, 2.0
+SOURCE = {"url": "https://example.com/source", "title": "A source"}
+REDACTED = {"type": "redacted_thinking", "data": "cmVkYWN0ZWQgdGhvdWdodHM="}
+_SPAN = {"start_index": 0, "end_index": 5}
 _PROMPT_TOKENS, _OUTPUT_TOKENS, _REASONING_TOKENS = 2_000, 12, 5
 
 
@@ -38,10 +42,21 @@ class Script:
     """Another way to cut a chat stream into chunks."""
     pause: float = 0.0
     """Seconds between events."""
+    halfway_pause: float = 0.0
+    one_tool: bool = False
+    """All calls go to the first tool."""
+    custom_input: tuple[str, ...] = ()
+    """Where a custom tool arrives, the pieces of a call to it."""
+    cites: bool = False
+    redacts: bool = False
+    """In Anthropic's API, a block of redacted thinking comes first."""
 
     def reply(self, asked: Reading, mark: str) -> ReplyScript:
         prompt = prompt_of(asked, with_forms=False) or Prompt()
         choices = [self._choice(prompt, mark, asked.api, index) for index in range(min(max(prompt.n or 1, 1), 4))]
+        if self.custom_input and (name := _custom_tool(asked)):
+            pieces = [piece.replace(MARK, mark) for piece in self.custom_input]
+            choices[0].calls.append(JobToolCall(f"call_{mark}_c", name, pieces, custom=True))
         thought = _REASONING_TOKENS if self.reasoning else 0
         return self.written(JobOutcome(choices, _PROMPT_TOKENS, self.cached, _OUTPUT_TOKENS, thought), asked)
 
@@ -57,7 +72,11 @@ class Script:
             body = to_json_bytes(written)
             return ReplyScript(200, {"content-type": "application/json", "content-length": str(len(body))}, [body])
         events = [event if isinstance(event, bytes) else write_json(event) for event in written]
-        frames = [frame for event in events for frame in (event, self.pause)] if self.pause else events
+        frames: list[bytes | float] = [*events]
+        if self.pause:
+            frames = [frame for event in events for frame in (event, self.pause)]
+        if self.halfway_pause:
+            frames.insert(len(frames) // 2, self.halfway_pause)
         return ReplyScript(200, {"content-type": "text/event-stream; charset=utf-8"}, frames)
 
     def _choice(self, prompt: Prompt, mark: str, api: Api | None, index: int) -> JobChoice:
@@ -74,7 +93,7 @@ class Script:
         names = [tool.name for tool in (prompt.tools if len(prompt.tools) == len(TOOLS) else TOOLS)]
         prefix = "toolu" if api is Api.ANTHROPIC else "call"
         calls = [
-            JobToolCall(f"{prefix}_{mark}_{at}", names[at % len(names)], marked(arguments))
+            JobToolCall(f"{prefix}_{mark}_{at}", names[0 if self.one_tool else at % len(names)], marked(arguments))
             for at, arguments in enumerate(self.calls)
         ]
         for call in calls:
@@ -96,6 +115,8 @@ class Script:
                 choice["finish_reason"] = "content_filter"
             if self.ending == "refusal" and "content" in message:
                 message |= {"refusal": message["content"], "content": None}
+            if self.cites and choice["finish_reason"]:
+                message["annotations"] = [{"type": "url_citation", "url_citation": SOURCE | _SPAN}]
         if not streamed:
             return documents[0]
         return [*(self.chunking(documents) if self.chunking else documents), events[-1]]
@@ -106,14 +127,46 @@ class Script:
         final = responses_reply.response(call)
         if self.ending == "filter":
             final["incomplete_details"] = {"reason": "content_filter"}
-        written = responses_reply.events(final, call.outcome.choices[0]) if streamed else final
+        if self.cites:
+            final["output"][-1]["content"][0]["annotations"] = [{"type": "url_citation"} | SOURCE | _SPAN]
+        written = _with_annotations(responses_reply.events(final, call.outcome.choices[0])) if streamed else final
         return _as_refusal(written) if self.ending == "refusal" else written  # type: ignore[return-value]
 
     def _in_anthropic(self, call: MockCall, streamed: bool) -> Json | list[Event]:
         final = anthropic_reply.message(call, self.cache_writes)
         if self.ending in ("filter", "refusal"):
             final["stop_reason"] = "refusal"
-        return anthropic_reply.events(final, call.outcome.choices[0]) if streamed else final
+        events = [*map(as_dict, anthropic_reply.events(final, call.outcome.choices[0]))]
+        if self.cites:
+            citation = {"type": "web_search_result_location", "cited_text": "Noted", "encrypted_index": "aW5kZXg="}
+            final["content"][-1]["citations"] = [citation | SOURCE]
+            delta = {"type": "citations_delta", "citation": citation | SOURCE}
+            events.insert(-3, {"type": "content_block_delta", "index": events[-3]["index"], "delta": delta})
+        if self.redacts:
+            final["content"].insert(0, REDACTED)
+            events = [event | {"index": event["index"] + 1} if "index" in event else event for event in events]
+            start = {"type": "content_block_start", "index": 0, "content_block": REDACTED}
+            events[1:1] = [start, {"type": "content_block_stop", "index": 0}]
+        return [*events] if streamed else final
+
+
+def _custom_tool(asked: Reading) -> str:
+    """Anthropic calls an ordinary tool custom."""
+    tools = (as_dict(each) for each in as_list(asked.request.get("tools")))
+    tool = next((each for each in tools if each.get("type") == "custom" and asked.api is not Api.ANTHROPIC), {})
+    return as_str((as_dict(tool.get("custom")) or tool).get("name"))
+
+
+def _with_annotations(events: list[Event]) -> list[Event]:
+    """Each annotation of a finished part gets its own event, before the part's text is done."""
+    steps: list[Event] = []
+    for event in map(as_dict, events):
+        for number, annotation in enumerate(as_dict(event.get("part")).get("annotations", ())):
+            place = {name: event[name] for name in ("item_id", "output_index", "content_index")}
+            added = {"type": "response.output_text.annotation.added", "annotation_index": number}
+            steps.insert(-1, added | place | {"annotation": annotation})
+        steps.append(event)
+    return responses_reply.numbered(steps)
 
 
 def _as_refusal(node: object) -> object:

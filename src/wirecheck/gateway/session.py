@@ -19,15 +19,16 @@ from wirecheck.gateway.cases import (
     GatewayCase,
     next_turn,
     overlap_case,
+    paced_case,
     plain_case,
     reply_cases,
     request_cases,
 )
-from wirecheck.gateway.comparison import failure_of
+from wirecheck.gateway.comparison import failure_of, is_held_back
 from wirecheck.gateway.fake_upstream import Answering, Awaited, FakeUpstream
 from wirecheck.gateway.judging import GatewayResult, cause_of
 from wirecheck.gateway.pairs import RequestPair, new_mark
-from wirecheck.gateway.scripts import Script
+from wirecheck.gateway.scripts import LONG_PAUSE, PACED, SHORT_PAUSE, TOOLS, Script
 from wirecheck.gateway.upstream_faults import FAULTS, STALL, UpstreamFault
 from wirecheck.hosting.server import running
 from wirecheck.mock import injection
@@ -41,10 +42,11 @@ from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import RunTarget, Stop
 
 _AT_ONCE, _OVERLAPPING, _OVERLAP_ROUNDS = 4, 8, 2
-_TRIES_ALONE = 3
+_TRIES_ALONE, _TRIES_WHERE_FLAKY = 3, 8
 _SILENCES_TO_STOP = 4
 _TIME_TO_CANCEL = 1.0
 _LONG_TEXT = Script(tuple(f"Word {number}. " for number in range(12)))
+_LONG_CALL = Script((), (('{"city":"', *_LONG_TEXT.text, '"}'),))
 
 OnProgress = Callable[[tuple[float, int]], None]
 """Is told the share of the modes' work that is done, and the number of requests."""
@@ -69,6 +71,7 @@ def check_gateway(
     result = GatewayResult(RunTarget(target.shown()), upstream.shown() if upstream else "", modes=options.modes)
     with closing(fake), running(fake, port) as listening:
         on_listening(listening)
+        fake.address = listening
         session = _GatewaySession(target, fake, options, result, on_progress)
         try:
             asyncio.run(session.run(stall))
@@ -129,7 +132,7 @@ class _GatewaySession:
     async def _open(self) -> list[Mode]:
         """Anthropic's API may want the key in its own header, or stand under a prefix."""
         for mode in (MODES[name] for name in self.options.modes or MODES):
-            pair = await self._send(plain_case(mode), mode)
+            pair = await self._insist(plain_case(mode), mode)
             if (
                 mode.api is not Api.ANTHROPIC
                 or pair.upstream
@@ -141,35 +144,59 @@ class _GatewaySession:
                 self.target = replace(given, anthropic_key_header="x-api-key")
             elif status in NO_SUCH_ROUTE:
                 self.target = replace(given, anthropic_prefix="/anthropic")
-            if self.target is not given and not (await self._send(plain_case(mode), mode)).upstream:
+            if self.target is given:
+                continue
+            if (await self._insist(plain_case(mode), mode)).upstream:
+                self.result.pairs.remove(pair)
+            else:
                 self.target = given
-                self.result.pairs.pop()
+                del self.result.pairs[self.result.pairs.index(pair) + 1 :]
         return [MODES[name] for name in self.result.routes]
 
     async def _test(self, mode: Mode) -> None:
         wanted, opening = partial(self._wanted, mode), self.result.openings[mode.name].upstream
         from_chat_stream = bool(opening and opening.api is Api.CHAT and opening.streamed)
         for case in reply_cases(mode, wanted, from_chat_stream=from_chat_stream):
-            pair = await self._send(case, mode)
+            pair = await self._insist(case, mode)
             if following := next_turn(case, mode.dialect.answer(pair.client)):
-                await self._send(following, mode)
-        pairs = await self._send_all(request_cases(mode, wanted), mode, _AT_ONCE)
-        for pair in pairs:
+                await self._insist(following, mode)
+        if mode.streamed and wanted(PACED):
+            await self._pace(mode)
+        for pair in await self._send_and_repeat(request_cases(mode, wanted), mode):
             if self._must_split(pair):
-                await self._send_all(self._cases[pair].members, mode, _AT_ONCE)
-        # A refusal must be confirmed, and what arrives without its mark can be paired only when it goes alone.
-        for pair in list(self.result.pairs):
-            if pair.mode == mode.name and not (pair.alone or pair.upstream or self._cases[pair].members):
-                await self._send(self._cases[pair], mode)
+                await self._send_and_repeat(self._cases[pair].members, mode)
         await self._confirm()
 
+    async def _send_and_repeat(self, cases: Sequence[GatewayCase], mode: Mode) -> list[RequestPair]:
+        """A failure must be confirmed, and what arrives without its mark can be paired only when it goes alone."""
+        return [
+            pair if pair.upstream and not self.result.has_failed(pair) else await self._insist(self._cases[pair], mode)
+            for pair in await self._send_all(cases, mode, _AT_ONCE)
+        ]
+
+    async def _insist(self, case: GatewayCase, mode: Mode) -> RequestPair:
+        """Sends a case alone, and again while it fails in a way that may be chance."""
+        for tries in range(1, _TRIES_WHERE_FLAKY + 1):
+            pair = await self._send(case, mode)
+            may_pass = pair.client.ok or pair.client.status == 429 or pair.client.status >= 500
+            if not (may_pass and self.result.has_failed(pair)):
+                break
+            if tries == _TRIES_ALONE and not any(each.alone for each in self.result.fleeting()):
+                break
+        return pair
+
+    async def _pace(self, mode: Mode) -> None:
+        """A short pause clears most gateways. Only a long one, which load does not explain, counts against one."""
+        if is_held_back(await self._insist(paced_case(mode, SHORT_PAUSE), mode), SHORT_PAUSE):
+            await self._insist(paced_case(mode, LONG_PAUSE), mode)
+
     def _must_split(self, pair: RequestPair) -> bool:
-        """A shared request is taken apart if it did not arrive, or did with a fault that no single case has shown."""
+        """A shared request is taken apart if it failed, or arrived with a fault that no single case has shown."""
         if not self._cases[pair].members:
             return False
         singles = (each for each in self.result.pairs if not self._cases[each].members)
         shown = {cause for each in singles for cause in self._causes_in_request(each)}
-        return not pair.upstream or bool(self._causes_in_request(pair) - shown)
+        return not (pair.upstream and pair.upstream.ok) or bool(self._causes_in_request(pair) - shown)
 
     def _causes_in_request(self, pair: RequestPair) -> set[Hashable]:
         """A reply's faults are left out, since a race must not decide what is sent."""
@@ -190,7 +217,7 @@ class _GatewaySession:
         """The same request goes alone first, as the control."""
         for mode in modes:
             if self._wanted(mode, OVERLAP):
-                await self._send(case := overlap_case(mode), mode)
+                await self._insist(case := overlap_case(mode), mode)
                 await self._send_all(
                     [case] * _OVERLAPPING * (_OVERLAP_ROUNDS if mode.streamed else 1), mode, _OVERLAPPING
                 )
@@ -202,7 +229,8 @@ class _GatewaySession:
             for mode in each_api[:1] if identifier == STALL else each_api:
                 if not selects(f"{identifier}@{mode.name}", (), self.options.skip):
                     continue
-                case = replace(plain_case(mode), ids=(identifier,))
+                prompt = plain_case(mode).prompt
+                case = GatewayCase((identifier,), prompt.but(tools=TOOLS) if fault.in_call else prompt)
                 timeout = stall if identifier == STALL else self.options.timeout
                 async with Client(timeout, use_proxy=self.target.use_proxy) as client:
                     await self._send(case, mode, answering=partial(_failing, fault), client=client)
@@ -236,7 +264,9 @@ class _GatewaySession:
             answering = partial((case.script or Script()).reply, mark=mark)
         expected = self.fake.expected[mark] = Awaited(answering)
         self.fake.alone = expected if alone else None
-        request = self.target.request(Call(mode.dialect.path, case.body(mode, self.target.model, mark)))
+        request = self.target.request(
+            Call(mode.dialect.path, case.body(mode, self.target.model, mark, self.fake.address))
+        )
         sent = await (client or self._client).send_unmasked(request)
         await _settled(expected)
         self.fake.alone, masked = None, self.fake.redactor.exchange
@@ -253,7 +283,7 @@ class _GatewaySession:
 
 
 def _failing(fault: UpstreamFault, asked: Reading) -> ReplyScript:
-    good = _LONG_TEXT.reply(asked, "")
+    good = (_LONG_CALL if fault.in_call else _LONG_TEXT).reply(asked, "")
     body = b"".join(frame for frame in good.frames if isinstance(frame, bytes))
     reply = Reading(replace(asked.exchange, response=Response(good.status, good.headers, body)))
     return injection.for_api(fault.inject(reply), asked.api)

@@ -16,6 +16,8 @@ from wirecheck.wire.reading import Reading
 class Handling(StrEnum):
     HIDDEN = "hidden"
     """The client is shown a success in place of the failure."""
+    MADE_FINAL = "made final"
+    """The failure would pass, and the client is told that it will not."""
     CHANGED = "changed"
     PASSED_ON = "passed on"
     UNDECIDED = "undecided"
@@ -32,6 +34,11 @@ class UpstreamFault(NamedTuple):
     """Makes the failure from a good reply."""
     judge: Callable[[Reading, Sequence[Exchange]], Assessment]
     streamed: bool = False
+    in_call: bool = False
+
+
+_OF_THE_SETUP = (401, 404)
+"""The key and the model that the upstream refuses are the gateway's own, so it may call that a server error."""
 
 
 def _on_status(reply: Reading, arrivals: Sequence[Exchange]) -> Assessment:
@@ -42,6 +49,12 @@ def _on_status(reply: Reading, arrivals: Sequence[Exchange]) -> Assessment:
         return Handling.HIDDEN, f"the {injected.status} became a {reply.status}, unless a fallback answered"
     if not reply.status:
         return Handling.CHANGED, f"the client got no reply: {reply.exchange.failure}"
+    given, told = Reading(arrivals[-1]).error, reply.error
+    if given and told and given.retryable and not told.retryable:
+        label = told.code or told.type or told.kind
+        return Handling.MADE_FINAL, f"the {injected.status} became a {reply.status} ({label}), which is not tried again"
+    if injected.status in _OF_THE_SETUP and reply.status >= 500:
+        return Handling.PASSED_ON, f"the client got a {reply.status}"
     got = reply.exchange.response.headers
     lost = [name for name, value in injected.headers.items() if "content" not in name and got.get(name) != value]
     problems = [f"the {injected.status} became a {reply.status}"] if reply.status != injected.status else []
@@ -88,6 +101,10 @@ def _on_broken_stream(reply: Reading, arrivals: Sequence[Exchange]) -> Assessmen
     return Handling.HIDDEN, f"the stream ended {how}, so SDKs raise nothing"
 
 
+def _refusing(status: int, message: str, code: str | None = None) -> UpstreamFault:
+    return UpstreamFault(str(status), "failure.status", lambda _: injection.refusal(status, message, code), _on_status)
+
+
 _SILENCE = ReplyScript(0, frames=[86_400.0], cut=True)
 STALL = "failure.stall"
 FAULTS = {
@@ -96,11 +113,18 @@ FAULTS = {
     "failure.stream_error": UpstreamFault(
         "stream error", "failure.stream", injection.failed_midway, _on_broken_stream, True
     ),
+    "failure.cut_call": UpstreamFault("cut call", "failure.stream", injection.cut_off, _on_broken_stream, True, True),
+    "failure.early_end_in_call": UpstreamFault(
+        "early end in a call", "failure.stream", injection.ended_early, _on_broken_stream, True, True
+    ),
     STALL: UpstreamFault("stall", "failure.stall", lambda _: _SILENCE, _on_stall),
+    "failure.400": _refusing(400, "The request is not valid."),
     "failure.5xx": UpstreamFault("5xx", "failure.status", lambda _: injection.overload(), _on_status),
     "failure.429": UpstreamFault("429", "failure.status", lambda _: injection.rate_limit(), _on_status),
+    "failure.404": _refusing(404, "The model does not exist.", "model_not_found"),
+    "failure.401": _refusing(401, "The key is not valid.", "invalid_api_key"),
 }
-"""By the id of the case. The 429 comes last, since a gateway may avoid an upstream for a while after one."""
+"""By the id of the case. A gateway may avoid an upstream for a while after one of the last three."""
 
 
 def assessed(pair: RequestPair) -> Assessment:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,9 +24,11 @@ _SUBJECTS = {
     "request.arguments": "the arguments of earlier calls",
     "request.block": "blocks that the upstream's API lacks",
     "request.cache_marker": "cache markers",
+    "request.copy": "one request reaches the upstream several times",
     "request.field": "fields of messages and tools",
     "request.is_error": "the mark of a failed tool",
     "request.media": "images and files",
+    "request.model": "some requests go to another model than the rest",
     "request.name": "the names of speakers",
     "request.order": "the order of the conversation",
     "request.output_schema": "keywords of the output schema",
@@ -36,6 +39,7 @@ _SUBJECTS = {
     "request.strict": "strict",
     "request.system": "instructions",
     "request.text": "the text of messages",
+    "request.thinking": "thinking is turned on for off, or off for on",
     "request.tool": "tools",
     "request.tool_kind": "tools other than functions",
     "request.tool_round": "earlier calls and their results",
@@ -46,8 +50,11 @@ _SUBJECTS = {
     "reply.call": "tool calls",
     "reply.call_id": "the ids of calls",
     "reply.choices": "choices",
+    "reply.field": "fields of the reply",
     "reply.finish": "how the reply ended",
     "reply.logprobs": "logprobs",
+    "reply.model": "the reply names another model",
+    "reply.pace": "a stream is held back until the upstream has ended",
     "reply.reasoning": "reasoning",
     "reply.text": "the reply's text",
     "reply.usage": "token counts",
@@ -62,7 +69,10 @@ _ASIDES = {
     Kind.UNCOMPARED: "Not compared",
     Kind.UPSTREAM: "Began behind the gateway",
 }
-_NEVER_TESTED = "embeddings, other routes, headers, stored responses, and requests that OpenAI refuses"
+_NEVER_TESTED = (
+    "embeddings, other routes, headers, stored responses, requests that OpenAI refuses or of over 100 kB, over "
+    "8 at once, and replies with audio, a hosted tool, or a call to a custom tool that became a function"
+)
 _NAMED = 4
 _LONGEST_BODY = 16_000
 
@@ -80,6 +90,12 @@ class EntryView:
         lead = self.entry.lead
         if lead.kind is Kind.CROSSED:
             return "replies to requests that overlap are mixed up"
+        if lead.kind is Kind.INTERMITTENT:
+            sightings = self.entry.sightings
+            when = "at random" if any(each.pair.alone for each in sightings) else "beside others, and not alone"
+            statuses = Counter(each.difference.name for each in sightings).most_common()
+            counts = ", ".join(f"{count} with {status}" for status, count in statuses)
+            return f"{counted(len(sightings), 'request')} failed {when}: {counts}"
         if lead.kind is Kind.REFUSED:
             return f"these do not reach the upstream: {some_of(self._cases)}"
         if lead.subject == "request.form":
@@ -145,9 +161,7 @@ class EntryView:
 
     @property
     def _cases(self) -> list[str]:
-        """A request that several cases share names none of them in particular."""
-        probes = [each.pair.probes for each in self.entry.sightings]
-        return list(dict.fromkeys(each[0] for each in probes if len(each) == 1)) or [" with ".join(probes[0][:_NAMED])]
+        return _cases_of(self.entry.sightings)
 
 
 class GatewayReport:
@@ -184,7 +198,8 @@ class GatewayReport:
         """What is no fault of the gateway's, and what the run cannot speak of."""
         asides = []
         for kind, label in _ASIDES.items():
-            if names := sorted({_named(each) for each in self.result.sightings if each.difference.kind is kind}):
+            groups = grouped((each for each in self.result.sightings if each.difference.kind is kind), _named)
+            if names := sorted(_named(group[0]) + _in_cases(group) for group in groups):
                 asides.append((label, ", ".join(names) + "."))
         untested = self.result.untested
         missing = [
@@ -223,6 +238,16 @@ def sides_of(difference: Disparity, width: int) -> list[tuple[str, str]]:
 def _thing(sighting: Sighting) -> object:
     difference = sighting.difference
     return difference.after if difference.kind is Kind.REFUSED and len(sighting.pair.probes) == 1 else difference.key
+
+
+def _cases_of(sightings: list[Sighting]) -> list[str]:
+    """A request that several cases share names none of them in particular."""
+    probes = [each.pair.probes for each in sightings]
+    return list(dict.fromkeys(each[0] for each in probes if len(each) == 1)) or [" with ".join(probes[0][:_NAMED])]
+
+
+def _in_cases(sightings: list[Sighting]) -> str:
+    return f" (in {some_of(_cases_of(sightings))})" if sightings[0].difference.kind is Kind.UPSTREAM else ""
 
 
 def _named(sighting: Sighting) -> str:
