@@ -134,5 +134,5 @@ def test_a_passing_failure_may_not_be_called_final_nor_a_refusal_a_success(exami
 
 
 def test_a_refusal_by_the_real_upstream_names_its_case(examine):
-    done = examine(lambda proxy: proxy, "params.seed", options=CHAT, behind=mock("seed-rejected", api_key=BACK_KEY))
-    assert "Began behind the gateway: status 400 (in params.seed)" in done.words
+    done = examine(lambda proxy: proxy, "params.n", options=CHAT, behind=mock("n-rejected", api_key=BACK_KEY))
+    assert "Began behind the gateway: status 400 (in params.n)" in done.words

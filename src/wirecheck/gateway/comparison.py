@@ -13,7 +13,7 @@ from wirecheck.gateway.requests import RequestComparison
 from wirecheck.gateway.scripts import FIRST_WORD, LONG_PAUSE, PACED
 from wirecheck.rules.catalogue import RULES, check
 from wirecheck.wire.exchange import Exchange
-from wirecheck.wire.modes import DIALECTS
+from wirecheck.wire.modes import DIALECTS, answer_of
 from wirecheck.wire.prompt import INSTRUCTING
 from wirecheck.wire.reader import EndKind
 from wirecheck.wire.reading import Api, Reading
@@ -42,7 +42,7 @@ _NOT_OF_THE_GATEWAY = (
 )
 """A gateway exists to map names of models, and timing depends on the machine's load."""
 _HARMFUL = ("responses.output_empty",)
-"""A warning of a server, whose clients may know it. Here a whole answer went in, and SDKs read none."""
+"""A warning of a server, whose clients may know it. Where an answer went in, it is an error that SDKs read none."""
 _OF_FORM = {
     name for name in RULES if not any(fnmatchcase(name, glob) for glob in (*_SEEN_EXACTLY, *_NOT_OF_THE_GATEWAY))
 }
@@ -154,6 +154,5 @@ def _of_rules(upstream: Reading, client: Reading) -> Iterator[Disparity]:
     behind = {each.id for each in check(upstream)} if found else set()
     for each in found:
         kind = Kind.UPSTREAM if each.id in behind else Kind.BROKEN
-        yield Disparity(
-            each.id, kind, "", None, each.summary, each.severity is Severity.WARNING and each.id not in _HARMFUL
-        )
+        is_harmful = each.id in _HARMFUL and any(it.text or it.calls for it in answer_of(upstream).candidates)
+        yield Disparity(each.id, kind, "", None, each.summary, each.severity is Severity.WARNING and not is_harmful)

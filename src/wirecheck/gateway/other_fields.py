@@ -40,7 +40,7 @@ _THOUGHTS = (
 )
 _WEIGHTY = frozenset(
     {"truncation", "service_tier", "context_management", "top_k", "verbosity", "detail", "format", "background"}
-    | {"thinking", "prediction", "modalities", "web_search_options"}
+    | {"prediction", "modalities", "web_search_options"}
 )
 """Another value of these changes what the model is given, what it answers, or the price."""
 _ORDINARY_TIERS = ("default", "standard_only")
@@ -115,6 +115,9 @@ def field_differences(lost: list[Unread], spare: list[Unread], client: Api, api:
 
 
 def _is_weighty(field: Unread) -> bool:
+    """In a message, `thinking` is a vendor's place for earlier thoughts."""
+    if field.name == "thinking":
+        return field.place == field.name
     return field.is_object or (field.name in _WEIGHTY and field.value not in _ORDINARY_TIERS)
 
 
