@@ -21,7 +21,7 @@ def examine(tmp_path, monkeypatch):
         port, file = free_port(), tmp_path / file
         with ExitStack() as stack:
             target = Target(f"http://127.0.0.1:{port}/v1", api_key=BACK_KEY, use_proxy=False)
-            url = stack.enter_context(running(habit(stack.enter_context(closing(Proxy(target, timeout=2))))))
+            url = stack.enter_context(running(habit(stack.enter_context(closing(Proxy(target, timeout=5))))))
             options += ("--upstream", stack.enter_context(running(behind))) if behind else ()
             options += tuple(f"--only={glob}" for glob in only) + (() if failures else ("--skip=failure",))
             arguments = ("--listen", port, "--model", model, "--stall", 0.3, "--json", file, *options)

@@ -72,7 +72,7 @@ def is_held_back(pair: RequestPair, pause: float) -> bool:
     if not (pair.upstream and (pair.upstream.exchange.seconds or 0) >= pause and FIRST_WORD.encode() in response.body):
         return False
     times = [read.seconds for read in response.reads if read.end > response.body.index(FIRST_WORD.encode())]
-    return bool(times) and times[-1] - times[0] < pause / 4
+    return bool(times) and times[-1] - times[0] < pause / 2
 
 
 def _of_repeats(pair: RequestPair, last: Reading) -> Iterator[Disparity]:

@@ -29,7 +29,7 @@ from wirecheck.gateway.fake_upstream import Answering, Awaited, FakeUpstream
 from wirecheck.gateway.judging import GatewayResult, cause_of
 from wirecheck.gateway.pairs import RequestPair, new_mark
 from wirecheck.gateway.scripts import LONG_PAUSE, PACED, SHORT_PAUSE, TOOLS, Script
-from wirecheck.gateway.upstream_faults import FAULTS, STALL, UpstreamFault
+from wirecheck.gateway.upstream_faults import BAD_REQUEST, FAULTS, STALL, UpstreamFault
 from wirecheck.hosting.server import running
 from wirecheck.mock import injection
 from wirecheck.mock.injection import ReplyScript
@@ -226,7 +226,8 @@ class _GatewaySession:
         for identifier, fault in FAULTS.items():
             fitting = [mode for mode in modes if mode.streamed or not fault.streamed]
             each_api = [group[0] for group in grouped(fitting, lambda mode: mode.api)]
-            for mode in each_api[:1] if identifier == STALL else each_api:
+            # Most failures take seconds, in waiting or in retries. A 400 does not, so streams get it too.
+            for mode in {STALL: each_api[:1], BAD_REQUEST: fitting}.get(identifier, each_api):
                 if not selects(f"{identifier}@{mode.name}", (), self.options.skip):
                     continue
                 prompt = plain_case(mode).prompt

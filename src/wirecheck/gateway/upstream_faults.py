@@ -106,7 +106,7 @@ def _refusing(status: int, message: str, code: str | None = None) -> UpstreamFau
 
 
 _SILENCE = ReplyScript(0, frames=[86_400.0], cut=True)
-STALL = "failure.stall"
+STALL, BAD_REQUEST = "failure.stall", "failure.400"
 FAULTS = {
     "failure.cut_stream": UpstreamFault("cut stream", "failure.stream", injection.cut_off, _on_broken_stream, True),
     "failure.early_end": UpstreamFault("early end", "failure.stream", injection.ended_early, _on_broken_stream, True),
@@ -118,7 +118,7 @@ FAULTS = {
         "early end in a call", "failure.stream", injection.ended_early, _on_broken_stream, True, True
     ),
     STALL: UpstreamFault("stall", "failure.stall", lambda _: _SILENCE, _on_stall),
-    "failure.400": _refusing(400, "The request is not valid."),
+    BAD_REQUEST: _refusing(400, "The request is not valid."),
     "failure.5xx": UpstreamFault("5xx", "failure.status", lambda _: injection.overload(), _on_status),
     "failure.429": UpstreamFault("429", "failure.status", lambda _: injection.rate_limit(), _on_status),
     "failure.404": _refusing(404, "The model does not exist.", "model_not_found"),
