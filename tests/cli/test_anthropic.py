@@ -55,4 +55,4 @@ def test_proxy_runs_a_command_and_a_contract_is_derived_from_its_traffic(tmp_pat
         command = ("--record", tmp_path / "traffic.jsonl", "--", sys.executable, "-c", PROGRAM)
         assert wirecheck("proxy", url.removesuffix("/v1"), "--repair", *command).exit_code == 0
     derived = wirecheck("contract", "init", "--from", tmp_path / "traffic.jsonl").output
-    assert all(f"probe: {name}\n" in derived for name in ("anthropic.tools_streamed", "tools.round_trip"))
+    assert all(f"probe: {name}," in derived for name in ("anthropic.tools_streamed", "tools.round_trip"))

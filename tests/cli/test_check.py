@@ -38,7 +38,7 @@ def test_a_correct_server_holds_and_the_run_is_saved(served, tmp_path):
     run = json.loads((tmp_path / "run.json").read_text())
     assert result.exit_code == 0
     assert "\x1b" not in result.output
-    assert run["target"] == {"base_url": served.url, "model": "mock-1"}
+    assert run["target"] == {"base_url": served.url, "model": "mock-1", "embedding_url": "", "embedding_model": ""}
     assert run["cost"]["requests"] == len(run["exchanges"]) == len(served.seen)
     assert all(result["exchanges"] for result in run["results"] if result["verdict"] != "skipped")
 

@@ -133,6 +133,7 @@ def test_failed_takes_what_a_stopped_run_left_undecided():
     assert decided("part.json") | decided("rest.json") == decided("whole.json")
 
 
+@pytest.mark.slow
 def test_failed_takes_the_rows_that_a_stop_left_unchecked():
     with endpoint("history-dropped") as served:
         assert check(served, "--contract", "basic", "--budget", 150, "--json", "part.json").exit_code == 3

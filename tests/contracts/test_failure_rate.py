@@ -169,6 +169,7 @@ def test_a_rows_own_limit_brings_the_tries_that_decide_it(tmp_path, row):
     assert run.cost.requests <= 2 * planned_spend(*needs_of(Options(), contract)).requests
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("share", "state", "tries"), [(1, "failed", 9), (0.1, "passed", 45), (0.7, "failed", 45)])
 def test_tries_that_disagree_bring_a_second_sample(tmp_path, share, state, tries):
     contract = contract_of(tmp_path, "rows: [{probe: stream.done, max_failure_rate: 0.3}]")

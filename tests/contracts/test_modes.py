@@ -84,6 +84,7 @@ def test_a_row_fails_in_its_own_modes_alone_and_names_the_worst(tmp_path, mode):
     assert judge(run, others).exit_status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("waiver", "result", "state"),
     [

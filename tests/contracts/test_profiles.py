@@ -75,6 +75,7 @@ def test_a_shape_for_other_models_only_warns():
     assert judgement.exit_status == 0 and "refused for the additional_tools item" in summaries(judgement)
 
 
+@pytest.mark.slow
 def test_the_window_must_hold_the_real_size(tmp_path):
     assert failed(outcome("codex", window=6_000, output_limit=1_000)[1]) == {"profile.codex-window"}
     messages = "[{role: system, content: <text 40000>}, {role: user, content: <text 40>}]"
@@ -83,6 +84,7 @@ def test_the_window_must_hold_the_real_size(tmp_path):
     assert run.result("profile.app-window").reason == "text_cut"
 
 
+@pytest.mark.slow
 def test_a_tool_that_is_skipped_in_silence_fails():
     def skips_namespaces(seen):
         if tools := seen.fields.get("tools"):
@@ -92,11 +94,13 @@ def test_a_tool_that_is_skipped_in_silence_fails():
     assert failed(outcome("codex", front=skips_namespaces)[1]) == {"profile.codex-tools"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["stream-loses-last-token", "stream-loses-spaces"])
 def test_streams_that_lose_text_fail(fault):
     assert "profile.opencode-text" in failed(outcome("opencode", fault)[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sent", "instead"), [(b'"Zo', b'"'), (b' a"', b'"'), (b' a"', b' a a"')])
 def test_a_stream_that_loses_or_doubles_any_word_fails(sent, instead):
     mock = roomy_mock()
@@ -119,6 +123,7 @@ def test_hurts_keeps_what_was_reported_unless_the_client_survived_it(tmp_path):
     assert "stream.id_changes" not in {each.id for each in survived.rows}
 
 
+@pytest.mark.slow
 def test_a_field_that_the_client_survives_does_not_hide_one_that_breaks_it():
     assert outcome("codex", "resp-created-without-output")[1].exit_status == 0
     assert "responses.field_needed" in failed(

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.contracts.test_traffic import chat
 from tests.support.contracts import mock, user, wirecheck
 from wirecheck.contracts.replay import replay_of
@@ -27,6 +29,7 @@ def test_the_longest_is_taken_even_where_every_request_is_unusual():
     assert (positions(traffic)[1], len(positions(traffic))) == (150, 100)
 
 
+@pytest.mark.slow
 def test_a_long_session_is_not_sent_turn_by_turn():
     traffic = [chat(user("word " * (20_000 + 100 * n))) for n in range(60)]
     assert 59 in positions(traffic)

@@ -51,6 +51,7 @@ def test_runs_fit_the_schema():
     assert schema_errors(published("run"), document)
 
 
+@pytest.mark.slow
 def test_the_contract_of_format_1_still_runs():
     judgement = judged(load_contract(CONTRACT), "stop-ignored-in-stream", "seed-ignored")
     assert (judgement.contract, judgement.exit_status) == ("support-bot", 0)

@@ -131,6 +131,7 @@ def test_a_request_that_timed_out_counts_against_the_budget():
     assert asyncio.run(has_room(settled())) and not asyncio.run(has_room(settled(given_up)))
 
 
+@pytest.mark.slow
 def test_a_default_run_and_each_built_in_contract_need_no_flag():
     names = [path.stem for path in Path(loading.__file__).with_name("builtin").glob("*.yaml")]
     assert len(names) > 10

@@ -118,6 +118,7 @@ def test_a_server_that_dies_leaves_the_results_so_far(clean):
     assert decided.items() <= clean.items()
 
 
+@pytest.mark.slow
 def test_a_server_that_drops_streams_in_company_gets_no_wrong_verdict(clean):
     def drops_streams(seen):
         if seen.fields.get("stream") and served.in_flight:

@@ -49,11 +49,13 @@ def test_a_tester_that_detects_nothing_fails():
     assert {"changed_wrong", "runs_with_a_miss"} <= set(failures_of((names, clean) for names, _ in first_runs()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verdict", ["broken", "ignored", "rejected", "altered"])
 def test_a_tester_that_accuses_everything_fails(verdict):
     assert "wrong" in failures_of((names, saying(run, verdict)) for names, run in first_runs())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verdict", ["inconclusive", "skipped"])
 def test_a_tester_that_decides_nothing_fails(verdict):
     assert "runs_with_a_miss" in failures_of((names, saying(run, verdict)) for names, run in first_runs())

@@ -73,6 +73,7 @@ def message_of(*deltas):
     return assemble_chat([*map(chunk, deltas), chunk({}, "stop")]).message
 
 
+@pytest.mark.slow
 @given(st.lists(st.text(min_size=1, max_size=3), min_size=1, max_size=5, unique=True))
 def test_an_unknown_field_in_pieces_is_joined(pieces):
     message = message_of(*({"x": piece, "y": {"z": piece, "same": "label"}, "list": [piece]} for piece in pieces))

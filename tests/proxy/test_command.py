@@ -141,6 +141,7 @@ def test_a_command_runs_through_it_and_the_findings_follow(tmp_path):
     assert len(list(read_traffic([file]))) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_ends_the_command_and_the_proxy_with_it(number, url):
     command = [*COMMAND, "proxy", url, "--", "sh", "-c", "sleep 0.2; echo up; exec sleep 30"]

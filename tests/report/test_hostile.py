@@ -63,6 +63,7 @@ def test_markdown_gains_no_link_image_or_html(outputs, name):
             assert re.fullmatch(r"<details><summary>[\w ()]+</summary>\n|</details>\n", block.content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["run junit", "matrix junit"])
 def test_junit_parses_and_gains_no_element(outputs, name):
     root = ElementTree.fromstring(outputs[name])
