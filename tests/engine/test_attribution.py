@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.endpoints import KEY, endpoint, error, verdicts
 from wirecheck.engine.check import run_check
-from wirecheck.engine.selection import Options
+from wirecheck.engine.selection import QUICK_REQUESTS, Options
 from wirecheck.engine.target import Target
 from wirecheck.wire.run import Rate
 from wirecheck.wire.runfile import dump_run, load_run
@@ -150,7 +150,7 @@ def test_a_server_with_responses_alone_is_checked_on_that():
     assert {verdicts(run)[name] for name in ("params.top_p@responses-stream", "endpoint.request_id")} == {"honoured"}
     assert verdicts(run)["endpoint.bad_key"] == "rejected"
     assert run.result("endpoint.chat").reason == "api_absent"
-    assert quick.cost.requests <= 15
+    assert quick.cost.requests <= QUICK_REQUESTS
     assert {verdicts(quick)[name] for name in ("responses.basic", "tools.call@responses")} == {"honoured"}
 
 

@@ -96,7 +96,7 @@ def test_a_passing_error_with_the_words_of_a_steady_one_accuses_nothing(clean):
         return ("logit_bias" in seen.fields or (is_late and next(turns) % 5 == 0)) and error(500)
 
     with endpoint(front=front) as served:
-        run = served.check(only=("params.logit_bias", "messages.history", "tools.call", "structured.json*"), modes=CHAT)
+        run = served.check(only=("params.logit_bias", "messages.history", "tools.call", "structured.*"), modes=CHAT)
     assert next(turns) > 20
     assert {result.feature for result in run.results if result.differs} == {"params.logit_bias"}
 

@@ -31,6 +31,8 @@ _NO_OCCASION = (
     "needs_reasoning",
     "greedy_replies_vary",
     "merge_unseen",  # Both messages arrive.
+    "window_not_reached",  # No prompt of the size that was asked for is cut.
+    "window_not_reached_elsewhere",
     "no_rate_limit",
     "no_rate_limit_in_burst",
 )

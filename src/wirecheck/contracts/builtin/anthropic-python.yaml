@@ -32,7 +32,7 @@ rows:
         - {name: current_time, description: <text 21>, input_schema: {additionalProperties: false, properties: {}, type: object}}
   # The rows from here on are written by hand.
   - probe: [anthropic.key_header.bearer, anthropic.versions.new]
-    undecided: pass
+    undecided: pass_if_untried
     why: version 2 of the SDK sends the key as Authorization, and names the newer API version
     fallback: use version 1 of the SDK
   - probe: anthropic.key_header.x_api_key
@@ -41,15 +41,15 @@ rows:
     fallback: give the key as auth_token
   - probe: anthropic.tools_streamed
     accept: [honoured, altered]
-    undecided: pass
+    undecided: pass_if_untried
     why: a tool loop goes on only while the stop reason is tool_use
   - probe: tools.parallel
     accept: [honoured, altered]
-    undecided: pass
+    undecided: pass_if_untried
     why: the stream helper keeps only the first of several calls that share a block
   - probe: anthropic.thinking_round
     accept: [honoured, accepted, altered, ignored]
-    undecided: pass
+    undecided: pass_if_untried
     why: a turn with thinking goes back as it came, and must be accepted
     fallback: switch thinking off
   - rule:

@@ -118,28 +118,28 @@ rows:
     accept: [honoured, altered]
     why: text and calls must come back in a sound stream
   - probe: [anthropic.key_header.bearer, anthropic.versions.beta]
-    undecided: pass
+    undecided: pass_if_untried
     why: it sends the key as Authorization, with ?beta=true and a list of betas
   - probe: params.forms.json_user_id
     why: each of its requests has JSON text as the user's id, so a refusal stops it at once
     fallback: run it through `wirecheck proxy --repair --from RUN`
   - probe: messages.system_last
     accept: [honoured, altered]
-    undecided: pass
+    undecided: pass_if_untried
     why: its requests often end in a system turn
   - probe: [tools.parallel, tools.conversation]
-    undecided: pass
+    undecided: pass_if_untried
     why: its loop never ends when a call's id comes again, and calls that share a block are lost
   - probe: anthropic.thinking_round
     accept: [honoured, accepted, altered, ignored]
-    undecided: pass
+    undecided: pass_if_untried
     why: it sends thinking back with each call, and the turn must be accepted
   - probe: [anthropic.cache, anthropic.usage, anthropic.count_tokens, anthropic.tool_result_image]
     on_failure: warn
     why: without this it works, but slowly, with a wrong context meter, or blind to the images that it reads
   - probe: params.context_overflow
     accept: [rejected, broken]
-    undecided: pass
+    undecided: pass_if_untried
     why: its history grows with each round, and a silent cut takes its instructions or its results
     fallback: count tokens before you send, and shorten the history yourself
   - rule:

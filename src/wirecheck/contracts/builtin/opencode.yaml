@@ -3,6 +3,10 @@ format: 2
 description: "opencode, on Chat Completions."
 modes: [chat-stream]
 max_failure_rate: 0.05
+not_tested:
+  - {what: "the effect of max_tokens, stream_options.include_usage, tool_choice", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
+  - {what: "the reasoning_content of earlier turns, at its real size", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
+  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: opencode
     api: chat
