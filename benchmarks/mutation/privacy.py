@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 
 from benchmarks.mutation.places import USER_NAMED, is_text, names_in
 from benchmarks.mutation.traffic import Recorded
+from wirecheck.wire.request_fields import HARMLESS_FIELDS
 
 _RUN_OF_WORDS = 4
 _SAMPLE = 24
 _SHORTEST_NAME = 8
 """A shorter name, such as `city`, may be in a contract by chance."""
+_ANY_TEXT = r"start: /[\\s\\S]+/"
+"""The grammar that a contract has in place of any other. A client's may begin alike."""
 _PUBLIC = (".$schema", ".type", ".model", ".include")
 
 
 def leaks(recording: Sequence[Recorded], contract: str) -> list[str]:
-    words = _words(contract)
+    words = _words(contract.replace(_ANY_TEXT, ""))
     runs = {run for length in range(1, _RUN_OF_WORDS + 1) for run in _runs(words, length)}
     found = set()
     for text in set(_users_own(recording)):
@@ -26,6 +29,7 @@ def leaks(recording: Sequence[Recorded], contract: str) -> list[str]:
             found |= runs & set(_runs(own, min(len(own), _RUN_OF_WORDS)))
     # A parameter may be called `description`, as a field of the API is.
     found -= {name for each in recording for slot in each.slots for name in names_in(slot.place)}
+    found -= HARMLESS_FIELDS
     return sorted(run for run in found if len(run) >= _SHORTEST_NAME)
 
 

@@ -239,7 +239,7 @@ def test_a_digest_of_a_schema_passes_and_what_it_hides_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("fault", "step", "state", "sentence"),
     [
-        ("cached-outside-prompt", "cache", "failed", "unlike in the recording"),
+        ("cached-outside-prompt", "cache", "failed", "unlike in the recorded replies"),
         ("usage-details-missing", "replies", "failed", "usage.prompt_tokens_details is missing"),
     ],
 )

@@ -31,6 +31,8 @@ _OF_THE_APIS = frozenset(
 """Any other field is a vendor's own, or repeats the request."""
 _THE_MODELS_CHOICE = ("refusal", "annotations", "summary", "stop_sequence", "function_call", "tool_calls")
 """Whether these hold a value depends on what the model writes."""
+_REPEAT_THE_REQUEST = ("text", "format", "reasoning", "tools", "tool_choice")
+_WITHIN_AN_EXTRA = re.compile(rf"\.(?:{'|'.join(_REPEAT_THE_REQUEST)}|cache_creation)(?:[.\[]|$)")
 _USERS_DATA = ("input", "embedding")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,60}", re.ASCII)
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
@@ -72,7 +74,9 @@ def _objects(value: object, place: str, by_kind: bool) -> Iterator[tuple[str, di
     elif isinstance(value, dict):
         yield place, value
         for name, inner in value.items():
-            if _is_standard(name, _type_of(name, inner)) and name not in _USERS_DATA:
+            # The keys of any other object may be the user's.
+            is_known = name in _OF_THE_APIS or _WITHIN_AN_EXTRA.fullmatch(f".{name}")
+            if is_known and name not in _USERS_DATA:
                 has_kinds = by_kind and isinstance(inner, dict) and name in ("item", "part", "delta", "content_block")
                 own = f"{place}.{name}"
                 yield from _objects(inner, _with_kind(own, inner, True) if has_kinds else own, by_kind)
@@ -146,10 +150,13 @@ class FieldTally:
             by_type: dict[str, list[str]] = defaultdict(list)
             for name, types in fields.items():
                 kinds = sorted(types - {_NOTHING})
-                is_extra = not kinds or not all(_is_standard(name, kind) for kind in kinds)
-                always = name in (self._always_there if is_extra else self._always_held)[place]
-                if is_extra == extras and (always or not is_extra):
-                    by_type["|".join(kinds) or _NOTHING].append(name if always else f"{name}?")
+                is_extra = not kinds or bool(_WITHIN_AN_EXTRA.search(place))
+                is_extra |= not all(_is_standard(name, kind) for kind in kinds)
+                is_held, is_there = name in self._always_held[place], name in self._always_there[place]
+                if is_extra and extras and is_there:
+                    by_type["|".join(kinds if is_held else [*kinds, _NOTHING])].append(name)
+                elif not (is_extra or extras):
+                    by_type["|".join(kinds)].append(name if is_held else f"{name}?")
             if by_type:
                 places["; ".join(f"{' '.join(names)}: {kind}" for kind, names in by_type.items())].append(place)
         return {" ".join(names): line for line, names in places.items()}
@@ -174,23 +181,29 @@ def expected_in(lines: Mapping[str, str]) -> Iterator[Expected]:
                 yield from (Expected(place, name.rstrip("?"), types, name[-1] != "?") for name in names.split())
 
 
-def differences(reply: Reply, lines: Mapping[str, str], *, extras: bool) -> list[str]:
+def differences(reply: Reply, lines: Mapping[str, str]) -> list[str]:
     """Returns each field that the reply lacks, or has with another type, in words."""
     fields, found = fields_of(reply.reading), []
     expected = list(expected_in(lines))
     for place, name, types, always in expected:
         if place not in fields:
             continue
-        where, has = f"{place}.{name}".removeprefix(f"{ROOT}."), fields[place].get(name, set())
+        where, has = _shown(f"{place}.{name}"), fields[place].get(name, set())
         if other := sorted(has - types - {_NOTHING}):
             found.append(f"{where} is {other[0]}, not {' or '.join(sorted(types))}")
-        elif always and not (has if extras else has - {_NOTHING}) and not (name == "content" and reply.calls):
+        elif always and not has & types and not (name == "content" and reply.calls):
             found.append(f"{where} is {'null or empty' if has else 'missing'}")
     known = {each.place for each in expected}
-    for place in fields if not extras else ():
-        if place.endswith("[]") and place not in known and any(each.startswith(place[:-1]) for each in known):
-            found.append(f"{place.removeprefix(f'{ROOT}.')} has no type")
+    for place in fields:
+        is_unknown = place.endswith("[]") and place not in known
+        if is_unknown and any(each.startswith(place[:-1]) for each in known):
+            found.append(f"{_shown(place)} has no type")
     return found
+
+
+def _shown(place: str) -> str:
+    """An event is shown by its type."""
+    return re.sub(rf"^{ROOT}(?:\.|\[([^\]]+)\])", lambda found: found[1] or "", place)
 
 
 def broken_sums(reply: Reply, reference: Reference) -> list[str]:
@@ -208,4 +221,4 @@ def unseen(replies: list[Reply], reference: Reference) -> list[str]:
         elif not always and not any(each.get(name, set()) - {_NOTHING} for each in here):
             missing.append(f"{place}.{name}")
     outermost = (each for each in missing if not any(each.startswith((f"{other}.", f"{other}[")) for other in missing))
-    return [each.removeprefix(f"{ROOT}.") for each in dict.fromkeys(outermost)]
+    return [_shown(each) for each in dict.fromkeys(outermost)]

@@ -74,9 +74,9 @@ async def _like_the_recorded(client: ClientTrial, *, extras: bool = False) -> Ou
     if talk.api is Api.EMBEDDINGS:
         ours.append(await client.as_client(opening(talk)))
     elif "text" in reference.had or not ours:
-        ours.append((await client.in_text(answers.copying(talk)))[1])
+        ours.append((await client.in_text(opening(talk) if talk.output_format else answers.copying(talk)))[1])
     for reply in filter(is_answer, ours):
-        complaints = replies.differences(reply, reference.extras if extras else reference.fields, extras=extras)
+        complaints = replies.differences(reply, reference.extras if extras else reference.fields)
         if complaints := complaints + ([] if extras else replies.broken_sums(reply, reference)):
             client.trial.cite({reply.position: False})
             return altered("replies_differ", reply, complaints=listed(complaints), every=complaints)

@@ -79,7 +79,7 @@ async def arrive(client: ClientTrial) -> Outcome:
         _, changed, same = needed[0]
         client.trial.cite({same.position: False})
         return ignored("keywords_lost", same, changed, parts=list(dict.fromkeys(each[0].what for each in needed)))
-    keywords = sorted({change.node.key for change, *_ in unseen} | {str(loss.part.path[-1]) for loss in losses})
+    keywords = sorted({_keyword(change.node) for change, *_ in unseen} | {str(loss.part.path[-1]) for loss in losses})
     hosted = sorted({kind_of(node.value) or "function" for node in tools if node not in shown})
     outcome = honoured("tools_arrive", *reversed(arrival.replies.values()), tools=len(shown))
     if keywords:
@@ -87,6 +87,11 @@ async def arrive(client: ClientTrial) -> Outcome:
     if any(node.path[0] not in ("tools", "functions") for node in shown):
         outcome = not_testing(outcome, ["the schema keywords of tools that come in an item of the conversation"])
     return not_testing(outcome, [f"whether the model can use a hosted or deferred {kind} tool" for kind in hosted])
+
+
+def _keyword(node: Node) -> str:
+    """One at the top of a schema is named with that, since it may be shown further in."""
+    return f"{node.path[-2]}.{node.key}" if node.path[-2] in SCHEMA_KEYS else node.key
 
 
 async def _may_be_missing(client: ClientTrial, loss: Loss[Slot]) -> bool:
