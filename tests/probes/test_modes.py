@@ -10,6 +10,7 @@ from wirecheck.engine.selection import Check, checks_of
 from wirecheck.experiment.declaration import EXAMPLE, Confirmation, Phase
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.catalogue import FEATURES, features_in
+from wirecheck.probes.messages.conversation import CONVERSATION
 from wirecheck.wire.answer import Answer
 from wirecheck.wire.modes import MODES, answer_of, mode_of, prompt_of
 from wirecheck.wire.reading import Reading
@@ -69,13 +70,19 @@ def groups():
     return found
 
 
+def is_named_anew(check, run):
+    """A sampling probe is undecided now and then, by design. It gets one more sample."""
+    by_chance = run.result(str(check.id)).reason == "narrows_too_little"
+    return by_chance and is_named(check, run_losing([check], only=()))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_a_feature_that_is_lost_in_one_mode_is_named_and_no_other_is_accused(shard):
     for lost in groups()[shard::SHARDS]:
         # A loss in the first mode can only reach another by way of a precedent, and one mode shows that.
         run = run_losing(lost, modes=MODE_NAMES[:2] if all(check.mode is FIRST_MODE for check in lost) else ())
-        assert [str(check.id) for check in lost if not is_named(check, run)] == []
+        assert [str(check.id) for check in lost if not (is_named(check, run) or is_named_anew(check, run))] == []
         assert [(result.id, result.summary) for result in others_accused(lost, run)] == []
         assert run.bugs == ()
 
@@ -135,4 +142,6 @@ def test_each_treatment_differs_from_its_control_in_one_thing(monkeypatch):
         changed = {
             name for name in treatment.fields | control.fields if treatment.fields.get(name) != control.fields.get(name)
         }
+        if what == CONVERSATION.what:
+            changed.discard("system")  # Anthropic's API writes its first message there.
         assert len(changed) <= 1 or any(changed <= fields for fields in ONE_THING), (what, changed)

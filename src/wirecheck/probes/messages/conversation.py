@@ -145,8 +145,8 @@ async def _witnessed(trial: Trial, shape: _Shape) -> Outcome:
 
     each = await trial.fixture(mark_tokens)
     by_count_alone = bool(each) and thinks_at_length(trial)
-    prompt = written(shape.texts)
-    reply = await trial.treat(trial.unanswered(prompt) if by_count_alone else prompt, control=trial.baseline)
+    prompt = trial.unanswered(written(shape.texts)) if by_count_alone else written(shape.texts)
+    reply = await trial.treat(prompt, control=prompt.but(messages=prompt.messages[-1:]))
     unsaid = [text for text in notes if not says_canary(reply, _WORDS[text])]
     outcome = honoured("canary_repeated", reply, what="each of several texts of a conversation")
     if each and reply.usage.input_tokens:
