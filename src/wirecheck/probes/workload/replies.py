@@ -54,7 +54,7 @@ Fields = dict[str, dict[str, set[str]]]
 
 def fields_of(reading: Reading) -> Fields:
     fields: Fields = defaultdict(lambda: defaultdict(set))
-    # Chat's lists hold one kind of thing, and only the first fragment of a call has its type.
+    # Chat's lists hold one kind of thing. Only the first fragment of a call is unlike the others.
     by_kind = reading.api in (Api.RESPONSES, Api.ANTHROPIC)
     for _, document in reading.documents:
         root = _with_kind(ROOT, document, by_kind) if reading.streamed and by_kind else ROOT
@@ -83,6 +83,8 @@ def _objects(value: object, place: str, by_kind: bool) -> Iterator[tuple[str, di
 
 
 def _with_kind(place: str, value: object, by_kind: bool) -> str:
+    if place.endswith("delta.tool_calls") and as_dict(value).get("id"):
+        return f"{place}[first]"
     kind = as_str(as_dict(value).get("type")) if by_kind else ""
     return f"{place}[{kind if _NAME.fullmatch(kind) else ''}]"
 
@@ -196,8 +198,8 @@ def differences(reply: Reply, lines: Mapping[str, str]) -> list[str]:
     known = {each.place for each in expected}
     for place in fields:
         is_unknown = place.endswith("[]") and place not in known
-        if is_unknown and any(each.startswith(place[:-1]) for each in known):
-            found.append(f"{_shown(place)} has no type")
+        if is_unknown and reply.reading.api is not Api.CHAT and any(each.startswith(place[:-1]) for each in known):
+            found.append(f"{_shown(place)}.type is missing")
     return found
 
 
