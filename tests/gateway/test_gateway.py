@@ -103,6 +103,7 @@ def test_every_format_has_the_entry_with_both_requests_and_a_curl_line(examine, 
 @slow
 def test_the_terminal_gives_up_examples_before_entries_to_keep_its_height(examine, monkeypatch):
     monkeypatch.setattr("wirecheck.report.terminal.gateway.MOST_LINES", 12)
+    monkeypatch.setenv("COLUMNS", "120")
     done = examine(dropping("seed", "tools"), "params.seed", "tools.call", options=CHAT)
     assert len(done.stdout.splitlines()) <= 14
     assert done.words.count("client sent") == 1 < len(done.faults)

@@ -65,9 +65,10 @@ class Contact:
         if whole.status not in _REFUSALS and not _is_answered_anyhow(mode, whole):
             return None
         if streaming not in self.baselines:
-            unusable = context.unusable.pop(streaming)
+            unusable, start = context.unusable.pop(streaming), len(self._dispatcher.replies)
             if not await self._try(streaming):
                 context.unusable[streaming] = unusable
+                self._searches += [each for each in self._dispatcher.replies[start:] if _is_answered_anyhow(mode, each)]
                 return None
             context.calibrations[streaming] = replace(context.calibrations[streaming], streams_only=True)
             context.unusable[mode] = replace(lacking(OPENERS[mode].id, whole).outcome, evidence={whole.position: False})
@@ -105,7 +106,7 @@ class Contact:
             if mode is ANTHROPIC:
                 start = len(self._dispatcher.replies)
                 await find_route(self._dispatcher, partial(first_try, trial, hint))
-                self._searches = [each for each in self._dispatcher.replies[start:] if is_search_miss(each)]
+                self._searches += [each for each in self._dispatcher.replies[start:] if is_search_miss(each)]
             self._cheapest[mode], reply = await calibrate(trial, hint)
             self.baselines[mode] = reply
             if unusable := self._why_unusable(mode, reply):
