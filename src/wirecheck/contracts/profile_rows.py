@@ -17,12 +17,13 @@ from wirecheck.contracts.untested import settings_without_a_test, unreached_limi
 from wirecheck.experiment.calls import Reply
 from wirecheck.probes.workload.cache import LEAST_HIT
 from wirecheck.probes.workload.conversation import Conversation
-from wirecheck.probes.workload.replies import FieldTally, sums_in, vectors_in
+from wirecheck.probes.workload.replies import FieldTally, sums_in
 from wirecheck.probes.workload.sketch import Reference, Workload, items_key, traits
 from wirecheck.probes.workload.steps import steps_for
 from wirecheck.wire.modes import MODES, mode_of
 from wirecheck.wire.reading import Api
 from wirecheck.wire.text import counted
+from wirecheck.wire.vectors import vectors_in
 
 _KEY_OF = {Api.CHAT: "messages", Api.RESPONSES: "input", Api.ANTHROPIC: "messages", Api.EMBEDDINGS: "input"}
 _PROTOCOL_HEADERS = ("anthropic-version", "anthropic-beta")

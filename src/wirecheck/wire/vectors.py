@@ -43,6 +43,11 @@ def vectors_of(reading: Reading) -> dict[str, Vector]:
     return {text: vector for text, vector in found.items() if vector}
 
 
+def vectors_in(reading: Reading) -> list[Vector]:
+    """In the order of the list, which is how the SDKs hand them on. One that cannot be read is empty."""
+    return [_readable(as_dict(item).get("embedding")) for item in as_list(as_dict(reading.json).get("data"))]
+
+
 def cosine(first: Vector, second: Vector) -> float:
     """0 where the two differ in size, or one has no direction."""
     lengths = math.hypot(*first) * math.hypot(*second)

@@ -4,20 +4,18 @@ Replies are walked as plain JSON. A field counts as there if it holds a value an
 their streams into chunks in different ways.
 """
 
-import base64
 import math
 import re
-import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.probes.workload.sketch import Reference
-from wirecheck.wire.jsontext import as_dict, as_list, as_str
+from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.usage import reported_usage
+from wirecheck.wire.vectors import vectors_in
 
 _OF_THE_APIS = frozenset(
     """id object type created created_at model status role index choices message delta content text refusal annotations
@@ -47,7 +45,6 @@ SUMS = {
     "unit_length": "a vector does not have the length 1",
 }
 
-Vector = list[float]
 Fields = dict[str, dict[str, set[str]]]
 """By place, the types of each field."""
 
@@ -98,20 +95,6 @@ def _type_of(name: str, value: object) -> str:
 def _is_standard(name: str, kind: str) -> bool:
     """A Responses object repeats the request's format under `text`."""
     return name in _OF_THE_APIS and (name, kind) != ("text", "object")
-
-
-def vectors_in(reading: Reading) -> list[Vector]:
-    """Returns them in the order of the list, which is how the SDKs hand them on."""
-    return [_vector(as_dict(item).get("embedding")) for item in as_list(as_dict(reading.json).get("data"))]
-
-
-def _vector(value: object) -> Vector:
-    if isinstance(value, str):
-        with suppress(ValueError, struct.error):
-            packed = base64.b64decode(value, validate=True)
-            return list(struct.unpack(f"<{len(packed) // 4}f", packed))
-    numbers = as_list(value)
-    return numbers if all(type(number) in (int, float) and abs(number) < 1e30 for number in numbers) else []
 
 
 def sums_in(reading: Reading) -> dict[str, bool]:

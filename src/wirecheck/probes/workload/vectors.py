@@ -7,11 +7,11 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, failure_of, honoured
 from wirecheck.probes.witness.arrival import TextEnd, prose
 from wirecheck.probes.workload.client import ClientTrial, is_answer
-from wirecheck.probes.workload.replies import Vector, vectors_in
 from wirecheck.probes.workload.sizes import at_full_size, first_cut, too_large
 from wirecheck.probes.workload.sketch import Body, Slot, filled, slots_in, token_ids
 from wirecheck.probes.workload.texts import named
 from wirecheck.wire.jsontext import as_dict, as_int
+from wirecheck.wire.vectors import Vector, vectors_in
 from wirecheck.wire.vocabulary import Verdict
 from wirecheck.wire.walking import value_at
 
