@@ -10,11 +10,11 @@ from fnmatch import fnmatchcase
 
 from tests.support.losses import is_named, others_accused, run_losing
 from wirecheck.engine.selection import checks_of
-from wirecheck.probes.catalogue import FEATURES
+from wirecheck.probes.catalogue import IN_REQUESTS
 
 
 def main(globs):
-    checks = [check for feature in FEATURES.values() for check in checks_of(feature)]
+    checks = [check for feature in IN_REQUESTS for check in checks_of(feature)]
     checks = [check for check in checks if any(fnmatchcase(str(check.id), glob) for glob in globs or ["*"])]
     named = blameless = 0
     for check in checks:

@@ -9,7 +9,7 @@ from tests.support.losses import is_named, needs_thinking, others_accused, overl
 from wirecheck.engine.selection import Check, checks_of
 from wirecheck.experiment.declaration import EXAMPLE, Confirmation, Phase
 from wirecheck.experiment.trial import Trial
-from wirecheck.probes.catalogue import FEATURES, features_in
+from wirecheck.probes.catalogue import FEATURES, IN_REQUESTS, features_in
 from wirecheck.probes.messages.conversation import CONVERSATION
 from wirecheck.wire.answer import Answer
 from wirecheck.wire.modes import MODES, answer_of, mode_of, prompt_of
@@ -31,7 +31,7 @@ def one_part_a_mode(feature):
 def used_by():
     """For each feature, all that its own experiment sends."""
     run, used = run_losing([], deep=True), {}
-    for feature in FEATURES.values():
+    for feature in IN_REQUESTS:
         results = (run.result(f"{feature.id}@{mode.name}") for mode in feature.uses)
         sent = {at for result in results if result.reason not in BUNDLED for at in result.exchanges}
         readings = [reading for at in sent if mode_of(reading := Reading(run.exchanges[at]))]
@@ -64,7 +64,7 @@ def can_share_a_run(one, other):
 @cache
 def groups():
     found = []
-    for check in (check for feature in FEATURES.values() for check in one_part_a_mode(feature)):
+    for check in (check for feature in IN_REQUESTS for check in one_part_a_mode(feature)):
         group = next((group for group in found if all(can_share_a_run(check, other) for other in group)), None)
         found.append([check]) if group is None else group.append(check)
     return found
@@ -90,7 +90,7 @@ def test_a_feature_that_is_lost_in_one_mode_is_named_and_no_other_is_accused(sha
 @pytest.mark.slow
 def test_the_losses_cover_every_feature_in_every_mode_that_can_express_it():
     lost = {(check.probe.id, check.mode) for group in groups() for check in group}
-    assert lost == {(feature.id, mode) for feature in FEATURES.values() for mode in feature.uses}
+    assert lost == {(feature.id, mode) for feature in IN_REQUESTS for mode in feature.uses}
     assert len(lost) > 200
     assert tuple(MODES) == MODE_NAMES
 
@@ -101,7 +101,7 @@ def test_a_run_that_loses_nothing_names_nothing():
     assert others_accused([], run_losing([check], only=("params.top_p",)))
 
 
-@pytest.mark.parametrize("feature", FEATURES.values(), ids=list(FEATURES))
+@pytest.mark.parametrize("feature", IN_REQUESTS, ids=lambda feature: feature.id)
 def test_what_is_added_is_seen_in_the_recorded_request_and_can_be_taken_out(feature):
     for check in checks_of(feature):
         dialect, use = check.mode.dialect, check.case.use

@@ -42,7 +42,10 @@ def _price(_context: click.Context, _option: click.Parameter, text: str | None) 
 
 
 price_option = click.option(
-    "--price", callback=_price, metavar="IN,OUT", help="Money for a million input and output tokens, to show the cost."
+    "--price",
+    callback=_price,
+    metavar="IN,OUT[,CACHED]",
+    help="Money for a million input, output and cached tokens, to show costs. [default for CACHED: a tenth of IN]",
 )
 
 

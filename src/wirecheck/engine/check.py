@@ -22,7 +22,7 @@ from wirecheck.engine.progress import Progress, Reporter
 from wirecheck.engine.queue import Batch, Lane, Step, batches
 from wirecheck.engine.rates import rates_of
 from wirecheck.engine.recheck import Rechecker, unconfirmed
-from wirecheck.engine.results import coverage, results_of
+from wirecheck.engine.results import coverage, priced, results_of
 from wirecheck.engine.resuming import refuse_another_server
 from wirecheck.engine.selection import (
     QUICK_REQUESTS,
@@ -289,7 +289,7 @@ class _Runner:
         absent = [outcome.facts["api"] for outcome in seen if outcome.reason == "api_absent"]
         results = results_of(
             self._extra,
-            outcomes,
+            {check: priced(outcome, options.price) for check, outcome in outcomes.items()},
             lambda check: (check.api not in absent and why_not(check, options, primary)) or "not_selected",
             self._attempts.bugs,
         )

@@ -10,6 +10,7 @@ from wirecheck.experiment.declaration import Probe
 from wirecheck.experiment.outcome import Outcome, skipped
 from wirecheck.probes.catalogue import PROBES, result_ids
 from wirecheck.rules.catalogue import RULES
+from wirecheck.wire.price import Overcharge, Price
 from wirecheck.wire.run import Coverage, Result, ResultId, worst_of
 from wirecheck.wire.vocabulary import Verdict, layer_rank
 
@@ -31,6 +32,14 @@ def results_of(
         if probe.uses:
             results += tried
     return sorted(results, key=lambda result: layer_rank(result.layer))
+
+
+def priced(outcome: Outcome, price: Price | None) -> Outcome:
+    """Gives an outcome that has the fact `overcharge` its share of that bill."""
+    if price is None or "overcharge" not in outcome.facts:
+        return outcome
+    share = price.share_of(Overcharge(**outcome.facts["overcharge"]))
+    return replace(outcome, facts=outcome.facts | {"bill_share": round(share, 4)})
 
 
 def combined(identifier: ResultId, members: Mapping[str, Result]) -> Result:
@@ -109,6 +118,8 @@ def _result(check: Check, outcome: Outcome, bugs: list[str]) -> Result:
 def _summary(outcome: Outcome) -> str:
     facts = outcome.facts
     clauses = [in_words(outcome.reason, facts)]
+    if facts.get("bill_share"):
+        clauses.append(in_words("bill_share", facts))
     if facts.get("under_load"):
         clauses.append(in_words("under_load", facts))
     if facts.get("on_backends"):

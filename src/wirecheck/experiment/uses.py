@@ -28,6 +28,10 @@ class Use:
         return self.remove(prompt) != prompt and bool(answer is None or not self.shows or self.shows(answer))
 
 
+ANY_REQUEST = Use("any request", lambda prompt: prompt, lambda prompt: prompt)
+"""For a probe that is made in each mode, and has nothing to add to a prompt or to take out of one."""
+
+
 def setting(what: str, *, idle: object = None, **values: Any) -> Use:
     """Sets fields of the prompt. The last is the feature itself, and does nothing at the value `idle`."""
     name = list(values)[-1]

@@ -8,7 +8,7 @@ from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, assistant, syst
 from wirecheck.experiment.uses import Edit, Use, packed
 from wirecheck.gateway import picture, scripts
 from wirecheck.gateway.scripts import MARK, TOOLS, Script
-from wirecheck.probes.catalogue import FEATURES
+from wirecheck.probes.catalogue import IN_REQUESTS
 from wirecheck.probes.generated.combinations import INGREDIENTS, combination_of, composed, next_combination, pairs_of
 from wirecheck.probes.generated.shapes import PAIRED
 from wirecheck.probes.generated.values import VALUES
@@ -201,7 +201,7 @@ def request_cases(mode: Mode, wanted: Wanted) -> list[GatewayCase]:
 
 def _of_features(mode: Mode, wanted: Wanted) -> Iterator[GatewayCase]:
     bundles: dict[str, dict[Use, str]] = {}
-    for probe in FEATURES.values():
+    for probe in IN_REQUESTS:
         name = probe.id.partition(".")[2]
         is_legal = Verdict.REJECTED not in probe.expected and probe.id not in _NOT_FOR_A_GATEWAY
         # The values that a model is asked to return are in the upstream's scripts.
@@ -219,7 +219,7 @@ def _of_features(mode: Mode, wanted: Wanted) -> Iterator[GatewayCase]:
 
 def _generated(mode: Mode, wanted: Wanted) -> Iterator[GatewayCase]:
     alone = {}
-    for probe in FEATURES.values():
+    for probe in IN_REQUESTS:
         for part in probe.uses.get(mode, {}) if probe.id.partition(".")[2] in _GENERATED else ():
             if part in INGREDIENTS and wanted(identifier := f"{probe.id}.{part}"):
                 alone[combination_of(part)] = GatewayCase((identifier,), composed(combination_of(part), _BASE))

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from wirecheck import probes
 from wirecheck.experiment.declaration import Probe
+from wirecheck.experiment.uses import ANY_REQUEST
 from wirecheck.wire.answer import Answer
 from wirecheck.wire.modes import Mode
 from wirecheck.wire.prompt import Prompt
@@ -17,6 +18,8 @@ _declared = [value for module in _modules for value in list(vars(module).values(
 
 PROBES: dict[str, Probe] = {probe.id: probe for probe in sorted(_declared, key=lambda probe: LAYERS.index(probe.layer))}
 FEATURES = {identifier: probe for identifier, probe in PROBES.items() if probe.uses}
+IN_REQUESTS = [probe for probe in FEATURES.values() if all(c.use is not ANY_REQUEST for c in probe.cases.values())]
+"""The features that a request can hold, and so can lose."""
 
 
 def result_ids() -> Iterator[str]:
