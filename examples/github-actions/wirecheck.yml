@@ -31,8 +31,8 @@ jobs:
           - { name: staging, url: "https://staging.example.com/v1", model: my-model, key: STAGING_API_KEY }
           - { name: fallback, url: "https://api.example.net/v1", model: other-model, key: FALLBACK_API_KEY }
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install
@@ -44,12 +44,13 @@ jobs:
           MODEL: ${{ matrix.model }}
           WIRECHECK_API_KEY: ${{ secrets[matrix.key] }}
         run: |
+          # The default budget is 500,000 tokens. Before you lower it, see what --plan says of your contract.
           baseline=()
           if [ -f "baselines/$NAME.json" ]; then baseline=(--baseline "baselines/$NAME.json"); fi
           mkdir -p results
-          wirecheck check "$URL" --model "$MODEL" --contract app.wirecheck.yaml --budget 80000 "${baseline[@]}" \
+          wirecheck check "$URL" --model "$MODEL" --contract app.wirecheck.yaml "${baseline[@]}" \
             --json "results/$NAME.json" --junit "results/$NAME.xml" --html "results/$NAME.html"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: wirecheck-${{ matrix.name }}
@@ -60,13 +61,13 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install
         run: pip install "${WIRECHECK_PACKAGE:?set the repository variable WIRECHECK_PACKAGE}"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: wirecheck-*
           path: results

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from wirecheck.contracts.features_used import agent_of, features_used, is_answered_request, terms_of
+from wirecheck.contracts.features_used import agent_of, features_used, is_answered_request, terms_of, was_answered
 from wirecheck.contracts.format import LARGEST_WINDOW
 from wirecheck.contracts.names import PROBE_OF, checks_named
 from wirecheck.contracts.not_tested import RUN_IT
@@ -52,7 +52,7 @@ class _Tally:
         self.is_numbered = is_numbered
         """Whether `pair --exchange` can find an exchange by its number."""
         self.first_seen: dict[str, int] = {}
-        self.requests = self.refused = self.window = 0
+        self.requests = self.refused = self.replies_alone = self.window = 0
         self.modes: set[str] = set()
         self.used: defaultdict[str, set[str]] = defaultdict(set)
         """By the id of a row, the modes in which its feature was seen."""
@@ -74,6 +74,8 @@ class _Tally:
                 self.other_routes.add(route[1] or "/responses/ID")
             elif reading.request and reading.api:
                 self.refused += 1
+            elif was_answered(recorded) and not reading.exchange.request.body:
+                self.replies_alone += 1
             return
         self.requests += 1
         self.models[reading.api is Api.EMBEDDINGS].add(as_str(reading.request.get("model")))
@@ -102,6 +104,11 @@ def derive(exchanges: Iterable[Exchange], recording: str = "") -> str:
     tally = _Tally(is_numbered=bool(recording))
     for position, exchange in enumerate(exchanges, 1):
         tally.add(Reply(position, Reading(exchange)))
+    if tally.replies_alone and not tally.requests:
+        raise NothingToDerive(
+            "it holds only replies, and a contract is made from requests. If these are the results of a batch, "
+            "give the file of requests too"
+        )
     if not tally.requests:
         why = f"all {tally.refused} were refused" if tally.refused else "it holds none"
         raise NothingToDerive(

@@ -37,6 +37,8 @@ def xml_of(suites: Sequence[Element]) -> str:
     for element in (root, *root):
         for attribute, tag in _COUNTS.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    # The schema of Jenkins's xUnit plugin has this count only on a suite.
+    del root.attrib["skipped"]
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{inert(tostring(root, encoding="unicode"))}\n'
 

@@ -107,7 +107,9 @@ def forbids_parallel_calls(request: dict[str, Any]) -> bool:
 
 def has_hidden_context(request: dict[str, Any]) -> bool:
     """Whether the server is meant to add to the prompt, or to take several turns of its own."""
-    tools = map(as_dict, as_list(request.get("tools")))
+    tools = [as_dict(tool) for tool in as_list(request.get("tools"))]
+    if any(caller != "direct" for tool in tools for caller in as_list(tool.get("allowed_callers"))):
+        return True  # The server adds the tool that runs the calling code.
     hosted = (tool.get("type") not in ("function", "custom") and "input_schema" not in tool for tool in tools)
     loaded = ("tools" in as_dict(item) for item in as_list(request.get("input")))
     return asks_for_more_context(request) or any(hosted) or any(loaded)

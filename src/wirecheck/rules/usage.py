@@ -1,6 +1,7 @@
 """Rules on token counts: that they are there, in their place, and add up."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from wirecheck.rules.asked import answers, generated, output_tokens, ran_to_its_end, word_count
 from wirecheck.rules.opt_ins import asks_for_running_usage, asks_for_usage
@@ -259,6 +260,8 @@ def plausibility(reading: Reading) -> Iterator[Hit]:
         return
     if reading.anthropic and not reading.anthropic.stop_reason:
         return  # The last counts come with it.
+    if reading.anthropic and _comes_from_running_code(reading.anthropic.content):
+        return
     if reading.usage.input_tokens == 0:
         yield ZERO.hit_as("input", "$.usage")
     counted = output_tokens(reading)
@@ -267,6 +270,12 @@ def plausibility(reading: Reading) -> Iterator[Hit]:
     # A word takes at least one token in common tokenizers; the margin is for those that join a few.
     elif counted and (words := sum(word_count(generated(reading, choice)) for choice in choices)) > 2 * counted + 4:
         yield IMPLAUSIBLE.hit("$.usage", words=words, tokens=counted)
+
+
+def _comes_from_running_code(blocks: list[dict[str, Any]]) -> bool:
+    """Code that the model wrote in an earlier turn makes these calls, so no tokens were used."""
+    callers = [as_dict(block.get("caller")).get("type") for block in blocks]
+    return bool(callers) and all(caller not in (None, "direct") for caller in callers)
 
 
 @examines(Scope.CHAT_STREAM)

@@ -1,12 +1,14 @@
-"""A reply that was saved without its request, as plain `curl` writes it."""
+"""A reply that was saved without its request, as plain `curl` writes it, or without its URL."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
-from wirecheck.traffic.entries import with_response
+from wirecheck.traffic.entries import from_record, with_response
 from wirecheck.wire.errors import ANTHROPIC_ERROR_TYPES, Envelope, ErrorKind, carries_error, classify_error
 from wirecheck.wire.exchange import Exchange, Request
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, parse_json
+from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.sse import looks_like_sse
 
 _CHAT, _RESPONSES = Request("POST", "/chat/completions"), Request("POST", "/responses")
@@ -45,6 +47,17 @@ def read_bare(data: bytes, source: str, status: int = 200, headers: dict[str, st
     except ValueError:
         request = _OTHER if _OTHER_EVENT.search(data, 0, 2000) else _CHAT
     return with_response(request, status, headers, data, source)
+
+
+def from_cassette(interaction: object, source: str) -> Exchange:
+    """Some projects put a placeholder in the place of each URL. The reply then shows the route."""
+    record = as_dict(interaction)
+    request = as_dict(record.get("request"))
+    if not is_placeholder(as_str(request.get("uri"))):
+        return from_record(interaction, source)
+    exchange = from_record(record | {"request": request | {"uri": _CHAT.url}}, source)
+    route = read_bare(exchange.response.body, source).request
+    return replace(exchange, request=replace(exchange.request, url=route.url))
 
 
 def as_sent(stream: bytes) -> bytes:

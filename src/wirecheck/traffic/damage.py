@@ -25,9 +25,9 @@ class UnknownFormat(ValueError):
 
     def __init__(self, cause: str = "it is in no known format") -> None:
         super().__init__(
-            f"{cause}. The formats are HAR; vcrpy, Ruby VCR and go-vcr cassettes; httpmock recordings; JSON Lines with "
-            "a `request` and a `response` on each line; batch files; LiteLLM's logs; wirecheck's run files and "
-            "recordings; the output of `curl -i` and `curl -v`; and a bare stream or JSON reply"
+            f"{cause}. The formats are HAR; vcrpy, Ruby VCR and go-vcr cassettes; httpmock and nock recordings; "
+            "JSON Lines with a `request` and a `response` on each line; batch files; LiteLLM's logs; wirecheck's "
+            "run files and recordings; the output of `curl -i` and `curl -v`; and a bare stream or JSON reply"
         )
 
 

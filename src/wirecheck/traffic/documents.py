@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from wirecheck.traffic.bare import bare_reply, is_reply
+from wirecheck.traffic.bare import bare_reply, from_cassette, is_reply
 from wirecheck.traffic.damage import Damage, NotHttp, UnknownFormat, attempt, not_json
 from wirecheck.traffic.entries import check_format, from_har, from_record, is_http
 from wirecheck.traffic.jsonstream import BadItem, Path, items_in
@@ -21,14 +21,15 @@ TOO_LARGE = f"is larger than {DOCUMENT_BYTES // MIB} MiB"
 
 _READ_WHOLE = 8 * MIB
 _TRAFFIC_KEY = re.compile(
-    rb'"(?:log|(?:http_)?interactions|exchanges|wirecheck|request|choices|output|embedding|custom_id|call_type)"\s*:'
+    rb'"(?:log|(?:http_)?interactions|exchanges|wirecheck|request|choices|output|embedding|custom_id|call_type'
+    rb'|rawHeaders)"\s*:'
 )
 _FORMAT = re.compile(rb'\s*\{\s*"format"\s*:\s*(\d{1,9})\b')
 # Where each format keeps its list: what an item is called, the first one's number, and its reader.
 _LISTS: dict[Path, tuple[str, int, Callable[[Any, str], Exchange] | None]] = {
     ("log", "entries"): ("entry", 1, from_har),
-    ("interactions",): ("interaction", 1, from_record),
-    ("http_interactions",): ("interaction", 1, from_record),
+    ("interactions",): ("interaction", 1, from_cassette),
+    ("http_interactions",): ("interaction", 1, from_cassette),
     # A run's own findings count its exchanges from 0.
     ("exchanges",): ("exchange", 0, from_record),
     ("runs", None, "exchanges"): ("exchange", 0, from_record),
@@ -65,7 +66,9 @@ def read_yaml(data: bytes, name: str) -> Iterator[Exchange | Damage]:
     if len(data) > DOCUMENT_BYTES:
         raise ValueError(f"the file {TOO_LARGE}")
     for number, (line, build) in enumerate(interactions(data), 1):
-        yield attempt(lambda build, source: from_record(build(), source), build, f"{name}:{line}, interaction {number}")
+        yield attempt(
+            lambda build, source: from_cassette(build(), source), build, f"{name}:{line}, interaction {number}"
+        )
 
 
 def _whole(data: bytes, document: Any, name: str) -> Iterator[Record | Exchange | Damage]:

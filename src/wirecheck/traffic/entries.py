@@ -162,6 +162,9 @@ def _record_body(message: dict[str, Any]) -> bytes:
     if packed := message.get("body_base64"):
         return base64.b64decode(packed)
     body = message.get("body", message.get("content"))
+    if body is None:
+        # claude-trace keeps there what is not JSON, such as a stream.
+        body = message.get("body_raw")
     if isinstance(body, dict) and body.keys() & {"string", "base64_string"} and len(body) <= 3:
         body = base64.b64decode(body["base64_string"]) if body.get("base64_string") else body.get("string")
     if isinstance(body, str):

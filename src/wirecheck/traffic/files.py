@@ -27,7 +27,9 @@ STANDARD_INPUT = Path("-")
 _HEAD_BYTES = MIB
 _TRAFFIC_NAME = re.compile(r"\.(?:har|jsonl|ndjson|sse)(?:\.\d+)?(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__")
-_CASSETTE = re.compile(rb"^(?:http_)?interactions *:|^when: *\r?\n(?: .*\n){0,5}? +path:", re.MULTILINE)
+_CASSETTE = re.compile(
+    rb"^(?:http_)?interactions *:|^when: *\r?\n(?: .*\n){0,5}? +path:|^requests:\s+- body:", re.MULTILINE
+)
 # The start of an array, a HAR file, a cassette in JSON or a run file.
 _COLLECTION = re.compile(rb'\A\[\s*\{|"(?:entries|(?:http_)?interactions|exchanges)"\s*:\s*\[')
 _RECORD_LINE = re.compile(rb'\s*\{.*"(?:request|response)" *: *\{')

@@ -45,10 +45,23 @@ def from_litellm(entry: object, source: str) -> Exchange:
     sent, received = (to_json_bytes(body) if body else b"" for body in (request, reply))
     is_masked = is_merged or bool(_MASKED.search(sent) or _MASKED.search(received))
     # Of a failure it keeps only its own wording, and of a masked reply sometimes only the mask.
-    received = b"" if not found else _as_stream(reply, asks_for_usage(request)) if streamed else received
+    if not found or _status(row) != 200:
+        received = b""
+    elif streamed:
+        received = _as_stream(reply, asks_for_usage(request))
     url = _ROUTE_IN_BASE.sub("", as_str(row.get("api_base")), count=1) + shown
-    record = {"request": {"method": "POST", "url": url, "body": sent}, "response": {"status": 200, "body": received}}
+    response = {"status": _status(row), "body": received}
+    record = {"request": {"method": "POST", "url": url, "body": sent}, "response": response}
     return replace(from_record(record, source), content_redacted=is_masked)
+
+
+def _status(row: dict[str, Any]) -> int:
+    """The spend logs keep the failure under `metadata`. One without a code, such as a time-out, is taken as a 500."""
+    metadata = as_dict(_parsed(row.get("metadata")))
+    if as_str(row.get("status") or metadata.get("status")).lower() != "failure":
+        return 200
+    code = str(as_dict(row.get("error_information") or metadata.get("error_information")).get("error_code"))
+    return int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else 500
 
 
 def _as_stream(reply: dict[str, Any], with_usage: bool) -> bytes:

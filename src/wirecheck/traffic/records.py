@@ -9,10 +9,12 @@ from wirecheck.traffic.damage import Damage, UnknownFormat, attempt
 from wirecheck.traffic.entries import from_record
 from wirecheck.traffic.litellm import from_litellm, litellm_rows
 from wirecheck.traffic.logged_stream import LoggedStream, is_stream_event
+from wirecheck.traffic.nock import from_nock, is_nock
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import as_dict, as_list, to_json_bytes
 
 MOST_DAMAGE_IN_A_ROW = 100_000
+_TRACE = "it is an OpenTelemetry trace, which holds no HTTP bodies. Record the traffic with `wirecheck proxy --record`"
 
 
 class Record(NamedTuple):
@@ -26,7 +28,7 @@ def exchanges_in(
     """One file's. Raises UnknownFormat if it has records, and none of a known kind."""
     stream: LoggedStream | None = None
     held: list[Damage] = []
-    is_known = is_strange = False
+    is_known = is_strange = is_trace = False
     try:
         for item in items:
             if isinstance(item, Record):
@@ -35,6 +37,7 @@ def exchanges_in(
                 found = _read(item, batches, upstream)
                 if found is None and not is_stream_event(item.value):
                     is_strange = True
+                    is_trace = is_trace or _is_trace(item.value)
                     held.append(Damage(item.source, "it has no `request` object"))
                 else:
                     yield from _pending(stream, held)
@@ -54,8 +57,15 @@ def exchanges_in(
             yield from _pending(stream, held)
             raise
     if is_strange and not is_known:
-        raise UnknownFormat
+        raise UnknownFormat(_TRACE) if is_trace else UnknownFormat
     yield from _pending(stream, held)
+
+
+def _is_trace(value: object) -> bool:
+    """OpenTelemetry's own JSON, or Tempo's."""
+    fields = as_dict(value)
+    groups = as_list(fields.get("resourceSpans") or fields.get("batches"))
+    return any("scopeSpans" in as_dict(group) for group in groups)
 
 
 def _pending(stream: LoggedStream | None, held: list[Damage]) -> Iterator[Exchange | Damage]:
@@ -74,6 +84,8 @@ def _read(record: Record, batches: Batches, upstream: bool) -> list[Exchange | D
         legs = as_list(fields.get("upstream")) if upstream else []
         entries = [as_dict(leg) | {"format": fields.get("format")} for leg in legs] or [fields]
         return [attempt(from_record, entry, source) for entry in entries]
+    if is_nock(fields):
+        return [attempt(from_nock, fields, source)]
     if rows := litellm_rows(fields):
         places = [f"{source}, row {number}" for number in range(1, len(rows) + 1)] if len(rows) > 1 else [source]
         return [attempt(from_litellm, row, place) for row, place in zip(rows, places, strict=True)]

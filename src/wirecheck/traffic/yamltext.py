@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from wirecheck.traffic.damage import NotHttp, UnknownFormat
 from wirecheck.traffic.entries import HTTP_FIELDS
@@ -20,6 +21,7 @@ VALUES = 300_000
 EXPANDED_BYTES = 128 * MIB
 
 _FIRST_ITEM = re.compile(rb"^(?:http_)?interactions: *\r?\n( *)- ", re.MULTILINE)
+_STRING, _MAPPING = "tag:yaml.org,2002:str", "tag:yaml.org,2002:map"
 
 
 class _Plain(SafeConstructor):
@@ -58,7 +60,7 @@ def interactions(data: bytes) -> Iterator[tuple[int, Callable[[], Any]]]:
 
 def _interactions_in(roots: list[Any]) -> Iterator[tuple[int, Callable[[], Any]]]:
     # httpmock writes a document for each.
-    nodes = [root for root in roots if _field(root, "when")]
+    nodes = [root for root in roots if _field(root, "when")] or [pair for root in roots for pair in _paired(root)]
     if not nodes:
         lists = [_field(root, "interactions") or _field(root, "http_interactions") for root in roots]
         if not any(isinstance(listed, SequenceNode) for listed in lists):
@@ -67,6 +69,18 @@ def _interactions_in(roots: list[Any]) -> Iterator[tuple[int, Callable[[], Any]]
         if nodes and not any(_field(_field(node, "request"), name) for node in nodes for name in HTTP_FIELDS):
             raise NotHttp
     yield from ((node.start_mark.line + 1, partial(_build, node)) for node in nodes)
+
+
+def _paired(root: Node) -> Iterator[Node]:
+    """LangChain's cassettes have one list of requests and one of responses."""
+    requests, responses = _field(root, "requests"), _field(root, "responses")
+    if not isinstance(requests, SequenceNode):
+        return
+    replies = responses.value if isinstance(responses, SequenceNode) else []
+    for request, reply in zip_longest(requests.value, replies):
+        halves = {"request": request, "response": reply}
+        pairs = [(ScalarNode(_STRING, name), half) for name, half in halves.items() if half is not None]
+        yield MappingNode(_MAPPING, pairs, pairs[0][1].start_mark)
 
 
 def _field(node: Node | None, name: str) -> Any:
