@@ -44,3 +44,14 @@ def recorded_streams(route):
         and record["response"]["status"] == 200
         and "event-stream" in record["response"]["headers"].get("content-type", "")
     ]
+
+
+@cache
+def vendors_records():
+    """The route and the record of each POST to OpenAI's or Anthropic's own API."""
+    both = [*records(), *map(json.loads, (TRAFFIC / "messages.jsonl").read_bytes().splitlines())]
+    return [
+        (record["request"]["url"].partition("/v1")[2].partition("?")[0], record)
+        for record in both
+        if record["provider"] in ("api.openai.com", "api.anthropic.com") and record["request"]["method"] == "POST"
+    ]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wirecheck.mock.api import shared
+from wirecheck.mock.api.anthropic_strict import check_strict
 from wirecheck.mock.api.anthropic_turns import Marker, Transcript, blocks_of, is_marked
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
@@ -51,6 +52,7 @@ def read_anthropic(body: Fields, headers: Mapping[str, str], limits: ModelLimits
         raise body.invalid("stop_sequences", "each must hold more than white space")
     _read_tools(job, body)
     _read_output(job, body)
+    check_strict([job.schema or {}, *(tool.parameters for tool in job.tools if tool.strict)])
     thinking = _thinking(job, body)
     conversation = Transcript(_system(body))
     conversation.mark(blocks_of(body, "system"))

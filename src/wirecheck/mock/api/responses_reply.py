@@ -3,22 +3,27 @@
 import time
 from collections.abc import Iterator
 from copy import copy, deepcopy
+from random import Random
 
 from wirecheck.mock.api.logprobs import logprob_entries
 from wirecheck.mock.call import Event, Json, MockCall
 from wirecheck.mock.model.generation import random_id
-from wirecheck.mock.model.job import JobChoice, JobToolCall
-from wirecheck.wire.jsontext import as_dict, as_list
+from wirecheck.mock.model.job import JobChoice, JobOutcome, JobToolCall
+from wirecheck.wire.jsontext import as_dict, as_list, as_str
 
 _ECHOED: Json = {
     "background": False,
+    "frequency_penalty": 0.0,
     "instructions": None,
     "max_output_tokens": None,
     "max_tool_calls": None,
     "metadata": {},
+    "moderation": None,
     "parallel_tool_calls": True,
+    "presence_penalty": 0.0,
     "previous_response_id": None,
     "prompt_cache_key": None,
+    "prompt_cache_retention": "in_memory",
     "safety_identifier": None,
     "store": True,
     "temperature": 1.0,
@@ -31,8 +36,9 @@ _ECHOED: Json = {
 """What a response repeats of its request, with the defaults."""
 
 
-def response(call: MockCall) -> Json:
-    choice, outcome, now = call.outcome.choices[0], call.outcome, int(time.time())
+def response(call: MockCall, output: list[Json] | None = None) -> Json:
+    """Without `output`, the items are those of the call's outcome."""
+    choice, now = call.outcome.choices[0], int(time.time())
     reasoning = as_dict(call.body.get("reasoning"))
     return {
         "id": call.hex_id("resp_"),
@@ -43,25 +49,37 @@ def response(call: MockCall) -> Json:
         "error": None,
         "incomplete_details": {"reason": "max_output_tokens"} if choice.cut else None,
         "model": call.model,
-        "output": _output(call, choice),
+        "output": output or _output(call, choice),
         **{
             name: copy(default) if call.body.get(name) is None else call.body[name] for name, default in _ECHOED.items()
         },
-        "reasoning": {"effort": call.job.effort, "summary": reasoning.get("summary")},
-        "service_tier": "default",
-        "text": {"format": {"type": "text"}, "verbosity": "medium"} | as_dict(call.body.get("text")),
-        "tools": _tools(call),
-        "usage": {
-            "input_tokens": outcome.prompt_tokens,
-            "input_tokens_details": {"cached_tokens": outcome.cached_tokens, "cache_write_tokens": 0},
-            "output_tokens": outcome.completion_tokens,
-            "output_tokens_details": {"reasoning_tokens": outcome.reasoning_tokens},
-            "total_tokens": outcome.prompt_tokens + outcome.completion_tokens,
+        "reasoning": {
+            "context": reasoning.get("context"),
+            "effort": call.job.effort,
+            "mode": reasoning.get("mode") or "standard",
+            "summary": reasoning.get("summary"),
         },
+        "billing": {"payer": "developer"},
+        "service_tier": "default",
+        "text": _text(as_dict(call.body.get("text"))),
+        "tool_usage": _no_tool_usage(),
+        "tools": _tools(call),
+        "usage": usage(call.outcome),
+    }
+
+
+def usage(outcome: JobOutcome) -> Json:
+    return {
+        "input_tokens": outcome.prompt_tokens,
+        "input_tokens_details": {"cached_tokens": outcome.cached_tokens, "cache_write_tokens": 0},
+        "output_tokens": outcome.completion_tokens,
+        "output_tokens_details": {"reasoning_tokens": outcome.reasoning_tokens},
+        "total_tokens": outcome.prompt_tokens + outcome.completion_tokens,
     }
 
 
 def events(final: Json, choice: JobChoice) -> list[Event]:
+    final = {name: value for name, value in final.items() if name != "billing"}
     begun = {"status": "in_progress", "completed_at": None, "incomplete_details": None, "usage": None}
     steps: list[Json] = [
         {"type": f"response.{stage}", "response": final | begun | {"output": []}}
@@ -72,6 +90,8 @@ def events(final: Json, choice: JobChoice) -> list[Event]:
         place = {"item_id": item["id"], "output_index": index}
         if item["type"] == "message":
             empty, inside = {"status": "in_progress", "content": []}, _text_events(item, choice)
+        elif item["type"] == "compaction":
+            empty, inside = {}, iter(())
         elif item["type"] == "reasoning":
             empty, inside = {"summary": []}, _summary_events(item)
         else:
@@ -90,10 +110,32 @@ def numbered(steps: list[Event]) -> list[Event]:
     return steps
 
 
+def obfuscate(steps: list[Event], random: Random) -> None:
+    for event in steps:
+        if isinstance(event, dict) and as_str(event.get("type")).endswith(".delta"):
+            event["obfuscation"] = random_id(random, random.randrange(1, 16))
+
+
+def _no_tool_usage() -> Json:
+    """The mock runs no hosted tool."""
+    counts = dict.fromkeys(("input_tokens", "output_tokens", "total_tokens"), 0)
+    details = {f"{side}_tokens_details": {"image_tokens": 0, "text_tokens": 0} for side in ("input", "output")}
+    return {"image_gen": counts | details, "web_search": {"num_requests": 0}}
+
+
+def _text(asked: Json) -> Json:
+    form = asked.get("format") or {"type": "text"}
+    if form["type"] == "json_schema":
+        form = {"description": None} | form | {"strict": form.get("strict") is True}
+    return {"format": form, "verbosity": asked.get("verbosity") or "medium"}
+
+
 def _tools(call: MockCall) -> list[Json]:
     strict = {tool.name: tool.strict for tool in call.job.tools}
     return [
-        {"description": None, "parameters": None} | tool | {"strict": strict.get(tool["name"], False)}
+        dict.fromkeys(("description", "output_schema", "parameters"))
+        | tool
+        | {"strict": strict.get(tool["name"], False)}
         if tool["type"] == "function"
         else tool
         for tool in as_list(call.body.get("tools"))
@@ -122,7 +164,7 @@ def _output(call: MockCall, choice: JobChoice) -> list[Json]:
 
 
 def _reasoning(call: MockCall, choice: JobChoice) -> Json:
-    item: Json = {"id": call.hex_id("rs_"), "type": "reasoning", "summary": []}
+    item: Json = {"id": call.hex_id("rs_"), "type": "reasoning", "content": [], "summary": []}
     if as_dict(call.body.get("reasoning")).get("summary"):
         item["summary"] = [{"type": "summary_text", "text": "".join(choice.reasoning[:12]).strip()}]
     if "reasoning.encrypted_content" in as_list(call.body.get("include")):
@@ -144,7 +186,7 @@ def _text_events(item: Json, choice: JobChoice) -> Iterator[Json]:
 def _call_events(made: JobToolCall) -> Iterator[Json]:
     stem = "response.custom_tool_call_input" if made.custom else "response.function_call_arguments"
     yield from ({"type": f"{stem}.delta", "delta": fragment} for fragment in made.fragments)
-    yield {"type": f"{stem}.done", "name": made.name, _payload(made): made.arguments}
+    yield {"type": f"{stem}.done", _payload(made): made.arguments}
 
 
 def _summary_events(item: Json) -> Iterator[Json]:

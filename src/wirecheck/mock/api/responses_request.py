@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
-from wirecheck.mock.api import shared
+from wirecheck.mock.api import compaction, shared
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
 from wirecheck.mock.call import Json
@@ -18,7 +19,7 @@ _HOSTED_TOOLS = (
     *("web_search", "web_search_preview", "file_search", "mcp", "code_interpreter", "image_generation"),
     *("computer", "computer_use_preview", "shell", "local_shell", "apply_patch", "tool_search"),
 )
-_UNREAD_ITEMS = ("reasoning", "item_reference", "compaction")
+_UNREAD_ITEMS = ("reasoning", "item_reference", compaction.TRIGGER)
 _UNREAD_ENDINGS = ("_call", "_output", "_tools", "_request", "_response")
 """The items of hosted tools, which the mock never runs."""
 
@@ -37,6 +38,10 @@ def read_responses(body: Fields, earlier: list[Json], limits: ModelLimits) -> Jo
         body.need("input")
     if not (items := input_items(body)) and not earlier:
         raise body.invalid("input", "the array is empty, and needs at least one item", "empty_array")
+    if any(item.get("type") == compaction.TRIGGER for item in items[:-1]):
+        raise Refusal(f"The '{compaction.TRIGGER}' item must be the final input item.", "input")
+    if body.flag("store", default=True):
+        _check_reasoning(items)
     if instructions := body.text("instructions"):
         job.turns.append(Turn("developer", instructions))
     for position, item in enumerate([*earlier, *items], -len(earlier)):
@@ -73,6 +78,8 @@ def _add_item(turns: list[Turn], item: Fields) -> None:
         case "function_call_output" | "custom_tool_call_output":
             turns.append(Turn("tool", answers=item.need("call_id").text("call_id", 64)))
             _read_content(turns[-1], item, "output")
+        case compaction.ITEM:
+            turns.append(Turn("assistant", compaction.summary_in(item)))
         case _ if kind not in _UNREAD_ITEMS and not kind.endswith(_UNREAD_ENDINGS):
             raise item.invalid("type", f"{kind[:80]!r} is no kind of input item")
 
@@ -96,6 +103,13 @@ def _read_content(turn: Turn, item: Fields, field: str) -> None:
             case _:
                 texts.append(part.need("text").text("text"))
     turn.set_parts(texts)
+
+
+def _check_reasoning(items: list[Json]) -> None:
+    """A stored reasoning item is tied to the item that followed it, by that one's id."""
+    for item, following in pairwise([*items, {}]):
+        if item.get("type") == "reasoning" and item.get("id") and not following.get("id"):
+            raise Refusal("An item of type 'reasoning' was given without the item that followed it.", "input")
 
 
 def _check_tool_results(turns: list[Turn]) -> None:

@@ -6,7 +6,7 @@ from hmac import compare_digest
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
-from wirecheck.mock.api import chat_reply, responses_reply
+from wirecheck.mock.api import chat_reply, compaction, responses_reply
 from wirecheck.mock.api.anthropic import AnthropicService
 from wirecheck.mock.api.chat_request import read_chat
 from wirecheck.mock.api.embeddings import embeddings
@@ -24,6 +24,7 @@ from wirecheck.wire.jsontext import parse_json
 _APIS = {
     "/v1/chat/completions": "chat",
     "/v1/responses": "responses",
+    "/v1/responses/compact": "responses",
     "/v1/responses/input_tokens": "responses",
     "/v1/messages": "anthropic",
     "/v1/messages/count_tokens": "anthropic",
@@ -41,6 +42,8 @@ class _Stored(NamedTuple):
     inputs: list[Json]
     size: int
     """Bytes of the requests that it was built from."""
+    reply: MockReply
+    """As it was sent, with whatever faults did to it."""
 
 
 class Service:
@@ -98,26 +101,35 @@ class Service:
                 message = f"No stored response has the id '{previous_id[:200]}'."
                 raise Refusal(message, "previous_response_id", "previous_response_not_found")
             earlier, size = [*previous.inputs, *previous.response["output"]], size + previous.size
+        if is_compact_route := call.path.endswith("/compact"):
+            body.only(compaction.FIELDS)
         call.job = read_responses(body, earlier, call.limits)
         _render(call, "reasoning.effort")
         if call.path.endswith("/input_tokens"):
             return MockReply(body={"object": "response.input_tokens", "input_tokens": len(call.prompt)})
         if body.text("truncation") == "auto":
             del call.prompt[: -call.limits.window // 2 if len(call.prompt) >= call.limits.window else 0]
-        self._generate(call, "input")
-        response, choice = responses_reply.response(call), call.outcome.choices[0]
+        items = [*earlier, *input_items(body)]
+        if is_compact_route:
+            item = _compact(call)
+            return MockReply(body=compaction.compacted(call, items, item, responses_reply.usage(call.outcome)))
+        if items and items[-1].get("type") == compaction.TRIGGER:
+            # What continues this response starts from the compaction item.
+            items, response = [], responses_reply.response(call, [_compact(call)])
+        else:
+            self._generate(call, "input")
+            response = responses_reply.response(call)
+        choice = call.outcome.choices[0]
+        reply = _as_reply(response, choice, streamed=body.flag("stream"))
+        if reply.events and body.inner("stream_options").flag("include_obfuscation", default=True):
+            responses_reply.obfuscate(reply.events, call.random)
         if response["store"] and size <= _LARGEST_STORED:
-            inputs = [{"id": call.hex_id("msg_")} | item for item in input_items(body)]
-            self._stored.put(response["id"], _Stored(response, choice, [*earlier, *inputs], size))
-        return _as_reply(response, choice, streamed=body.flag("stream"))
+            inputs = [{"id": call.hex_id("msg_")} | item for item in items]
+            self._stored.put(response["id"], _Stored(response, choice, inputs, size, reply))
+        return reply
 
     def _generate(self, call: MockCall, field: str) -> None:
-        if len(call.prompt) >= call.limits.window:
-            message = (
-                f"This model's maximum context length is {call.limits.window} tokens. "
-                f"However, your {field} resulted in {len(call.prompt)} tokens."
-            )
-            raise Refusal(message, field, "context_length_exceeded")
+        _check_window(call, field)
         call.outcome = generate(call.job, call.prompt, call.random)
         call.outcome.cached_tokens = self._prefixes.visit(call.prompt)
         call.reach(Stage.OUTCOME)
@@ -132,9 +144,13 @@ class Service:
         query = parse_qs(call.query)
         if wants_inputs:
             items = deepcopy(stored.inputs if query.get("order") == ["asc"] else stored.inputs[::-1])
-            ends = {"first_id": items[0]["id"], "last_id": items[-1]["id"]}
+            ids = [item["id"] for item in items] or [None]
+            ends = {"first_id": ids[0], "last_id": ids[-1]}
             return MockReply(body={"object": "list", "data": items, "has_more": False} | ends)
-        reply = _as_reply(stored.response, stored.choice, streamed=query.get("stream") == ["true"])
+        streamed = query.get("stream") == ["true"]
+        if stored.reply.body and not streamed:
+            return MockReply(body=deepcopy(stored.reply.body))
+        reply = _as_reply(stored.response, stored.choice, streamed=streamed)
         if reply.events and re.fullmatch(r"[0-9]{1,9}", after := query.get("starting_after", [""])[0]):
             del reply.events[: int(after) + 1]
         return reply
@@ -148,6 +164,20 @@ def _as_reply(response: Json, choice: JobChoice, *, streamed: bool) -> MockReply
     # Faults change the reply in place, which must not reach the store.
     response = deepcopy(response)
     return MockReply(events=responses_reply.events(response, choice)) if streamed else MockReply(body=response)
+
+
+def _compact(call: MockCall) -> Json:
+    _check_window(call, "input")
+    return compaction.compact(call)
+
+
+def _check_window(call: MockCall, field: str) -> None:
+    if len(call.prompt) >= call.limits.window:
+        message = (
+            f"This model's maximum context length is {call.limits.window} tokens. "
+            f"However, your {field} resulted in {len(call.prompt)} tokens."
+        )
+        raise Refusal(message, field, "context_length_exceeded")
 
 
 def _render(call: MockCall, effort_field: str) -> None:
