@@ -83,8 +83,8 @@ def _blocks(choice: JobChoice) -> Iterator[tuple[Json, Json, list[Json]]]:
         yield {"type": "text", "text": choice.text}, {"text": ""}, deltas
     for made in choice.calls:
         deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in ("", *made.fragments)]
-        block = {"type": "tool_use", "id": made.id, "name": made.name, "input": _input(made)}
-        yield block | {"caller": {"type": "direct"}}, {"input": {}}, deltas
+        use = {"type": "tool_use", "id": made.id, "name": made.name, "input": _input(made)}
+        yield use | {"caller": {"type": "direct"}}, {"input": {}}, deltas
 
 
 def _input(made: JobToolCall) -> Json:

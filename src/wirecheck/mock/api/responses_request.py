@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 from wirecheck.mock.api import compaction, shared
 from wirecheck.mock.api.errors import Refusal
@@ -107,9 +106,9 @@ def _read_content(turn: Turn, item: Fields, field: str) -> None:
 
 def _check_reasoning(items: list[Json]) -> None:
     """A stored reasoning item is tied to the item that followed it, by that one's id."""
-    for item, following in pairwise([*items, {}]):
-        if item.get("type") == "reasoning" and item.get("id") and not following.get("id"):
-            raise Refusal("An item of type 'reasoning' was given without the item that followed it.", "input")
+    with_ids = [item for item in items if item.get("id")]
+    if with_ids and with_ids[-1].get("type") == "reasoning":
+        raise Refusal("An item of type 'reasoning' was given without the item that followed it.", "input")
 
 
 def _check_tool_results(turns: list[Turn]) -> None:
