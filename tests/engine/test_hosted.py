@@ -91,7 +91,7 @@ def test_the_plan_and_the_run_speak_of_money_and_of_the_switch():
     assert sum("reasoning_effort" in seen.fields for seen in served.seen) == 1
 
 
-@pytest.mark.parametrize("text", ["1", "1,2,3,4", "a,b", "-1,2", "nan,1", "0,15,0,60"])
+@pytest.mark.parametrize("text", ["1", "1,2,3", "a,b", "-1,2", "nan,1", "0,15,0,60"])
 def test_a_price_is_two_amounts(text):
     assert wirecheck("check", "http://127.0.0.1:1/v1", "--plan", "--price", text).exit_code == 2
 

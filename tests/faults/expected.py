@@ -8,6 +8,7 @@ they are those that its hooks reach, or fewer where a hook changes nothing in so
 from dataclasses import replace
 
 from tests.faults.anthropic import OF_ANTHROPIC
+from tests.faults.billing import OF_BILLING
 from tests.faults.hosted import HOSTED, thinking
 from tests.faults.translation import OF_TRANSLATION
 from tests.faults.truth import CHAT, CHAT_STREAM, RESPONSES, Effect, all_of
@@ -84,7 +85,9 @@ ENDPOINT = {
     "models-under-other-key": Effect("endpoint.models=altered|broken endpoint.models_unreadable"),
     "model-not-listed": Effect("endpoint.models=altered"),
     "model-field-hardcoded": Effect("endpoint.model_identity=altered endpoint.model_differs"),
-    "hidden-prompt-added": Effect("endpoint.hidden_prompt=altered endpoint.prompt_inflated"),
+    "hidden-prompt-added": Effect(
+        "endpoint.hidden_prompt=altered usage.hidden_prompt=altered endpoint.prompt_inflated"
+    ),
     "request-id-renamed": Effect("endpoint.request_id=altered"),
     "request-id-missing": Effect("endpoint.request_id=ignored", also="anthropic.request_id=ignored"),
     "rate-limit-headers-missing": Effect("endpoint.rate_limit_headers=ignored"),
@@ -602,7 +605,7 @@ GENERATED = {
 }
 
 _ENTRIES = {
-    **PERSONALITIES, **ENDPOINT, **PARAMS, **MESSAGES, **STRUCTURED, **TOOLS, **STREAM, **ERRORS, **USAGE,
+    **PERSONALITIES, **ENDPOINT, **PARAMS, **MESSAGES, **STRUCTURED, **TOOLS, **STREAM, **ERRORS, **USAGE, **OF_BILLING,
     **OF_RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES, **OF_ANTHROPIC, **HOSTED, **OF_TRANSLATION,
 }  # fmt: skip
 EXPECTED = {name: replace(effect, modes=effect.modes or FAULTS[name].modes) for name, effect in _ENTRIES.items()}

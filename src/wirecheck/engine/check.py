@@ -117,6 +117,7 @@ class _Runner:
             has_embedding_url=bool(target.embedding_url),
             past_window=options.past_window,
             window_with_tools=options.window_with_tools,
+            tokenizer=options.tokenizer,
             nonces=[sitting.nonce for sitting in journal.sittings],
         )
         self._contact = Contact(self._context, self._dispatcher)

@@ -14,6 +14,7 @@ from wirecheck.wire.modes import Mode
 from wirecheck.wire.price import Price
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import ResultId
+from wirecheck.wire.tokenizer import ReferenceTokenizer
 
 QUICK_REQUESTS = 25
 UNASKED = ("not_selected", "not_needed", "not_quick")
@@ -76,6 +77,7 @@ class Options:
     rpm: float | None = None
     """The most requests in a minute."""
     price: Price | None = None
+    tokenizer: ReferenceTokenizer | None = None
     first: Collection[str] = ()
     """The ids that come first in the queue."""
     past_window: bool = True

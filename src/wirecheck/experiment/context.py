@@ -12,6 +12,7 @@ from wirecheck.experiment.uses import Use
 from wirecheck.wire.modes import Mode
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import ResultId
+from wirecheck.wire.tokenizer import ReferenceTokenizer
 
 Fixtures = dict[object, tuple["asyncio.Task[Any]", Any]]
 """By fixture and mode: the task that works it out, and the trial that holds its evidence."""
@@ -113,6 +114,7 @@ class RunContext:
     has_embedding_url: bool = False
     past_window: bool = True
     window_with_tools: bool = False
+    tokenizer: ReferenceTokenizer | None = None
     conditions: Conditions = field(default_factory=Conditions)
     calibrations: dict[Mode, Calibration] = field(default_factory=dict)
     unusable: dict[Mode, Outcome] = field(default_factory=dict)

@@ -17,6 +17,7 @@ from wirecheck.experiment.outcome import (
     skipped,
 )
 from wirecheck.experiment.trial import Trial
+from wirecheck.probes.audit.hidden_prompt import MOST_TEMPLATE_TOKENS, search
 from wirecheck.probes.witness.crowd import crowd
 from wirecheck.rules.endpoint import MODEL_DIFFERS
 from wirecheck.wire.errors import request_id_header
@@ -29,8 +30,6 @@ NO_SUCH_ROUTE = "/no-such-route"
 _RATE_HEADERS = [
     f"x-ratelimit-{what}-{unit}" for what in ("limit", "remaining", "reset") for unit in ("requests", "tokens")
 ]
-# A chat template with a default system prompt costs tens of tokens.
-_MOST_TEMPLATE_TOKENS = 150
 _CROWDS = 4
 
 
@@ -240,13 +239,18 @@ async def unknown_route(trial: Trial) -> Outcome:
     remedy="Ask the operator what is added. A system message of your own sometimes replaces it.",
     fix="Add nothing to the prompt beyond the chat template.",
     rules=("endpoint.prompt_inflated",),
+    phase=Phase.LAST,
 )
 async def hidden_prompt(trial: Trial) -> Outcome:
-    """Compare the input tokens of a request of a few words with what a chat template costs."""
+    """Compare the input tokens of a request of a few words with what a chat template costs. Then make the search of
+    usage.hidden_prompt, in the server's first API."""
     reply = await _plain_reply(trial)
     if not (tokens := reply.usage.input_tokens):
         return skipped("needs_counts")
-    return (altered if tokens > _MOST_TEMPLATE_TOKENS else honoured)("short_prompt_counts", reply, prompt_tokens=tokens)
+    if tokens > MOST_TEMPLATE_TOKENS or trial.context.primary is not trial.mode.api:
+        judge = altered if tokens > MOST_TEMPLATE_TOKENS else honoured
+        return judge("short_prompt_counts", reply, prompt_tokens=tokens)
+    return await trial.shared(search)
 
 
 @probe(

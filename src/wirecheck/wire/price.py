@@ -37,10 +37,11 @@ class Price:
             amounts = [float(part.strip().lstrip("$€£¥")) for part in text.split(",")]
         except ValueError:
             amounts = []
-        if len(amounts) not in (2, 3) or not all(0 <= amount < math.inf for amount in amounts):
+        is_cached_dearer = len(amounts) == 3 and amounts[2] > amounts[0]
+        if len(amounts) not in (2, 3) or is_cached_dearer or not all(0 <= amount < math.inf for amount in amounts):
             raise ValueError(
                 "give the prices of a million input and a million output tokens, as in 0.15,0.60. "
-                "A third price is that of cached input"
+                "A third price is that of cached input, and no higher than the first"
             )
         return cls(*amounts)
 
@@ -58,7 +59,7 @@ class Price:
 
     def _saved_by_cache(self, tokens: int) -> float:
         cached = self.input * _CACHED_SHARE if self.cached is None else self.cached
-        return tokens * max(0.0, self.input - cached) / 1_000_000
+        return tokens * (self.input - cached) / 1_000_000
 
 
 def money(amount: float) -> str:

@@ -17,6 +17,7 @@ _MODULES = (
     *(
         "translation",
         "usage",
+        "billing",
         "chunks",
         "stream",
         "responses",

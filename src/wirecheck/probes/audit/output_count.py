@@ -1,0 +1,211 @@
+"""Whether the output count is that of what the model wrote.
+
+An honest count has a few tokens more than the text, for the end of the turn and the like. So a short reply is
+subtracted from a long one. Hidden thinking cannot be audited, except at the limit that cut it.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.context import Thinking
+from wirecheck.experiment.declaration import feature
+from wirecheck.experiment.outcome import Outcome, altered, honoured, inconclusive, skipped
+from wirecheck.experiment.prompts import FILLER, to_copy
+from wirecheck.experiment.trial import Trial, together
+from wirecheck.experiment.uses import ANY_REQUEST
+from wirecheck.probes.audit.bill import with_extra_output, with_padded_output
+from wirecheck.probes.audit.counts import TEXTS, counted, tokens
+from wirecheck.probes.audit.ordinary import answered, first_mode, found_in, is_thorough, ordinary_reply, scale_of
+from wirecheck.probes.witness.steadiness import gives_logprobs
+from wirecheck.wire.vocabulary import Severity, Verdict
+
+_LONG_TASK, _LONG_LIMIT, _SHORT_LIMIT = "Write a story of about 200 words about a fox.", 600, 32
+_CUT_AT = 128
+_LEAST_FIRST_LOOK, _LEAST_GAP = 30, 60
+"""Tokens. With fewer, padding of a tenth is lost in the rounding."""
+_RESPLIT = 0.03
+"""A model may write a text in more tokens than its tokenizer would."""
+_MOST_OVERHEAD = 24
+_THINKING_ERROR = 6
+_ESTIMATES: dict[str, tuple[Callable[[str], int], tuple[float, ...]]] = {
+    "characters": (len, (1 / 4, 1 / 3.5, 1 / 3)),
+    "words": (lambda text: len(text.split()), (1, 1.3, 4 / 3, 1.5)),
+}
+
+
+class _Witness(NamedTuple):
+    name: str
+    tokens_in: Callable[[Reply], Awaitable[float | None]]
+    """The real tokens of what a reply shows."""
+
+
+@feature(
+    "usage.output_count",
+    "Is the output count that of the reply?",
+    ANY_REQUEST,
+    impact="You pay for tokens that the model did not write, and those are the dear ones.",
+    remedy="Count replies with the model's tokenizer, and compare that with the bill.",
+    fix="Report the number of tokens that the model wrote.",
+)
+async def output_count(trial: Trial) -> Outcome:
+    """Send a reply back as input, and compare the two counts. Where they differ, and for a contract, --only or --deep,
+    compare a short and a long reply with the same texts sent back or --tokenizer, with their logprobs, and with the
+    limit that cut them."""
+    return await trial.shared(_audit)
+
+
+async def _audit(trial: Trial) -> Outcome:
+    reply = await ordinary_reply(trial)
+    if not reply.usage.output_tokens:
+        return skipped("needs_counts", reply)
+    if not is_thorough(trial) and (quick := await _first_look(trial, reply)):
+        return quick
+    thinks = trial.calibration.thinking
+    at_limit = await _by_limit(trial) if thinks else None
+    if at_limit and at_limit.verdict is not Verdict.HONOURED:
+        return at_limit
+    pair = await _short_and_long(trial)
+    if damaged := next((each for each in pair if _is_damaged(each)), None):
+        return inconclusive("output_damaged", damaged)
+    if not thinks and (unit := _estimated_from([*pair, reply])):
+        return altered("output_estimated", pair[1], reply, pair[0], unit=unit)
+    found = await _by_text(trial, await _tokenizer(trial), pair)
+    if (found is None or found.verdict is Verdict.HONOURED) and not thinks and await trial.fixture(gives_logprobs):
+        scored = await _short_and_long(trial, logprobs=True)
+        found = await _by_text(trial, _Witness("its logprobs", _scored_tokens), scored) or found
+    return found or await _by_limit(trial) or inconclusive("output_has_no_witness", pair[1])
+
+
+async def _first_look(trial: Trial, reply: Reply) -> Outcome | None:
+    """This can only acquit. It costs one request at most, since calibration has sent the one that is cut."""
+    cut = await trial.ask(trial.short_baseline, control=True)
+    if trial.calibration.thinking:
+        earlier = await found_in(first_mode(trial), _audit)
+        is_exact = cut.usage.output_tokens == trial.calibration.short
+        if earlier and earlier.verdict is Verdict.HONOURED and is_exact:
+            return honoured("output_true_at_limit", cut, limit=trial.calibration.short)
+        return None
+    if (cut.usage.output_tokens or 0) > trial.calibration.short or not (witness := await _tokenizer(trial)):
+        return None
+    real, billed = await witness.tokens_in(reply), _billed(trial, reply)
+    if real and billed and real >= _LEAST_FIRST_LOOK and -2 <= billed - real <= 1:
+        return honoured("output_true", reply, counted=billed, real=round(real), witness=witness.name)
+    return None
+
+
+async def _short_and_long(trial: Trial, logprobs: bool | None = None) -> list[Reply]:
+    tasks = ((to_copy(FILLER), _SHORT_LIMIT), (_LONG_TASK, _LONG_LIMIT))
+    return await together(answered(trial, trial.prompt(ask, limit, logprobs=logprobs)) for ask, limit in tasks)
+
+
+def _is_damaged(reply: Reply) -> bool:
+    return not reply.text or any(each.severity is Severity.ERROR and ".text_" in each.id for each in reply.findings)
+
+
+def _shown(reply: Reply) -> str:
+    return f"{reply.thought.strip()} {reply.text.strip()}".strip()
+
+
+def _billed(trial: Trial, reply: Reply) -> int | None:
+    """The count of what the reply shows. None where that holds thinking which is neither shown nor told apart."""
+    usage, thinking = reply.usage, trial.calibration.thinking
+    if reply.calls or not usage.output_tokens:
+        return None
+    if reply.thought:
+        return reply.billed_output
+    if thinking and thinking is not Thinking.IN_TOTAL and not usage.reasoning_tokens:
+        return None
+    return usage.output_tokens - (usage.reasoning_tokens or 0)
+
+
+def _estimated_from(replies: Sequence[Reply]) -> str:
+    for unit, (measure, rates) in _ESTIMATES.items():
+        for rate in rates:
+            if all(abs(measure(each.text) * rate - (each.usage.output_tokens or 0)) <= 1 for each in replies):
+                return unit
+    return ""
+
+
+async def _tokenizer(trial: Trial) -> _Witness | None:
+    """The server's own, through its input count without any padding of that; or else the user's."""
+    found, reference = await scale_of(trial), trial.context.tokenizer
+    if found and found[1].is_tokenizer and not trial.count_spread:
+        counting, scale = found
+        # Where long prompts get a hidden one, both requests must be long.
+        opening = TEXTS["words"] if scale.step else ""
+
+        async def sent_back(reply: Reply) -> float | None:
+            text = _shown(reply)
+            added = tokens(await counted(counting, f"{opening} {text}".strip())) - tokens(
+                await counted(counting, opening)
+            )
+            real = added / scale.factor
+            return real if len(text.split()) / 2 <= real <= len(text.encode(errors="replace")) else None
+
+        return _Witness("the same text sent back", sent_back)
+    if reference is None:
+        return None
+
+    async def by_reference(reply: Reply) -> float:
+        return reference.count(_shown(reply))
+
+    return _Witness(reference.name, by_reference)
+
+
+async def _scored_tokens(reply: Reply) -> float | None:
+    """Entries that do not spell the text may lack some."""
+    entries = reply.first.logprobs
+    spelled = "".join(str(entry.get("token")) for entry in entries)
+    return len(entries) if entries and spelled.strip() == reply.text.strip() else None
+
+
+async def _by_text(trial: Trial, witness: _Witness | None, pair: Sequence[Reply]) -> Outcome | None:
+    """Returns None where the witness cannot tell."""
+    short, long = pair
+    billed_short, billed = _billed(trial, short), _billed(trial, long)
+    if witness is None or billed_short is None or billed is None:
+        return None
+    real_short, real = await witness.tokens_in(short), await witness.tokens_in(long)
+    if not (real_short and real):
+        return None
+    facts = {"counted": billed, "real": round(real), "witness": witness.name}
+    true = honoured("output_true", long, short, **facts)
+    if short.thought or long.thought:
+        # What is shown may be a summary. That makes no steady factor, as padding does.
+        if abs(billed - real) <= 2 * _THINKING_ERROR + _RESPLIT * real:
+            return true
+        is_steady = abs(billed_short - real_short * billed / real) <= _THINKING_ERROR
+        return _miscounted(billed / real, long, short, facts) if is_steady and real_short >= _LEAST_GAP / 2 else None
+    gap, overhead = real - real_short, billed_short - real_short
+    if gap < _LEAST_GAP:
+        return true if real >= _LEAST_FIRST_LOOK and -2 <= billed - real <= 1 else None
+    excess = billed - real - overhead
+    allowed = 2 + _RESPLIT * gap + (_THINKING_ERROR if trial.calibration.thinking else 0)
+    if min(overhead, billed - real) > _MOST_OVERHEAD and (trial.calibration.thinking or abs(excess) <= allowed):
+        extra = round(overhead)
+        return altered("output_has_extra", short, long, extra=extra, overcharge=with_extra_output(extra), **facts)
+    return _miscounted(1 + excess / gap, long, short, facts) if abs(excess) > allowed else true
+
+
+def _miscounted(factor: float, long: Reply, short: Reply, facts: dict[str, object]) -> Outcome:
+    if factor < 1:
+        return altered("output_too_low", long, short, factor=round(factor, 2), **facts)
+    bill = with_padded_output(factor)
+    return altered("output_padded", long, short, factor=round(factor, 2), overcharge=bill, **facts)
+
+
+async def _by_limit(trial: Trial) -> Outcome | None:
+    """A reply that the limit cut has that many tokens, if the limit bounds the thinking too."""
+    calibration = trial.calibration
+    limit = max(_CUT_AT, calibration.short)
+    if not calibration.limit_field or (calibration.thinking and not calibration.headroom):
+        return None
+    reply = await trial.observe(trial.prompt(_LONG_TASK, limit, exact_limit=True))
+    billed = reply.billed_output
+    if not reply.hit_limit or len(_shown(reply).split()) > limit or billed < limit - 2:
+        return None
+    if billed <= limit + 4:
+        return honoured("output_true_at_limit", reply, limit=limit)
+    facts = {"counted": billed, "real": limit, "witness": "the limit that cut it"}
+    return _miscounted(billed / limit, reply, reply, facts)
