@@ -102,7 +102,7 @@ def test_each_target_is_held_to_its_own_baseline(tmp_path):
     ],
 )
 def test_the_forms_of_the_file(tmp_path, text):
-    ((name, target, _),) = read_targets(written(tmp_path, text))
+    ((name, target, *_),) = read_targets(written(tmp_path, text))
     assert (name, target.base_url, target.model, target.api_key) == ("a", "http://h/v1", "m", "")
 
 

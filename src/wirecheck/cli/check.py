@@ -57,6 +57,11 @@ _MOST_REPEATS = 1_000
 @click.option("--plan", is_flag=True, help="Show what the run would spend, and send nothing to the endpoint.")
 @budget_option
 @price_option
+@click.option(
+    "--tokenizer",
+    metavar="NAME_OR_FILE",
+    help="Hold the token counts to this tokenizer: a tokenizer.json, or a model's name on huggingface.co.",
+)
 @click.option("--rpm", type=click.IntRange(min=1), metavar="N", help="Send at most N requests a minute.")
 @click.option(
     "--repeat",
@@ -115,6 +120,7 @@ def command(
     failed: Path | None,
     resume: bool,
     replay: tuple[Path, ...],
+    tokenizer: str | None,
     **given: Any,
 ) -> None:
     """Find what the endpoint at URL honours, alters, ignores, rejects or breaks.
@@ -126,6 +132,7 @@ def command(
     from wirecheck.cli.failed import left_to_do, refuse_replacing_whole_runs
     from wirecheck.cli.journals import Journals
     from wirecheck.cli.replay import read_replay
+    from wirecheck.cli.tokenizers import tokenizers_for
     from wirecheck.contracts.running import needs_of, run_contract
     from wirecheck.contracts.subjects import ids_of, is_selected
     from wirecheck.engine.forecast import planned_spend
@@ -163,6 +170,7 @@ def command(
     if not failed:
         for_embeddings = {"--embedding-model": given["embedding_model"], "--embedding-url": given["embedding_url"]}
         warn_unused_selection(needs, own_ids, [flag for flag, value in for_embeddings.items() if value])
+    tokenizers = tokenizers_for(targets, tokenizer, needs.options)
     if plan:
         from wirecheck.report.terminal.plan import print_plan
 
@@ -176,7 +184,7 @@ def command(
 
     def check(each: "NamedTarget") -> "Run":
         with journals.opened(each) as journal, progress_display() as on_progress:
-            own = replace(options, price=each.price)
+            own = replace(options, price=each.price, tokenizer=tokenizers.get(each.name))
             run = run_contract(each.target, own, terms, replay=replayed, journal=journal, on_progress=on_progress)
         return replace(run, not_sent=not_sent)
 

@@ -30,6 +30,8 @@ class NamedTarget(NamedTuple):
     name: str
     target: Target
     price: Price | None = None
+    tokenizer: str | None = None
+    """Its name or file. Only `check` loads it."""
 
 
 class _WrittenTarget(BaseModel):
@@ -46,6 +48,7 @@ class _WrittenTarget(BaseModel):
     embedding_url: str = ""
     embedding_api_key_env: str | None = None
     price: str | list[str] | None = None
+    tokenizer: str | None = None
 
 
 def read_targets(path: Path) -> list[NamedTarget]:
@@ -64,6 +67,8 @@ def read_targets(path: Path) -> list[NamedTarget]:
                         f"a second target is named {quoted(found.name)}: give each its own `name`",
                     )
                 )
+            if found.tokenizer and os.path.exists(beside := path.parent / found.tokenizer):  # noqa: PTH110 (never raises)
+                found = found._replace(tokenizer=str(beside))
             targets.append(found)
     if document.mistakes:
         raise BadTargets("\n".join(str(Mistake(str(path), *mistake)) for mistake in sorted(document.mistakes)))
@@ -133,7 +138,7 @@ def _target(document: Document, place: Place, given: dict[str, Any]) -> NamedTar
         document.mistakes.append((document.line_of(place), str(error)))
         return None
     name = written.name or " at ".join(filter(None, (written.model, host_of(target.shown()))))
-    return NamedTarget(one_line(target.redactor.text(name)), target, price or None)
+    return NamedTarget(one_line(target.redactor.text(name)), target, price or None, written.tokenizer)
 
 
 def _key_for(url: str, variable: str | None) -> str:

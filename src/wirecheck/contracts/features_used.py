@@ -28,6 +28,8 @@ _WHAT = {
     "stream.basic": "streams",
     "stream.finish_reason": "telling a cut stream from a whole one",
     "stream.include_usage": "a stream's usage",
+    "usage.input_count": "true input counts",
+    "usage.output_count": "true output counts",
     "stream.unicode": "streamed text outside ASCII",
     "responses.basic": "Responses",
     "responses.stream": "Responses streams",
@@ -67,6 +69,9 @@ def features_used(recorded: Reply) -> Iterator[ResultId]:
     if mode := mode_of(recorded.reading):
         used = features_in(recorded.prompt, recorded.answer, mode)
         yield from (each for each in used if _livable(PROBES[each.feature]) and not _has_a_wire_probe(each))
+        # A recording does not show what an application reads. One that asks for usage is taken to read it.
+        if _wire_probes(recorded).get("stream.include_usage"):
+            yield from (ResultId(name, "", mode.name) for name in ("usage.input_count", "usage.output_count"))
 
 
 def _has_a_wire_probe(used: ResultId) -> bool:

@@ -14,14 +14,14 @@ _WHAT_TO_GIVE = "Give a tokenizer.json, or the name of a model on huggingface.co
 
 
 @cache
-def load_tokenizer(name: str, folder: Path = Path()) -> ReferenceTokenizer:
-    """Raises ValueError. A path is relative to `folder`. Only a name that is no path is asked of the hub."""
+def load_tokenizer(name: str) -> ReferenceTokenizer:
+    """Raises ValueError. Only a name that is no path is asked of the hub."""
     try:
         loader = import_module("tokenizers").Tokenizer
     except ImportError:
         raise ValueError("a tokenizer needs the package tokenizers: pip install 'wirecheck[tokenizers]'") from None
     try:
-        path = folder / Path(name).expanduser()
+        path = Path(name).expanduser()
         path = path / "tokenizer.json" if path.is_dir() else path
         if name.strip() and path.is_file():
             encoder, name = _encoder(loader.from_file(str(path))), Path(name).name

@@ -4,6 +4,10 @@ max_failure_rate: 0.05
 rows:
   - probe: usage.totals
     why: each request is billed by its counts
+  - probe: [usage.input_count, usage.output_count]
+    why: the counts must be true, not padded or estimated
+  - probe: usage.hidden_prompt
+    why: only the application's own prompt may be billed
   - probe: usage.cached_tokens
     why: a repeated prefix must be reported as cached
     fallback: bill all input at the full price

@@ -6,6 +6,7 @@ rows:
   - probe: "*"
     why: OpenAI does this
   - probe:
+      - params.default_temperature
       - params.efforts
       - params.reasoning_effort
       - params.thinking_off

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.declaration import OBSERVES, probe
-from wirecheck.experiment.outcome import Concluded, Outcome, accepted, skipped
+from wirecheck.experiment.outcome import Concluded, skipped
 from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION
 from wirecheck.experiment.trial import Trial, together
 from wirecheck.probes.witness.counting import counts_are_real
@@ -24,7 +23,7 @@ _MOST_SPLIT = 2
 WORDS, _MORE_WORDS = 240, 300
 _NUMBERS = 8
 _SMALL_SPREAD, _SAMPLES_THROUGH_SPREAD = 15, 6
-"""Where the count of one request varies a little, more words drown that. Where it varies much, samples find the least."""
+"""More words drown a small spread of one request's count. In a large one, samples find the least count."""
 
 
 def common_words(count: int, words: str = _LONG_WORDS) -> str:
@@ -141,19 +140,3 @@ async def short_scale(trial: Trial) -> Scale:
     if scale.is_tokenizer and not trial.count_spread and tokens(digits) - tokens(base) < 1.5 * _NUMBERS * scale.factor:
         return replace(scale, reply=digits, shorter=base, estimated_from="words")
     return scale
-
-
-@probe(
-    "usage.counts",
-    "How many tokens do four fixed texts count as?",
-    impact="Other counts of the same texts mean another tokenizer, or padding. `diff` compares them.",
-    expected=OBSERVES,
-    runs_on=None,
-)
-async def counts(trial: Trial) -> Outcome:
-    """Count a short request alone, and with each of four texts: common words, other scripts, digits and code."""
-    if trial.context.primary is not trial.mode.api:
-        return skipped("needs_text")
-    base, replies = await counted_texts(trial)
-    differences = {name: tokens(reply) - tokens(base) for name, reply in replies.items()}
-    return accepted("texts_counted", *replies.values(), base, base=tokens(base), differences=differences)
