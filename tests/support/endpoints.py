@@ -21,6 +21,7 @@ class Seen:
     query: str
     headers: dict
     body: bytes
+    method: str = "POST"
 
     @property
     def fields(self):
@@ -49,7 +50,8 @@ def endpoint(*faults, front=lambda seen: None, key=KEY, seed=1, **mock_options):
     mock, served = create_app(faults, api_key=key, seed=seed, **mock_options), Endpoint()
 
     async def app(scope, receive, send):
-        seen = Seen(scope["path"], scope["query_string"].decode(), headers_of(scope), await read_body(receive))
+        body = await read_body(receive)
+        seen = Seen(scope["path"], scope["query_string"].decode(), headers_of(scope), body, scope["method"])
         served.seen.append(seen)
         if len(served.seen) == 30:
             served.busy.set()

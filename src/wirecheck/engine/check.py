@@ -141,10 +141,11 @@ class _Runner:
                 self._finished = True
             finally:
                 # Shared requests and fixtures outlive the checks that started them.
-                others = asyncio.all_tasks() - {asyncio.current_task()}
+                others = asyncio.all_tasks() - {asyncio.current_task()} - self._sender.storage.in_flight
                 for task in others:
                     task.cancel()
                 await asyncio.gather(*others, return_exceptions=True)
+                await self._sender.storage.clean_up(self._client, self._options.rpm)
 
     async def _make_contact(self) -> bool:
         context, contact, dispatcher = self._context, self._contact, self._dispatcher
@@ -275,7 +276,7 @@ class _Runner:
             self._reporter.correct([check for check in self._outcomes if not self._blocked(check)])
 
     def run(self) -> Run:
-        options, ledger, journal = self._options, self._ledger, self._journal
+        options, ledger, journal, storage = self._options, self._ledger, self._journal, self._sender.storage
         seconds = journal.earlier_seconds + (0 if journal.is_offline else time.perf_counter() - self._clock)
         stopped = self._why_stopped()
         if not stopped:
@@ -298,7 +299,7 @@ class _Runner:
             self._target.as_stored(self._context.model),
             *with_causes(results, findings.merged(), self._sender.replies),
             tuple(map(self._stored, self._sender.replies)),
-            Cost(ledger.requests, ledger.input_tokens, ledger.output_tokens, round(seconds, 2)),
+            Cost(ledger.requests + storage.requests, ledger.input_tokens, ledger.output_tokens, round(seconds, 2)),
             journal.sittings[0].started,
             options.only,
             options.skip,
@@ -311,6 +312,7 @@ class _Runner:
             coverage(),
             options.price,
             resumed=tuple(sitting.started for sitting in journal.sittings[1:]),
+            left_behind=storage.left_behind,
         )
 
     def _stored(self, reply: Reply) -> Exchange:

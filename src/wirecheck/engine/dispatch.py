@@ -11,6 +11,7 @@ from wirecheck.engine.health import Health
 from wirecheck.engine.repeats import ResponseCache, Variation
 from wirecheck.engine.retries import ATTEMPTS, Retries
 from wirecheck.engine.sender import Attempt, Sender
+from wirecheck.engine.web_search import WebSearch
 from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.outcome import Concluded, inconclusive, skipped
 from wirecheck.wire.exchange import Ending, Purpose
@@ -40,6 +41,7 @@ class Dispatcher:
         self._health = Health(self.replies, sender.concurrency)
         self._cache = ResponseCache(self._persist)
         self._asked: dict[tuple[str, bool, int], asyncio.Task[Reply]] = {}
+        self._search = WebSearch()
         self._streams_recovered = 0
         self._health_lock = asyncio.Lock()
 
@@ -83,7 +85,13 @@ class Dispatcher:
         await asyncio.gather(*self._asked.values(), return_exceptions=True)
 
     async def _obtain(self, call: Call) -> Reply:
+        if (trial := self._search.trial_for(call)) and not (await self._ask(trial)).reading.error:
+            self._search.note_accepted(call)
         reply = await self._persist(call)
+        if self.sender.storage.may_refuse_field(reply):
+            reply = await self._without_store_field(call, reply)
+        if not reply.failure:
+            self._search.note_accepted(call)
         if call.retried and self._health.is_alarming(reply):
             async with self._health_lock:
                 if self._health.is_alarming(reply):
@@ -93,6 +101,14 @@ class Dispatcher:
         reply = await self._cache.past(call, reply)
         self.settled.append(reply)
         return reply
+
+    async def _without_store_field(self, call: Call, refused: Reply) -> Reply:
+        """A server that refuses `store` must fail `params.store` alone, and not every request."""
+        as_written = replace(call, may_store=True, since=refused.purpose.sitting)
+        reply = await self._send(call, as_written, None, retry_of=refused)
+        if not reply.failure:
+            self.sender.storage.stop_asking(call.path)
+        return refused if reply.retryable else reply
 
     async def _persist(self, call: Call, variation: Variation | None = None, *, patient: bool = False) -> Reply:
         first = reply = await self._send(call, call, variation, patient=patient or self.known_good is None)
@@ -123,6 +139,7 @@ class Dispatcher:
     ) -> Reply:
         if self.always_exclusive or (self._streams_recovered > 1 and call.fields.get("stream")):
             as_sent = replace(as_sent, exclusive=True)
+        as_sent = self.sender.storage.unstored(self._search.withheld(as_sent))
         askers = tuple(filter(None, [ASKER.get()]))
         purpose = Purpose(self._key(call), askers, call.is_control, retry_of.position if retry_of else None)
         purpose = replace(purpose, request=sha256(ascii(call.request).encode()).hexdigest()[:12])
@@ -156,6 +173,6 @@ class Dispatcher:
 def _back_off(reply: Reply, attempts: int) -> float:
     """Seconds. For what the server asks, and for a rate limit, the pace holds every request back."""
     error = reply.reading.error
-    if (error and error.retry_after is not None) or reply.exchange.ending is Ending.TIMED_OUT or reply.reading.ok:
+    if (error and error.retry_after) or reply.exchange.ending is Ending.TIMED_OUT or reply.reading.ok:
         return 0.0
     return min(_FIRST_WAIT * 2.0 ** (attempts - 1), 1.0)

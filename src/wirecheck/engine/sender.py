@@ -12,6 +12,7 @@ from wirecheck.engine.journal import Journal, JournalEntry
 from wirecheck.engine.ledger import Ledger
 from wirecheck.engine.limiter import Limiter
 from wirecheck.engine.pace import LONGEST_WAIT, Pace
+from wirecheck.engine.storage import Storage
 from wirecheck.engine.target import Target
 from wirecheck.engine.turns import Turns
 from wirecheck.experiment.calls import Call, Reply
@@ -60,6 +61,7 @@ class Sender:
         self.target = target
         self.concurrency = concurrency
         self.journal = journal or Journal()
+        self.storage = Storage(target)
         self.replies: list[Reply] = []
         self.stopped: Stop | None = None
         self.met_budget = False
@@ -141,13 +143,15 @@ class Sender:
         others, self._in_flight, self._started = self._in_flight, self._in_flight + 1, self._started + 1
         number = self._started
         try:
-            raw = await self._client.send_unmasked(self.target.request(call), room)
+            raw = await self.storage.watching(call, self._client.send_unmasked(self.target.request(call), room))
         finally:
             self._in_flight -= 1
         exchange = self._client.masked(raw)
         unmasked = None if exchange.response.body == raw.response.body else Reading(raw)
         purpose = Purpose(alone=not others and number == self._started)
-        return Reply(-1, Reading(exchange), call, unmasked, purpose, number=number)
+        reply = Reply(-1, Reading(exchange), call, unmasked, purpose, number=number)
+        self.storage.note(unmasked or reply.reading)
+        return reply
 
     async def _waited_for_model(self, reply: Reply) -> bool:
         """Tries that meet a model which is loading are neither kept nor counted."""
@@ -178,5 +182,6 @@ class Sender:
         self._bytes_kept += len(reply.exchange.response.body)
         if entry.ends_outage:
             self.back_at = entry.number
+        self.storage.learn(reply.reading)
         self._on_reply(reply)
         return reply

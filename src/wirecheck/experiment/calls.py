@@ -117,6 +117,8 @@ class Call:
     backend: Backend | None = None
     size: int = 0
     """A shorter body is padded to so many bytes, with white space."""
+    may_store: bool = False
+    """It is sent without `store: false`, since the server must keep the reply. That is deleted when the run ends."""
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -127,7 +129,8 @@ class Call:
         """Equal for all the repeats of one request."""
         body = self.body if isinstance(self.body, bytes) else json.dumps(self.body, sort_keys=True)
         body = body.ljust(self.size)
-        return self.method, self.path, self.key.name, body, self.headers, self.key_header
+        request = self.method, self.path, self.key.name, body, self.headers, self.key_header
+        return (*request, "may_store") if self.may_store else request
 
     def plus(self, **fields: Any) -> "Call":
         return replace(self, body=self.fields | fields, prompt=None)

@@ -103,6 +103,10 @@ class Trial:
             request if isinstance(request, Call) else fitted(request, self.mode, self.calibration, self.context.model)
         )
 
+    def stored(self, request: Request) -> Call:
+        """For a reply that a later request refers to, or that is fetched."""
+        return replace(self.call(request), may_store=True)
+
     async def ask(
         self, request: Request, sample: Sample = 0, *, exclusive: bool = False, control: bool = False
     ) -> Reply:
@@ -121,7 +125,11 @@ class Trial:
 
     async def _send(self, call: Call, sample: Sample, exclusive: bool) -> Reply:
         call = replace(call, sample=sample or call.sample, exclusive=exclusive or call.exclusive, backend=self.backend)
-        return await self.context.transport.ask(self.rerun.applied_to(call) if self.rerun else call)
+        call = self.rerun.applied_to(call) if self.rerun else call
+        if call.may_store:
+            # What an earlier sitting stored has been deleted.
+            call = replace(call, since=self.context.sitting)
+        return await self.context.transport.ask(call)
 
     async def _excludes_temperature(self, refused: Prompt, reply: Reply) -> bool:
         """We add a temperature to most prompts, so a setting that is refused only beside one is not to blame."""

@@ -28,9 +28,11 @@ from wirecheck.probes.witness.arrival import Arrival
 from wirecheck.wire.budget import DEFAULT_BUDGET
 from wirecheck.wire.curl import curl_line
 from wirecheck.wire.jsontext import as_dict, as_int, as_list
+from wirecheck.wire.left_behind import joined, left_behind_words
 from wirecheck.wire.modes import DIALECTS, LIMIT_FIELDS
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.redaction import Redactor, secrets_in
+from wirecheck.wire.run import LeftBehind
 from wirecheck.wire.text import quoted
 
 MOST_REQUESTS = 60
@@ -110,6 +112,7 @@ class PairResult:
     requests: tuple[int, int] = (0, 0)
     over_budget: bool = False
     """Whether the budget kept a request from being sent, or a reply took a side past it."""
+    left_behind: LeftBehind | None = None
 
     @property
     def notes(self) -> list[str]:
@@ -118,7 +121,7 @@ class PairResult:
             notes.append("The budget was spent. To go on, give a larger --budget.")
         elif self.shrinking in _SHRINKING_NOTES:
             notes.append(_SHRINKING_NOTES[self.shrinking])
-        return notes
+        return notes + left_behind_words(self.left_behind, most=None)
 
     @property
     def doubt(self) -> Doubt | None:
@@ -143,11 +146,17 @@ class PairResult:
 def run_pair(pairing: Pairing) -> PairResult:
     """Raises CannotCheck or BadTarget where a side's model cannot be found. Ctrl-C ends shrinking, and keeps it."""
     session = _Session(pairing)
-    with suppress(KeyboardInterrupt):
-        asyncio.run(session.perform())
+    why = "interrupted before both sides had answered"
+    try:
+        with suppress(KeyboardInterrupt):
+            asyncio.run(session.perform())
+    except CannotCheck as error:
+        why, session.result = str(error), None
+    left_behind = joined(session.a.storage.left_behind, session.b.storage.left_behind)
     if session.result is None:
-        raise CannotCheck("interrupted before both sides had answered")
-    session.result.requests = session.a.ledger.requests, session.b.ledger.requests
+        raise CannotCheck(". ".join([why, *left_behind_words(left_behind, most=None)]))
+    session.result.left_behind = left_behind
+    session.result.requests = session.a.requests, session.b.requests
     session.result.over_budget = any(side.is_over_budget for side in (session.a, session.b))
     return session.result
 
@@ -195,7 +204,13 @@ class _Side:
         self._budget = pairing.budget // pairing.sides_per_target
         self.ledger = Ledger(self._budget, pairing.most_requests)
         self.dispatcher = Dispatcher(Sender(target, self.client, self.ledger, 1))
+        self.storage = self.dispatcher.sender.storage
         self._api, self._path = pairing.api, PATHS[pairing.api]
+        self._tests_storing = pairing.without == "store"
+
+    @property
+    def requests(self) -> int:
+        return self.ledger.requests + self.storage.requests
 
     @property
     def is_over_budget(self) -> bool:
@@ -206,7 +221,12 @@ class _Side:
 
     async def ask(self, body: Body, *, usual: Reply | None = None, sample: int = 0) -> Reply:
         """A failure like the `usual` one is what is being looked for, so it is not tried again."""
-        call = Call(self._path, {"model": self.model} | body | {"model": self.model}, sample=sample)
+        call = Call(
+            self._path,
+            {"model": self.model} | body | {"model": self.model},
+            sample=sample,
+            may_store=self._tests_storing,
+        )
         if usual and usual.retryable:
             reply = await self.dispatcher.ask(replace(call, retried=False))
             if not reply.retryable or reply.status == usual.status:
@@ -247,6 +267,7 @@ class _Session:
         async with AsyncExitStack() as stack:
             for side in (self.a, self.b):
                 await stack.enter_async_context(side.client)
+                stack.push_async_callback(side.storage.clean_up, side.client)
                 stack.push_async_callback(side.dispatcher.close)
                 if side is self.b or not self._pairing.recorded:
                     await side.find_model()

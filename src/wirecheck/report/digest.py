@@ -21,6 +21,7 @@ from wirecheck.report.timeline import duration
 from wirecheck.wire.budget import how_to_go_on
 from wirecheck.wire.grouping import grouped
 from wirecheck.wire.jsontext import as_dict, to_json_text
+from wirecheck.wire.left_behind import left_behind_words
 from wirecheck.wire.modes import DIALECTS, MODES
 from wirecheck.wire.price import money
 from wirecheck.wire.reading import Api
@@ -191,6 +192,7 @@ class Digest:
             *([stopped_words(stopped)] if stopped else []),
             *_resumed_words(self.run),
             *not_sent_words(self.run.not_sent),
+            *left_behind_words(self.run.left_behind),
             *(f"A bug in wirecheck, not in the server: {bug}. Please report it." for bug in self.run.bugs),
         ]
 

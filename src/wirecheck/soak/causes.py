@@ -9,6 +9,7 @@ from wirecheck.engine.diagnosis import CannotCheck
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
 from wirecheck.soak.shares import modes_that_lack_calls
+from wirecheck.wire.left_behind import joined
 from wirecheck.wire.run import Cost, Result, ResultId, Run, Stop
 from wirecheck.wire.vocabulary import Verdict
 
@@ -24,7 +25,7 @@ def with_cause_of_missing_calls(run: Run, target: Target, options: Options) -> R
     wanted = frozenset(str(ResultId(CALLS.probes[0], mode=mode)) for mode in modes)
     with suppress(CannotCheck):
         asked = run_check(target, replace(options, needed=wanted, budget=left))
-        run = replace(run, cost=_sum(run.cost, asked.cost))
+        run = replace(run, cost=_sum(run.cost, asked.cost), left_behind=joined(run.left_behind, asked.left_behind))
         if asked.stopped:
             return replace(run, stopped=asked.stopped) if asked.stopped is Stop.INTERRUPTED else run
         for result in asked.results:

@@ -13,12 +13,14 @@ from urllib.request import getproxies
 import httpx2
 
 from wirecheck.engine.causes import with_causes_of_findings
-from wirecheck.engine.client import DEFAULT_TIMEOUT
+from wirecheck.engine.client import DEFAULT_TIMEOUT, Client
 from wirecheck.engine.ledger import Ledger
 from wirecheck.engine.network import client_on, http_client
 from wirecheck.engine.pace import LONGEST_WAIT, Pace
 from wirecheck.engine.selection import Options
+from wirecheck.engine.storage import Storage
 from wirecheck.engine.target import Target
+from wirecheck.engine.web_search import WebSearch
 from wirecheck.experiment.calls import Call, Reply
 from wirecheck.soak.causes import with_cause_of_missing_calls
 from wirecheck.soak.collector import Collector
@@ -30,6 +32,7 @@ from wirecheck.soak.workload import OPEN_REPLY, SoakWorkload, Template, calibrat
 from wirecheck.wire.budget import DEFAULT_BUDGET
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.jsontext import as_int
+from wirecheck.wire.left_behind import joined
 from wirecheck.wire.modes import LIMIT_FIELDS
 from wirecheck.wire.price import Price
 from wirecheck.wire.reading import Reading
@@ -100,6 +103,7 @@ def run_soak(
         price=options.price,
         soak=replace(collector.soak(), left_out=session.left_out, recorded=len(workload.recorded), same_replies=same),
         not_sent=workload.not_sent,
+        left_behind=joined(first.left_behind, session.storage.left_behind),
     )
     run = with_cause_of_missing_calls(with_causes_of_findings(run), target, limits)
     if not run.stopped and max(session.ledger.charged, run.cost.input_tokens + run.cost.output_tokens) > options.budget:
@@ -142,6 +146,8 @@ class _Soaker:
         self.ledger = Ledger(options.budget)
         for exchange in first.exchanges:
             self.ledger.settle(Reply(0, Reading(exchange)))
+        self.storage = Storage.after(target, first.exchanges)
+        self._search = WebSearch()
         self._target = target
         self._templates = templates
         self._options = options
@@ -158,13 +164,18 @@ class _Soaker:
 
     @property
     def cost(self) -> Cost:
-        return Cost(self._requests_before + self._sent, self.ledger.input_tokens, self.ledger.output_tokens)
+        return Cost(
+            self._requests_before + self._sent + self.storage.requests,
+            self.ledger.input_tokens,
+            self.ledger.output_tokens,
+        )
 
     async def perform(self) -> None:
         levels, budget = self._options.concurrencies, self._options.budget
         await self._pace.wait()  # The turn of the last request of the calibration.
         async with AsyncExitStack() as clients:
             own = await self._clients(clients, max(levels))
+            clients.push_async_callback(self._clean_up)
             for number, concurrency in enumerate(levels):
                 level = _Level(number, concurrency, time.perf_counter(), budget * (number + 1) / len(levels))
                 async with asyncio.TaskGroup() as workers:
@@ -175,6 +186,10 @@ class _Soaker:
                 if level.is_spent and self.stopped is None:
                     self.stopped = Stop.BUDGET
         self.finished = True
+
+    async def _clean_up(self) -> None:
+        async with Client(self._options.timeout, self._redactor, use_proxy=self._target.use_proxy) as client:
+            await self.storage.clean_up(client, self._options.rpm)
 
     async def _clients(self, stack: AsyncExitStack, number: int) -> list[httpx2.AsyncClient]:
         """A client for each request in flight."""
@@ -217,7 +232,8 @@ class _Soaker:
         """None where the budget has no room for the next request."""
         template = self._templates[self._sent % len(self._templates)]
         call = template.call(self._sent)
-        request = self._target.request(call)
+        sent = self.storage.unstored(self._search.trial_for(call) or self._search.withheld(call))
+        request = self._target.request(sent)
         prompt_tokens = self.ledger.prompt_tokens(request.body)
         if not self._has_room(level, prompt_tokens):
             return None
@@ -226,7 +242,7 @@ class _Soaker:
         self._in_flight += 1
         in_flight, began = self._in_flight, time.perf_counter()
         try:
-            exchange = await send(http, request, self._options.timeout)
+            exchange = await self.storage.watching(sent, send(http, request, self._options.timeout))
         finally:
             self._in_flight -= 1
         reply, span = Reply(0, Reading(self._redactor.exchange(exchange)), call), (began, time.perf_counter())
@@ -236,6 +252,11 @@ class _Soaker:
             getattr(reply.reading, step)
         await asyncio.sleep(0)
         self._held.remove(held)
+        self.storage.note(
+            reply.reading if reply.exchange.response.body == exchange.response.body else Reading(exchange)
+        )
+        if not reply.failure:
+            self._search.note_accepted(call)
         self.ledger.settle(reply)
         if self._counts(reply, template):
             self.collector.add(reply, template, level.concurrency, span, in_flight)
@@ -268,6 +289,6 @@ class _Soaker:
         asked = reply.reading.error.retry_after if reply.reading.error else None
         if self._silent >= _SILENT_IN_A_ROW + max(self._options.concurrencies) or (asked or 0) > LONGEST_WAIT:
             self.stopped = Stop.SERVER_GONE
-        if asked is not None:
+        if asked:
             return asked
         return _WAIT_WHEN_LIMITED if reply.status == 429 else 0 if reply.reading.ok else _WAIT_WHEN_FAILING

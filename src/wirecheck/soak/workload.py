@@ -24,7 +24,7 @@ from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import to_json_text
 from wirecheck.wire.limits import MIB
 from wirecheck.wire.modes import CHAT_STREAM, LIMIT_FIELDS, MODES, Mode, mode_of
-from wirecheck.wire.reading import Reading
+from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.resending import ResendFilter
 from wirecheck.wire.run import NotSent, Run, Stop
 
@@ -166,6 +166,9 @@ def calibrated(target: Target, modes: Sequence[Mode], limits: Options) -> tuple[
     def opener(mode: Mode) -> Probe:
         async def keep(trial: Trial) -> Outcome:
             trials[mode] = replace(trial, mode=mode)
+            if mode.api is Api.RESPONSES:
+                # The first request left `store` out. This one shows whether the server takes it.
+                await trials[mode].ask(trials[mode].short_baseline, "unstored")
             return accepted("calibrated")
 
         return wire_probe(f"soak.{mode.name}", keep, "", runs_on=mode)

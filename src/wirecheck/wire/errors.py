@@ -233,14 +233,20 @@ def request_id_header(headers: Mapping[str, str]) -> str | None:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a reply asks its client to wait. Header names are in lower case."""
+    """The seconds that a reply asks its client to wait. Header names are in lower case.
+
+    Azure sends `retry-after-ms: 0` beside `retry-after: 1`, so a wait of 0 yields to another.
+    """
+    waits = []
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         try:
             seconds = float(headers.get(name, "")) / per_second
         except ValueError:
             continue
         if math.isfinite(seconds) and seconds >= 0:
-            return seconds
+            waits.append(seconds)
+    if waits:
+        return waits[0] or waits[-1]
     if moment := _http_date(headers.get("retry-after", "")):
         return max(0.0, (moment - (_http_date(headers.get("date", "")) or datetime.now(UTC))).total_seconds())
     return None

@@ -180,6 +180,17 @@ class NotSent:
 
 
 @dataclass(frozen=True, slots=True)
+class LeftBehind:
+    """What the server may have stored, and did not delete."""
+
+    ids: tuple[str, ...] = ()
+    without_id: int = 0
+    """The requests that were given up before their reply named its id."""
+    failure: str = ""
+    """What the last deletion that failed got."""
+
+
+@dataclass(frozen=True, slots=True)
 class Coverage:
     """What the release that made a run could see, so that what a later one adds is not taken for a regression."""
 
@@ -252,6 +263,7 @@ class Run:
     """When each `--resume` went on with it."""
     contract_files: dict[str, Any] | None = None
     """The content of that file and of those that it extends, by path. None where the run does not hold them."""
+    left_behind: LeftBehind | None = None
 
     @property
     def originals(self) -> list[Result]:

@@ -19,7 +19,7 @@ from wirecheck.mock.model.generation import generate
 from wirecheck.mock.model.job import JobChoice
 from wirecheck.mock.model.template import render
 from wirecheck.wire.errors import in_anthropic_envelope
-from wirecheck.wire.jsontext import parse_json
+from wirecheck.wire.jsontext import as_list, parse_json
 
 _APIS = {
     "/v1/chat/completions": "chat",
@@ -32,6 +32,7 @@ _APIS = {
 }
 _MODELS = re.compile(r"/v1/models(?:/(.+))?")
 _STORED = re.compile(r"/v1/responses/([^/]+)(/input_items)?")
+_STORED_CHAT = re.compile(r"/v1/chat/completions/([^/]+)")
 _MOST_STORED = 256
 _LARGEST_STORED = 1024 * 1024
 
@@ -50,6 +51,7 @@ class Service:
     def __init__(self) -> None:
         self._prefixes, self._anthropic = PrefixCache(), AnthropicService()
         self._stored: Recent[str, _Stored | None] = Recent(_MOST_STORED)
+        self._stored_completions: Recent[str, bool] = Recent(_MOST_STORED)
 
     def answer(self, call: MockCall) -> None:
         try:
@@ -64,6 +66,8 @@ class Service:
     def _route(self, call: MockCall) -> MockReply:
         if "websocket" in call.headers.get("upgrade", "").lower():
             raise Refusal("The mock has no WebSocket. Use HTTP.", status=426)
+        if call.method == "DELETE" and (kept := _STORED_CHAT.fullmatch(call.path)):
+            return self._delete_completion(call, kept[1])
         stored = None if call.api else _STORED.fullmatch(call.path)
         if not (call.api or (stored and call.method != "POST")):
             raise Refusal(f"Invalid URL ({call.method} {call.path}).", code="unknown_url", status=404)
@@ -88,11 +92,20 @@ class Service:
         call.job = read_chat(body, call.limits)
         _render(call, "reasoning_effort")
         self._generate(call, "messages")
-        return (
-            MockReply(events=chat_reply.chunks(call))
-            if body.flag("stream")
-            else MockReply(body=chat_reply.completion(call))
-        )
+        if body.flag("stream"):
+            reply = MockReply(events=chat_reply.chunks(call))
+        else:
+            reply = MockReply(body=chat_reply.completion(call))
+        if body.flag("store"):
+            self._stored_completions.put((reply.body or as_list(reply.events)[0])["id"], True)
+        return reply
+
+    def _delete_completion(self, call: MockCall, identifier: str) -> MockReply:
+        _check_key(call)
+        if not self._stored_completions.get(identifier):
+            raise Refusal(f"No stored completion has the id '{identifier[:200]}'.", status=404)
+        self._stored_completions.put(identifier, False)
+        return MockReply(body={"id": identifier, "object": "chat.completion.deleted", "deleted": True})
 
     def _respond(self, call: MockCall, body: Fields) -> MockReply:
         earlier, size = [], len(call.raw)

@@ -21,7 +21,7 @@ from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
 
-_CALL_TOKENS = 40
+_CALL_TOKENS = 96
 LOST = "combined_lost"
 _ONLY_TO_ARRIVE = combination_of(*(name for name in SENT if not name.startswith("think_tags")))
 """Values, and the places that they go in. Think tags in a prompt can also mislead the parser of the reply."""
@@ -62,8 +62,8 @@ def known_faults(trial: Trial, prompt: Prompt) -> dict[ResultId, Outcome]:
 
 
 async def _earlier_id(trial: Trial) -> str:
-    """The reply is made just now, since a server may keep only its latest."""
-    return (await trial.in_this_sitting.control(trial.prompt(ASK))).to_send_back.id
+    plain = trial.plainest
+    return (await plain.control(plain.stored(plain.prompt(ASK)))).to_send_back.id
 
 
 async def _tool_call_format(trial: Trial) -> Edit | None:

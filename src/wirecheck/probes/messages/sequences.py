@@ -9,7 +9,7 @@ from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, STORY, assistan
 from wirecheck.experiment.trial import Trial, together
 from wirecheck.experiment.uses import Use, each_message, inserting, messages, opening, question, setting
 from wirecheck.probes.messages.conversation import CONVERSATION, whole_conversation
-from wirecheck.probes.witness.counting import asked_plainly, gain, says_canary
+from wirecheck.probes.witness.counting import gain, says_canary
 from wirecheck.probes.witness.delivery import answered_delivery, delivery
 from wirecheck.probes.witness.fingerprint import Renderings, compare_renderings
 from wirecheck.probes.witness.forms import acceptance, acceptance_alone
@@ -224,7 +224,8 @@ async def previous_response_id(trial: Trial) -> Outcome:
     """Give a code word in one response, and test its delivery in the next."""
 
     async def following(text: str) -> Prompt:
-        return trial.prompt(QUESTION, previous_id=(await asked_plainly(trial, text)).to_send_back.id)
+        earlier = await trial.control(trial.stored(trial.prompt(f"{text} {QUESTION}")))
+        return trial.prompt(QUESTION, previous_id=earlier.to_send_back.id)
 
     noted = await following(NOTE)
     blank = None if says_canary(await trial.ask(noted)) else await following(FILLER)

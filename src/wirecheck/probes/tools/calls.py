@@ -216,7 +216,7 @@ async def _cut_after_thinking(trial: Trial) -> Outcome:
             ask, limit, exact_limit=True, tools=(_SAVE,), tool_choice="required" if known.forced else None
         )
         reply = await trial.treat(prompt)
-        has_begun = reply.calls or 0 < reply.thinking_tokens < limit - CALL_TOKENS
+        has_begun = reply.calls or 0 < reply.thinking_tokens < limit - CALL_TOKENS // 2
         if reply.hit_limit and has_begun:
             return honoured("cut_call_admitted", reply)
         if has_begun and (unclear := cut_reported_wrongly(reply)):

@@ -127,6 +127,10 @@ async def choice_none(trial: Trial) -> Outcome:
         return ignored("called_all_the_same", reply)
     if has_call_markup(reply.text):
         return altered("call_as_text", reply, text=reply.text)
-    if not reply.text.strip():
-        return altered("call_removed", reply, known.reply)
-    return honoured("call_prevented", reply, known.reply)
+    if reply.text.strip():
+        return honoured("call_prevented", reply, known.reply)
+    # Claude may write nothing where it may not call. A call that was written and then removed shows in the count.
+    written, usual = (each.billed_output - each.thinking_tokens for each in (reply, known.reply))
+    if 0 < 2 * written < usual:
+        return honoured("nothing_written", reply, known.reply, tokens=written, usual=usual)
+    return altered("call_removed", reply, known.reply)

@@ -10,9 +10,11 @@ from wirecheck.experiment.trial import Trial, prerequisite
 from wirecheck.experiment.uses import Use, after, in_question
 from wirecheck.probes.witness.counting import SLACK, gain, recalls
 from wirecheck.wire.answer import Finish
+from wirecheck.wire.apis.responses.dialect import needs_storing
 from wirecheck.wire.prompt import Prompt, Tool
 
-CALL_TOKENS = 64
+CALL_TOKENS = 128
+"""Claude's calls take 55 to 66 tokens, and 80 or more after a few words."""
 
 # Markers that chat templates wrap calls in, or a bare call as JSON.
 _CALL_MARKUP = re.compile(
@@ -100,7 +102,11 @@ async def accepts_tools(trial: Trial) -> Reply:
 
 
 async def _offer(trial: Trial, ask: str, tool: Tool, limit: int = CALL_TOKENS) -> Reply:
-    return await trial.treat(trial.prompt(ask, limit, tools=(tool,)), control=trial.prompt(ask, limit))
+    offer, control = trial.prompt(ask, limit, tools=(tool,)), trial.prompt(ask, limit)
+    reply = await trial.treat(offer, control=control)
+    if reply.calls and needs_storing(reply.reading):
+        return await trial.treat(trial.stored(offer), control=control)
+    return reply
 
 
 @prerequisite("tools.call")

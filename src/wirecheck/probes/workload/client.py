@@ -61,7 +61,11 @@ class ClientTrial:
         if self.workload.api is not Api.EMBEDDINGS:
             body = in_mode(body | {"stream": True}, self.streamed if streamed is None else streamed)
         call = call_for(self.trial, self.workload.api, body)
-        return replace(call, retried=self.retries, size=size, headers=tuple(self.workload.headers.items()))
+        call = replace(call, retried=self.retries, size=size, headers=tuple(self.workload.headers.items()))
+        return self._with_default_storing(call) if self.talk.relies_on_storing else call
+
+    def _with_default_storing(self, call: Call) -> Call:
+        return self.trial.stored(call) if self.workload.api is Api.RESPONSES and "store" not in call.fields else call
 
     @property
     def whole(self) -> Body:
@@ -79,14 +83,14 @@ class ClientTrial:
 
     async def as_client(self, sketch: Body) -> Reply:
         """Returns an answer. Otherwise it ends the step, with the least request that is refused in the same way."""
-        reply = await self.trial.ask(self.call(sketch))
+        reply = await self.trial.ask(self._with_default_storing(self.call(sketch)))
         if is_answer(reply):
             return reply
         raise Concluded(await refusal(self.trial, reply))
 
     async def in_text(self, sketch: Body) -> tuple[Body, Reply]:
         """Returns the request and its answer. It leaves the tools out if the model turns to them."""
-        reply = await self.trial.ask(self.call(sketch), control=True)
+        reply = await self.trial.ask(self._with_default_storing(self.call(sketch)), control=True)
         if is_unparsed_call(reply) or (reply.calls and not reply.text):
             sketch = without_tools(sketch)
         return sketch, await self.as_client(sketch)

@@ -62,6 +62,11 @@ class Conversation:
         return bool(self._first("assistant"))
 
     @property
+    def relies_on_storing(self) -> bool:
+        """Whether the client sends back what only a stored response can explain."""
+        return REASONING in self.sends_back or "item_reference" in map(kind_of, self._items)
+
+    @property
     def returns_results(self) -> bool:
         return bool(self._first(*_RESULTS))
 

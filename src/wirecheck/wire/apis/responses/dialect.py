@@ -83,9 +83,13 @@ class ResponsesDialect(Dialect):
         # OpenAI takes a reasoning item back only with the item that followed it, by that one's id.
         called = next((item for item in reply.output if item_call(item)), {})
         vendor = {"reasoning": thoughts, "item_id": called.get("id")} if thoughts else {}
+        items = reply.output
+        if needs_storing(reading):
+            vendor = {}
+            items = [{k: v for k, v in item.items() if k != "id"} for item in items if item not in thoughts]
         turn = Message("assistant", reply.text or None, calls=tuple(reply.tool_calls), vendor=vendor)
         parsed = any(isinstance(item.get("arguments"), dict) for item in reply.output)
-        verbatim = replace(turn, vendor={"items": reply.output})
+        verbatim = replace(turn, vendor={"items": items})
         forms = frozenset(["parsed_arguments"] if parsed else [])
         return Answer(reply.id, reply.model, [candidate], turn, forms, verbatim)
 
@@ -123,6 +127,14 @@ class ResponsesDialect(Dialect):
             forced_tool=as_str(as_dict(choice).get("name")) or None,
             parallel_calls=as_flag(body.get("parallel_tool_calls")),
         )
+
+
+def needs_storing(reading: Reading) -> bool:
+    """Whether a reply that was not stored has reasoning that is only an id. OpenAI cannot take that back."""
+    if reading.response is None or reading.request.get("store") is not False:
+        return False
+    thoughts = (item for item in reading.response.output if item.get("type") == "reasoning")
+    return any(not (item.get("content") or item.get("encrypted_content")) for item in thoughts)
 
 
 def _write_output(output: OutputFormat) -> Body:
