@@ -81,6 +81,7 @@ def test_a_spent_budget_still_deletes():
         assert run.stopped is Stop.BUDGET and deletions(served) and not still_stored(served, run)
 
 
+@pytest.mark.slow
 def test_ctrl_c_waits_for_the_id_of_what_is_being_stored(request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
@@ -95,6 +96,7 @@ def test_ctrl_c_waits_for_the_id_of_what_is_being_stored(request):
     assert len(deletions(served)) == sum(map(is_storing, served.seen)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusal", [error(400, "Unknown field: store"), error(422, "Bad request"), error(500)])
 def test_a_server_that_refuses_the_field_fails_one_probe(refusal):
     with endpoint(front=lambda seen: refusal if "store" in seen.fields else None) as served:
@@ -104,6 +106,7 @@ def test_a_server_that_refuses_the_field_fails_one_probe(refusal):
     assert run.left_behind is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["responses", "responses-stream"])
 def test_a_fault_of_the_default_is_not_hidden(mode):
     def fails_to_store(seen):
@@ -126,15 +129,15 @@ def test_the_users_own_store_stays():
 def test_a_soak_stores_nothing():
     with endpoint(token_delay=0) as served:
         target = Target(served.url, "mock-1", KEY)
-        run = run_soak(target, SoakWorkload((CHAT, RESPONSES_STREAM)), SoakOptions(requests=8))
-    assert [seen.fields["store"] for seen in served.seen[-8:]] == [False] * 8
+        run = run_soak(target, SoakWorkload(("chat", "responses-stream")), SoakOptions(requests=8))
+    assert [seen.fields["store"] for seen in served.seen if seen.body][-8:] == [False] * 8
     assert len(deletions(served)) == sum(map(is_storing, served.seen)) and run.cost.requests == len(served.seen)
 
 
 def test_a_pair_deletes_what_it_stored():
     with endpoint() as served:
         target = Target(served.url, "mock-1", KEY)
-        result = run_pair(Pairing(target, target, Api.RESPONSES, {"input": "Hello.", "temperature": 0}))
+        result = run_pair(Pairing({"input": "Hello.", "temperature": 0}, Api.RESPONSES, target, target))
     assert len(deletions(served)) == sum(map(is_storing, served.seen)) == 2 and result.left_behind is None
 
 

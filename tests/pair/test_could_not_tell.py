@@ -115,7 +115,8 @@ def test_the_default_budget_ends_shrinking_and_the_difference_stands(compared):
     costly = 200, JSON, completion() | {"usage": {"prompt_tokens": 500_000, "completion_tokens": 1}}
     body = STORY | {"seed": 1, "top_p": 0.5, "user": "u", "stop": "END"}
     result, _, sent = compared(costly, error(400), body, "--shrink")
-    assert (result.exit_code, sent) == (1, 2) and "larger --budget" in result.stdout
+    # The side that refuses is asked once more, without `store`.
+    assert (result.exit_code, sent) == (1, 3) and "larger --budget" in result.stdout
 
 
 def test_a_last_reply_that_passes_the_budget_is_no_pass(compared):

@@ -261,7 +261,7 @@ def test_bad_input(pair, body, arguments, words):
 def test_a_request_as_windows_saves_it(pair, encode):
     with mock() as url:
         _, document = pair(encode(json.dumps(CALL, indent=2).replace("\n", "\r\n")), url, "--streamed")
-    assert json.loads(document["a"]["request"]["body"]) == CALL
+    assert json.loads(document["a"]["request"]["body"]) == CALL | {"store": False}
 
 
 def test_a_servers_words_stay_text(pair):

@@ -74,7 +74,7 @@ def test_a_refused_pair_is_shrunk_to_its_two_members_and_blamed_once():
     treatment, control = (json.loads(run.exchanges[at].request.body) for at in result.deciding)
     assert result.id == "params.pairs.seed_with_tools@chat"
     assert result.summary.startswith("with a seed beside tools: refused with HTTP 400")
-    assert set(treatment) == {"model", "messages", "max_tokens", "temperature", "tools", "seed"}
+    assert set(treatment) == {"model", "messages", "max_tokens", "temperature", "store", "tools", "seed"}
     assert (len(treatment["messages"]), set(treatment) - set(control)) == (1, {"seed"})
     assert run.result("params.pairs.seed_with_required@chat").summary == "needs params.pairs.seed_with_tools"
     assert run.result("params.pairs.seed_with_stop@chat").verdict == "accepted"
