@@ -17,7 +17,6 @@ from wirecheck.pair.pairing import Pairing, run_pair
 from wirecheck.report.digest import digest_of
 from wirecheck.soak.session import SoakOptions, run_soak
 from wirecheck.soak.workload import SoakWorkload
-from wirecheck.wire.modes import CHAT, RESPONSES_STREAM
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Stop
 from wirecheck.wire.runfile import dump_run, load_run
@@ -130,7 +129,7 @@ def test_a_soak_stores_nothing():
     with endpoint(token_delay=0) as served:
         target = Target(served.url, "mock-1", KEY)
         run = run_soak(target, SoakWorkload(("chat", "responses-stream")), SoakOptions(requests=8))
-    assert [seen.fields["store"] for seen in served.seen if seen.body][-8:] == [False] * 8
+    assert [seen.fields.get("store") for seen in served.seen if seen.body][-8:] == [False] * 8
     assert len(deletions(served)) == sum(map(is_storing, served.seen)) and run.cost.requests == len(served.seen)
 
 

@@ -197,7 +197,9 @@ def test_recorded_requests_go_as_they_were(tmp_path):
         arguments = "soak", served.url, "--from", tmp_path / "t.jsonl", "--requests", 3
         assert wirecheck(*arguments, "--plan").exit_code == 0 and served.seen == []
         outcome = wirecheck(*arguments)
-    assert [seen.fields for seen in served.seen[-3:]] == [body | {"model": "mock-1", "max_tokens": 1024, "store": False}] * 3
+    assert [seen.fields for seen in served.seen[-3:]] == [
+        body | {"model": "mock-1", "max_tokens": 1024, "store": False}
+    ] * 3
     assert outcome.exit_code == 0 and "3/3 100%" in outcome.stdout
     assert wirecheck(*arguments, "--mode", "responses").exit_code == 2
 
