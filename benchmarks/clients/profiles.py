@@ -45,6 +45,16 @@ def _not_tested(what):
     return f"  - {{what: {json.dumps(what)}, how: make a contract from your own traffic}}"
 
 
+def _cache_row(name):
+    probe = {"codex": "usage.cache_share_responses", "opencode": "usage.cache_share"}.get(name)
+    why = "it sends its whole history in each turn, and pays in full for what is not cached"
+    return (
+        [f"  - probe: {probe}", "    on_failure: warn", "    undecided: pass_if_untried", f"    why: {why}"]
+        if probe
+        else []
+    )
+
+
 def write_profile(name, installed):
     limits = ["max_failure_rate: 0.05"]
     with staged(name, installed) as (stage, client):
@@ -72,7 +82,7 @@ def write_profile(name, installed):
     ]
     path = BUILT_IN[DEFAULT].with_stem(name)
     if name in CLIENTS:
-        rows += [*rule_row(name), ""]
+        rows += [*_cache_row(name), *rule_row(name), ""]
     else:
         rows.append(_BY_HAND + path.read_text("utf-8").partition(_BY_HAND)[2])
     path.write_text("\n".join([*heading, *limits, *not_tested, "rows:", *rows]), "utf-8")

@@ -240,6 +240,7 @@ def test_a_digest_of_a_schema_passes_and_what_it_hides_is_named(tmp_path):
     ("fault", "step", "state", "sentence"),
     [
         ("cached-outside-prompt", "cache", "failed", "unlike in the recorded replies"),
+        ("cache-only-identical", "cache", "failed", "has 0 cached tokens"),
         ("usage-details-missing", "replies", "failed", "usage.prompt_tokens_details is missing"),
     ],
 )

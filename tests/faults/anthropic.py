@@ -56,8 +56,13 @@ REPORTED_OF_ANTHROPIC = {
     ),
     "error-openai-envelope": Effect("anthropic.error_envelope=altered anthropic.error_shape"),
     "overflow-masked": Effect("anthropic.context_length=altered", deep=True),
+    "turn-markers-dropped": Effect(
+        "usage.conversation_cache_anthropic=altered", also="usage.cache_share_anthropic=altered"
+    ),
     "cache-counted-twice": Effect("anthropic.cache=altered anthropic.cache.sum=altered"),
-    "cache-fields-missing": Effect("anthropic.cache=ignored anthropic.cache.read=ignored"),
+    "cache-fields-missing": Effect(
+        "anthropic.cache=ignored anthropic.cache.read=ignored", also="usage.cache_share_anthropic=ignored"
+    ),
     "start-input-zero": Effect("anthropic.usage=altered anthropic.usage.stream=altered anthropic.start_count_wrong"),
     "stream-usage-null": Effect(
         f"{_BAD_EVENTS} anthropic.field_needed", also=f"{_ROUND_BROKEN} anthropic.usage=altered"

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from tests.faults.anthropic import OF_ANTHROPIC
 from tests.faults.billing import OF_BILLING
+from tests.faults.cache import OF_CACHES
 from tests.faults.hosted import HOSTED, thinking
 from tests.faults.translation import OF_TRANSLATION
 from tests.faults.truth import CHAT, CHAT_STREAM, RESPONSES, Effect, all_of
@@ -51,7 +52,7 @@ PERSONALITIES = {
         + all_of("params.logprobs messages.audio tools.strict structured.json_object structured.json_schema", "ignored")
         + all_of(LATE + "messages.several_system params.temperature_high", "altered")
         + "params.n=rejected params.temperature_range.above=accepted|altered usage.details=ignored|altered",
-        also=all_of(OTHER_SCHEMAS + "params.top_logprobs usage.cached_tokens", "ignored")
+        also=all_of(OTHER_SCHEMAS + "params.top_logprobs usage.cached_tokens usage.cache_share", "ignored")
         + "params.temperature_range=accepted",
         deep=True,
     ),
@@ -424,8 +425,10 @@ USAGE = {
     "usage-total-wrong": Effect("usage.totals=altered|broken usage.total_mismatch"),
     "usage-total-as-string": Effect("usage.field_type", also="usage.totals=altered"),
     "usage-zero-with-tools": Effect("usage.zero"),
-    "usage-details-missing": Effect("usage.details=ignored", also="usage.cached_tokens=ignored"),
-    "cached-tokens-zero": Effect("usage.cached_tokens=ignored"),
+    "usage-details-missing": Effect(
+        "usage.details=ignored", also="usage.cached_tokens=ignored usage.cache_share=ignored"
+    ),
+    "cached-tokens-zero": Effect("usage.cached_tokens=ignored", also="usage.cache_share=ignored"),
     "cached-outside-prompt": Effect("usage.inclusion=altered usage.cached_outside"),
     "reasoning-tokens-unreported": thinking("usage.reasoning_uncounted usage.reasoning_tokens=ignored"),
     "reasoning-outside-completion": thinking(
@@ -606,6 +609,7 @@ GENERATED = {
 
 _ENTRIES = {
     **PERSONALITIES, **ENDPOINT, **PARAMS, **MESSAGES, **STRUCTURED, **TOOLS, **STREAM, **ERRORS, **USAGE, **OF_BILLING,
+    **OF_CACHES,
     **OF_RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES, **OF_ANTHROPIC, **HOSTED, **OF_TRANSLATION,
 }  # fmt: skip
 EXPECTED = {name: replace(effect, modes=effect.modes or FAULTS[name].modes) for name, effect in _ENTRIES.items()}

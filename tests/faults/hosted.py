@@ -1,5 +1,6 @@
 """What is true of the mock as a hosted endpoint, and the combinations that imitate providers as they are reported."""
 
+from tests.faults.cache import LONG
 from tests.faults.truth import CHAT, CHAT_STREAM, RESPONSES, Effect, all_of
 
 _TAKES_EFFORTS = "params.reasoning_effort@*=honoured params.efforts@*=accepted "
@@ -65,6 +66,7 @@ HOSTED = {
     "hidden-prompt-varies": Effect(
         "endpoint.prompt_varies=altered messages.system=honoured usage.totals=honoured",
         also="usage.cached_tokens=ignored anthropic.thinking_round=accepted",
+        may=all_of(LONG, "ignored"),
     ),
     "several-backends": Effect(
         "endpoint.backends=altered params.top_p=ignored params.stop=ignored",

@@ -1,14 +1,11 @@
 """Probes of token counts."""
 
-from contextlib import suppress
-from dataclasses import replace
-
-from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.context import Thinking
 from wirecheck.experiment.declaration import Tier, probe
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, lacking, skipped
-from wirecheck.experiment.prompts import HELLO, padding
 from wirecheck.experiment.trial import Trial, prerequisite
+from wirecheck.probes.cache.search import LARGE_CHANGE, find_cache
 from wirecheck.probes.stream.content import WITH_USAGE
 from wirecheck.probes.witness.counting import (
     counts_are_real,
@@ -19,12 +16,7 @@ from wirecheck.probes.witness.sampling import sampled
 from wirecheck.probes.witness.streaming import a_stream
 from wirecheck.wire.jsontext import as_dict
 from wirecheck.wire.modes import CHAT_STREAM
-from wirecheck.wire.reading import Api
 from wirecheck.wire.usage import reported_usage
-
-_PREFIX_WORDS = 1_250
-_A_REAL_HIT = 512
-_CACHE_PAUSES = (0.0, 0.0, 2.0)
 
 
 @prerequisite("usage.totals")
@@ -137,48 +129,6 @@ async def choices(trial: Trial) -> Outcome:
     return honoured("choices_counted", reply, single, input=inputs, output=outputs)
 
 
-async def _cold_and_warm(trial: Trial) -> tuple[Reply, Reply]:
-    """A prefix that no server has seen, until it is reported as cached or has had time to be."""
-    await trial.needs(_counted)
-    text = f"{trial.context.nonces[-1]}: {padding(_PREFIX_WORDS)}.\n{HELLO}"
-    call = trial.call(await trial.cheap(f"Text {text}"))
-    cold, warm = await _sent_again(trial, call)
-    if trial.mode.api is Api.CHAT and warm.usage.cached_tokens == 0 and _growth(cold, warm) > -_A_REAL_HIT:
-        # A gateway to Anthropic's API caches only what is marked.
-        part = {"type": "text", "text": f"Marked {text}", "cache_control": {"type": "ephemeral"}}
-        with suppress(Concluded):
-            marked = await _sent_again(trial, call.plus(messages=[{"role": "user", "content": [part]}]))
-            if await _hit(trial, marked[1]):
-                return marked
-    return cold, warm
-
-
-async def _sent_again(trial: Trial, call: Call) -> tuple[Reply, Reply]:
-    # Asked past the trial, since a prefix is cold only once, however often the experiment is made.
-    cold = await trial.context.transport.ask(replace(call, exclusive=True, backend=trial.backend))
-    trial.cite({cold.position: True})
-    if cold.failure:
-        raise Concluded(skipped("needs_room", words=_PREFIX_WORDS, failure=cold.failure))
-    if (cold.usage.input_tokens or 0) < _PREFIX_WORDS // 2 and await counts_are_real(trial):
-        raise lacking("messages.intact", cold)
-    for sample, pause in enumerate(_CACHE_PAUSES, 1):
-        warm = await trial.observe(replace(call, pause=pause), sample, exclusive=True)
-        if warm.usage.cached_tokens is None or await _hit(trial, warm) or _growth(cold, warm) <= -_A_REAL_HIT:
-            break
-    return cold, warm
-
-
-async def _hit(trial: Trial, reply: Reply) -> bool:
-    """More than what the server puts before every prompt, which it has cached from earlier requests."""
-    before_every_prompt = (await trial.control(trial.baseline)).usage.input_tokens or 0
-    return (reply.usage.cached_tokens or 0) >= _A_REAL_HIT + before_every_prompt
-
-
-def _growth(cold: Reply, warm: Reply) -> int:
-    before, after = (reported_usage(reply.usage.raw).input_tokens or 0 for reply in (cold, warm))
-    return after - before
-
-
 @probe(
     "usage.cached_tokens",
     "Is a repeated prefix reported as cached?",
@@ -188,19 +138,19 @@ def _growth(cold: Reply, warm: Reply) -> int:
     perishable=True,
 )
 async def cached_tokens(trial: Trial) -> Outcome:
-    """Send a fresh prefix of over 1,024 tokens, then again, up to three times; if nothing is cached, one with
-    Anthropic's cache_control. Note cache writes where reported."""
-    cold, warm = await trial.shared(_cold_and_warm)
-    read = warm.usage.cached_tokens
+    """Send a new prefix of over 1,024 tokens, then again with more after it. If nothing is cached, try the same
+    request, and a system prompt of over 4,096 tokens with Anthropic's cache_control. Note cache writes."""
+    await trial.needs(_counted)
+    found = await trial.shared(find_cache)
+    cold, warm, read = found.cold, found.warm, found.warm.usage.cached_tokens
     facts = {"cached_tokens": read, "cache_write_tokens": cold.usage.cache_write_tokens}
-    if not await _hit(trial, warm):
-        return ignored("cache_unreported" if read is None else "cached_on_repeat", warm, cold, **facts)
-    # A retry of the first request may have warmed the cache by itself.
-    if await _hit(trial, cold) and not (cold.first_attempt or trial.backend):
+    if found.is_cached_when_cold:
         return altered("cached_when_cold", cold, warm, cached_at_first=cold.usage.cached_tokens, **facts)
+    if not found.is_hit:
+        return ignored("cache_unreported" if read is None else "cached_on_repeat", warm, cold, **facts)
     if as_dict(warm.usage.raw.get("prompt_tokens_details")).get("cached_tokens") != read:
         return altered("details_lacking", warm, fields=["prompt_tokens_details.cached_tokens"], **facts)
-    if b'"cache_control"' in warm.exchange.request.body:
+    if found.conversation.layout.marked:
         return altered("cached_only_if_marked", warm, cold, **facts)
     return honoured("cached_on_repeat", warm, cold, **facts)
 
@@ -238,11 +188,13 @@ async def inclusion(trial: Trial) -> Outcome:
     """The prompt count must not shrink when the cache is warm, and the output count must cover the reasoning."""
     if trial.part == "reasoning":
         return _reasoning_inside(await trial.needs(_counted))
-    cold, warm = await trial.shared(_cold_and_warm)
-    counted, growth = reported_usage(warm.usage.raw).input_tokens or 0, _growth(cold, warm)
-    if growth > -_A_REAL_HIT and not await _hit(trial, warm):
+    await trial.needs(_counted)
+    found = await trial.shared(find_cache)
+    cold, warm, growth = found.cold, found.warm, found.growth
+    counted = reported_usage(warm.usage.raw).input_tokens or 0
+    if growth > -LARGE_CHANGE and not found.is_hit:
         raise lacking("usage.cached_tokens")
-    if abs(growth) >= _A_REAL_HIT:
+    if abs(growth) >= LARGE_CHANGE:
         return altered("count_changes_when_cached", warm, cold, cold=counted - growth, warm=counted)
     if (warm.usage.cached_tokens or 0) > counted:
         return altered("cached_outside", warm, cached_tokens=warm.usage.cached_tokens, input=counted)

@@ -11,6 +11,9 @@ rows:
   - probe: usage.cached_tokens
     why: a repeated prefix must be reported as cached
     fallback: bill all input at the full price
+  - probe: [usage.conversation_cache, usage.cache_share]
+    why: the earlier turns of a conversation must be cached, and new text must not be reported as cached
+    fallback: budget by the share that was measured
   - probe: usage.inclusion.cached
     why: the uncached input is worked out as prompt_tokens less cached_tokens
     fallback: read usage through wirecheck.normalize_usage

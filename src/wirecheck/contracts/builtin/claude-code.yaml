@@ -137,6 +137,10 @@ rows:
   - probe: [anthropic.cache, anthropic.usage, anthropic.count_tokens, anthropic.tool_result_image]
     on_failure: warn
     why: without this it works, but slowly, with a wrong context meter, or blind to the images that it reads
+  - probe: usage.cache_share_anthropic
+    on_failure: warn
+    undecided: pass_if_untried
+    why: it sends its whole history in each turn, and pays in full for what is not cached
   - probe: params.context_overflow
     accept: [rejected, broken]
     undecided: pass_if_untried

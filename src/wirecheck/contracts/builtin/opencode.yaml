@@ -35,6 +35,10 @@ rows:
         - {"type": "function", "function": {"name": "write", "description": "<text 623>", "parameters": {"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object", "properties": {"content": {"type": "string", "description": "<text 32>"}, "filePath": {"type": "string", "description": "<text 71>"}}, "required": ["content", "filePath"]}}}
       tool_choice: "auto"
       stream_options: {"include_usage": true}
+  - probe: usage.cache_share
+    on_failure: warn
+    undecided: pass_if_untried
+    why: it sends its whole history in each turn, and pays in full for what is not cached
   - rule: "*"
     unless_survived_by: opencode
     within: profile

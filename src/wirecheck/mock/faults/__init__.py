@@ -16,6 +16,7 @@ _MODULES = (
     *("personalities", "oddities", "params", "messages", "structured", "tools", "forms", "reasoning", "tool_calls"),
     *(
         "translation",
+        "cache",
         "usage",
         "billing",
         "chunks",

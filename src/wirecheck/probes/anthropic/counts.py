@@ -2,21 +2,21 @@
 
 from dataclasses import replace
 
-from wirecheck.experiment.calls import Call, Reply
+from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import probe
-from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, lacking, skipped
-from wirecheck.experiment.prompts import FILLER, HELLO, NOTE, padding, system, user
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, broken, honoured, ignored, lacking
+from wirecheck.experiment.prompts import FILLER, HELLO, NOTE, system, user
 from wirecheck.experiment.trial import Trial, prerequisite
+from wirecheck.probes.cache.conversation import with_billing_block
+from wirecheck.probes.cache.rounds import working_cache
+from wirecheck.probes.cache.search import LARGE_CHANGE, find_cache
 from wirecheck.probes.tools.kit import WEATHER
 from wirecheck.probes.witness.counting import SLACK, counted_plainly, counts_are_real, counts_both_ways
 from wirecheck.rules.anthropic_message import START_COUNT
 from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.modes import ANTHROPIC_STREAM
 
-_PREFIX_WORDS = (1_100, 4_300)
-"""Anthropic's models cache from 1,024 tokens, and some only from 4,096."""
-_A_REAL_HIT = 512
-_CACHE_PAUSES = (0.0, 2.0)
+_TRIES = 2
 _MAY_BE_OFF_BY = 0.05
 
 
@@ -77,37 +77,6 @@ async def count_tokens(trial: Trial) -> Outcome:
     return judge("counted_beforehand", reply, real, counted=counted, used=used)
 
 
-async def _is_hit(trial: Trial, reply: Reply) -> bool:
-    """More than what the server puts before every prompt."""
-    before_every_prompt = (await trial.control(trial.baseline)).usage.input_tokens or 0
-    return (reply.usage.cached_tokens or 0) >= _A_REAL_HIT + before_every_prompt
-
-
-async def _cold_and_warm(trial: Trial) -> tuple[Reply, Reply]:
-    await trial.needs(_counted)
-    found = None
-    for words in _PREFIX_WORDS:
-        opening = system(f"Text {words} {trial.context.nonces[-1]}: {padding(words)}.")
-        call = trial.call(await trial.cheap([opening, user(HELLO)], forms=("cached_system",)))
-        # Asked past the trial, since a prefix is cold only once, however often the experiment is made.
-        cold = await trial.context.transport.ask(replace(call, exclusive=True, backend=trial.backend))
-        trial.cite({cold.position: True})
-        if cold.failure or (cold.usage.input_tokens or 0) < words // 2:
-            if found:
-                return found
-            raise Concluded(skipped("needs_room", words=words, failure=cold.failure or "it was cut"))
-        for sample, pause in enumerate(_CACHE_PAUSES, 1):
-            found = cold, (warm := await trial.observe(replace(call, pause=pause), sample, exclusive=True))
-            if warm.usage.cached_tokens is None or await _is_hit(trial, warm):
-                return found
-    return cold, warm
-
-
-def _with_billing_block(call: Call, number: int) -> Call:
-    block = {"type": "text", "text": f"x-anthropic-billing-header: cc_version=2.1.{number}; cch={number:05x};"}
-    return call.plus(system=[block, *call.fields["system"]])
-
-
 @probe(
     "anthropic.cache",
     "Is a prefix with cache_control reported as cached, and counted once?",
@@ -118,25 +87,35 @@ def _with_billing_block(call: Call, number: int) -> Call:
     perishable=True,
 )
 async def cache(trial: Trial) -> Outcome:
-    """Send a fresh marked prefix of 1,100 words, then again; if nothing is read, one of 4,300. The three input counts
-    must have the same sum both times. Then put a changing billing block before it, as Claude Code does."""
-    cold, warm = await trial.shared(_cold_and_warm)
-    read, is_hit = warm.usage.cached_tokens, await _is_hit(trial, warm)
+    """Send a new marked prefix of over 1,024 tokens, then again; if nothing is read, one of over 4,096. A hit must not
+    change the sum of the three input counts. Then put a changing billing block before it, as Claude Code does."""
+    await trial.needs(_counted)
+    found = await trial.shared(find_cache)
+    cold, warm, read = found.cold, found.warm, found.warm.usage.cached_tokens
     if trial.part == "read":
-        judge = honoured if is_hit else ignored
-        return (
-            ignored("cache_unreported", warm)
-            if read is None
-            else judge("cached_on_repeat", warm, cold, cached_tokens=read)
-        )
-    if not is_hit:
+        if found.is_cached_when_cold:
+            return altered("cached_when_cold", cold, warm, cached_at_first=cold.usage.cached_tokens)
+        if read is None:
+            return ignored("cache_unreported", warm)
+        return (honoured if found.is_hit else ignored)("cached_on_repeat", warm, cold, cached_tokens=read)
+    if not found.is_hit:
         raise lacking("anthropic.cache.read")
     if trial.part == "sum":
         before, after = cold.usage.input_tokens or 0, warm.usage.input_tokens or 0
-        if abs(after - before) >= _A_REAL_HIT:
+        if abs(after - before) >= LARGE_CHANGE:
             return altered("count_changes_when_cached", warm, cold, cold=before, warm=after)
         return honoured("cached_inside", warm, cold, input=after)
-    plain = trial.call(warm.prompt)
-    reply = await trial.treat(_with_billing_block(plain, int(trial.unseen[:5], 16)), control=plain, exclusive=True)
-    judge = honoured if await _is_hit(trial, reply) else ignored
-    return judge("cached_behind_billing_block", reply, warm, cached_tokens=reply.usage.cached_tokens or 0, usual=read)
+    source = found.source
+    if not (reply := source.behind_billing_block):
+        # Any other miss would be blamed on the block.
+        await trial.needs(working_cache)
+        plain = trial.call(cold.prompt)
+        for number in range(_TRIES):
+            reply = await trial.treat(
+                with_billing_block(plain, f"{trial.unseen}{number}"), control=plain, exclusive=True
+            )
+            if source.is_hit(reply):
+                break
+    assert reply
+    judge = honoured if source.is_hit(reply) else ignored
+    return judge("cached_behind_billing_block", reply, cold, cached_tokens=reply.usage.cached_tokens or 0, usual=read)

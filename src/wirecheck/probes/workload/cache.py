@@ -6,6 +6,7 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, failure_of, honoured, ignored
 from wirecheck.probes.witness.arrival import SHORTEST, TextEnd
 from wirecheck.probes.workload.client import ClientTrial
+from wirecheck.probes.workload.conversation import turn_of
 from wirecheck.probes.workload.replies import broken_sums
 from wirecheck.probes.workload.sketch import Body
 from wirecheck.probes.workload.texts import TextWriter, turn_texts
@@ -37,7 +38,7 @@ async def hits(client: ClientTrial) -> Outcome:
         if shown and (first.usage.cache_write_tokens or 0) >= wanted // 2:
             continue  # Another marker has shown that what is written is read.
         for sample in range(1, 1 + _TRIES):
-            again = await _sent(client, body, sample)
+            again = await _sent(client, _one_round_later(client, body, sample), sample)
             if (again.usage.cached_tokens or 0) >= wanted // 2:
                 break
         else:
@@ -74,6 +75,15 @@ def _with_a_new_prefix(client: ClientTrial, sketch: Body, marker: Path, tokens: 
     new = f"Run {client.trial.unseen} {client.streamed} {spelled(marker)}."
     first = next(slot for slot in covered if slot is longest or not slot.in_a_tool)
     return TextWriter(sketch, sizes, {(first, TextEnd.START): new}).body()
+
+
+def _one_round_later(client: ClientTrial, body: Body, sample: int) -> Body:
+    """An application seldom repeats a whole request, so a cache of identical ones must not pass."""
+    items = body.get(client.talk.key)
+    if not (isinstance(items, list) and items and turn_of(items[-1]) == "user"):
+        return body
+    later = [{"role": "assistant", "content": "Hello."}, {"role": "user", "content": f"Go on with step {sample}."}]
+    return body | {client.talk.key: [*items, *later]}
 
 
 async def _sent(client: ClientTrial, body: Body, sample: int) -> Reply:
