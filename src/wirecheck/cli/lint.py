@@ -7,6 +7,8 @@ import click
 
 from wirecheck.cli.exits import Exit
 from wirecheck.cli.files import OUTPUT, refuse_overwriting, write_file
+from wirecheck.cli.options import price_option
+from wirecheck.wire.price import Price
 
 _EXAMPLES = """\b
 Examples:
@@ -22,11 +24,14 @@ Examples:
 @click.option(
     "--json", "json_path", type=OUTPUT, metavar="FILE", help="Also write every exchange and finding as a run file."
 )
-def command(paths: tuple[Path, ...], json_path: Path | None) -> None:
+@price_option
+def command(paths: tuple[Path, ...], json_path: Path | None, price: Price | None) -> None:
     """Find faults in recorded traffic, with no key, no network and no tokens.
 
     It reads HAR files, cassettes, JSON Lines, batch files, LiteLLM's logs, run files, proxy recordings, the output
     of `curl -i` and `curl -v`, and bare replies. A file may be compressed. `-` is standard input.
+
+    It also finds where a client changes the start of its own conversation, and so loses the prompt cache.
 
     Exit status: 0 no error was found, 1 an error was found, 2 some input could not be read, 3 no error was found, but
     something could not be judged.
@@ -43,7 +48,7 @@ def command(paths: tuple[Path, ...], json_path: Path | None) -> None:
     lint = Lint(keep=json_path is not None)
     lint.read(paths or [STANDARD_INPUT])
     if lint.linted or lint.passed_over or not lint.damaged:
-        print_lint(lint)
+        print_lint(lint, price)
         if json_path:
             from wirecheck.engine.causes import with_causes_of_findings
 

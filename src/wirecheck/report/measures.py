@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from wirecheck.wire.measures import Measures, Percentiles, Proportion, Soak
+from wirecheck.wire.caching import are_too_many
+from wirecheck.wire.measures import MOST_ROUNDS, Measures, Percentiles, Proportion, Soak
+from wirecheck.wire.price import Price
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import counted
 
@@ -54,7 +56,28 @@ def tables_of(soak: Soak) -> list[Table]:
         },
     )
     faults = _table("Causes and rules", "", groups[1:], {"Replies": _faults})
-    return [table for table in (replies, speed, faults) if len(table.heads) > 1]
+    return [table for table in (replies, speed, _cache_table(soak), faults) if len(table.heads) > 1]
+
+
+def _cache_table(soak: Soak) -> Table:
+    """Empty unless a request could have met a cache. A soak of an earlier release has no such figures."""
+    uses = [(name, each.cache) for name, each in groups_of(soak)]
+    for name, use in soak.cache_by_round.items():
+        uses.append((f"round {name}{' and later' if name == str(MOST_ROUNDS) else ''}", use))
+    rows = [
+        (
+            name,
+            f"{use.share:.0%}",
+            f"{use.possible_share:.0%}",
+            f"{use.misses:,}/{use.chances:,}" if use.chances else NOTHING,
+        )
+        for name, use in uses
+    ]
+    note = (
+        "Shares of the input tokens. The rounds are of prompts of 1,024 tokens or more. "
+        "A miss is a request with less than half of its known prefix cached."
+    )
+    return Table("Cache", note, ["", "Cached", "Could have been", "Misses"] if soak.whole.cache.chances else [], rows)
 
 
 def summary_of(soak: Soak) -> str:
@@ -71,6 +94,7 @@ def cautions_of(run: Run) -> list[str]:
     limited = run.soak.whole.causes.get("http_429")
     advice = "that may be your account's limit and no fault of the endpoint. With --rpm a soak stays under it."
     return [
+        *_lost_cache(run.soak.whole, run.price),
         *([f"{counted(limited, 'request')} got a 429: {advice}"] if limited else []),
         *(f"Not counted, since the server refuses them: {name} ({why})." for name, why in run.soak.left_out.items()),
         *(
@@ -80,6 +104,17 @@ def cautions_of(run: Run) -> list[str]:
             if each.name.isdecimal() and each.most_in_flight < 0.75 * int(each.name)
         ),
     ]
+
+
+def _lost_cache(whole: Measures, price: Price | None) -> list[str]:
+    use = whole.cache
+    if not are_too_many(use.misses, use.chances):
+        return []
+    seen = f"{use.misses:,} of {use.chances:,} requests with a known prefix missed the cache"
+    if not use.cached_tokens:
+        seen = "No input was reported as cached"
+    cost = f" That is {price.share_of(use.overcharge(whole.output_tokens)):.0%} of the bill." if price else ""
+    return [f"{seen}: {use.lost_tokens:,} more tokens could have been cached.{cost}"]
 
 
 def in_parts(seen: Proportion) -> str:

@@ -10,6 +10,7 @@ from wirecheck.engine.reasons import in_words
 from wirecheck.experiment.calls import Reply
 from wirecheck.rules.catalogue import RULES, check
 from wirecheck.rules.conversation import Conversations
+from wirecheck.soak.cache import CacheMeter
 from wirecheck.soak.samples import BAD_ARGUMENTS, BAD_OUTPUT, NO_CALL, Sample, sample_of
 from wirecheck.soak.tally import SampleTally
 from wirecheck.soak.workload import Template
@@ -49,6 +50,7 @@ class Collector:
         self._tallies: defaultdict[_Group, SampleTally] = defaultdict(SampleTally)
         self._backends: set[str] = set()
         self._conversations = Conversations()
+        self._cache = CacheMeter()
         self._kinds: Counter[_Kind] = Counter()
         self._hits: defaultdict[str, Counter[_Kind]] = defaultdict(Counter)
         self._shown: set[object] = set()
@@ -61,6 +63,7 @@ class Collector:
     ) -> Sample:
         findings = check(reply.reading, self.bugs, self._conversations)
         sample = sample_of(reply, tuple(each.id for each in findings), template.call_due)
+        sample = sample._replace(cache=self._cache.add(reply, *span))
         mode, backend = template.mode.name, one_line(_backend_of(reply), 60)
         if backend not in self._backends and len(self._backends) >= MOST_BACKENDS:
             backend = _OTHER_BACKENDS
@@ -101,6 +104,7 @@ class Collector:
             self._by(lambda group: group.concurrency),
             self._by(lambda group: group.mode),
             tuple(backends) if any(self._backends) else (),
+            cache_by_round=self._cache.by_round,
         )
 
     def _by(self, name_of: Callable[[_Group], str]) -> tuple[Measures, ...]:

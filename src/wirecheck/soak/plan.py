@@ -7,6 +7,7 @@ from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.context import Calibration, RunContext
 from wirecheck.experiment.declaration import Spend
 from wirecheck.experiment.trial import Trial
+from wirecheck.soak.scenarios import ROUNDS
 from wirecheck.soak.session import SoakOptions, most_output
 from wirecheck.soak.workload import SoakWorkload
 from wirecheck.wire.jsontext import to_json_bytes
@@ -44,7 +45,7 @@ def plan_of(workload: SoakWorkload, options: SoakOptions) -> SoakPlan:
     calibrations = {mode: Calibration(mode.dialect.limit_fields[0]) for mode in workload.modes}
     context = RunContext(_NoTransport(), "model", calibrations=calibrations)
     templates = workload.templates({mode: Trial(context, mode) for mode in workload.modes})
-    calls = [template.call(number) for number, template in enumerate(templates)]
+    calls = [template.call(number, ROUNDS - 1) for number, template in enumerate(templates)]
     inputs = [text_bytes(to_json_bytes(call.fields)) // FEWEST_BYTES_PER_TOKEN for call in calls]
     outputs = [most_output(call) for call in calls]
 

@@ -6,6 +6,7 @@ from wirecheck.experiment.calls import Reply, ReplyState
 from wirecheck.rules.asked import has_hidden_context
 from wirecheck.rules.structured import NOT_JSON
 from wirecheck.soak.timing import Timing, timing_of, written_tokens
+from wirecheck.wire.caching import CacheUse
 from wirecheck.wire.jsontext import parse_json
 from wirecheck.wire.prompt import OutputFormat
 from wirecheck.wire.schema import schema_errors, schema_problem
@@ -28,6 +29,7 @@ class Sample(NamedTuple):
     """For each call, how it misses its schema, or nothing."""
     output: str | None = None
     """The same for structured output. None where there is none to judge."""
+    cache: CacheUse = CacheUse()
 
     @property
     def misses(self) -> dict[str, str]:

@@ -21,7 +21,9 @@ _POLICY = (
     "A repair under warranty takes about two weeks, and extends the warranty by that time.",
     "An order can be changed or cancelled until it has left the warehouse.",
 )
-_CLAUSES = 28
+_CLAUSES = 60
+"""Over 1,024 tokens, from where the vendors cache a prefix."""
+ROUNDS = 5
 
 
 def _object(**properties: Any) -> dict[str, Any]:
@@ -54,6 +56,8 @@ class Visitor(NamedTuple):
 
     reference: str
     number: int
+    turn: int = 0
+    """How many requests of this kind came before."""
 
     @property
     def city(self) -> str:
@@ -75,6 +79,8 @@ class Scenario(NamedTuple):
     name: str
     write: Callable[[Visitor], Prompt]
     call_due: bool = False
+    grows: bool = False
+    """Whether its requests continue each other."""
 
     @property
     def topic(self) -> str:
@@ -89,11 +95,16 @@ def _conversation(visitor: Visitor) -> Prompt:
 
 
 def _summary(visitor: Visitor) -> Prompt:
-    clauses = islice(cycle(_POLICY), first := visitor.number % len(_POLICY), first + _CLAUSES)
+    """Each request adds a round to the one before, with a turn of ours in the place of the model's answer."""
+    document, earlier = divmod(visitor.turn, ROUNDS)
+    clauses = islice(cycle(_POLICY), first := document % len(_POLICY), first + _CLAUSES)
     terms = "\n".join(f"{number}. {clause}" for number, clause in enumerate(clauses, 1))
-    # The code comes first here, so that no prefix cache holds the document.
-    ask = user(f"Terms of sale, {visitor.code}\n{terms}\n\nWrite a summary of these terms for a customer.")
-    return Prompt((_DESK, ask), limit=128)
+    # The code comes first here, so that a cache holds the document only from the second round on.
+    code = visitor._replace(number=document).code
+    messages = [_DESK, user(f"Terms of sale, {code}\n{terms}\n\nWrite a summary of these terms for a customer.")]
+    for number in range(earlier):
+        messages += [assistant(_POLICY[number]), user(f"Write another summary, for the buyer of a {_GOODS[number]}.")]
+    return Prompt(tuple(messages), limit=128)
 
 
 def _call(visitor: Visitor) -> Prompt:
@@ -128,6 +139,6 @@ SCENARIOS = (
     Scenario("conversation", _conversation),
     Scenario("tool call", _call, call_due=True),
     Scenario("structured output", _extraction),
-    Scenario("summary", _summary),
+    Scenario("summary", _summary, grows=True),
     Scenario("tool result", _result),
 )

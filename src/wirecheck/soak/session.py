@@ -160,6 +160,7 @@ class _Soaker:
         """The prompt and the limit of each request whose cost is not yet known, in tokens."""
         self._pace = Pace(options.rpm)
         self._answered: set[str] = set()
+        self._turns: Counter[int] = Counter()
         self._refusals: Counter[str] = Counter()
 
     @property
@@ -231,7 +232,7 @@ class _Soaker:
     async def _send(self, level: _Level, http: httpx2.AsyncClient) -> Reply | None:
         """None where the budget has no room for the next request."""
         template = self._templates[self._sent % len(self._templates)]
-        call = template.call(self._sent)
+        call = template.call(self._sent, self._turns[id(template)])
         sent = self.storage.unstored(self._search.trial_for(call) or self._search.withheld(call))
         request = self._target.request(sent)
         prompt_tokens = self.ledger.prompt_tokens(request.body)
@@ -239,6 +240,7 @@ class _Soaker:
             return None
         self._held.append(held := (prompt_tokens, most_output(call)))
         self._sent, level.sent = self._sent + 1, level.sent + 1
+        self._turns[id(template)] += 1
         self._in_flight += 1
         in_flight, began = self._in_flight, time.perf_counter()
         try:

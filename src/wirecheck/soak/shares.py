@@ -15,6 +15,7 @@ from wirecheck.contracts.shares import ARGUMENTS, CALLS, SHARES, Share, policy_f
 from wirecheck.contracts.subjects import Subject
 from wirecheck.contracts.waivers import under_waivers
 from wirecheck.engine.rates import is_above, percent, rate
+from wirecheck.wire.caching import are_too_many
 from wirecheck.wire.measures import Measures, Soak
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Result, ResultId, Run, RunRate
@@ -23,6 +24,9 @@ from wirecheck.wire.vocabulary import Verdict
 USUAL_LIMIT = 0.05
 """The share of failures that is allowed where no contract gives one."""
 _MOST = 0.5
+_CACHE = "missed.cache"
+_CACHE_PROBES = ("usage.conversation_cache", "usage.cache_share")
+_FEWEST_HITS = 3
 
 
 class _Slice(NamedTuple):
@@ -35,7 +39,28 @@ def judge_shares(run: Run, soak: Soak, contract: Contract | None) -> Iterator[Ju
     for share in SHARES:
         policy = policy_for(share, soak, contract)
         if policy and (row := _row(share, run, soak, contract)):
-            yield _under_policy(row, share, policy, contract)
+            yield _under_policy(row, (share.probes[0], *share.rules), policy, contract)
+    needing = [row for row in contract.rows if row.name.startswith(_CACHE_PROBES)] if contract else []
+    if needing:
+        strictest = min(needing, key=lambda row: row.terms.on_failure == "warn")
+        row = _cache_row(soak)
+        if row.state is not RowState.UNDECIDED or strictest.terms.on_failure != "warn":
+            yield _under_policy(row, tuple(each.name for each in needing), strictest.terms, contract)
+
+
+def _cache_row(soak: Soak) -> JudgedRow:
+    def row(state: RowState, outcome: Verdict, group: _Slice) -> JudgedRow:
+        use = group.measures.cache
+        summary = f"{group.where}{use.misses:,} of {use.chances:,} requests with a known prefix missed the cache"
+        return JudgedRow(_CACHE, state, outcome, summary, (Verdict.HONOURED,), mode=group.mode)
+
+    for group in _groups(soak):
+        if are_too_many(group.measures.cache.misses, group.measures.cache.chances):
+            return row(RowState.FAILED, Verdict.ALTERED, group)
+    if soak.whole.cache.chances - soak.whole.cache.misses < _FEWEST_HITS:
+        summary = "too few requests followed the reply to a long prefix: raise --requests, or lower --concurrency"
+        return JudgedRow(_CACHE, RowState.UNDECIDED, Verdict.SKIPPED, summary)
+    return row(RowState.PASSED, Verdict.HONOURED, _Slice("", soak.whole))
 
 
 def modes_that_lack_calls(soak: Soak) -> list[str]:
@@ -129,12 +154,12 @@ def _limit(share: Share, contract: Contract | None) -> float:
     return max([*limits, *(limit for limit in own if limit is not None)], default=USUAL_LIMIT)
 
 
-def _under_policy(row: JudgedRow, share: Share, policy: RowPolicy, contract: Contract | None) -> JudgedRow:
+def _under_policy(row: JudgedRow, alike: tuple[str, ...], policy: RowPolicy, contract: Contract | None) -> JudgedRow:
     """A waiver of the probe or of a rule that sees the same thing covers the share too."""
     if row.state not in (RowState.FAILED, RowState.UNDECIDED):
         return row
     row = replace(row, why=policy.why.strip(), fallback=policy.fallback.strip())
-    subject = Subject(row.id, (share.probes[0], *share.rules), row.accepts, mode=row.mode)
+    subject = Subject(row.id, alike, row.accepts, mode=row.mode)
     row = under_waivers(row, subject, contract.waivers if contract else ())
     if row.waiver:
         return row

@@ -7,6 +7,7 @@ from ddsketch import DDSketch
 
 from wirecheck.engine.rates import proportion
 from wirecheck.soak.samples import Sample
+from wirecheck.wire.caching import CacheUse
 from wirecheck.wire.measures import Measures, Percentiles
 
 _ACCURACY = 0.001
@@ -16,6 +17,7 @@ _QUANTILES = (0.01, 0.1, 0.5, 0.9, 0.95, 0.99)
 class SampleTally:
     def __init__(self) -> None:
         self.requests = self.input_tokens = self.output_tokens = self.most_in_flight = 0
+        self._cache = CacheUse()
         self.causes: Counter[str] = Counter()
         self.rules: Counter[str] = Counter()
         self._calls: Counter[bool] = Counter()
@@ -31,6 +33,7 @@ class SampleTally:
         self.most_in_flight = max(self.most_in_flight, in_flight)
         self._began, self._ended = min(self._began, began), max(self._ended, ended)
         self.causes.update([sample.cause] if sample.cause else ())
+        self._cache += sample.cache
         self.rules.update(sample.rules)
         self._calls.update(() if sample.call_made is None else [sample.call_made])
         self._arguments.update(not miss for miss in sample.arguments)
@@ -49,6 +52,7 @@ class SampleTally:
         self.output_tokens += other.output_tokens
         self.most_in_flight = max(self.most_in_flight, other.most_in_flight)
         self._began, self._ended = min(self._began, other._began), max(self._ended, other._ended)
+        self._cache += other._cache
         for name in ("causes", "rules", "_calls", "_arguments", "_outputs"):
             getattr(self, name).update(getattr(other, name))
         for name in ("_first", "_between", "_speed", "_whole"):
@@ -74,6 +78,7 @@ class SampleTally:
             self.output_tokens,
             round(max(0.0, self._ended - self._began), 3),
             self.most_in_flight,
+            self._cache,
         )
 
 

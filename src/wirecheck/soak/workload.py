@@ -49,8 +49,8 @@ class Template(NamedTuple):
 
     name: str
     mode: Mode
-    call: Callable[[int], Call]
-    """Takes the number of the request."""
+    call: Callable[[int, int], Call]
+    """Takes the number of the request, and how many of this template came before."""
     call_due: bool = False
     built_in: bool = False
     topic: object = None
@@ -97,9 +97,14 @@ class SoakWorkload:
             if mode.expresses(each.write(Visitor("", 0)))
         ]
 
-    def _written(self, trial: Trial, scenario: Scenario, number: int) -> Call:
-        prompt = scenario.write(Visitor(self.reference, number))
-        return trial.call(trial.prompt(prompt.messages, prompt.limit or 0, tools=prompt.tools, output=prompt.output))
+    def _written(self, trial: Trial, scenario: Scenario, number: int, turn: int) -> Call:
+        # Each mode has conversations of its own.
+        reference = f"{self.reference}m{self.modes.index(trial.mode)}" if scenario.grows else self.reference
+        prompt = scenario.write(Visitor(reference, number, turn))
+        forms = ("cached_turn",) if scenario.grows and trial.mode.api is Api.ANTHROPIC else ()
+        return trial.call(
+            trial.prompt(prompt.messages, prompt.limit or 0, tools=prompt.tools, output=prompt.output, forms=forms)
+        )
 
 
 def from_traffic(exchanges: Iterable[Exchange], modes: Sequence[str] = ()) -> SoakWorkload:
@@ -144,7 +149,7 @@ def _sendable(reply: Reply, modes: Sequence[str]) -> list[Recorded]:
     return [Recorded(each, in_mode(body, each.streamed), size, due, masked, answer) for each in wanted]
 
 
-def _same(call: Call, _: int) -> Call:
+def _same(call: Call, *_: int) -> Call:
     return call
 
 

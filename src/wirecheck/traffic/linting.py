@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wirecheck.rules.catalogue import Findings, check
@@ -10,12 +10,16 @@ from wirecheck.traffic.damage import Damage
 from wirecheck.traffic.files import read_traffic
 from wirecheck.traffic.gaps import Gap, gap_in
 from wirecheck.traffic.passing import UNJUDGED, PassedOver, base_url, is_doubtful, reason_to_pass
+from wirecheck.traffic.prefixes import PrefixWatch
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.limits import MIB
+from wirecheck.wire.price import Overcharge
 from wirecheck.wire.reading import OF_ANTHROPIC, Api, Reading
 from wirecheck.wire.redaction import host_of
-from wirecheck.wire.run import Finding, LintCounts, Run, RunTarget
+from wirecheck.wire.run import Finding, LintCounts, PrefixBreak, Run, RunTarget
+from wirecheck.wire.size import likely_tokens
+from wirecheck.wire.usage import Usage
 from wirecheck.wire.vocabulary import Severity
 
 _MOST_DAMAGE_KEPT = 100
@@ -40,6 +44,16 @@ class Group:
 
     exchanges: int = 0
     tallies: dict[str, Tally] = field(default_factory=dict)
+    breaks: dict[str, PrefixBreak] = field(default_factory=dict)
+    """By the kind of change, in the order in which they first came."""
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+
+    def overcharge(self, found: PrefixBreak) -> Overcharge:
+        return Overcharge(
+            self.input_tokens, self.output_tokens, cached=self.cached_tokens, lost_cache=found.lost_tokens
+        )
 
 
 @dataclass(slots=True)
@@ -63,6 +77,7 @@ class Lint:
         """The first hundred."""
         self._keep = keep
         self._findings = Findings()
+        self._prefixes = PrefixWatch()
         self._exchanges: list[Exchange] = []
         self._bases: set[str] = set()
         """The base URLs that were seen to serve one of our APIs."""
@@ -117,7 +132,8 @@ class Lint:
         target = RunTarget(*(min(names) if len(names) == 1 else "" for names in (bases, models)))
         passed = {str(reason): each.count for reason, each in self.passed_over.items()}
         partly = {str(gap): each.count for gap, each in self.partly_judged.items()}
-        counts = LintCounts(self.linted, passed, self.damaged, tuple(map(str, self.damage)), partly)
+        breaks = tuple(found for group in self.groups.values() for found in group.breaks.values())
+        counts = LintCounts(self.linted, passed, self.damaged, tuple(map(str, self.damage)), partly, breaks)
         return Run(
             target, (), tuple(self._findings.merged()), tuple(self._exchanges), bugs=tuple(self.bugs), lint=counts
         )
@@ -170,3 +186,15 @@ class Lint:
         group.exchanges += 1
         for finding in found:
             group.tallies.setdefault(finding.id, Tally(finding, exchange.source)).count += 1
+        if reading.assembled and not reading.error:
+            self._follow_prefix(reading, group, key)
+
+    def _follow_prefix(self, reading: Reading, group: Group, key: tuple[str, str]) -> None:
+        usage = reading.usage or Usage()
+        group.input_tokens += usage.input_tokens or likely_tokens(reading.exchange.request.body)
+        group.cached_tokens += usage.cached_tokens or 0
+        group.output_tokens += usage.output_tokens or 0
+        if found := self._prefixes.add(reading, (*key, reading.api)):
+            if first := group.breaks.get(found.change):
+                found = replace(first, count=first.count + 1, lost_tokens=first.lost_tokens + found.lost_tokens)
+            group.breaks[found.change] = found

@@ -1,7 +1,9 @@
 """How much of the input a prompt cache held, against what it could have held. `check`, `soak` and `lint` share it."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from math import sqrt
+
+from wirecheck.wire.price import Overcharge
 
 SHORTEST_PREFIX = 1_024
 """Tokens. OpenAI and Anthropic cache nothing shorter."""
@@ -42,7 +44,16 @@ class CacheUse:
         return cls(input_tokens, cached, max(cached, due), int(due > 0), int(2 * cached < due))
 
     def __add__(self, other: "CacheUse") -> "CacheUse":
-        return CacheUse(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
+        return CacheUse(
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.possible_tokens + other.possible_tokens,
+            self.chances + other.chances,
+            self.misses + other.misses,
+        )
+
+    def overcharge(self, output_tokens: int) -> Overcharge:
+        return Overcharge(self.input_tokens, output_tokens, cached=self.cached_tokens, lost_cache=self.lost_tokens)
 
     @property
     def lost_tokens(self) -> int:

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from wirecheck.wire.caching import CacheUse
+
+MOST_ROUNDS = 20
+
 
 @dataclass(frozen=True, slots=True)
 class Percentiles:
@@ -51,6 +55,7 @@ class Measures:
     seconds: float = 0.0
     """The time from the first request to the last reply."""
     most_in_flight: int = 0
+    cache: CacheUse = field(default_factory=CacheUse)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +71,5 @@ class Soak:
     """How many recorded requests it drew on; 0 for the built-in ones."""
     same_replies: dict[str, int] = field(default_factory=dict)
     """The start of each text that often came whatever was asked, and how often it came."""
+    cache_by_round: dict[str, CacheUse] = field(default_factory=dict)
+    """Of the prompts that are long enough for a cache, by the round of their conversation. The last holds any later."""

@@ -155,6 +155,22 @@ class RunRate:
 
 
 @dataclass(frozen=True, slots=True)
+class PrefixBreak:
+    """The first request in which a client changed the start of its own conversation in one way."""
+
+    change: str
+    source: str
+    earlier_source: str
+    """The request that it continues."""
+    place: str
+    before: str
+    after: str
+    lost_tokens: int = 0
+    """An estimate of what could have been cached and was not, in all the requests that `count` counts."""
+    count: int = 1
+
+
+@dataclass(frozen=True, slots=True)
 class LintCounts:
     """What became of everything that `lint` was given."""
 
@@ -166,6 +182,7 @@ class LintCounts:
     """Where and why, for the first hundred."""
     partly_judged: dict[str, int] = field(default_factory=dict)
     """By reason, the examined exchanges to which some rules could not be applied."""
+    prefix_breaks: tuple[PrefixBreak, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,6 @@ from wirecheck.probes.cache.conversation import CacheRound, GrowingConversation
 from wirecheck.probes.cache.search import CacheFound, find_cache
 from wirecheck.wire.caching import CacheUse, are_too_many
 from wirecheck.wire.modes import ANTHROPIC, CHAT, RESPONSES, Mode
-from wirecheck.wire.price import Overcharge
 from wirecheck.wire.reading import Api
 from wirecheck.wire.vocabulary import Verdict
 
@@ -132,13 +131,12 @@ def _figures(conversations: Sequence[GrowingConversation]) -> dict[str, Any]:
     uses = [[_first_use(each), *(later.use for later in each.rounds)] for each in conversations]
     whole = sum((use for of_one in uses for use in of_one), CacheUse())
     replies = [reply for each in conversations for reply in (each.cold, *(later.reply for later in each.rounds))]
-    output, lost = sum(reply.billed_output for reply in replies), whole.lost_tokens
     return {
         "share": round(whole.share, 3),
         "possible_share": round(whole.possible_share, 3),
         "shares": [f"{use.share:.0%}" for use in uses[0]],
         "rounds": [[use.input_tokens, use.cached_tokens, use.possible_tokens] for use in uses[0]],
-        "overcharge": asdict(Overcharge(whole.input_tokens, output, cached=whole.cached_tokens, lost_cache=lost)),
+        "overcharge": asdict(whole.overcharge(sum(reply.billed_output for reply in replies))),
     }
 
 

@@ -6,7 +6,10 @@ from wirecheck.rules.clients import broken_at
 from wirecheck.traffic.gaps import Gap
 from wirecheck.traffic.linting import Group, Lint, Passed, Tally
 from wirecheck.traffic.passing import PassedOver
-from wirecheck.wire.text import counted
+from wirecheck.traffic.prefix_changes import PrefixChange
+from wirecheck.wire.price import Price, money
+from wirecheck.wire.run import PrefixBreak
+from wirecheck.wire.text import counted, quoted
 from wirecheck.wire.vocabulary import Severity
 
 _TONES = {Severity.ERROR: "bad", Severity.WARNING: "warn", Severity.NOTE: "faint"}
@@ -28,17 +31,27 @@ _GAPS = {
     Gap.TIMED_OUT: "whose reply timed out",
     Gap.ONLY_ERRORS: "whose reply is an error, and no call has an answer",
 }
+_CHANGES: dict[str, tuple[str, str]] = {
+    PrefixChange.TIME_STAMP: ("A time stamp changed", "Put it in the newest message, and leave earlier ones alone."),
+    PrefixChange.SYSTEM_CHANGED: ("The system prompt changed", "Put what changes in the newest message."),
+    PrefixChange.TOOLS_REORDERED: ("The tools came in another order", "Sort them."),
+    PrefixChange.TOOLS_CHANGED: ("The tools changed", "Offer the same tools in each turn, written in the same way."),
+    PrefixChange.TURN_EDITED: ("An earlier turn changed", "Send each turn again as it was first sent."),
+    PrefixChange.REASONING_DROPPED: ("Reasoning that was sent before is gone", "Keep it until the user's next turn."),
+}
 _BELOW: list[Span] = [(" " * 11, "")]
 
 
-def print_lint(lint: Lint) -> None:
+def print_lint(lint: Lint, price: Price | None = None) -> None:
     screen = Screen()
     for (host, model), group in sorted(lint.groups.items()):
-        if group.tallies:
+        if group.tallies or group.breaks:
             name = "  ".join(filter(None, (host, model))) or "saved reply"
             screen.heading(name, counted(group.exchanges, "exchange"))
             for tally in _worst_first(group):
                 _tally(screen, tally)
+            for found in group.breaks.values():
+                _prefix_break(screen, found, group, price)
     _summary(screen, lint)
     screen.show()
 
@@ -63,6 +76,24 @@ def _tally(screen: Screen, tally: Tally) -> None:
     screen.line(*_BELOW, (", ".join(filter(None, (tally.source, finding.place))), "faint"))
 
 
+def _prefix_break(screen: Screen, found: PrefixBreak, group: Group, price: Price | None) -> None:
+    what, advice = _CHANGES[found.change]
+    screen.line(
+        ("  cache    ", "warn"),
+        ("the client broke its prefix", "strong"),
+        (f"  in {counted(found.count, 'exchange')}", ""),
+    )
+    texts = f", from {quoted(found.before)} to {quoted(found.after)}" if found.before or found.after else ""
+    screen.hanging(_BELOW, f"{what}{texts}. {advice}")
+    cost = f"About {found.lost_tokens:,} tokens could not be read from a cache."
+    if price:
+        bill = group.overcharge(found)
+        cost += f" That cost {money(price.excess(bill))}, or {price.share_of(bill):.0%} of the bill."
+    screen.hanging(_BELOW, cost)
+    screen.line(*_BELOW, (f"{found.source}, {found.place}", "faint"))
+    screen.line(*_BELOW, (f"it continues {found.earlier_source}", "faint"))
+
+
 def _summary(screen: Screen, lint: Lint) -> None:
     counts = lint.counts()
     worst = next((severity for severity in Severity if counts[severity]), None)
@@ -73,6 +104,8 @@ def _summary(screen: Screen, lint: Lint) -> None:
         screen.line((f"Linted {counted(lint.linted, 'exchange')}: ", "strong"), (found, tone))
     else:
         screen.paragraph("Linted nothing: the input has no reply of an API that wirecheck knows.", "warn")
+    if breaks := sum(found.count for group in lint.groups.values() for found in group.breaks.values()):
+        screen.paragraph(f"The client broke its own prefix in {counted(breaks, 'exchange')}.", "warn")
     for reason, (noun, words) in _PASSED_OVER.items():
         if passed := lint.passed_over.get(reason):
             _with_first(screen, f"Passed over {counted(passed.count, noun)} {words}.", passed)
