@@ -1,5 +1,6 @@
 import compileall
 import gc
+import os
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,15 @@ def own_state_folder(tmp_path_factory):
     """Keeps the tests' journals away from the user's."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_settings_of_the_user():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [*os.environ]:
+            if name.startswith(("WIRECHECK_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_")):
+                patch.delenv(name)
         yield
 
 

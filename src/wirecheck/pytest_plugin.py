@@ -16,13 +16,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+import wirecheck
 from wirecheck.wire.budget import DEFAULT_BUDGET, above_default, how_to_go_on
 
 if TYPE_CHECKING:
+    from wirecheck.api.judged import JudgedRun
     from wirecheck.contracts.contract import Contract
     from wirecheck.contracts.judgement import JudgedRow
     from wirecheck.report.conclusion import Conclusion, ConclusionRow
-    from wirecheck.wire.run import Run
 
 _SUFFIXES = (".wirecheck.yaml", ".wirecheck.yml")
 _SHARED_FOLDER = "wirecheck_folder"
@@ -35,6 +36,7 @@ _OPTIONS = {
     "embedding-url": ("URL", "The base URL for embeddings. Another host's key is in WIRECHECK_EMBEDDING_API_KEY."),
     "api-key-env": ("NAME", "The variable that holds the key. By default, WIRECHECK_API_KEY."),
     "auth-header": ("NAME", "The header that carries the key."),
+    "tokenizer": ("NAME_OR_FILE", "Hold the token counts to this tokenizer."),
     "run": ("FILE", "Judge this saved run, and send nothing."),
 }
 
@@ -153,86 +155,67 @@ class ContractTests(pytest.File):
         self.add_marker("wirecheck")
         return iter([RowTest.from_parent(self, name=name, tests=self) for name in listed_ids(self.contract.rows)])
 
-    def verdict_once(self, conclusion: "Conclusion") -> list[tuple[str, object]]:
+    def verdict_once(self, judged: "JudgedRun") -> list[tuple[str, object]]:
         """A property of the first test. Unlike any other state, it reaches --junitxml and leaves a worker of xdist."""
-        from wirecheck.report.not_sent import not_sent_words
-        from wirecheck.wire.text import one_line
-
         if self._has_given_verdict:
             return []
         self._has_given_verdict = True
-        lines = [f"{conclusion.headline} {conclusion.tally}"]
-        lines += [f"  Not tested: {gap.words}" for gap in conclusion.not_tested]
-        lines += [f"  {words}" for words in not_sent_words(conclusion.digest.run.not_sent)]
-        return [(_VERDICT, "\n".join(map(one_line, lines)))]
+        return [(_VERDICT, "\n".join(judged.verdict_lines()))]
 
     @cached_property
-    def outcome(self) -> "Conclusion | str":
+    def outcome(self) -> "JudgedRun | str":
         """Or why there is no run."""
-        from wirecheck.contracts.judging import judge
-        from wirecheck.engine.diagnosis import CannotCheck
-        from wirecheck.engine.target import BadTarget
-        from wirecheck.report.conclusion import conclusion_of
-        from wirecheck.report.digest import digest_of
-        from wirecheck.traffic.run_files import read_run_file
-        from wirecheck.wire.runfile import RunFileError, load_run
+        from wirecheck.api.errors import AboveDefaultBudget
 
         saved = self.config.getoption("wirecheck_run")
         try:
-            run = read_run_file(self.config.invocation_params.dir / saved, load_run) if saved else self._shared()
-        except (BadTarget, CannotCheck) as error:
+            judged = self._loaded(self.config.invocation_params.dir / saved) if saved else self._shared()
+        except AboveDefaultBudget as error:
+            return above_default(error.planned_tokens, "--wirecheck-budget")
+        except (wirecheck.UsageError, wirecheck.CannotCheck) as error:
             return str(error)
-        except (OSError, RunFileError) as error:
-            return f"{saved}: {error}"
-        judgement = judge(run, self.contract)
-        for stale in judgement.stale_waivers:
+        for stale in judged.judgement.stale_waivers:
             warnings.warn(ContractWarning(f"the waiver of {stale.waiver.id} {stale.problem}"), stacklevel=1)
-        return conclusion_of(judgement, digest_of(run))
+        return judged
 
-    def _shared(self) -> "Run":
+    def _loaded(self, path: Path) -> "JudgedRun":
+        return wirecheck.load_run(path, contract=self._source)
+
+    def _shared(self) -> "JudgedRun":
         """Under pytest-xdist one worker makes the run and the others read it, so that the budget is spent once."""
-        from wirecheck.wire.runfile import dump_run, load_run
-
         folder = getattr(self.config, "workerinput", {}).get(_SHARED_FOLDER)
         if sys.platform == "win32" or not (folder and Path(folder).is_dir()):
             return self._check()
         import fcntl
 
-        with Path(folder, sha256(self.nodeid.encode()).hexdigest()).open("a+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            file.seek(0)
-            if data := file.read():
-                return load_run(data)
-            run = self._check()
-            file.write(dump_run(run).encode())
-            return run
+        path = Path(folder, sha256(self.nodeid.encode()).hexdigest())
+        with path.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if path.exists():
+                return self._loaded(path)
+            judged = self._check()
+            judged.save(path)
+            return judged
 
-    def _check(self) -> "Run":
-        from wirecheck.contracts.running import needs_of, run_contract
-        from wirecheck.engine.diagnosis import CannotCheck
-        from wirecheck.engine.forecast import planned_spend
-        from wirecheck.engine.selection import Options
-        from wirecheck.engine.target import Target, embedding_key_from_environment, key_from_environment
+    def _check(self) -> "JudgedRun":
         from wirecheck.wire.run import Stop
 
         given = self.config.option
-        target = Target(
+        judged = wirecheck.check(
             given.wirecheck_url,
-            given.wirecheck_model or "",
-            key_from_environment(given.wirecheck_url, given.wirecheck_api_key_env),
-            given.wirecheck_auth_header or "Authorization",
-            embedding_model=given.wirecheck_embedding_model or "",
-            embedding_url=given.wirecheck_embedding_url or "",
-            embedding_key=embedding_key_from_environment(given.wirecheck_embedding_url),
+            model=given.wirecheck_model,
+            contract=self._source,
+            api_key_env=given.wirecheck_api_key_env,
+            auth_header=given.wirecheck_auth_header or "Authorization",
+            embedding_model=given.wirecheck_embedding_model,
+            embedding_url=given.wirecheck_embedding_url,
+            tokenizer=given.wirecheck_tokenizer,
+            budget=given.wirecheck_budget,
+            timeout=given.wirecheck_timeout,
         )
-        options = Options(budget=given.wirecheck_budget, timeout=given.wirecheck_timeout)
-        planned = planned_spend(*needs_of(options, self.contract)).tokens
-        if options.budget is None and planned > DEFAULT_BUDGET:
-            raise CannotCheck(above_default(planned, "--wirecheck-budget"))
-        run = run_contract(target, options, self.contract)
-        if run.stopped is Stop.INTERRUPTED:
+        if judged.stopped is Stop.INTERRUPTED:
             raise KeyboardInterrupt
-        return run
+        return judged
 
 
 class RowTest(pytest.Item):
@@ -250,12 +233,12 @@ class RowTest(pytest.Item):
         given = self.config.option
         if given.wirecheck_url is None and given.wirecheck_run is None:
             pytest.skip("no endpoint to check: give --wirecheck-url or --wirecheck-run")
-        if isinstance(conclusion := self._tests.outcome, str):
-            pytest.fail(inert(f"could not tell: {conclusion}"), pytrace=False)
-        self.user_properties += self._tests.verdict_once(conclusion)
-        judgement = conclusion.judgement
+        if isinstance(judged := self._tests.outcome, str):
+            pytest.fail(inert(f"could not tell: {judged}"), pytrace=False)
+        self.user_properties += self._tests.verdict_once(judged)
+        conclusion, judgement = judged.conclusion, judged.judgement
         row = next((row for row in judgement.listed if row.id == self.name), None)
-        if self._tests.contract.without_chat and "chat" in conclusion.digest.run.absent:
+        if self._tests.contract.without_chat and "chat" in judged.absent:
             # The tests were named before the server was known, so those for chat stand for the rows of its own API.
             row = row or min(judgement.listed, key=lambda row: row.state.rank, default=None)
         if judgement.caveat and row is None:

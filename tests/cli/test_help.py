@@ -30,7 +30,16 @@ def test_help_loads_nothing_heavy():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("ex", ["explain"]), ("report --ht", ["--html"]), ("explain params.see", ["params.seed"])],
+    [
+        ("ex", ["explain"]),
+        ("report --ht", ["--html"]),
+        ("explain params.see", ["params.seed"]),
+        ("check --contract claude", ["claude-code"]),
+        ("soak --contract claude", ["claude-code"]),
+        ("check --only par", ["params"]),
+        ("check --only params.see", ["params.seed"]),
+        ("check --mode chat-", ["chat-stream"]),
+    ],
 )
 def test_completion_in_bash(typed, offered):
     script = f"""

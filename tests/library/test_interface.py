@@ -14,8 +14,11 @@ MANUAL = Path(__file__).parents[2] / "docs/reference/library.md"
 
 
 def test_every_public_name_exists_and_is_documented():
-    assert wirecheck.__all__ == library.__all__
-    for name in wirecheck.__all__:
+    assert set(library.__all__) < set(wirecheck.__all__)
+    for name in set(wirecheck.__all__) - set(library.__all__):
+        assert getattr(wirecheck, name).__name__ == name
+        assert name in MANUAL.with_name("python.md").read_text()
+    for name in library.__all__:
         assert getattr(wirecheck, name) is getattr(library, name)
         assert f"`{name}" in MANUAL.read_text()
     with pytest.raises(AttributeError):

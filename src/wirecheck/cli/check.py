@@ -8,13 +8,14 @@ import click
 
 from wirecheck.cli.baseline import Baseline, after_comparing
 from wirecheck.cli.budget import budget_option, refuse_above_default
-from wirecheck.cli.exits import CouldNotTell
+from wirecheck.cli.completion import complete_contract, complete_selection
 from wirecheck.cli.files import INPUT, OUTPUT, refuse_overwriting
-from wirecheck.cli.options import SECONDS, endpoint_options, price_option, refuse_empty_selection, refuse_unknown_globs
+from wirecheck.cli.options import SECONDS, endpoint_options, price_option
 from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
 from wirecheck.cli.saving import save_run, save_runs
 from wirecheck.cli.targets import in_turn, performed, saved_apart, target_options, targets_from, worst_status
 from wirecheck.cli.unused import warn_unused_by_plan, warn_unused_selection
+from wirecheck.wire.limits import MOST_CONCURRENCY, MOST_REPEATS
 from wirecheck.wire.vocabulary import MODE_NAMES
 
 if TYPE_CHECKING:
@@ -25,12 +26,10 @@ _EXAMPLES = """\b
 Examples:
   wirecheck check http://localhost:8000/v1 --model my-model --html report.html
   wirecheck check http://localhost:8000/v1 --only 'tools.*' --json run.json
-  wirecheck check http://localhost:8000/v1 --contract app.yaml --baseline last.json
+  wirecheck check http://localhost:8000/v1 --contract app.wirecheck.yaml --baseline last.json
   wirecheck check --targets targets.yaml --contract agent --html matrix.html"""
 
-_MOST_CONCURRENCY = 256
 _LONGEST_BURST = 2_000
-_MOST_REPEATS = 1_000
 
 
 @click.command(epilog=_EXAMPLES)
@@ -38,8 +37,14 @@ _MOST_REPEATS = 1_000
 @target_options
 @click.option("--quick", is_flag=True, help="A smoke test of at most 25 requests.")
 @click.option("--deep", is_flag=True, help="Add the probes that send long prompts or many samples.")
-@click.option("--only", multiple=True, metavar="GLOB", help="Run only these, such as params.seed or 'tools.*'.")
-@click.option("--skip", multiple=True, metavar="GLOB", help="Leave these out.")
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="GLOB",
+    shell_complete=complete_selection,
+    help="Run only these, such as params.seed or 'tools.*'.",
+)
+@click.option("--skip", multiple=True, metavar="GLOB", shell_complete=complete_selection, help="Leave these out.")
 @click.option(
     "--mode",
     "modes",
@@ -48,7 +53,12 @@ _MOST_REPEATS = 1_000
     metavar="MODE",
     help=f"Test only in these: {', '.join(MODE_NAMES)}. [default: all]",
 )
-@click.option("--contract", metavar="NAME_OR_FILE", help="Run only what this contract needs, and judge by it.")
+@click.option(
+    "--contract",
+    metavar="NAME_OR_FILE",
+    shell_complete=complete_contract,
+    help="Run only what this contract needs, and judge by it.",
+)
 @click.option("--baseline", type=INPUT, metavar="RUN", help="Fail on a regression from this saved run.")
 @click.option("--failed", type=INPUT, metavar="RUN", help="Run only what failed or was undecided in this saved run.")
 @click.option("--resume", is_flag=True, help="Go on with the last unfinished run of this target and selection.")
@@ -65,14 +75,14 @@ _MOST_REPEATS = 1_000
 @click.option("--rpm", type=click.IntRange(min=1), metavar="N", help="Send at most N requests a minute.")
 @click.option(
     "--repeat",
-    type=click.IntRange(1, _MOST_REPEATS),
+    type=click.IntRange(1, MOST_REPEATS),
     default=1,
     metavar="N",
     help="Run each chosen probe N times, and give how often it fails.",
 )
 @click.option(
     "--concurrency",
-    type=click.IntRange(1, _MOST_CONCURRENCY),
+    type=click.IntRange(1, MOST_CONCURRENCY),
     default=4,
     show_default=True,
     metavar="N",
@@ -125,17 +135,16 @@ def command(
 ) -> None:
     """Find what the endpoint at URL honours, alters, ignores, rejects or breaks.
 
-    URL is the base URL that you would give an SDK; without it, OPENAI_BASE_URL is used. The key comes from
-    WIRECHECK_API_KEY. Ctrl-C stops the run and keeps its results, and --resume goes on with it.
+    URL is the base URL that you would give an SDK; without it, the settings or OPENAI_BASE_URL give it. The key
+    comes from WIRECHECK_API_KEY. Ctrl-C stops the run and keeps its results, and --resume goes on with it.
     """
+    from wirecheck.api.checking import CheckPlan
+    from wirecheck.api.selecting import own_ids_of
     from wirecheck.cli.contract import read_contract
     from wirecheck.cli.failed import left_to_do, refuse_replacing_whole_runs
     from wirecheck.cli.journals import Journals
     from wirecheck.cli.replay import read_replay
     from wirecheck.cli.tokenizers import tokenizers_for
-    from wirecheck.contracts.running import needs_of, run_contract
-    from wirecheck.contracts.subjects import ids_of, is_selected
-    from wirecheck.engine.forecast import planned_spend
     from wirecheck.engine.selection import Options
     from wirecheck.report.terminal.diff import print_diff, print_reminder
     from wirecheck.report.terminal.progress import progress_display
@@ -158,18 +167,12 @@ def command(
         refuse_replacing_whole_runs([saved, *apart.values()])
     replayed, not_sent = read_replay(replay, options.modes)
     earlier = Baseline(baseline, [each.name for each in targets], several) if baseline else None
-    needs = needs_of(options, terms, replayed)
-    own_ids = [name for probe in needs.extra for name in probe.ids]
-    if terms and (options.only or options.skip):
-        own_ids += [name for row in terms.every_row for name in ids_of(row)]
-    refuse_unknown_globs(options, own_ids)
-    if terms and not needs.extra and not any(is_selected(row, options) for row in terms.every_row):
-        raise CouldNotTell(f'--only, --skip and --mode leave no row of the contract "{terms.name}" to judge')
-    if not needs.extra:
-        refuse_empty_selection(needs.options, own_ids)
+    check_plan = CheckPlan(options, terms, replayed, not_sent)
+    needs = check_plan.needs
     if not failed:
         for_embeddings = {"--embedding-model": given["embedding_model"], "--embedding-url": given["embedding_url"]}
-        warn_unused_selection(needs, own_ids, [flag for flag, value in for_embeddings.items() if value])
+        given_flags = [flag for flag, value in for_embeddings.items() if value]
+        warn_unused_selection(needs, own_ids_of(needs, options, terms), given_flags)
     tokenizers = tokenizers_for(targets, tokenizer, needs.options)
     if plan:
         from wirecheck.report.terminal.plan import print_plan
@@ -179,14 +182,12 @@ def command(
             title = f"{each.name} at {each.target.shown()}" if several else each.target.shown()
             print_plan(replace(needs.options, price=each.price), needs.extra, title)
         return
-    refuse_above_default(planned_spend(needs.options, needs.extra).tokens, options.budget)
+    refuse_above_default(check_plan.tokens, options.budget)
     journals = Journals(targets, needs, resume=resume)
 
     def check(each: "NamedTarget") -> "Run":
         with journals.opened(each) as journal, progress_display() as on_progress:
-            own = replace(options, price=each.price, tokenizer=tokenizers.get(each.name))
-            run = run_contract(each.target, own, terms, replay=replayed, journal=journal, on_progress=on_progress)
-        return replace(run, not_sent=not_sent)
+            return check_plan.run(each.target, each.price, tokenizers.get(each.name), journal, on_progress)
 
     if several:
         runs = in_turn(targets, check, lambda run: judge_run(run, terms))

@@ -1,14 +1,13 @@
 """`wirecheck contract`: write, list and validate contracts. Other commands read theirs through here."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from wirecheck.cli.completion import complete_contract
 from wirecheck.cli.exits import BadInput, CouldNotTell
 from wirecheck.cli.files import INPUT, read_run
 from wirecheck.wire.text import counted, inert, one_line
@@ -23,7 +22,7 @@ _EXAMPLES = """\b
 Examples:
   wirecheck contract init > app.wirecheck.yaml
   wirecheck contract init --from traffic.jsonl tests/cassettes/ > app.wirecheck.yaml
-  wirecheck contract init --contract app.wirecheck.yaml --waive run.json > today.yaml"""
+  wirecheck contract init --contract app.wirecheck.yaml --waive run.json > today.wirecheck.yaml"""
 _TRAFFIC = click.Path(exists=True, allow_dash=True, path_type=Path)
 
 
@@ -35,7 +34,12 @@ def command() -> None:
 @command.command(epilog=_EXAMPLES)
 @click.option("--from", "first", multiple=True, type=_TRAFFIC, metavar="TRAFFIC", help="Files or folders of traffic.")
 @click.argument("more", nargs=-1, type=_TRAFFIC, metavar="[TRAFFIC]...")
-@click.option("--contract", metavar="NAME_OR_FILE", help="Extend this contract. [default with --waive: the run's own]")
+@click.option(
+    "--contract",
+    metavar="NAME_OR_FILE",
+    shell_complete=complete_contract,
+    help="Extend this contract. [default with --waive: the run's own]",
+)
 @click.option("--waive", type=INPUT, metavar="RUN", help="Write a waiver for each thing that fails in this run.")
 def init(first: tuple[Path, ...], more: tuple[Path, ...], contract: str | None, waive: Path | None) -> None:
     """Write a contract to standard output.
@@ -95,7 +99,7 @@ def list_built_in() -> None:
 
 
 @command.command(epilog="\b\nExample:\n  wirecheck contract show app.wirecheck.yaml")
-@click.argument("contract", metavar="NAME_OR_FILE")
+@click.argument("contract", metavar="NAME_OR_FILE", shell_complete=complete_contract)
 def show(contract: str) -> None:
     """Check a contract for mistakes, and list its rows with all that it extends. It sends nothing."""
     from wirecheck.report.terminal.contract import print_contract
@@ -104,18 +108,14 @@ def show(contract: str) -> None:
 
 
 def read_contract(name_or_path: str) -> "Contract":
-    from wirecheck.contracts.loading import ContractError, load_contract
+    from wirecheck.api import judged
 
-    try:
-        return load_contract(name_or_path)
-    except ContractError as error:
-        raise BadInput(str(error)) from None
+    return judged.read_contract(name_or_path)
 
 
 def judged_as_they_ran(runs: Sequence["Run"], folder: Path) -> list["Judgement"]:
-    """Each run is judged by its own contract. Where that is lost, the default may fail it, and cannot pass it."""
-    from wirecheck.contracts.judgement import State
-    from wirecheck.soak.judging import judge_run
+    """Each run is judged by its own contract."""
+    from wirecheck.api.judged import contract_of, judge_as_it_ran
 
     judgements, notes = [], []
     contracts: dict[str, Contract | None] = {}
@@ -125,52 +125,20 @@ def judged_as_they_ran(runs: Sequence["Run"], folder: Path) -> list["Judgement"]
             contracts[key] = contract = contract_of(run, folder)
             if contract:
                 notes.append(_note_on(contract))
-        contract = contracts[key]
-        judgement = judge_run(run, contract)
-        if run.contract and not contract:
-            state = State.FAILS if judgement.state is State.FAILS else State.UNDECIDED
-            caveat = f"it was made with {one_line(run.contract, 200)}, which cannot be read here. Give --contract"
-            judgement = replace(judgement, state=state, caveat=caveat)
-        judgements.append(judgement)
+        judgements.append(judge_as_it_ran(run, contracts[key]))
     for note in dict.fromkeys(notes):
         click.echo(one_line(note), err=True)
     return judgements
 
 
-def contract_of(run: "Run", folder: Path) -> "Contract | None":
-    """The one that it holds. Some runs have only its path, which may be from the `folder` of the run's file."""
-    from wirecheck.contracts.held import held_by
-    from wirecheck.contracts.loading import ContractError
-
-    if not run.contract:
-        return None
-    if run.contract_files is None:
-        return contract_at_hand(run.contract) or contract_at_hand(str(folder / run.contract))
-    try:
-        return held_by(run)
-    except ContractError:
-        return None
-
-
 def _note_on(contract: "Contract") -> str:
+    from wirecheck.api.judged import contract_at_hand
     from wirecheck.contracts.held import masked_files
 
     today = contract_at_hand(contract.source) if contract.files else None
     if today and masked_files(today) != masked_files(contract):
         return f"Judged by {contract.source} as it was in the run. To judge by that file as it is now, give --contract."
     return f"Judged by {contract.source}, as when it ran. --contract chooses another."
-
-
-def contract_at_hand(name_or_path: str) -> "Contract | None":
-    """A run file may be anyone's, so it makes us read no device and show nothing of a file that is no contract."""
-    from wirecheck.contracts.loading import ContractError, load_contract
-
-    if os.path.lexists(name_or_path) and not os.path.isfile(name_or_path):  # noqa: PTH113
-        return None
-    try:
-        return load_contract(name_or_path)
-    except ContractError:
-        return None
 
 
 def recording_name(paths: Sequence[Path]) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from wirecheck.cli.completion import complete_contract
 from wirecheck.cli.contract import read_contract
 from wirecheck.cli.files import INPUT, OUTPUT, read_run, refuse_overwriting, write_file
 
@@ -17,7 +18,12 @@ Examples:
 @click.command(epilog=_EXAMPLES)
 @click.argument("run_a", type=INPUT)
 @click.argument("run_b", type=INPUT)
-@click.option("--contract", metavar="NAME_OR_FILE", help="Only what violates this contract is a regression.")
+@click.option(
+    "--contract",
+    metavar="NAME_OR_FILE",
+    shell_complete=complete_contract,
+    help="Only what violates this contract is a regression.",
+)
 @click.option("--json", "json_path", type=OUTPUT, metavar="FILE", help="Write the changes as JSON.")
 def command(run_a: Path, run_b: Path, contract: str | None, json_path: Path | None) -> None:
     """Say what changed from RUN_A to RUN_B, and in which layer: verdicts, findings, and the shapes of replies.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from wirecheck.cli.completion import complete_id
 from wirecheck.cli.exits import BadInput
 from wirecheck.cli.files import INPUT, read_run
 
@@ -20,16 +21,8 @@ Examples:
   wirecheck explain tools"""
 
 
-def _complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    from wirecheck.probes.catalogue import result_ids
-    from wirecheck.rules.catalogue import RULES
-
-    known = [*(name for name in dict.fromkeys(result_ids()) if ("@" in name) == ("@" in typed)), *RULES]
-    return [identifier for identifier in known if identifier.startswith(typed)]
-
-
 @click.command(epilog=_EXAMPLES)
-@click.argument("identifier", metavar="[ID]", required=False, shell_complete=_complete)
+@click.argument("identifier", metavar="[ID]", required=False, shell_complete=complete_id)
 @click.argument("run", type=INPUT, required=False)
 @click.option("--bug-report", is_flag=True, help="Print only a bug report in Markdown, for the server's author.")
 def command(identifier: str | None, run: Path | None, bug_report: bool) -> None:
@@ -57,7 +50,7 @@ def command(identifier: str | None, run: Path | None, bug_report: bool) -> None:
 
 def _worst_rule(identifier: str, run: "Run", folder: Path) -> str:
     """The row of a glob is explained by the rule that gave it its state. Any other id stands for itself."""
-    from wirecheck.cli.contract import contract_of
+    from wirecheck.api.judged import contract_of
     from wirecheck.contracts.names import RULE_GLOB
     from wirecheck.soak.judging import judge_run
 

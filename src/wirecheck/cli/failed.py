@@ -7,7 +7,7 @@ from dataclasses import replace
 from math import ceil, log
 from pathlib import Path
 
-from wirecheck.cli.contract import contract_at_hand
+from wirecheck.api.judged import contract_at_hand
 from wirecheck.cli.exits import BadInput, CouldNotTell
 from wirecheck.cli.files import read_run, read_runs
 from wirecheck.contracts.contract import Contract

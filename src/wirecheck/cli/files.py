@@ -1,15 +1,13 @@
 """The files that commands read and write."""
 
-import gzip
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from tempfile import mkstemp
 from typing import Any, TypeVar
 
 import click
 
+from wirecheck.api.files import draft_of, is_device, write_whole
 from wirecheck.cli.exits import BadInput
 from wirecheck.cli.process import fail_at_exit
 from wirecheck.wire.run import Run
@@ -25,9 +23,9 @@ class _OutputPath(click.Path):
         path = Path(os.fsdecode(super().convert(value, param, ctx)))
         if value == "-":
             self.fail("name a file: standard output carries the report for the terminal", param, ctx)
-        if not _is_device(path):
+        if not is_device(path):
             try:
-                with _draft_of(path):
+                with draft_of(path):
                     pass
             except (OSError, ValueError) as error:
                 self.fail(f"cannot write {str(path)!r}: {getattr(error, 'strerror', error)}", param, ctx)
@@ -42,7 +40,7 @@ def refuse_overwriting(outputs: Mapping[str, Path | None], *inputs: Path | str |
     """No output, given by its flag, may be another output, an input, or a recording in a folder of inputs."""
     read, written = [Path(path) for path in inputs if path], set()
     for flag, output in outputs.items():
-        if output is None or _is_device(output):
+        if output is None or is_device(output):
             continue
         if output.resolve() in written or (output.exists() and any(_is_read(output, path) for path in read)):
             raise BadInput(f"{flag} would overwrite {output}, which this command also reads or writes")
@@ -50,19 +48,9 @@ def refuse_overwriting(outputs: Mapping[str, Path | None], *inputs: Path | str |
 
 
 def write_file(path: Path, text: str) -> bool:
-    """Writes whole or not at all, so that a failure never destroys the file that was there. Says whether it did.
-
-    Any file may hold the user's prompts, so each is readable by its owner alone. After a failure the command goes on
-    to its other outputs, and then exits 2. A name that ends in `.gz` gets a compressed file.
-    """
-    data = gzip.compress(text.encode(), mtime=0) if path.suffix == ".gz" else text.encode()
+    """Says whether it was written. After a failure the command goes on to its other outputs, and then exits 2."""
     try:
-        if _is_device(path):
-            path.write_bytes(data)
-        else:
-            with _draft_of(path) as draft:
-                draft.write_bytes(data)
-                draft.replace(path.resolve())
+        write_whole(path, text)
     except BrokenPipeError:
         return False
     except OSError as error:
@@ -100,18 +88,3 @@ def _is_read(output: Path, given: Path) -> bool:
         return output.samefile(given)
     except (OSError, ValueError):
         return False
-
-
-def _is_device(path: Path) -> bool:
-    return path.exists() and not path.is_file()
-
-
-@contextmanager
-def _draft_of(path: Path) -> Iterator[Path]:
-    """A new file beside it, which only its owner can read."""
-    descriptor, name = mkstemp(prefix=f".{path.name}.", suffix=".part", dir=path.resolve().parent)
-    os.close(descriptor)
-    try:
-        yield Path(name)
-    finally:
-        Path(name).unlink(missing_ok=True)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ import click
 from wirecheck.cli.budget import budget_option
 from wirecheck.cli.exits import BadInput, CouldNotTell, Exit
 from wirecheck.cli.files import INPUT, OUTPUT, read_file, refuse_overwriting
-from wirecheck.cli.options import SECONDS, endpoint_options, refuse_unknown_globs, target_from
+from wirecheck.cli.options import SECONDS, endpoint_options, target_from
 from wirecheck.cli.outputs import output_options, write_report
 from wirecheck.cli.saving import save_document
 from wirecheck.cli.unused import warn_unused
@@ -95,7 +94,7 @@ def command(
 
     target = target_from(url, model, headers=headers, api_key_env=api_key_env, auth_header=auth_header)
     # The key in the environment is the gateway's. The upstream gets whatever the gateway sends it.
-    behind = replace(target_from(upstream), api_key="") if upstream else None
+    behind = target_from(upstream, own_key_only=True) if upstream else None
     for flag, other in (("URL", target), ("--upstream", behind)):
         if other and other.url().startswith((f"http://127.0.0.1:{listen}/", f"http://localhost:{listen}/")):
             raise BadInput(f"{flag} has the port of --listen, where wirecheck itself listens")
@@ -135,6 +134,7 @@ def _described(progress: tuple[float, int]) -> tuple[float, str]:
 
 
 def _refuse_empty_selection(options: "Options") -> None:
+    from wirecheck.api.selecting import refuse_unknown_globs
     from wirecheck.engine.selection import selects
     from wirecheck.gateway.cases import case_ids
     from wirecheck.gateway.upstream_faults import FAULTS

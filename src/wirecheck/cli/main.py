@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from wirecheck.api.errors import NothingToJudge, UsageError
+from wirecheck.cli.exits import BadInput, CouldNotTell
 from wirecheck.cli.process import interruptible, prepare_streams, reporting_failed_outputs
 from wirecheck.cli.repeats import refuse_repeats
 
@@ -44,8 +46,11 @@ class _LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
-        if command:
+        if name and command and not ctx.resilient_parsing:
+            from wirecheck.cli.settings import apply_settings
+
             refuse_repeats(command, rest)
+            apply_settings(ctx, name, command, rest)
         return name, command, rest
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -56,6 +61,10 @@ class _LazyGroup(click.Group):
         with interruptible():
             try:
                 return super().invoke(ctx)
+            except NothingToJudge as error:
+                raise CouldNotTell(str(error)) from None
+            except UsageError as error:
+                raise BadInput(str(error)) from None
             except click.UsageError as error:
                 # Click quotes what it cannot place, and `--header Authorization: Bearer KEY` leaves the key over.
                 if error.message.startswith("Got unexpected extra argument"):
@@ -76,6 +85,9 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="wirecheck")
 def main() -> None:
     """Find out what an "OpenAI-compatible" endpoint really does, and prove it with raw HTTP.
+
+    \b
+    Defaults come from wirecheck.toml and from WIRECHECK_* variables.
 
     \b
     Exit status: 0 the contract holds, 1 it does not,

@@ -1,9 +1,7 @@
 """The options that say how to reach an endpoint and what to ask it, for every command that sends to one."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -12,7 +10,6 @@ from wirecheck.cli.exits import BadInput
 from wirecheck.cli.unused import warn_unused
 
 if TYPE_CHECKING:
-    from wirecheck.engine.selection import Options
     from wirecheck.engine.target import Target
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -77,33 +74,36 @@ def target_from(
     extra_body: Sequence[str] = (),
     embedding_model: str | None = None,
     embedding_url: str | None = None,
+    own_key_only: bool = False,
 ) -> "Target":
-    """Without a URL, OPENAI_BASE_URL is taken, and OPENAI_API_KEY with it."""
-    from wirecheck.engine.target import BadTarget, Target, embedding_key_from_environment, key_from_environment
+    """With `own_key_only`, there is no key unless `api_key_env` names it."""
+    from wirecheck.api.environment import make_target
+    from wirecheck.cli.settings_keys import keys_allowed
+    from wirecheck.engine.target import BadTarget
 
-    base_url = url or os.environ.get("OPENAI_BASE_URL")
-    if not base_url:
-        raise BadInput("give the endpoint's base URL, such as http://localhost:8000/v1, or set OPENAI_BASE_URL")
     if embedding_url is not None and not embedding_url.strip():
         raise BadInput("--embedding-url is empty. Is a shell variable not set?")
     named, extra = _headers(headers), _extra_body(extra_body)
     if api_key_env is not None and auth_header.lower() in map(str.lower, named):
         raise BadInput(f"--api-key-env and --header both give {auth_header}: leave one out")
     try:
-        key = key_from_environment(base_url, api_key_env, url_from_environment=not url)
-        target = Target(
-            base_url,
-            (model or "").strip(),
-            key,
-            auth_header,
-            named,
-            extra,
-            embedding_model or "",
+        allowed = keys_allowed(url, api_key_env, embedding_url)
+        has_key = allowed.for_endpoint and (api_key_env is not None or not own_key_only)
+        target = make_target(
+            url,
+            model or "",
+            api_key=None if has_key else "",
+            api_key_env=api_key_env,
+            auth_header=auth_header,
+            headers=named,
+            extra_body=extra,
+            embedding_model=embedding_model or "",
             embedding_url=embedding_url or "",
-            embedding_key=embedding_key_from_environment(embedding_url),
+            embedding_api_key=None if allowed.for_embeddings else "",
         )
     except BadTarget as error:
         raise BadInput(str(error)) from None
+    key = target.api_key
     if not (key or target.embedding_key) and auth_header.lower() not in ("authorization", *map(str.lower, named)):
         warn_unused("--auth-header", "there is no key to send. Name its variable with --api-key-env")
     return target
@@ -144,33 +144,3 @@ def _merged(first: dict[str, Any], second: dict[str, Any], path: str) -> dict[st
         elif first[name] != second[name]:
             raise BadInput(f"--extra-body gives {path}{name} twice, with different values")
     return merged
-
-
-def refuse_unknown_globs(options: "Options", extra_ids: Sequence[str] = ()) -> None:
-    from wirecheck.contracts.names import is_row_of_a_contract
-    from wirecheck.engine.selection import selects
-    from wirecheck.probes.catalogue import result_ids
-    from wirecheck.rules.catalogue import RULES
-    from wirecheck.wire.migration import new_ids
-
-    if options.quick and options.deep:
-        raise BadInput("--quick and --deep exclude each other")
-    probe_ids = list(result_ids())
-    for glob in (*options.only, *options.skip):
-        if not any(selects(identifier, [glob], []) for identifier in (*probe_ids, *RULES, *extra_ids)):
-            if is_row_of_a_contract(glob):
-                raise BadInput(f"{glob!r} names a row that this run does not have. Give its --contract or --replay too")
-            if renamed := new_ids(glob.strip().lower()):
-                raise BadInput(f"{glob!r} is now {', '.join(renamed)}")
-            by_name = [identifier for identifier in probe_ids if identifier.endswith(f".{glob}")]
-            nearest = by_name or get_close_matches(glob, probe_ids, 1)
-            hint = f"Did you mean {nearest[0]}?" if nearest else "`wirecheck explain` lists the ids"
-            raise BadInput(f"{glob!r} matches no probe. {hint}")
-
-
-def refuse_empty_selection(options: "Options", extra_ids: Sequence[str] = ()) -> None:
-    from wirecheck.engine.selection import selected
-
-    refuse_unknown_globs(options, extra_ids)
-    if not selected(options) and (options.only or options.skip or options.modes):
-        raise BadInput("--only, --skip and --mode leave no probe to run. Long probes need --deep")

@@ -167,5 +167,7 @@ def _targets(url_a: str, url_b: str | None, model: str, sides: dict[str, Any]) -
 
 def _variable(target: "Target", *named: str | None) -> str:
     """The variable that a curl line takes this side's key from."""
-    known = [name for name in (*named, "WIRECHECK_API_KEY", "OPENAI_API_KEY") if name and name.isidentifier()]
+    from wirecheck.api.environment import SDK_KEYS
+
+    known = [name for name in (*named, "WIRECHECK_API_KEY", *SDK_KEYS) if name and name.isidentifier()]
     return next((name for name in known if os.environ.get(name) == target.api_key), "WIRECHECK_API_KEY")

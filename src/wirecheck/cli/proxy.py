@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -129,9 +128,7 @@ def command(
         names = parse_model_names(models)
     except ValueError as error:
         raise BadInput(str(error)) from None
-    target = target_from(url, headers=headers, api_key_env=api_key_env, auth_header=auth_header)
-    if api_key_env is None:
-        target = replace(target, api_key="")
+    target = target_from(url, headers=headers, api_key_env=api_key_env, auth_header=auth_header, own_key_only=True)
     policy = _policy(target, run_file, off, force_tools, refuse) if repair else None
     watch = Watch((lambda _: None) if program else click.echo, redact_content=redact_content)
     guard = KeyGuard(os.environ, target.url()) if program else None

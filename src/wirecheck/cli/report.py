@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from wirecheck.cli.completion import complete_contract
 from wirecheck.cli.exits import BadInput
 from wirecheck.cli.files import INPUT, OUTPUT, read_runs, refuse_overwriting, write_file
 from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
@@ -26,6 +27,7 @@ Examples:
 @click.option(
     "--contract",
     metavar="NAME_OR_FILE",
+    shell_complete=complete_contract,
     help="What to judge by. [default: the one that the run was made with, or basic]",
 )
 @click.option("--differences", is_flag=True, help="Of several runs, show only the rows in which they differ.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wirecheck.cli.budget import budget_option, refuse_above_default
+from wirecheck.cli.completion import complete_contract
 from wirecheck.cli.files import OUTPUT, refuse_overwriting
 from wirecheck.cli.options import SECONDS, endpoint_options, price_option
 from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
@@ -67,7 +68,12 @@ _MOST_CONCURRENCY = 512
     help=f"Send in these: {', '.join(MODE_NAMES)}. [default: chat-stream, or as recorded]",
 )
 @click.option("--rpm", type=click.IntRange(min=1), metavar="N", help="Send at most N requests a minute.")
-@click.option("--contract", metavar="NAME_OR_FILE", help="Judge by this contract's failure rate, rules and needs.")
+@click.option(
+    "--contract",
+    metavar="NAME_OR_FILE",
+    shell_complete=complete_contract,
+    help="Judge by this contract's failure rate, rules and needs.",
+)
 @click.option("--json", "saved", type=OUTPUT, metavar="FILE", help="Save the figures, with an example of each fault.")
 @output_options
 @click.option("--plan", is_flag=True, help="Show what the soak would spend, and send nothing to the endpoint.")

@@ -1,21 +1,20 @@
 """The file that `--targets` names: the endpoints to compare, each with a key of its own or none."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
+from wirecheck.api.environment import key_in, refuse_a_vendors_key
 from wirecheck.contracts.mistakes import Mistake
 from wirecheck.contracts.names import nearest
 from wirecheck.contracts.yamltext import Document, Place, Unreadable, read_yaml
-from wirecheck.engine.target import BadTarget, Target, key_from_environment
-from wirecheck.hosting.vendor_keys import VENDORS
+from wirecheck.engine.target import BadTarget, Target
 from wirecheck.wire.credentials import is_secret_name
 from wirecheck.wire.limits import MIB
 from wirecheck.wire.price import Price
-from wirecheck.wire.redaction import host_of, origin_of
+from wirecheck.wire.redaction import host_of
 from wirecheck.wire.text import one_line, quoted
 
 MOST_TARGETS = 50
@@ -144,23 +143,8 @@ def _target(document: Document, place: Place, given: dict[str, Any]) -> NamedTar
 def _key_for(url: str, variable: str | None) -> str:
     if variable is None:
         return ""
-    key = key_from_environment(url, variable)
-    _refuse_a_vendors_key(url, variable, key)
-    return key
-
-
-def _refuse_a_vendors_key(url: str, variable: str, key: str) -> None:
-    """Many shells hold these variables, so a file from someone else could send their keys anywhere."""
-    for vendor in VENDORS:
-        # The keys of other servers are often kept in the same variables.
-        if variable not in vendor.keys or not re.fullmatch(vendor.own_key, key.removeprefix("Bearer ")):
-            continue
-        named = (origin_of(base) for name in vendor.base_urls if (base := os.environ.get(name)))
-        if not vendor.is_at(url) and origin_of(url) not in named:
-            raise BadTarget(
-                f"{variable} holds a key of that vendor, and this target is another host. If the key is "
-                "meant for it, copy it to a variable of its own, and name that one"
-            )
+    refuse_a_vendors_key(url, variable)
+    return key_in(variable)
 
 
 def _in_words(name: str, kind: str) -> str:

@@ -12,10 +12,10 @@ from itertools import pairwise
 from typing import IO
 
 from wirecheck.hosting.command import CannotStart, pointed_environment
-from wirecheck.hosting.vendor_keys import VENDORS
 from wirecheck.wire.credentials import Credentials, is_ordinary
 from wirecheck.wire.limits import MIB
 from wirecheck.wire.redaction import Redactor
+from wirecheck.wire.sdk_variables import VENDORS
 
 KEY = "sk-wirecheck-drill"
 _SECRET = re.compile(r"API_?KEY|(?:^|_)(?:KEYS?|TOKEN|SECRET)(?:_|$)", re.IGNORECASE)

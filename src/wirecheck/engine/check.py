@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from wirecheck.engine.attempts import Attempts
+from wirecheck.engine.blocking import run_until_interrupted
 from wirecheck.engine.causes import with_causes
 from wirecheck.engine.client import Client
 from wirecheck.engine.confirmation import confirm, precedents
@@ -70,8 +71,7 @@ def run_check(
     `extra` probes, such as a contract's own requests, run whatever the options select.
     """
     runner = _Runner(target, options or Options(), extra, journal or Journal(), on_progress)
-    with suppress(KeyboardInterrupt):
-        asyncio.run(runner.perform())
+    run_until_interrupted(runner.perform())
     return runner.run()
 
 

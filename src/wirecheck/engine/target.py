@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,6 @@ from urllib.parse import unquote, unquote_plus, urlsplit, urlunsplit
 
 from wirecheck.experiment.calls import EMBEDDINGS, MODELS, Call, Key
 from wirecheck.wire.credentials import WRONG_KEY, Credentials, is_secret_name, looks_like_a_key, may_be_secret
-from wirecheck.wire.curl import EMBEDDING_KEY_VARIABLE
 from wirecheck.wire.exchange import Request
 from wirecheck.wire.jsontext import to_json_bytes
 from wirecheck.wire.modes import ANTHROPIC, CHAT, DIALECTS
@@ -22,7 +20,6 @@ from wirecheck.wire.run import RunTarget
 KEY_VARIABLE = "WIRECHECK_API_KEY"
 _GENERATING = tuple(dialect.path for dialect in DIALECTS.values())
 _ANTHROPIC_ROOT = "/v1/"
-_OPENAI_HOST = "api.openai.com"
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\x20-\x7e]*")
 
@@ -166,23 +163,6 @@ class Target:
         wrong = {given: ("Bearer " if given == "authorization" else "") + WRONG_KEY for given in sorted(secret)}
         public = {given: value for given, value in headers.items() if given not in secret}
         return public | wrong if key is Key.WRONG else public
-
-
-def key_from_environment(url: str, variable: str | None = None, *, url_from_environment: bool = False) -> str:
-    """OPENAI_API_KEY is read only where it was meant to go, so that a stranger's endpoint never gets it."""
-    if variable is not None:
-        if not os.environ.get(variable):
-            # What was given may be the key itself.
-            name = variable if re.fullmatch(r"[A-Z][A-Z0-9_]{0,40}", variable) else "that was named"
-            raise BadTarget(f"the variable {name} is empty or not set. Give the name of a variable that holds the key")
-        return os.environ[variable]
-    for_openai = re.match(rf"https://{re.escape(_OPENAI_HOST)}(:443)?(/|$)", url.strip(), re.IGNORECASE)
-    fallback = os.environ.get("OPENAI_API_KEY", "") if for_openai or url_from_environment else ""
-    return os.environ.get(KEY_VARIABLE) or fallback
-
-
-def embedding_key_from_environment(embedding_url: str | None) -> str:
-    return os.environ.get(EMBEDDING_KEY_VARIABLE, "") if embedding_url else ""
 
 
 def _check_url(url: str, redactor: Redactor) -> None:

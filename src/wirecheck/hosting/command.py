@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from wirecheck.hosting.vendor_keys import OPENAI
 from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.redaction import origin_of
+from wirecheck.wire.sdk_variables import AZURE, OPENAI
 
 PLACEHOLDER = "{base_url}"
 _CODEX = re.compile(r"codex(?:\.exe|\.cmd|\.js)?|@openai/codex(?:@.*)?")
@@ -30,8 +30,11 @@ class CannotStart(OSError):
 
 def pointed_environment(given: Mapping[str, str], base_url: str) -> dict[str, str]:
     direct = ",".join(filter(None, ("127.0.0.1", given.get("no_proxy") or given.get("NO_PROXY"))))
+    # Some libraries change to Azure's API as soon as its variable is set.
+    for_azure = [name for name in AZURE.base_urls if given.get(name)]
     return {
         **given,
+        **dict.fromkeys(for_azure, base_url.removesuffix("/v1")),
         **dict.fromkeys(OPENAI.base_urls, base_url),
         "ANTHROPIC_BASE_URL": base_url.removesuffix("/v1"),
         "NO_PROXY": direct,

@@ -2,60 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
 from wirecheck.wire.credentials import DISTINCTIVE_LENGTH
 from wirecheck.wire.redaction import origin_of
+from wirecheck.wire.sdk_variables import ANTHROPIC, VENDORS
 
 PLACEHOLDER_KEY = "sk-wirecheck-proxy"
-
-
-@dataclass(frozen=True)
-class Vendor:
-    hosts: str
-    """A pattern for its own."""
-    base_urls: tuple[str, ...]
-    """The variables that point its SDKs at another host. The keys beside them are then that host's."""
-    keys: tuple[str, ...]
-    """The variables that hold one."""
-    own_key: str
-    """A pattern for the keys that nobody else gives out."""
-    accounts: tuple[str, ...]
-    """The other variables that SDKs send, or sign in with."""
-    account_headers: tuple[str, ...]
-
-    def is_at(self, url: str) -> bool:
-        scheme, host, port = origin_of(url)
-        return (scheme, port) == ("https", 443) and re.fullmatch(self.hosts, host) is not None
-
-
-OPENAI = Vendor(
-    hosts=r"(?:\w+\.)?api\.openai\.com",
-    base_urls=("OPENAI_BASE_URL", "OPENAI_API_BASE"),
-    keys=("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "CODEX_API_KEY"),
-    own_key=r"sk-(?:proj|svcacct|admin|None)-\S+|sk-\S*T3BlbkFJ\S*",
-    accounts=("OPENAI_ORG_ID", "OPENAI_ORGANIZATION", "OPENAI_PROJECT_ID", "OPENAI_PROJECT", "OPENAI_CUSTOM_HEADERS"),
-    account_headers=("openai-organization", "openai-project", "chatgpt-account-id"),
-)
-ANTHROPIC = Vendor(
-    hosts=r"api\.anthropic\.com",
-    base_urls=("ANTHROPIC_BASE_URL",),
-    keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_ENVIRONMENT_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
-    own_key=r"sk-ant-\S+",
-    accounts=(
-        "ANTHROPIC_ORGANIZATION_ID",
-        "ANTHROPIC_WORKSPACE_ID",
-        "ANTHROPIC_SERVICE_ACCOUNT_ID",
-        "ANTHROPIC_FEDERATION_RULE_ID",
-        "ANTHROPIC_IDENTITY_TOKEN",
-        "ANTHROPIC_IDENTITY_TOKEN_FILE",
-        "ANTHROPIC_PROFILE",
-        "ANTHROPIC_CUSTOM_HEADERS",
-    ),
-    account_headers=("anthropic-workspace-id",),
-)
-VENDORS = (OPENAI, ANTHROPIC)
 # A client for Azure may take its URL from OPENAI_BASE_URL, or may go on calling Azure. So it keeps these.
 _AZURE_KEYS = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_API_KEY", "ANTHROPIC_FOUNDRY_API_KEY")
 _AZURE_URLS = ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE", "ANTHROPIC_FOUNDRY_BASE_URL")
@@ -66,7 +19,7 @@ class KeyGuard:
 
     def __init__(self, shell: Mapping[str, str], upstream: str) -> None:
         self._shell, self._upstream = shell, upstream
-        self._strangers = [vendor for vendor in VENDORS if not self._is_meant(vendor)]
+        self._strangers = [vendor for vendor in VENDORS if not vendor.is_meant_for(upstream, shell)]
         self._allowed = {
             _bare(shell.get(name, "")) for vendor in VENDORS if vendor not in self._strangers for name in vendor.keys
         }
@@ -102,10 +55,6 @@ class KeyGuard:
             return PLACEHOLDER_KEY if self._is_misdirected(_bare(unquote_plus(value[0]))) else value[0]
 
         return re.sub(r"(?<==)[^&]+", guarded, given)
-
-    def _is_meant(self, vendor: Vendor) -> bool:
-        url = next((url for name in vendor.base_urls if (url := self._shell.get(name, "").strip())), None)
-        return vendor.is_at(self._upstream) if url is None else origin_of(url) == origin_of(self._upstream)
 
     def _may_go(self, key: str) -> bool:
         is_own = any(vendor.is_at(self._upstream) and re.fullmatch(vendor.own_key, key) for vendor in VENDORS)

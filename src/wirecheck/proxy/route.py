@@ -16,6 +16,8 @@ _HOP_BY_HOP = re.compile(r"connection|keep-alive|proxy-.*|te|trailer|transfer-en
 _READABLE_ENCODINGS = ("gzip", "deflate", "br", "zstd", "identity")
 _OWN_PREFIX = re.compile(r"^/v1(?=/|$)")
 _OF_ANTHROPIC = re.compile(r"/v1/messages(?:/|$)")
+_OF_AZURE = re.compile(r"^/openai(?:/v1|/deployments/[^/]+)?(?=/)")
+_AZURE_BASE = re.compile(r"/openai(?:/deployments/[^/]+)?$")
 _CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost)(?::\d+)?", re.IGNORECASE)
 _PRINTABLE = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code) != "#")
@@ -63,11 +65,20 @@ class Route:
         if not path or _CLIMBS.search(unquote(unquote(path))):
             raise own_failure(400, "bad_path", "the path must stay under the base URL")
         given = quote(scope["query_string"], _PRINTABLE)
-        query = "&".join(filter(None, (self._query, self._guard.query(given) if self._guard else given)))
+        pairs = [pair for pair in self._query.split("&") if not ("api-version=" in pair and "api-version=" in given)]
+        query = "&".join(filter(None, (*pairs, self._guard.query(given) if self._guard else given)))
+        return self._place_of(path) + (f"?{query}" if query else "")
+
+    def _place_of(self, path: str) -> str:
         if _OF_ANTHROPIC.match(path):
             # Its SDKs are given a base URL without the /v1, and so may the proxy be.
-            return self._base.removesuffix("/v1") + path + (f"?{query}" if query else "")
-        return self._base + _OWN_PREFIX.sub("", path) + (f"?{query}" if query else "")
+            return self._base.removesuffix("/v1") + path
+        if _OF_AZURE.match(path) and urlsplit(self._base).path:
+            # Its SDK is given the host alone, and names the deployment in the path.
+            if _AZURE_BASE.search(self._base):
+                return _AZURE_BASE.sub("", self._base) + path
+            return self._base + _OF_AZURE.sub("", path)
+        return self._base + _OWN_PREFIX.sub("", path)
 
     def headers(self, given: Mapping[str, str]) -> dict[str, str]:
         """The client's headers as they go upstream."""

@@ -19,6 +19,8 @@ PARSED_BYTES = 150 * MIB
 
 MOST_PARTS = 10_000
 """Choices, tool calls or output items in one reply. An assembler takes no more, and says so in `over_limit`."""
+MOST_CONCURRENCY = 256
+MOST_REPEATS = 1_000
 
 
 class LimitExceeded(ValueError):

@@ -1,0 +1,1 @@
+"""Checks from Python. The command line and the pytest plugin stand on this package."""
