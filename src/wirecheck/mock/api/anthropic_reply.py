@@ -78,13 +78,16 @@ def _blocks(choice: JobChoice) -> Iterator[tuple[Json, Json, list[Json]]]:
         deltas = [{"type": "thinking_delta", "thinking": piece} for piece in choice.reasoning]
         block = {"type": "thinking", "thinking": thinking} | signed
         yield block, {"thinking": "", "signature": ""}, [*deltas, {"type": "signature_delta"} | signed]
-    if choice.text:
-        deltas = [{"type": "text_delta", "text": piece.text} for piece in choice.pieces]
-        yield {"type": "text", "text": choice.text}, {"text": ""}, deltas
+    deltas = [{"type": "text_delta", "text": piece.text} for piece in choice.pieces]
+    text = [({"type": "text", "text": choice.text}, {"text": ""}, deltas)] if choice.text else []
+    if not choice.text_follows:
+        yield from text
     for made in choice.calls:
         deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in ("", *made.fragments)]
         use = {"type": "tool_use", "id": made.id, "name": made.name, "input": _input(made)}
         yield use | {"caller": {"type": "direct"}}, {"input": {}}, deltas
+    if choice.text_follows:
+        yield from text
 
 
 def _input(made: JobToolCall) -> Json:

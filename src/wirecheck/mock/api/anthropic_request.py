@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wirecheck.mock.api import shared
+from wirecheck.mock.api import client_tools, shared
 from wirecheck.mock.api.anthropic_strict import check_strict
 from wirecheck.mock.api.anthropic_turns import Marker, Transcript, blocks_of, is_marked
 from wirecheck.mock.api.errors import Refusal
@@ -100,12 +100,13 @@ def _thinking(job: Job, body: Fields) -> str:
 
 
 def _read_tools(job: Job, body: Fields) -> None:
-    # The others are tools that the server would run itself, which the mock never does.
+    # The mock never runs a tool of its own.
     for tool in (each for each in body.objects("tools") if each.text("type") in ("", "custom")):
         schema = _schema(tool, "input_schema", strict=tool.flag("strict"))
         examples = "".join(map(to_json_text, tool.array("input_examples")))
         name, description = shared.read_name(tool), tool.text("description")
         job.tools.append(JobTool(name, description, schema, tool.flag("strict"), notes=examples))
+    job.tools += [each for tool in body.objects("tools") for each in client_tools.anthropic_tools(tool)]
     if len({tool.name for tool in job.tools}) < len(job.tools):
         raise body.invalid("tools", "two have the same name")
     if sum(tool.strict for tool in job.tools) > _MOST_STRICT_TOOLS:

@@ -93,9 +93,12 @@ class Transcript:
     def _add_result(self, block: Fields) -> None:
         if (answers := block.need("tool_use_id").text("tool_use_id")) not in self._waiting:
             raise block.invalid("tool_use_id", "the turn before has no such call")
-        block.flag("is_error")
         self._waiting.remove(answers)
-        self._fill(Turn("tool", answers=answers), block, blocks_of(block, "content"))
+        self._fill(
+            Turn("tool", name="error" if block.flag("is_error") else "", answers=answers),
+            block,
+            blocks_of(block, "content"),
+        )
         self.mark([block])
 
     def _fill(self, turn: Turn, owner: Fields, blocks: list[Fields]) -> None:

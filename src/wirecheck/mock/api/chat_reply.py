@@ -104,8 +104,9 @@ def _steps(call: MockCall, index: int, choice: JobChoice) -> list[Json]:
 
     opening = {"role": "assistant", "content": None if choice.calls else "", "refusal": None}
     steps = [step({"reasoning_content": text}) for text in choice.reasoning if call.job.shows_reasoning]
-    steps += [step({"content": piece.text}, _logprobs(call, [piece])) for piece in choice.pieces]
+    text_steps = [step({"content": piece.text}, _logprobs(call, [piece])) for piece in choice.pieces]
     call_steps = [step(delta) for delta in _call_deltas(call, choice)]
+    (call_steps if choice.text_follows else steps).extend(text_steps)
     if call_steps and not steps:
         call_steps[0]["delta"] = opening | call_steps[0]["delta"]
     else:

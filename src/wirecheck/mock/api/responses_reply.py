@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from copy import copy, deepcopy
 from random import Random
 
+from wirecheck.mock.api.client_tools import call_item
 from wirecheck.mock.api.logprobs import logprob_entries
 from wirecheck.mock.call import Event, Json, MockCall
 from wirecheck.mock.model.generation import random_id
@@ -94,6 +95,8 @@ def events(final: Json, choice: JobChoice) -> list[Event]:
             empty, inside = {}, iter(())
         elif item["type"] == "reasoning":
             empty, inside = {"summary": []}, _summary_events(item)
+        elif calls[item["call_id"]].built_in:
+            empty, inside = {"status": "in_progress"}, iter(())
         else:
             made = calls[item["call_id"]]
             empty, inside = {"status": "in_progress", _payload(made): ""}, _call_events(made)
@@ -154,10 +157,15 @@ def _output(call: MockCall, choice: JobChoice) -> list[Json]:
         message = {"type": "message", "status": "completed", "role": "assistant", "content": [part]}
         items.append({"id": call.hex_id("msg_")} | message)
     for made in choice.calls:
+        if made.built_in:
+            items.append({"id": call.hex_id("tc_")} | call_item(made))
+            continue
         prefix, kind = ("ctc_", "custom_tool_call") if made.custom else ("fc_", "function_call")
         made_fields = {"call_id": made.id, "name": made.name, _payload(made): made.arguments}
         made_fields |= {"namespace": made.namespace} if made.namespace else {}
         items.append({"id": call.hex_id(prefix), "type": kind, "status": "completed"} | made_fields)
+    if choice.text_follows and choice.pieces:
+        items.append(items.pop(0))
     if items and choice.cut:
         items[-1]["status"] = "incomplete"
     return [_reasoning(call, choice), *items] if choice.reasoning else items

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wirecheck.mock.api import compaction, shared
+from wirecheck.mock.api import client_tools, compaction, shared
 from wirecheck.mock.api.errors import Refusal
 from wirecheck.mock.api.fields import Fields, expect
 from wirecheck.mock.call import Json
@@ -79,6 +79,8 @@ def _add_item(turns: list[Turn], item: Fields) -> None:
             _read_content(turns[-1], item, "output")
         case compaction.ITEM:
             turns.append(Turn("assistant", compaction.summary_in(item)))
+        case _ if client_tools.is_in_round(item):
+            client_tools.add_to_round(turns, item)
         case _ if kind not in _UNREAD_ITEMS and not kind.endswith(_UNREAD_ENDINGS):
             raise item.invalid("type", f"{kind[:80]!r} is no kind of input item")
 
@@ -131,6 +133,8 @@ def _tools(holder: Fields, others: tuple[str, ...] = ("namespace", *_HOSTED_TOOL
             for position, each in enumerate(_tools(tool, ())):
                 notes = each.notes if position else each.notes + tool.text("description")
                 yield replace(each, namespace=shared.read_name(tool), notes=notes)
+        else:
+            yield from client_tools.responses_tools(tool)
 
 
 def _read_choice(job: Job, body: Fields) -> None:

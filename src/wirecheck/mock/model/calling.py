@@ -5,12 +5,13 @@ from typing import Any
 
 from wirecheck.mock.model.cues import Cues, read_cues
 from wirecheck.mock.model.job import Job, JobTool
-from wirecheck.mock.model.skills import last_request
+from wirecheck.mock.model.skills import last_request, remark_in
 from wirecheck.mock.model.values import Unsatisfiable, Writer, field_names, subschemas
 from wirecheck.mock.model.words import content_words
 from wirecheck.wire.jsontext import to_json_text
 
 _MOST_CALLS = 16
+_CHOICE_OF_WORDS = re.compile(r'start: "\w+"(?: \| "\w+")*')
 
 
 def plan_calls(job: Job, state: int) -> list[tuple[JobTool, str]]:
@@ -19,6 +20,8 @@ def plan_calls(job: Job, state: int) -> list[tuple[JobTool, str]]:
     if not tools or job.tool_choice == "none":
         return []
     request = "" if job.weak else last_request(job.turns)
+    if remark := remark_in(request):
+        request = remark.rest
     chosen = _suited(tools, request)
     if job.tool_choice == "auto":
         spoken = [turn.role for turn in job.turns if not turn.instructs]
@@ -50,7 +53,7 @@ def _arguments(tool: JobTool, request: str, state: int) -> list[str]:
     """One set of arguments, and another for as long as the request has listed items left over."""
     cues = read_cues(request, field_names(tool.parameters))
     if tool.custom:
-        return cues.strings[:1] or [request or "none"]
+        return [_within_grammar(next(iter(cues.strings), request or "none"), tool.notes)]
     listed = {str(value).lower() for part in subschemas(tool.parameters) for value in part.get("enum", ())}
     cues.strings = [text for text in cues.strings if text.lower() not in listed and text != tool.name]
     is_list = re.search(r"\band\b|,", request) is not None
@@ -61,6 +64,12 @@ def _arguments(tool: JobTool, request: str, state: int) -> list[str]:
         if not (is_list and any(0 < now < earlier for now, earlier in zip(_left(cues), before, strict=True))):
             break
     return list(dict.fromkeys(calls))
+
+
+def _within_grammar(text: str, grammar: str) -> str:
+    """Only a grammar that is a choice of words binds the model."""
+    choices: list[str] = re.findall(r'"(\w+)"', grammar) if _CHOICE_OF_WORDS.fullmatch(grammar) else []
+    return text if text in choices or not choices else choices[0]
 
 
 def _left(cues: Cues) -> list[int]:

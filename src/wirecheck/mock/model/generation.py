@@ -19,7 +19,7 @@ from wirecheck.mock.model.job import (
 )
 from wirecheck.mock.model.logits import TextPlan, advance, next_logits, scripted
 from wirecheck.mock.model.sampler import Sampler
-from wirecheck.mock.model.skills import last_request, plan_text, recall
+from wirecheck.mock.model.skills import last_request, plan_text, recall, remark_in
 from wirecheck.mock.model.template import digest
 from wirecheck.mock.model.tokenizer import END, bytes_of, encode
 from wirecheck.mock.model.values import Unsatisfiable, Writer, field_names
@@ -40,7 +40,8 @@ def generate(job: Job, prompt: list[int], random: Random) -> JobOutcome:
     limit = min(job.limit or most, window - len(prompt), _FULL_CHOICES * most // job.n)
     seed = random.getrandbits(64) if job.sampling.seed is None else job.sampling.seed
     calls = plan_calls(job, state)
-    plan = TextPlan() if calls else _plan(job, state)
+    remark = remark_in(last_request(job.turns)) if calls and not job.weak else None
+    plan = scripted(remark.text if remark else "") if calls else _plan(job, state)
     outcome = JobOutcome(prompt_tokens=len(prompt))
     for index in range(job.n):
         choice = JobChoice()
@@ -48,11 +49,14 @@ def generate(job: Job, prompt: list[int], random: Random) -> JobOutcome:
             thinker = Sampler(job.sampling, Random(digest((seed, index, state, "thought"))), random)
             choice.reasoning = _reasoning(length, state, thinker)
         choice.tokens = len(choice.reasoning)
-        if calls:
+        sampler = Sampler(job.sampling, Random(digest((seed, index, state))), random)
+        if calls and remark and remark.follows:
             _write_calls(choice, calls, limit, random)
-        else:
-            sampler = Sampler(job.sampling, Random(digest((seed, index, state))), random)
+            choice.text_follows = True
+        if remark or not calls:
             _write_text(choice, plan, sampler, state, limit, job.stop)
+        if calls and not (choice.text_follows or choice.stopped_by):
+            _write_calls(choice, calls, limit, random)
         outcome.choices.append(choice)
         outcome.completion_tokens += choice.tokens
         outcome.reasoning_tokens += len(choice.reasoning)
@@ -100,7 +104,7 @@ def _write_calls(choice: JobChoice, calls: list[tuple[JobTool, str]], limit: int
         if room >= 0:
             identifier = f"call_{random_id(random, 24)}"
             choice.calls.append(
-                JobToolCall(identifier, tool.name, fragments(tokens[:room]), tool.custom, tool.namespace)
+                JobToolCall(identifier, tool.name, fragments(tokens[:room]), tool.custom, tool.namespace, tool.built_in)
             )
         if room < len(tokens):
             choice.tokens, choice.cut = limit, True

@@ -27,6 +27,7 @@ class JobToolCall:
     fragments: list[str]
     custom: bool = False
     namespace: str = ""
+    built_in: bool = False
 
     @property
     def arguments(self) -> str:
@@ -65,6 +66,8 @@ class JobTool:
     namespace: str = ""
     notes: str = ""
     """What else the prompt shows of it: a grammar, examples, or its namespace's description."""
+    built_in: bool = False
+    """The API defines it, and its name is its type."""
 
 
 @dataclass(slots=True)
@@ -134,6 +137,8 @@ class JobChoice:
     cut: bool = False
     """Ended by the limit."""
     stopped_by: str | None = None
+    text_follows: bool = False
+    """The text was written after the calls."""
 
     @property
     def text(self) -> str:

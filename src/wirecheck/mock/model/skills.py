@@ -2,6 +2,7 @@
 
 import re
 from itertools import cycle, islice
+from typing import NamedTuple
 
 from wirecheck.mock.model import words
 from wirecheck.mock.model.job import Job, Turn
@@ -33,8 +34,23 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n+")
 _QUESTION = re.compile(r"\?$|^(?:what|which|who|where|when|tell me|repeat|say|list|name|state|give)\b", re.IGNORECASE)
 _ORDER = re.compile(r"(?:answer|reply|respond)\b", re.IGNORECASE)
 _REFUSES_JSON = re.compile(r"(?:\b(?:not|no|never|without|avoid|instead of|than)|n't)\b[^,;]{0,40}json", re.IGNORECASE)
+_REMARK = re.compile(r'''\b(first|then),? (?:say|write)(?: exactly)?:? "([^"]{1,2000})"''', re.IGNORECASE)
 # A repetition holds firmly, but now and then by less than the largest presence penalty.
 _REPEAT_MARGINS = (6.0, 6.0, 6.0, 6.0, 1.6)
+
+
+class Remark(NamedTuple):
+    """What a request wants to be said beside a call."""
+
+    text: str
+    follows: bool
+    rest: str
+    """The request without that order."""
+
+
+def remark_in(request: str) -> Remark | None:
+    order = _REMARK.search(request)
+    return Remark(order[2], order[1].lower() == "then", request.replace(order[0], "")) if order else None
 
 
 def plan_text(job: Job, state: int) -> TextPlan:
