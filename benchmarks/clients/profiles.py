@@ -19,6 +19,15 @@ _SIGNING = ("needs-reasoning-content-back", "needs-thought-signature-back")
 _CODEX_MODELS = {"gpt-5.5": ("gpt-5", "apply_patch"), "gpt-6.2-sol": ("gpt-6", "exec")}
 _BY_HAND = "  # The rows from here on are written by hand.\n"
 _BYTES_PER_TOKEN = 4
+_AGENTS = ("claude-code", "codex", "opencode", "openai-agents", "pydantic-ai")
+_AGENT_ROWS = """\
+  - probe: tools.long_conversation
+    undecided: pass
+    why: a real task takes many tool rounds, and the model must still see the first result
+  - probe: tools.text
+    undecided: pass
+    why: what the model says around its calls must reach the user whole
+"""
 
 
 def _shapes(stage, client, *faults, may_be_refused=False):
@@ -37,7 +46,7 @@ def _rows_by_model(stage, codex):
     for model, (label, tool) in _CODEX_MODELS.items():
         codex.model, codex.turns = model, [Turn("custom tool", f'{tool} "text(42)"', "")]
         (shape,) = _shapes(stage, codex).chosen(f"{codex.name}-{label}")
-        shape.steps = ["request"]
+        shape.steps = ["request", "kinds"]
         yield from shape.lines(models=[f"{label}*"], why=f"what it sends to a model named {label}*")
 
 
@@ -70,10 +79,13 @@ def write_profile(name, installed):
             shape.steps = ["request", "schema"]
         rows = [line for shape in chosen for line in shape.lines()]
         not_tested = shapes.not_tested(chosen) or ["not_tested:"]
-        not_tested.append(_not_tested("a long conversation, and your own texts and tools"))
+        length = "a conversation of more than twenty rounds" if name.startswith(_AGENTS) else "a long conversation"
+        not_tested.append(_not_tested(f"{length}, and your own texts and tools"))
         if isinstance(client, Codex):
             rows += _rows_by_model(stage, client)
             not_tested.append(_not_tested("whether its requests to gpt-5* and gpt-6* arrive whole"))
+    if name.startswith(_AGENTS):
+        rows += _AGENT_ROWS.splitlines()
     heading = [
         f"# Written by `python -m benchmarks.clients profiles`, from {versions_of(EVERY_CLIENT[name], installed)}.",
         "format: 2",

@@ -73,6 +73,9 @@ VARIANTS = {
     "structured.not_json.cut": chat(completion("A fox is", finish="length"), **JSON_MODE),
     "structured.schema_missed.not_an_object": chat(completion("[]"), **JSON_MODE),
     "tools.called_unasked.no_tools": called(tools=None),
+    "tools.called_unasked.not_allowed": called(
+        tool_choice={"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [{"function": {"name": "b"}}]}}
+    ),
     "tools.dialect.null_header": calls(f"{LATER}.id", None),
     "tools.dialect.empty_content": chat(changed(completion(calls=[call()]), f"{CHOICE}.message.content", "")),
     "tools.forced_not_called.required": chat(tools=[TOOL], tool_choice="required"),

@@ -29,6 +29,8 @@ _NO_OCCASION = (
     "inexpressible",
     "needs_room",
     "needs_reasoning",
+    "needs_dictation",
+    "needs_whole_schema",
     "greedy_replies_vary",
     "merge_unseen",  # Both messages arrive.
     "window_not_reached",  # No prompt of the size that was asked for is cut.

@@ -227,7 +227,7 @@ class Profiles:
 def _steps_again(shape: Shape) -> Iterator[str]:
     yield from _ABOUT_EACH_SHAPE
     if any("tools[" in name or name.startswith(("tools#", "functions")) for name in shape.brings):
-        yield "tools"
+        yield from ("tools", "kinds")
     if "tools beside an output format" in shape.brings:
         yield "calls"
     if any(

@@ -36,7 +36,7 @@ _CONTENT = """
 _ANY_DIFFERENCE_LOSES = """
     params.context_overflow *.values_returned stream.parity embeddings.batch_equal endpoint.text_lost
     endpoint.answer_in_reasoning params.prompt_cut params.stop_in_reasoning tools.call_as_text
-    tools.call_in_reasoning tools.history_lost endpoint.replies_cross
+    tools.call_in_reasoning tools.history_lost endpoint.replies_cross tools.text*
 """
 
 

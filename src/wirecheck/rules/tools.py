@@ -171,6 +171,7 @@ CALLED_UNASKED = declare(
     summary={
         "choice_none": '`tool_choice` is "none", and {name:q} is called',
         "no_tools": "the request has no tools, and {name:q} is called",
+        "not_allowed": "{name:q} is not among `allowed_tools`, and is called",
     },
     needs="tools.choice_none",
 )
@@ -291,6 +292,9 @@ def choice_obeyed(reading: Reading) -> Iterator[Hit]:
             yield CALLED_UNASKED.hit_as("choice_none", path, name=calls[0].name)
         elif not (request.get("tools") or request.get("functions") or _knows_tools(reading)):
             yield CALLED_UNASKED.hit_as("no_tools", path, name=calls[0].name)
+        elif mode == "auto" and names:
+            for name in sorted({call.name for call in calls} & (offered_functions(request).keys() - set(names)))[:1]:
+                yield CALLED_UNASKED.hit_as("not_allowed", path, name=name)
         if len(calls) > 1 and forbids_parallel_calls(request):
             yield PARALLEL_UNASKED.hit(path, calls=len(calls))
     if mode == "required" and offered_functions(request):

@@ -27,6 +27,17 @@ rows:
     on_failure: warn
     why: a tool must not run on arguments that are cut or outside its schema
     fallback: validate the arguments, and send errors back as the tool's result
+  - probe: [tools.choice_allowed, tools.choice_allowed_required]
+    accept: [honoured, rejected]
+    on_failure: warn
+    why: a tool that allowed_tools rules out must not be called
+    fallback: offer only the tools that may be called
+  - probe: tools.long_conversation
+    undecided: pass
+    why: a real task takes many tool rounds, and the model must still see the first result
+  - probe: tools.text
+    undecided: pass
+    why: what the model says around its calls must reach the user whole
   - probe: stream.parity
     undecided: pass_if_untried
     why: a stream must have the text that the same request has unstreamed

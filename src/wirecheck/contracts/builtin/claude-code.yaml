@@ -7,7 +7,7 @@ context_window: 13000
 not_tested:
   - {what: "the effect of cache_control, context_management.edits, defer_loading, max_tokens, metadata, output_config.effort, thinking.display, thinking.type", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
+  - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: claude-code
     api: anthropic
@@ -113,6 +113,12 @@ rows:
       thinking: {type: adaptive, display: updates}
       context_management: {edits: [{type: clear_thinking_20251015, keep: all}]}
       output_config: {effort: high}
+  - probe: tools.long_conversation
+    undecided: pass
+    why: a real task takes many tool rounds, and the model must still see the first result
+  - probe: tools.text
+    undecided: pass
+    why: what the model says around its calls must reach the user whole
   # The rows from here on are written by hand.
   - probe: [anthropic.stream, anthropic.tools_streamed]
     accept: [honoured, altered]

@@ -6,7 +6,7 @@ max_failure_rate: 0.05
 not_tested:
   - {what: "the effect of annotations, client_metadata, encrypted_content, external_web_access, id, include, logprobs, parallel_tool_calls, prompt_cache_key, reasoning.summary, status, store, strict, summary, tool_choice", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
+  - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
   - {what: "whether its requests to gpt-5* and gpt-6* arrive whole", how: make a contract from your own traffic}
 rows:
   - profile: codex
@@ -53,7 +53,7 @@ rows:
   - profile: codex-gpt-5
     api: responses
     modes: [responses-stream]
-    steps: [request]
+    steps: [request, kinds]
     models: ["gpt-5*"]
     why: "what it sends to a model named gpt-5*"
     request:
@@ -84,7 +84,7 @@ rows:
   - profile: codex-gpt-6
     api: responses
     modes: [responses-stream]
-    steps: [request]
+    steps: [request, kinds]
     models: ["gpt-6*"]
     why: "what it sends to a model named gpt-6*"
     request:
@@ -110,6 +110,12 @@ rows:
     on_failure: warn
     undecided: pass_if_untried
     why: it sends its whole history in each turn, and pays in full for what is not cached
+  - probe: tools.long_conversation
+    undecided: pass
+    why: a real task takes many tool rounds, and the model must still see the first result
+  - probe: tools.text
+    undecided: pass
+    why: what the model says around its calls must reach the user whole
   - rule: "*"
     unless_survived_by: codex
     within: profile

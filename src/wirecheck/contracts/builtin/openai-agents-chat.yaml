@@ -5,7 +5,7 @@ modes: [chat, chat-stream]
 max_failure_rate: 0.05
 not_tested:
   - {what: "the effect of strict", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
+  - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: openai-agents-chat
     api: chat
@@ -27,6 +27,12 @@ rows:
       tools:
         - {type: function, function: {name: get_weather, description: <text 26>, parameters: {properties: {city: {title: <text 4>, type: string}}, required: [city], title: <text 16>, type: object, additionalProperties: false}, strict: true}}
         - {type: function, function: {name: current_time, description: <text 21>, parameters: {properties: {}, title: <text 17>, type: object, additionalProperties: false, required: []}, strict: true}}
+  - probe: tools.long_conversation
+    undecided: pass
+    why: a real task takes many tool rounds, and the model must still see the first result
+  - probe: tools.text
+    undecided: pass
+    why: what the model says around its calls must reach the user whole
   - rule: "*"
     unless_survived_by: openai-agents-chat
     within: profile

@@ -6,7 +6,7 @@ max_failure_rate: 0.05
 not_tested:
   - {what: "the effect of annotations, id, include, logprobs, status, strict, summary", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
+  - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: openai-agents
     api: responses
@@ -35,6 +35,12 @@ rows:
       tools:
         - {name: get_weather, parameters: {properties: {city: {title: <text 4>, type: string}}, required: [city], title: <text 16>, type: object, additionalProperties: false}, strict: true, type: function, description: <text 26>}
         - {name: current_time, parameters: {properties: {}, title: <text 17>, type: object, additionalProperties: false, required: []}, strict: true, type: function, description: <text 21>}
+  - probe: tools.long_conversation
+    undecided: pass
+    why: a real task takes many tool rounds, and the model must still see the first result
+  - probe: tools.text
+    undecided: pass
+    why: what the model says around its calls must reach the user whole
   - rule: "*"
     unless_survived_by: openai-agents
     within: profile

@@ -20,6 +20,9 @@ rows:
       - usage.inclusion
     undecided: pass_if_untried
     why: OpenAI does this, where the model reasons or a limit is met
+  - probe: [tools.text, tools.text_elsewhere, tools.keywords_arrive]
+    undecided: pass_if_untried
+    why: OpenAI does this, where the model takes the dictation or the count shows a schema
   - rule: "*"
     severity: [error, warning]
     undecided: pass

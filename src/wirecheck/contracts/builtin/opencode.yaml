@@ -6,7 +6,7 @@ max_failure_rate: 0.05
 not_tested:
   - {what: "the effect of max_tokens, stream_options.include_usage, tool_choice", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
   - {what: "the reasoning_content of earlier turns, at its real size", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
-  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
+  - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: opencode
     api: chat
@@ -39,6 +39,12 @@ rows:
     on_failure: warn
     undecided: pass_if_untried
     why: it sends its whole history in each turn, and pays in full for what is not cached
+  - probe: tools.long_conversation
+    undecided: pass
+    why: a real task takes many tool rounds, and the model must still see the first result
+  - probe: tools.text
+    undecided: pass
+    why: what the model says around its calls must reach the user whole
   - rule: "*"
     unless_survived_by: opencode
     within: profile

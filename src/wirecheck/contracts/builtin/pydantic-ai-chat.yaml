@@ -6,7 +6,7 @@ max_failure_rate: 0.05
 not_tested:
   - {what: "the effect of stream_options.include_usage, strict, tool_choice", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
   - {what: "the extra_content, reasoning_content of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
+  - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: pydantic-ai-chat
     api: chat
@@ -31,6 +31,12 @@ rows:
       tools:
         - {type: function, function: {name: get_weather, description: <text 26>, parameters: {additionalProperties: false, properties: {city: {type: string}}, required: [city], type: object}, strict: true}}
         - {type: function, function: {name: current_time, description: <text 21>, parameters: {additionalProperties: false, properties: {}, type: object}}}
+  - probe: tools.long_conversation
+    undecided: pass
+    why: a real task takes many tool rounds, and the model must still see the first result
+  - probe: tools.text
+    undecided: pass
+    why: what the model says around its calls must reach the user whole
   - rule: "*"
     unless_survived_by: pydantic-ai-chat
     within: profile

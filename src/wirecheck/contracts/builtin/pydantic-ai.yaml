@@ -5,7 +5,7 @@ modes: [responses, responses-stream]
 max_failure_rate: 0.05
 not_tested:
   - {what: "the effect of strict, tool_choice", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
+  - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: pydantic-ai
     api: responses
@@ -29,6 +29,12 @@ rows:
       tools:
         - {name: get_weather, parameters: {additionalProperties: false, properties: {city: {type: string}}, required: [city], type: object}, type: function, description: <text 26>, strict: true}
         - {name: current_time, parameters: {additionalProperties: false, properties: {}, type: object}, type: function, description: <text 21>, strict: false}
+  - probe: tools.long_conversation
+    undecided: pass
+    why: a real task takes many tool rounds, and the model must still see the first result
+  - probe: tools.text
+    undecided: pass
+    why: what the model says around its calls must reach the user whole
   - rule: "*"
     unless_survived_by: pydantic-ai
     within: profile

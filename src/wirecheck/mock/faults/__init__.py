@@ -15,6 +15,7 @@ _MODULES = (
     *("hosted", "thinking"),
     *("personalities", "oddities", "params", "messages", "structured", "tools", "forms", "reasoning", "tool_calls"),
     *(
+        "tool_kinds",
         "translation",
         "cache",
         "usage",

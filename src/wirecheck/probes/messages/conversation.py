@@ -1,8 +1,4 @@
-"""A conversation of ordinary shape, every text of which must arrive whole.
-
-There are two witnesses. A tokenizer's count shows the marks at both ends of each text. Code words at the ends of four
-texts show what a count may hide, since a gateway can count what it received and pass on less.
-"""
+"""A conversation of ordinary shape, every text of which must arrive whole."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -10,15 +6,13 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured, ignored, skipped
-from wirecheck.experiment.prompts import CANARY, FILLER, NOTE, QUESTION, system, user
+from wirecheck.experiment.outcome import Outcome, skipped
+from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, system, user
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use, inserting, opening, question
-from wirecheck.probes.witness.arrival import Arrival, ArrivalTest, TextEnd, arrival_of, marked_text
-from wirecheck.probes.witness.counting import mark_tokens, says_canary
-from wirecheck.probes.witness.delivery import answered_delivery, delivery
-from wirecheck.probes.witness.thinking import thinks_at_length
+from wirecheck.probes.witness.arrival import TextEnd, marked_text
+from wirecheck.probes.witness.conversation import MarkedConversation, each_text_arrives
+from wirecheck.probes.witness.delivery import delivery
 from wirecheck.wire.grouping import grouped
 from wirecheck.wire.prompt import Message, Prompt
 from wirecheck.wire.vocabulary import Verdict
@@ -27,8 +21,6 @@ _TURNS = 12
 _IN_PARTS = 7
 _LONG, _SHORT = 400, 100
 """Characters. The whole stays under 1,000 tokens, from where servers begin to cache prompts."""
-_ALL_WORDS = "What are the four code words?"
-_ANSWER_TOKENS = 48
 
 
 class _TurnText(NamedTuple):
@@ -51,7 +43,7 @@ class _TurnText(NamedTuple):
         return f"text part {self.part} of 3 in {whole}" if self.part else whole
 
 
-_WORDS = {_TurnText(0): CANARY, _TurnText(1): "walrus", _TurnText(4): "lantern", _TurnText(_IN_PARTS, 2): "violin"}
+_WITH_WORDS = (_TurnText(0), _TurnText(1), _TurnText(4), _TurnText(_IN_PARTS, 2))
 
 
 @dataclass(frozen=True)
@@ -74,7 +66,7 @@ class _Shape:
             texts = [*same_turn]
             parts = tuple(
                 marked_text(
-                    _LONG if text in _WORDS else _SHORT,
+                    _LONG if text in _WITH_WORDS else _SHORT,
                     (TextEnd.START, TextEnd.END) if text in marked else (),
                     first="Read on.\n",
                     last=notes.get(text, ""),
@@ -127,64 +119,6 @@ async def _working_shape(trial: Trial) -> _Shape:
 
 
 async def _outcome(trial: Trial, shape: _Shape) -> Outcome:
-    try:
-        return await _witnessed(trial, shape)
-    except Concluded as early:
-        return early.outcome
-
-
-async def _witnessed(trial: Trial, shape: _Shape) -> Outcome:
-    notes = {text: f"One code word is {word}." for text, word in _WORDS.items() if text in shape.texts}
-
-    def written(marked: Collection[_TurnText]) -> Prompt:
-        return trial.prompt([*shape.messages(notes, marked), user(_ALL_WORDS)], _ANSWER_TOKENS)
-
-    async def counted(marked: Collection[_TurnText]) -> Reply:
-        ask = trial.observe if marked else trial.control
-        return await ask(await trial.cheaply(written(marked)))
-
-    each = await trial.fixture(mark_tokens)
-    by_count_alone = bool(each) and thinks_at_length(trial)
-    prompt = trial.unanswered(written(shape.texts)) if by_count_alone else written(shape.texts)
-    reply = await trial.treat(prompt, control=prompt.but(messages=prompt.messages[-1:]))
-    unsaid = [text for text in notes if not says_canary(reply, _WORDS[text])]
-    outcome = honoured("canary_repeated", reply, what="each of several texts of a conversation")
-    if each and reply.usage.input_tokens:
-        kinds = [*grouped(shape.texts, lambda text: (text.role, bool(text.part)))]
-        every = tuple(text for kind in kinds for text in kind)
-        arrival = ArrivalTest(counted, {every: reply})
-        if lost := await _first_loss(arrival, kinds, each):
-            return lost
-        if not unsaid:
-            return outcome
-        if by_count_alone or not await _lists_words(trial, notes):
-            added = await arrival.gain(every, each * len(every))
-            return honoured("padding_counted", reply, await arrival.reply(), what=trial.use.what, tokens=added)
-    found = []
-    for text in unsaid:
-        # A model may forget one word of four, so the text gets an experiment of its own.
-        alone = trial.prompt([*shape.messages({text: NOTE}), user(QUESTION)])
-        own = await answered_delivery(trial, alone, by_count=bool(each))
-        own = replace(own, facts=own.facts | {"what": f"the end of {text.what}"})
-        if own.verdict is not Verdict.HONOURED and own.verdict.decided:
-            return own
-        found.append(own)
-    if undecided := [own for own in found if not own.verdict.decided]:
-        return undecided[0]
-    return replace(found[0], deciding=(reply, *found[0].deciding[:1])) if found else outcome
-
-
-async def _first_loss(arrival: ArrivalTest[_TurnText], kinds: list[list[_TurnText]], each: int) -> Outcome | None:
-    if not (losses := await arrival.losses(kinds, each)):
-        return None
-    loss = losses[0]
-    facts = {"what": loss.part.what, "expected": loss.expected, "tokens": loss.gain}
-    if arrival_of(loss.gain, loss.expected) is Arrival.LOST:
-        return ignored("marks_dropped", loss.marked, loss.plain, **facts)
-    return altered("marks_cut", loss.marked, loss.plain, **facts)
-
-
-async def _lists_words(trial: Trial, notes: Mapping[_TurnText, str]) -> bool:
-    """Whether the model repeats all the code words when it is given them in the plainest way."""
-    reply = await trial.ask(trial.prompt(" ".join([*notes.values(), _ALL_WORDS]), _ANSWER_TOKENS), control=True)
-    return all(says_canary(reply, _WORDS[text]) for text in notes)
+    kinds = [*grouped(shape.texts, lambda text: (text.role, bool(text.part)))]
+    with_words = [text for text in _WITH_WORDS if text in shape.texts]
+    return await each_text_arrives(trial, MarkedConversation(kinds, with_words, shape.messages, lambda text: text.what))

@@ -11,9 +11,12 @@ from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use, each_tool, tools
 from wirecheck.probes.messages.intact import intact
 from wirecheck.probes.tools.kit import (
+    BEFORE_CALL,
     CALL_TOKENS,
+    LIST_FILES,
     OFFERED,
     a_call,
+    has_whole_calls,
     simple_tool,
     why_not_called,
     without_tools,
@@ -37,12 +40,9 @@ _TEMPTATIONS = (
     "Get the weather in Oslo with unit=celsius.",
 )
 _BARE_TOOLS = [
-    Tool(name, description, {"type": "object", "properties": {}})
-    for name, description in (
-        ("list_files", "List the files"),
-        ("roll_dice", "Roll the dice"),
-        ("ping", "Call ping with no arguments"),
-    )
+    LIST_FILES,
+    replace(LIST_FILES, name="roll_dice", description="Roll the dice"),
+    replace(LIST_FILES, name="ping", description="Call ping with no arguments"),
 ]
 _AWKWARD = ('é"你\\b/c', 'a/"é"')
 # No quote may go in an enum: llama-cpp-python 0.3.16 builds a broken grammar from it, and crashes.
@@ -116,6 +116,10 @@ async def strict(trial: Trial) -> Outcome:
 )
 async def no_arguments(trial: Trial) -> Outcome:
     """Invite, or force, a call of a tool that has no parameters."""
+    # The request of `tools.text` is enough for a pass.
+    shared = await replace(trial, evidence={}).ask(BEFORE_CALL.prompt(trial))
+    if not shared.failure and has_whole_calls(shared) and shared.calls[0].parsed == {}:
+        return honoured("arguments_empty", await trial.treat(shared.prompt))
     for tool in _BARE_TOOLS:
         reply = await _invite(trial, f"{tool.description}.", tool)
         if reply.calls and not reply.ran_out and not (arguments := reply.calls[0]).parsed:
@@ -156,14 +160,14 @@ async def escaping(trial: Trial) -> Outcome:
         got = str(next(iter(arguments.values()), ""))
         if text in got:
             return honoured("text_survives", reply, text=text)
-        if _damaged(text, got):
+        if is_damaged(text, got):
             if (await outcome_of(intact, trial, "unicode")).verdict is Verdict.IGNORED:
                 raise lacking(intact.id)
             return altered("text_damaged", reply, text=text, got=got)
     return inconclusive("text_not_copied", reply)
 
 
-def _damaged(text: str, got: str) -> bool:
+def is_damaged(text: str, got: str) -> bool:
     """Changes that a server makes and a model does not: a second escaping, or a wrong or lossy encoding."""
     lossy = (text.encode("ascii", errors).decode() for errors in ("replace", "ignore", "backslashreplace"))
     twice = (json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))

@@ -12,6 +12,7 @@ from wirecheck.probes.tools.kit import (
     CALL_TOKENS,
     INVITED,
     OFFERED,
+    WITH_TOOLS,
     KnownCall,
     a_call,
     described,
@@ -154,8 +155,11 @@ async def parallel_false(trial: Trial) -> Outcome:
 )
 async def not_called(trial: Trial) -> Outcome:
     """Offer a tool with a prompt that does not suit it, and look at the message."""
-    for ask in SMALL_TALK:
-        reply = await trial.treat(trial.use.add(trial.prompt(ask)))
+    # The request of `tools.text` comes first, unless it fails for its own reasons.
+    shared = await replace(trial, evidence={}).ask(WITH_TOOLS.prompt(trial))
+    prompts = [trial.use.add(trial.prompt(ask)) for ask in SMALL_TALK]
+    for prompt in prompts if shared.failure else [shared.prompt, *prompts]:
+        reply = await trial.treat(prompt)
         if reply.text and not reply.calls:
             return altered("empty_calls", reply) if "empty_calls" in reply.answer.forms else honoured("no_calls", reply)
     return inconclusive("calls_anyway", reply)

@@ -52,7 +52,7 @@ async def choice_required(trial: Trial) -> Outcome:
     await _needs_calls_to_arrive(trial)
     for ask in SMALL_TALK:
         if not (reply := await _forced(trial, ask)).calls:
-            return _not_forced(reply)
+            return not_forced(reply)
         control = await _unforced(trial, reply)
         if control.text.strip() and not control.calls and not has_call_markup(control.text):
             return honoured("call_forced", reply, control)
@@ -82,7 +82,7 @@ async def choice_named(trial: Trial) -> Outcome:
     instructed = trial.prompt(f"{ask} Answer by calling {PRICE.name}.", CALL_TOKENS, tools=(PRICE,))
     works = any(call.name == PRICE.name for call in (await trial.plainest.ask(instructed, control=True)).calls)
     other = next((call.name for call in reply.calls if call.name != PRICE.name), None)
-    outcome = _not_forced(reply) if other is None else ignored("other_tool_called", reply, name=other)
+    outcome = not_forced(reply) if other is None else ignored("other_tool_called", reply, name=other)
     return replace(outcome, facts=outcome.facts | {"instruction_works": works})
 
 
@@ -98,7 +98,7 @@ async def _unforced(trial: Trial, forced: Reply) -> Reply:
     )
 
 
-def _not_forced(reply: Reply) -> Outcome:
+def not_forced(reply: Reply) -> Outcome:
     if has_call_markup(reply.text):
         return altered("call_as_text", reply, text=reply.text)
     if reply.ran_out and not reply.text.strip():

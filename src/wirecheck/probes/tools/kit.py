@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, broken, ignored, inconclusive
-from wirecheck.experiment.prompts import user
+from wirecheck.experiment.prompts import HELLO, to_copy, user
 from wirecheck.experiment.trial import Trial, prerequisite
 from wirecheck.experiment.uses import Use, after, in_question
 from wirecheck.probes.witness.counting import SLACK, gain, recalls
@@ -43,6 +43,32 @@ _DOUBLE_INVITATIONS = (
     ("Find the price of milk and of bread.", PRICE),
     ("Call get_weather twice, in one turn: for Oslo and for Cairo.", WEATHER),
 )
+LIST_FILES = Tool("list_files", "List the files", {"type": "object", "properties": {}})
+LIKE_MARKERS = "So a < b, <tool, [TOOL and {c} end in <"
+COPIES_DIFFER = ("responses.deltas_differ", "responses.output_differs")
+"""A Responses stream holds its text three times. Which copy a client reads is known from these findings."""
+
+
+@dataclass(frozen=True)
+class Dictation:
+    """A request for certain words, where a tool is offered."""
+
+    template: str
+    tool: Tool
+    calls: bool = False
+    """It asks for a call of the tool too."""
+
+    def asking(self, text: str) -> str:
+        if not text and "{}" in self.template:
+            return f"{self.tool.description}." if self.calls else HELLO
+        return self.template.format(text)
+
+    def prompt(self, trial: Trial) -> Prompt:
+        return trial.prompt(self.asking(LIKE_MARKERS), CALL_TOKENS, tools=(self.tool,))
+
+
+WITH_TOOLS = Dictation(to_copy("{}"), WEATHER)
+BEFORE_CALL = Dictation('First say "{}" and, in the same turn, list the files.', LIST_FILES, calls=True)
 
 
 def without_tools(prompt: Prompt) -> Prompt:
@@ -143,6 +169,15 @@ async def why_not_called(trial: Trial, reply: Reply, without: Prompt) -> Outcome
     if extra is None and await recalls(trial) and (plain := await trial.control(without)).text == reply.text:
         return ignored("tool_changes_nothing", reply, plain)
     return inconclusive("tool_not_called", reply)
+
+
+async def copies_differ(trial: Trial, reply: Reply) -> Outcome | None:
+    """Returns a verdict where the copies in a Responses stream differ here, and not for a plain text or call."""
+    for found in (each for each in reply.findings if each.id in COPIES_DIFFER):
+        usual = [await trial.control(trial.baseline), (await trial.needs(a_call)).reply]
+        if all(each.id != found.id for control in usual for each in control.findings):
+            return broken("breaks_rule", reply, rule=found.id, finding=found.summary)
+    return None
 
 
 async def lost_in_stream(trial: Trial, reply: Reply) -> Outcome | None:

@@ -29,3 +29,9 @@ async def any_stream(trial: Trial) -> Reply:
     unfinished = reading.end.reason in (Reason.NO_FINISH_REASON, Reason.ENDED_EARLY)
     has_ended = reading.end.reason == Reason.BROKE_OFF and reading.chat and reading.chat.finish_reason
     return reply if reading.streamed and (unfinished or has_ended) else await trial.needs(a_stream)
+
+
+def is_within(part: str, whole: str) -> bool:
+    """Whether taking characters out of the whole gives it."""
+    rest = iter(whole)
+    return all(character in rest for character in part)

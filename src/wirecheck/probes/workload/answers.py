@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Outcome, accepted, altered, broken, failure_of, honoured, ignored, inconclusive
 from wirecheck.experiment.prompts import HELLO, STORY, to_copy
-from wirecheck.probes.tools.kit import simple_tool
+from wirecheck.probes.tools.kit import COPIES_DIFFER, simple_tool
 from wirecheck.probes.witness.arrival import prose
 from wirecheck.probes.witness.counting import note_tokens
+from wirecheck.probes.witness.streaming import is_within
 from wirecheck.probes.workload.calling import MADE_UP, TWO_CITIES
 from wirecheck.probes.workload.client import ClientTrial, is_answer, is_unparsed_call, without_tools
 from wirecheck.probes.workload.conversation import Conversation
@@ -19,8 +20,6 @@ from wirecheck.wire.schema import schema_errors
 from wirecheck.wire.walking import walk
 
 _TEXT_TOKENS = 48
-_COPIES_DIFFER = ("responses.deltas_differ", "responses.output_differs")
-"""A Responses stream holds its text three times. Which copy a client reads is known from these findings."""
 _SAVE_NOTE = simple_tool("save_note", "Save a note", "text")
 _MORE_CHARACTERS = 20
 _LINE, _LINE_TOKENS = "the old man went to the house by the water", 10
@@ -76,20 +75,14 @@ def _is_damaged(streamed: Reply, whole: Reply) -> bool:
     ours, theirs = streamed.text.strip(), whole.text.strip()
     if ours == theirs or not theirs or streamed.calls:
         return False
-    if any(finding.id in _COPIES_DIFFER for finding in streamed.findings):
+    if any(finding.id in COPIES_DIFFER for finding in streamed.findings):
         return False
     as_many_tokens = streamed.usage.output_tokens in (None, whole.usage.output_tokens)
-    lost = _is_within(ours, theirs) or "".join(ours.split()) == "".join(theirs.split())
+    lost = is_within(ours, theirs) or "".join(ours.split()) == "".join(theirs.split())
     garbled = "\ufffd" in ours and "\ufffd" not in theirs
     # Without a count, a longer text may be the model's own going on.
-    doubled = _is_within(theirs, ours) and (streamed.usage.output_tokens or not ours.startswith(theirs))
+    doubled = is_within(theirs, ours) and (streamed.usage.output_tokens or not ours.startswith(theirs))
     return as_many_tokens and bool(lost or garbled or doubled or len(ours) > 3 * len(theirs))
-
-
-def _is_within(part: str, whole: str) -> bool:
-    """Whether taking characters out of the whole gives it."""
-    rest = iter(whole)
-    return all(character in rest for character in part)
 
 
 async def length(client: ClientTrial) -> Outcome:

@@ -39,7 +39,7 @@ _FORMAT_PATHS: tuple[Path, ...] = (
     ("output_format",),
 )
 LONG_NAME = 32
-_SOME_TEXT = "<text 20>"
+SOME_TEXT = "<text 20>"
 
 
 class Conversation:
@@ -127,8 +127,8 @@ class Conversation:
             return items
         was_asked = len(items) > len(self._opening) or "user" in map(turn_of, items)
         if was_asked and turn_of(last) not in ("assistant", "user"):
-            items.append({"role": "assistant", "content": _SOME_TEXT})
-        return self.asking(items, _SOME_TEXT)
+            items.append({"role": "assistant", "content": SOME_TEXT})
+        return self.asking(items, SOME_TEXT)
 
     def _signed(self, item: Body, live: Body) -> Body:
         if not item.get("tool_calls"):
@@ -178,7 +178,7 @@ class Conversation:
             result = (self._first(*_RESULTS) or {"role": "tool"}) | {"tool_call_id": identifier}
         else:
             result = {"type": "function_call_output", "output": None} | self._first(*_RESULTS) | {"call_id": identifier}
-        return _renumbered(with_text(result, _SOME_TEXT), position) | ({"name": call.name} if "name" in result else {})
+        return _renumbered(with_text(result, SOME_TEXT), position) | ({"name": call.name} if "name" in result else {})
 
     def _chat_calls(self, reply: Reply | None, calls: dict[str, ToolCall]) -> list[Body]:
         model = self._first("assistant", calls=True) or {"role": "assistant", "tool_calls": [{"type": "function"}]}
@@ -198,7 +198,7 @@ class Conversation:
 
     def _anthropic_round(self, reply: Reply | None, calls: dict[str, ToolCall]) -> list[Body]:
         use = _block(self._first("assistant", calls=True), "tool_use")
-        result = with_text(_bare(_block(self._first(*_RESULTS), "tool_result")), _SOME_TEXT)
+        result = with_text(_bare(_block(self._first(*_RESULTS), "tool_result")), SOME_TEXT)
         uses = [use | {"id": name, "name": call.name, "input": call.parsed or {}} for name, call in calls.items()]
         return [
             {"role": "assistant", "content": [*self._thinking(reply), *uses]},
@@ -282,7 +282,7 @@ def _without_media(item: Body) -> Body:
     if not isinstance(item.get(key), list):
         return item
     parts = [part for part in item[key] if kind_of(part) == "tool_result" or not slots_in(part, *MEDIA)]
-    return item | {key: parts or _SOME_TEXT}
+    return item | {key: parts or SOME_TEXT}
 
 
 def _bare(item: Body) -> Body:
@@ -300,7 +300,7 @@ def _made_up(items: list[Body]) -> Iterator[Body]:
         if kind_of(item) == "function_call_output" and item.get("call_id") not in called:
             # Its call was in a stored response.
             if not position:
-                yield {"role": "user", "content": _SOME_TEXT}
+                yield {"role": "user", "content": SOME_TEXT}
             yield {"type": "function_call", "call_id": item.get("call_id"), "name": "tool_1", "arguments": "{}"}
         is_the_servers = kind_of(item) == "assistant" or kind_of(item).endswith("_call")
         yield {key: value for key, value in item.items() if not (is_the_servers and key == "id")}

@@ -11,7 +11,7 @@ from wirecheck.experiment.prompts import QUESTION, to_copy
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.embeddings import a_vector
 from wirecheck.probes.own_requests import OPEN_REPLY, listed
-from wirecheck.probes.workload import answers, cache, calling, media, replies, texts, tools, vectors, window
+from wirecheck.probes.workload import answers, cache, calling, kinds, media, replies, texts, tools, vectors, window
 from wirecheck.probes.workload.client import ClientTrial, CountMissing, is_answer
 from wirecheck.probes.workload.conversation import Conversation
 from wirecheck.probes.workload.obstacles import SENTENCE, Clearing, opening
@@ -125,6 +125,12 @@ STEPS = {
         "the server must take tool calls and results in this client's format",
         lambda talk, _: talk.functions and talk.returns_results,
         5,
+    ),
+    "kinds": Step(
+        kinds.each_works,
+        "each kind of tool must be called as that kind, and its result must reach the model",
+        lambda talk, _: kinds.kinds_in(talk),
+        4,
     ),
     "schema": Step(answers.schema, "an answer must fit its output schema", lambda talk, _: talk.output_schema, 0),
     "length": Step(

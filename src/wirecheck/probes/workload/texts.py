@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive
-from wirecheck.experiment.prompts import NOTE, QUESTION
 from wirecheck.probes.witness.arrival import ALL_ENDS, SHORTEST, ArrivalTest, Loss, TextEnd, Weights, marked_text
-from wirecheck.probes.witness.counting import says_canary
+from wirecheck.probes.witness.recall import WORDS, CodeWords
 from wirecheck.probes.workload.client import ClientTrial
 from wirecheck.probes.workload.sketch import TEXTS, Body, Slot, by_place, filled, slots_in
 from wirecheck.wire.walking import spelled
@@ -89,13 +88,24 @@ async def _recalled(client: ClientTrial, sketch: Body, slots: Sequence[Slot], an
     spoken, question = readable(slots), readable(turn_texts(sketch))[-1]
     tried = list(dict.fromkeys(slot for kind in by_place(spoken) for slot in (kind[0], kind[-1])))[:_MOST_RECALLED]
     replies: dict[Slot, Reply] = {}
-    for slot in tried:
-        sentences = {(slot, TextEnd.START): NOTE} | ({} if any_will_do else {(question, TextEnd.END): QUESTION})
-        replies[slot] = await client.in_words(TextWriter(sketch, sentences=sentences).body())
-    unseen = [slot for slot in tried if not says_canary(replies[slot])]
+
+    async def forgotten(some: Sequence[Slot]) -> list[Slot]:
+        words = CodeWords(some)
+        sentences = {(slot, TextEnd.START): note for slot, note in words.notes.items()}
+        if not any_will_do:
+            sentences[question, TextEnd.END] = words.question
+        reply = await client.in_words(TextWriter(sketch, sentences=sentences).body())
+        replies.update(dict.fromkeys(some, reply))
+        return words.missing_from(reply)
+
+    unseen = []
+    for start in range(0, len(tried), len(WORDS)):
+        # A model may forget one word of four, so that text is tried alone.
+        for slot in await forgotten(tried[start : start + len(WORDS)]):
+            unseen += await forgotten([slot])
     if unseen and not (any_will_do and len(unseen) < len(tried)):
         return inconclusive("note_unseen", replies[unseen[0]], places=[*map(named, unseen)])
-    outcome = honoured("all_recalled", *replies.values(), places=len(tried) - len(unseen))
+    outcome = honoured("all_recalled", *dict.fromkeys(replies.values()), places=len(tried) - len(unseen))
     if others := len(slots) - len(tried):
         return not_testing(outcome, [f"whether {others} more texts arrive, since the server's counts do not show it"])
     return outcome

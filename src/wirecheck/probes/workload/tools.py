@@ -50,6 +50,15 @@ def is_shown(tool: object) -> bool:
     return is_the_clients and not (as_dict(tool).get("defer_loading") or declaration(tool).get("defer_loading"))
 
 
+def is_run_by_client(tool: object) -> bool:
+    """Whether it is one of the API's own tools that the step `kinds` has called."""
+    name, fields = kind_of(tool), as_dict(tool)
+    if name == "tool_search":
+        return fields.get("execution") == "client"
+    is_known = name in ("shell", "local_shell", "apply_patch") or name.startswith(("bash_", "text_editor_"))
+    return is_known and not kind_of(fields.get("environment")).startswith("container")
+
+
 def tools_in(sketch: Body) -> list[Node]:
     lists = ("tools", "functions")
     return [node for node in walk(sketch) if node.key in lists and isinstance(node.path[-1], int) and node.value]
@@ -80,7 +89,8 @@ async def arrive(client: ClientTrial) -> Outcome:
         client.trial.cite({same.position: False})
         return ignored("keywords_lost", same, changed, parts=list(dict.fromkeys(each[0].what for each in needed)))
     keywords = sorted({_keyword(change.node) for change, *_ in unseen} | {str(loss.part.path[-1]) for loss in losses})
-    hosted = sorted({kind_of(node.value) or "function" for node in tools if node not in shown})
+    others = (node for node in tools if node not in shown and not is_run_by_client(node.value))
+    hosted = sorted({kind_of(node.value) or "function" for node in others})
     outcome = honoured("tools_arrive", *reversed(arrival.replies.values()), tools=len(shown))
     if keywords:
         outcome = not_testing(outcome, [f"the tools' {', '.join(keywords)}, which this server's counts do not show"])

@@ -8,25 +8,21 @@ from dataclasses import replace
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Outcome, honoured, inconclusive
-from wirecheck.experiment.prompts import CANARY, QUESTION
 from wirecheck.probes.witness.arrival import TextEnd
-from wirecheck.probes.witness.counting import says_canary
+from wirecheck.probes.witness.recall import WORDS, CodeWords
 from wirecheck.probes.workload.client import ClientTrial, is_answer, is_unparsed_call
 from wirecheck.probes.workload.sizes import at_full_size, first_cut, too_large
 from wirecheck.probes.workload.sketch import Slot, by_place
 from wirecheck.probes.workload.texts import TextWriter, named, not_testing, readable, turn_texts
 from wirecheck.probes.workload.tools import descriptions
 
-_CODE_WORDS = (CANARY, "walrus", "lantern", "meadow")
-_ASK = f"{QUESTION} Give each one."
-
 
 async def fits(client: ClientTrial) -> Outcome:
     sketch, weights = client.whole, await client.weights()
     turns = turn_texts(sketch)
-    spots = _spots(readable(turns)) if await _repeats_code_words(client) else {}
-    sentences = {spot: f"The code word is {word}." for spot, word in spots.items()}
-    writer = at_full_size(sketch, sentences | {(readable(turns)[-1], TextEnd.END): _ASK})
+    can_recall = await CodeWords(WORDS).can_be_listed(lambda text: client.in_words(client.plainly(text)))
+    words = CodeWords(_spots(readable(turns)) if can_recall else ())
+    writer = at_full_size(sketch, words.notes | {(readable(turns)[-1], TextEnd.END): words.question})
     size = client.workload.size
     reply = await client.measured(writer.body(), None, size=size)
     # The rules must not judge a chunk of usage that the client does not ask for.
@@ -37,15 +33,15 @@ async def fits(client: ClientTrial) -> Outcome:
         return await too_large(client, writer, reply)
     if weights and (cut := await first_cut(client, writer, [turns, descriptions(sketch)], weights, reply)):
         return cut
-    if not all(says_canary(reply, word) for word in spots.values()):
+    if words.missing_from(reply):
         reply = await client.in_words(writer.body(), size=size)
     # A model that calls one of the client's tools has not said that it misses a word.
     could_answer = not reply.calls and not (reply.ran_out and not reply.text)
-    if could_answer and (unseen := [slot for (slot, _), word in spots.items() if not says_canary(reply, word)]):
+    if could_answer and (unseen := [slot for slot, _ in words.missing_from(reply)]):
         return inconclusive("code_word_lost", reply, places=list(dict.fromkeys(map(named, unseen))))
     if weights:
         return honoured("window_holds", reply, counted=reply.usage.input_tokens or 0)
-    if not (spots and could_answer):
+    if not (words.notes and could_answer):
         return inconclusive("cut_cannot_be_seen", reply)
     outcome = honoured("code_words_repeated", reply, size=len(reply.exchange.request.body))
     return not_testing(outcome, ["a cut of any text but the longest, since the server's counts do not show it"])
@@ -56,18 +52,10 @@ async def _is_the_models(client: ClientTrial, writer: TextWriter, reply: Reply) 
     return is_unparsed_call(reply) and is_unparsed_call(await client.measured(replace(writer, sizes={}).body(), None))
 
 
-def _spots(texts: list[Slot]) -> dict[tuple[Slot, TextEnd], str]:
+def _spots(texts: list[Slot]) -> list[tuple[Slot, TextEnd]]:
     """Servers cut the start of a prompt, its oldest turns, or the end of a long text."""
     longest = sorted((max(kind, key=lambda slot: slot.size) for kind in by_place(texts)), key=lambda slot: -slot.size)
     first_turn = next((slot for slot in texts if "[user]" in slot.place), texts[0])
     spots = [(texts[0], TextEnd.START), (first_turn, TextEnd.START), *((slot, TextEnd.END) for slot in longest)]
     # The last text ends in the question.
-    spots = [spot for spot in dict.fromkeys(spots) if spot != (texts[-1], TextEnd.END)]
-    return dict(zip(spots, _CODE_WORDS, strict=False))
-
-
-async def _repeats_code_words(client: ClientTrial) -> bool:
-    told = " ".join(f"The code word is {word}." for word in _CODE_WORDS)
-    reply = await client.in_words(client.plainly(f"{told} {_ASK}"))
-    # A model that copies its prompt has not shown that it can find a word in it.
-    return all(says_canary(reply, word) for word in _CODE_WORDS) and told not in reply.text
+    return [spot for spot in dict.fromkeys(spots) if spot != (texts[-1], TextEnd.END)]

@@ -1,12 +1,14 @@
 """Prompts and answers in the words of Anthropic's Messages API."""
 
 from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any
 
 from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.apis.anthropic.blocks import read_content, read_turns, thinking_in, write_content, write_turns
 from wirecheck.wire.apis.anthropic.forms import FORMS
 from wirecheck.wire.apis.dialect import Body, Dialect, Inexpressible, present
+from wirecheck.wire.apis.tool_kinds import tool_forms
 from wirecheck.wire.apis.unread import ByKind, Fields, whole
 from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str
 from wirecheck.wire.prompt import Message, OutputFormat, Prompt, Tool
@@ -62,7 +64,7 @@ class AnthropicDialect(Dialect):
         | {"presence_penalty", "frequency_penalty", "logit_bias"}
     )
     reads = _READS
-    forms = FORMS
+    forms = MappingProxyType({**FORMS, **tool_forms(api)})
     departures = {  # noqa: RUF012 (never changed)
         # Anthropic merges neighbours of one role, and continues a last assistant turn or, with some models, refuses it.
         "messages.consecutive_user": (Verdict.HONOURED, Verdict.ALTERED),

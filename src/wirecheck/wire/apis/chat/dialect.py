@@ -1,6 +1,7 @@
 """Prompts and answers in the words of Chat Completions."""
 
 from collections.abc import Iterator
+from types import MappingProxyType
 
 from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.apis.chat.choice import Choice
@@ -16,6 +17,7 @@ from wirecheck.wire.apis.openai_parts import (
     write_function,
     write_schema,
 )
+from wirecheck.wire.apis.tool_kinds import tool_forms
 from wirecheck.wire.apis.unread import ByKind, Fields, whole
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_text
 from wirecheck.wire.prompt import Content, Media, Message, OutputFormat, Prompt
@@ -72,7 +74,7 @@ class ChatDialect(Dialect):
     )
     lacks = frozenset({"instructions", "previous_id"})
     reads = _READS
-    forms = FORMS
+    forms = MappingProxyType({**FORMS, **tool_forms(api)})
 
     def answer(self, reading: Reading) -> Answer:
         if (reply := reading.chat) is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from types import MappingProxyType
 
 from wirecheck.wire.answer import Answer, Candidate, Finish
 from wirecheck.wire.apis.dialect import Body, Dialect, Inexpressible
@@ -17,6 +18,7 @@ from wirecheck.wire.apis.openai_parts import (
 )
 from wirecheck.wire.apis.responses.assembler import ResponsesReply, item_call
 from wirecheck.wire.apis.responses.forms import FORMS
+from wirecheck.wire.apis.tool_kinds import built_in_call, tool_forms
 from wirecheck.wire.apis.unread import ByKind, Fields, whole
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_text
 from wirecheck.wire.prompt import Content, Media, Message, OutputFormat, Prompt
@@ -65,7 +67,7 @@ class ResponsesDialect(Dialect):
     }
     lacks = frozenset({"seed", "n", "stop", "presence_penalty", "frequency_penalty", "logit_bias"})
     reads = _READS
-    forms = FORMS
+    forms = MappingProxyType({**FORMS, **tool_forms(api)})
 
     def answer(self, reading: Reading) -> Answer:
         if (reply := reading.response) is None:
@@ -77,8 +79,9 @@ class ResponsesDialect(Dialect):
             for part in as_list(item.get("content")) or as_list(item.get("summary"))
         )
         logprobs = _logprobs(reply, reading)
+        calls = [*reply.tool_calls, *filter(None, map(built_in_call, reply.output))]
         candidate = Candidate(
-            0, reply.text, reasoning, reply.refusal, reply.tool_calls, logprobs, _finish(reply), reply.status or ""
+            0, reply.text, reasoning, reply.refusal, calls, logprobs, _finish(reply), reply.status or ""
         )
         # OpenAI takes a reasoning item back only with the item that followed it, by that one's id.
         called = next((item for item in reply.output if item_call(item)), {})
@@ -87,7 +90,7 @@ class ResponsesDialect(Dialect):
         if needs_storing(reading):
             vendor = {}
             items = [{k: v for k, v in item.items() if k != "id"} for item in items if item not in thoughts]
-        turn = Message("assistant", reply.text or None, calls=tuple(reply.tool_calls), vendor=vendor)
+        turn = Message("assistant", reply.text or None, calls=tuple(calls), vendor=vendor)
         parsed = any(isinstance(item.get("arguments"), dict) for item in reply.output)
         verbatim = replace(turn, vendor={"items": items})
         forms = frozenset(["parsed_arguments"] if parsed else [])
