@@ -88,7 +88,7 @@ async def judged_call(trial: Trial, kind: ToolKind, reply: Reply, call: ToolCall
 
     def input_in(other: Reply) -> str | None:
         found = None if other.failure else call_of(kind, other)
-        return found and _input_of(kind, found)
+        return _input_of(kind, found) if found else None
 
     # A model that drops the quotes is careless. It does not lose an end, or say a part twice, only when it streams.
     is_cut = INPUT.startswith(got) or INPUT.endswith(got)
