@@ -84,8 +84,6 @@ def write_profile(name, installed):
         if isinstance(client, Codex):
             rows += _rows_by_model(stage, client)
             not_tested.append(_not_tested("whether its requests to gpt-5* and gpt-6* arrive whole"))
-    if name.startswith(_AGENTS):
-        rows += _AGENT_ROWS.splitlines()
     heading = [
         f"# Written by `python -m benchmarks.clients profiles`, from {versions_of(EVERY_CLIENT[name], installed)}.",
         "format: 2",
@@ -93,8 +91,11 @@ def write_profile(name, installed):
         f"modes: [{', '.join(sorted({mode for shape in chosen for mode in shape.modes}))}]",
     ]
     path = BUILT_IN[DEFAULT].with_stem(name)
+    rows += _cache_row(name)
+    if name.startswith(_AGENTS):
+        rows += _AGENT_ROWS.splitlines()
     if name in CLIENTS:
-        rows += [*_cache_row(name), *rule_row(name), ""]
+        rows += [*rule_row(name), ""]
     else:
         rows.append(_BY_HAND + path.read_text("utf-8").partition(_BY_HAND)[2])
     path.write_text("\n".join([*heading, *limits, *not_tested, "rows:", *rows]), "utf-8")

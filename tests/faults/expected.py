@@ -267,7 +267,7 @@ TOOLS = {
     "tools-rejected": Effect("tools.call=rejected"),
     "tools-ignored-in-stream": Effect("tools.call=ignored"),
     "tool-choice-forced-ignored": Effect("tools.choice_named=ignored tools.forced_not_called"),
-    "tool-choice-name-ignored": Effect("tools.choice_named=ignored|altered"),
+    "tool-choice-name-ignored": Effect("tools.choice_named=ignored|altered", also="tools.choice_allowed=ignored"),
     "tool-choice-required-ignored": Effect("tools.choice_required=ignored"),
     "tool-choice-none-ignored": Effect("tools.choice_none=ignored tools.called_unasked"),
     "tool-choice-none-leaks-markup": Effect("tools.choice_none=ignored|broken|altered tools.call_as_text"),
@@ -278,10 +278,12 @@ TOOLS = {
     "many-tools-rejected": Effect("tools.many=rejected"),
     "tool-schema-keywords-rejected": Effect("tools.schema_keywords=rejected"),
     "tool-without-parameters-rejected": Effect(
-        "tools.no_arguments=rejected tools.schema_keywords=rejected", also="tools.forms=rejected"
+        "tools.no_arguments=rejected tools.schema_keywords=rejected", also="tools.forms=rejected tools.custom=rejected"
     ),
     "empty-assistant-rejected": Effect("tools.empty_assistant=rejected messages.empty_content=rejected"),
-    "second-round-rejected": Effect("tools.several_rounds=broken", also="tools.conversation=broken"),
+    "second-round-rejected": Effect(
+        "tools.several_rounds=broken", also="tools.conversation=broken tools.long_conversation=broken"
+    ),
     "needs-reasoning-content-back": thinking("tools.standard_fields_only=rejected"),
     "needs-thought-signature-back": Effect(
         "tools.standard_fields_only=rejected", also="tools.reasoning_sent_back=accepted"
@@ -455,7 +457,7 @@ OF_RESPONSES = {
     "resp-tools-ignored": Effect("tools.call=ignored"),
     "resp-tool-choice-ignored": Effect(
         "tools.choice_named=ignored",
-        also="tools.choice_required=ignored tools.choice_none=ignored",
+        also="tools.choice_required=ignored tools.choice_none=ignored tools.choice_allowed=ignored",
     ),
     "resp-include-rejected": Effect(
         "params.defaults=rejected",
@@ -592,9 +594,11 @@ GENERATED = {
     ),
     "long-tool-result-cut": Effect("tools.values=ignored tools.values.long_in_result=ignored"),
     "tool-choice-ignored-after-results": Effect("tools.pairs=ignored tools.pairs.required_with_results=ignored"),
-    "only-two-rounds-kept": Effect("tools.conversation=ignored tools.history_lost"),
+    "only-two-rounds-kept": Effect(
+        "tools.conversation=ignored tools.history_lost", also="tools.long_conversation=ignored"
+    ),
     "resp-non-function-tool-refused": Effect(
-        all_of("tools.forms tools.forms.web_search tools.forms.namespace", "rejected")
+        all_of("tools.forms tools.forms.web_search tools.forms.namespace", "rejected"), also="tools.custom=rejected"
     ),
     "resp-parallel-history-refused": Effect("tools.several_rounds=rejected tools.several_rounds.parallel=rejected"),
     "tool-call-left-in-reasoning": replace(thinking("tools.call_in_reasoning"), may="tools.call@chat=broken"),

@@ -94,7 +94,11 @@ async def finish_reason(trial: Trial) -> Outcome:
     outcome = _finish_reason_in(reply := await any_stream(trial))
     if outcome.verdict is not Verdict.HONOURED or not reply.ran_out:
         return outcome
-    short = await trial.ask(trial.call(trial.prompt(to_copy(FILLER), 2 * SHORT)).streaming())
+    # The first is a request of `stream.parity`.
+    for prompt in (trial.prompt(to_copy(LINES), LINES_TOKENS), trial.prompt(to_copy(FILLER), 2 * SHORT)):
+        short = await trial.ask(trial.call(prompt).streaming(), exclusive=True)
+        if not short.ran_out:
+            break
     if short.failure and short.reading.end.reason not in (Reason.NO_FINISH_REASON, Reason.ENDED_EARLY):
         return inconclusive("control_failed", short, failure=short.failure)
     own_end = _finish_reason_in(short)
