@@ -47,6 +47,7 @@ PERSONALITIES = {
     ),
     "always-greedy": Effect("params.temperature=ignored", also="params.temperature_high=ignored"),
     "not-repeatable": Effect(),
+    "other-weights": Effect(),
     "weak-model": Effect(also="anthropic.prefill=accepted"),
     "anthropic-like": Effect(
         all_of("params.seed params.presence_penalty params.frequency_penalty params.reasoning_effort", "ignored")

@@ -11,8 +11,8 @@ from wirecheck.probes.catalogue import PROBES, result_ids
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.run import ResultId
 
-# These two have no second verdict to give. The last two tests here trigger them.
-WITHOUT_A_SECOND_VERDICT = {"endpoint.url", "stream.cadence"}
+# These have no second verdict to give. The last two tests here trigger them, and tests/diff/test_models.py.
+WITHOUT_A_SECOND_VERDICT = {"endpoint.url", "stream.cadence", "endpoint.fingerprint"}
 
 
 def test_each_fault_has_an_entry():

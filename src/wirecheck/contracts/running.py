@@ -18,10 +18,12 @@ from wirecheck.engine.check import run_check
 from wirecheck.engine.journal import Journal
 from wirecheck.engine.progress import Progress
 from wirecheck.engine.rates import SECOND_SAMPLE
-from wirecheck.engine.selection import Options
+from wirecheck.engine.selection import Options, checks_of
 from wirecheck.engine.target import Target
 from wirecheck.experiment.declaration import Phase, Probe, Tier
+from wirecheck.probes.fingerprint import fingerprint
 from wirecheck.probes.workload.steps import step_probe
+from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Run
 
 
@@ -70,7 +72,16 @@ def _needs_of_contract(contract: Contract, given: Options, replay: Sequence[Prob
         if isinstance(row.terms, RateRow) and not options.quick:
             modes = [name for name in row.modes if not options.modes or name in options.modes]
             sampling.append(rate_probe(row.terms.limit, modes, _waived_rate(row, contract)))
-    return Needs(needs, [*custom, *steps, *replay, *sampling])
+    extra = [*custom, *steps, *replay, *sampling]
+    return Needs(_with_fingerprint(needs, rows, [*custom, *steps]) if not given.only else needs, extra)
+
+
+def _with_fingerprint(options: Options, rows: Iterable[Row], own: Iterable[Probe]) -> Options:
+    """No row needs it, but any run may become a baseline. An application that only embeds has no use for it."""
+    checks = [*(check for row in rows for check in row.checks), *(check for each in own for check in checks_of(each))]
+    if all(check.api in (None, Api.EMBEDDINGS) for check in checks):
+        return options
+    return replace(options, needed=frozenset([*(options.needed or ()), fingerprint.id]))
 
 
 def _with_window_search(options: Options, contract: Contract, selected: Iterable[Row]) -> Options:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
+from wirecheck.diff.likeness import CountComparison, ModelComparison
 from wirecheck.diff.spaces import Space
 from wirecheck.wire.run import RunTarget
 
@@ -30,7 +31,7 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    kind: Literal["verdict", "finding", "shape", "row", "rate", "space"]
+    kind: Literal["verdict", "finding", "shape", "row", "rate", "space", "fingerprint"]
     layer: str
     id: str
     """Of a probe, rule or row; for a shape, the kind of reply and the path in it."""
@@ -62,6 +63,9 @@ class Diff:
     """Probes that only one of the runs decided."""
     embedding_space: Space | None = None
     """None where neither run has a vector."""
+    model: ModelComparison | None = None
+    counts: CountComparison | None = None
+    """Both are None where neither run is a check of a model that writes text."""
 
     @property
     def regressions(self) -> list[Change]:

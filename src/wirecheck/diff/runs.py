@@ -1,4 +1,4 @@
-"""Compares two runs: their verdicts, findings, failure rates, shapes of replies and embedding spaces."""
+"""Compares two runs: their verdicts, findings, failure rates, shapes of replies, embedding spaces and models."""
 
 from wirecheck.contracts.contract import Contract
 from wirecheck.contracts.shares import same_reply_in_words
@@ -6,6 +6,7 @@ from wirecheck.diff.changes import Diff, Effect
 from wirecheck.diff.coverage import decided
 from wirecheck.diff.findings import changes_of_finding
 from wirecheck.diff.fingerprints import change_of_space
+from wirecheck.diff.models import change_of_model
 from wirecheck.diff.rates import changes_of_rate
 from wirecheck.diff.rows import Weighed, by_contract
 from wirecheck.diff.run_shapes import changes_of_shape
@@ -25,7 +26,8 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     weighed = by_contract(changes, old, new, contract) if contract else Weighed(changes)
     shares = changes_of_shares(before, after, contract)
     space = change_of_space(old, new, weighed.dimensions)
-    changes = [*space.changes, *across_modes(worth_showing(weighed.changes, new)), *shares.changes]
+    model = change_of_model(before, after)
+    changes = [*space.changes, *model.changes, *across_modes(worth_showing(weighed.changes, new)), *shares.changes]
     changes.sort(key=lambda change: (list(Effect).index(change.effect), layer_rank(change.layer)))
     compared = len({new.results[identifier].feature for identifier in decided(old) & decided(new)})
     in_either = len({side.results[identifier].feature for side in (old, new) for identifier in decided(side)})
@@ -54,4 +56,6 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
         weighed.newly_failing,
         in_either - compared,
         space.state,
+        model.model,
+        model.counts,
     )

@@ -5,6 +5,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from wirecheck.diff.changes import Change, Diff, Effect
+from wirecheck.diff.likeness import Likeness
+from wirecheck.diff.likeness_words import likeness_in_words
+from wirecheck.diff.models import MODEL
 from wirecheck.diff.spaces import Space
 from wirecheck.wire.run import RunTarget
 from wirecheck.wire.text import counted, one_line
@@ -73,6 +76,8 @@ class ChangeReport:
             detail = f"in {layers}"
             if any(change.kind == "space" for change in diff.regressions):
                 detail += "; new vectors do not fit the stored ones"
+            if any(change.id == MODEL for change in diff.regressions):
+                detail += "; the model differs from this reference"
             return Headline(f"{counted(len(diff.regressions), 'regression')}{scope}", detail, "bad")
         if diff.caveat:
             return Headline("Could not tell", diff.caveat, "unsure")
@@ -91,6 +96,13 @@ class ChangeReport:
         if newly := self.diff.newly_failing:
             notices.append(f"The contract fails on {', '.join(newly)}, which is newly found.")
         return notices
+
+    @property
+    def likeness(self) -> list[str]:
+        """What the fingerprints came to, unless they differ: that is among the changes."""
+        model, counts = self.diff.model, self.diff.counts
+        said = likeness_in_words(model, counts) if model and counts else []
+        return [words for state, words in said if state is not Likeness.DIFFERS]
 
     @property
     def groups(self) -> list[ChangeGroup]:

@@ -16,6 +16,7 @@ def _blocks(report: ChangeReport) -> Iterator[str]:
     yield f"## {md.text(report.title)}: {md.text(words[0].lower() + words[1:])}"
     yield md.text(f"{detail[0].upper()}{detail[1:]}.") if detail else ""
     yield from (f"> **Caution:** {md.text(notice)}" for notice in report.notices)
+    yield md.text(" ".join(report.likeness))
     yield from map(_table, report.groups)
 
 
@@ -38,5 +39,5 @@ def changes_suite(report: ChangeReport) -> Element:
         if tone == "unsure":
             SubElement(case, "error", message=detail, type="undecided")
     said = [f"{each.title}: {line.id} {line.step}" for each in report.groups for line in each.lines]
-    SubElement(suite, "system-out").text = "\n".join([f"{words}  {detail}".strip(), *report.notices, *said])
+    SubElement(suite, "system-out").text = "\n".join([f"{words}  {detail}".strip(), *report.notices, *report.likeness, *said])
     return suite

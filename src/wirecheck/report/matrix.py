@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wirecheck.report.conclusion import Conclusion, ConclusionRow, conclusion_of
 from wirecheck.report.digest import Digest, digest_of
 from wirecheck.report.entries import Category, ReportEntry
+from wirecheck.report.likenesses import likenesses_of
 from wirecheck.report.measures import cautions_of
 from wirecheck.report.ranking import LabelledRun, Ranking
 from wirecheck.soak.collector import MISSED, UNUSABLE
@@ -72,6 +73,7 @@ class Matrix:
             Column(label, digest := digest_of(run), conclusion_of(judgement, digest)) for label, run, judgement in runs
         ]
         self.ranking = Ranking(runs)
+        self.likenesses = likenesses_of(runs)
         self.rows = sorted(self._rows(), key=lambda row: (layer_rank(row.entry.layer), row.entry.is_finding))
 
     def groups(self, differences_only: bool) -> list[RowGroup]:

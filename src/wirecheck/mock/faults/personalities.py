@@ -63,6 +63,15 @@ def _weak(job: Job) -> None:
     job.weak = True
 
 
+def _other_weights(job: Job) -> None:
+    job.weights = 1
+
+
+personality(
+    "other-weights",
+    "Another model answers under the same name. Only a comparison with another run can show that.",
+    on_job(_other_weights, GENERATING),
+)
 personality("always-greedy", "Picks the likeliest token at any temperature.", on_job(_greedy, GENERATING))
 personality(
     "not-repeatable",

@@ -35,7 +35,7 @@ _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
 def generate(job: Job, prompt: list[int], random: Random) -> JobOutcome:
-    state = digest(prompt)
+    state = digest(prompt) ^ job.weights
     window, most = job.limits
     limit = min(job.limit or most, window - len(prompt), _FULL_CHOICES * most // job.n)
     seed = random.getrandbits(64) if job.sampling.seed is None else job.sampling.seed

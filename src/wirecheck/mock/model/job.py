@@ -107,6 +107,8 @@ class Job:
     shows_reasoning: bool = False
     weak: bool = False
     """The model has none of its skills. Constraints still bind."""
+    weights: int = 0
+    """Each value is another model, with the same skills and tokenizer."""
     fences_json: bool = False
     """The model wraps unconstrained JSON in Markdown, and adds a remark."""
 

@@ -34,7 +34,7 @@ def _sample_in(reply: Reply) -> str:
     return reply.thought if reply.prompt.exact_limit else reply.text
 
 
-def _anew(trial: Trial, prompt: Prompt, number: int) -> Prompt:
+def anew(trial: Trial, prompt: Prompt, number: int) -> Prompt:
     """Gives a sample a limit of its own, so that no cache of replies, however well hidden, can pass for a repeat."""
     sent = trial.mode.dialect.decode(trial.call(prompt).fields, with_forms=False).limit or 0
     headroom = 0 if prompt.exact_limit else trial.calibration.headroom
@@ -106,7 +106,7 @@ async def narrowing(trial: Trial, *, by_seed: bool = False) -> Narrowing:
     exclusive = by_seed and not await is_noiseless(trial)
 
     async def treat(number: int, free: Prompt) -> Reply:
-        free = _anew(trial, free, number if by_seed else 0)
+        free = anew(trial, free, number if by_seed else 0)
         return await trial.treat(trial.use.add(free), number, control=free, exclusive=exclusive)
 
     async def look(prompts: list[Prompt]) -> Narrowing:
@@ -139,7 +139,7 @@ async def repeats(trial: Trial, prompt: Prompt) -> tuple[bool, list[Reply]]:
     """Returns False only if a prompt that should repeat itself gives a new text every time."""
     replies: list[Reply] = []
     for sample in range(_SCATTER_SAMPLES):
-        reply = await trial.ask(_anew(trial, prompt, sample), sample, exclusive=not await is_noiseless(trial))
+        reply = await trial.ask(anew(trial, prompt, sample), sample, exclusive=not await is_noiseless(trial))
         if reply.failure or len(set(texts([*replies, reply]))) <= len(replies):
             return True, replies[:1]
         replies.append(reply)

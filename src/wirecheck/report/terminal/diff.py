@@ -14,6 +14,8 @@ def print_diff(diff: Diff, *, heading: str = "wirecheck diff") -> None:
         screen.heading(group.title, group.aside)
         _group(screen, group)
     screen.gap()
+    for words in report.likeness:
+        screen.paragraph(words)
     for notice in report.notices:
         screen.paragraph(notice, "warn")
     words, detail, tone = report.headline

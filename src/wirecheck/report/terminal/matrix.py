@@ -40,6 +40,14 @@ def print_matrix(matrix: Matrix) -> None:
             screen.paragraph(column.digest.coverage, "faint", 2)
         for caution in column.cautions:
             screen.paragraph(caution, "warn", 2)
+    for number, likeness in enumerate(matrix.likenesses):
+        if number:
+            screen.gap()
+        else:
+            screen.heading("Models and counts")
+        screen.paragraph(likeness.title, "strong", 2)
+        for words, tone in likeness.lines:
+            screen.paragraph(words, tone, 4)
     # Last, since that is what a terminal leaves in view.
     show_table(screen, matrix.ranking.table, repeated=2)
     for tie in matrix.ranking.ties:

@@ -1,0 +1,146 @@
+"""Compares the models of two runs, and their token counts.
+
+A run's fingerprint is in its exchanges, as that of its embedding space is: the replies to the probe's fixed texts.
+"""
+
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from wirecheck.diff.answers import compare_answers
+from wirecheck.diff.changes import Change, Effect
+from wirecheck.diff.counts import Counts, compare_counts
+from wirecheck.diff.likeness import CountChange, CountComparison, Likeness, ModelComparison
+from wirecheck.diff.likeness_words import counts_in_words, model_in_words
+from wirecheck.experiment.calls import Reply
+from wirecheck.probes.fingerprint import fingerprint
+from wirecheck.probes.witness.answers import Answers, answers_in, asked_in
+from wirecheck.probes.audit.counts import BASE_TEXT, COUNTED_TEXTS
+from wirecheck.wire.grouping import grouped
+from wirecheck.wire.jsontext import as_str
+from wirecheck.wire.reading import Api, Reading
+from wirecheck.wire.run import Run
+from wirecheck.wire.vocabulary import layer_of
+
+MODEL, COUNTS = "endpoint.model", "usage.input_counts"
+_TEMPLATE_CHANGE = 10
+"""The tokens that a new release of a template may add without being a regression."""
+
+Kept = TypeVar("Kept", Answers, Counts)
+Compared = TypeVar("Compared", ModelComparison, CountComparison)
+
+
+class Fingerprint(NamedTuple):
+    answers: dict[str, Answers]
+    counts: dict[str, Counts]
+    """Both are by the name of the backend, which is empty where there is one."""
+    positions: tuple[int, ...]
+
+
+class ModelChange(NamedTuple):
+    model: ModelComparison | None = None
+    counts: CountComparison | None = None
+    """Both are None where neither run is a check of a model that writes text."""
+    changes: tuple[Change, ...] = ()
+
+
+def change_of_model(before: Run, after: Run) -> ModelChange:
+    if not (_checks_text(before) or _checks_text(after)):
+        return ModelChange()
+    old, new = fingerprint_of(before), fingerprint_of(after)
+    if not (old.positions and new.positions):
+        why_not = _lack(old.positions, new.positions, "a fingerprint")
+        return ModelChange(
+            ModelComparison(Likeness.NOT_COMPARED, why_not=why_not),
+            CountComparison(Likeness.NOT_COMPARED, why_not=why_not),
+        )
+    model = _on_each_backend(old.answers, new.answers, compare_answers) or ModelComparison(
+        Likeness.NOT_COMPARED, why_not=_lack(old.answers, new.answers, "enough fresh answers to the fixed questions")
+    )
+    counts = _on_each_backend(old.counts, new.counts, compare_counts) or CountComparison(
+        Likeness.NOT_COMPARED, why_not=_lack(old.counts, new.counts, "steady counts of the fixed texts")
+    )
+    is_same_name, changes = name_of(before) == name_of(after), []
+    if model.state is Likeness.DIFFERS:
+        changes.append(_change(MODEL, is_same_name, model_in_words(model, counts)))
+    if counts.state is Likeness.DIFFERS:
+        changes.append(_change(COUNTS, _are_counts_worse(counts, is_same_name), counts_in_words(counts)))
+    shown = (replace(each, exchanges_before=old.positions, exchanges_after=new.positions) for each in changes)
+    return ModelChange(model, counts, tuple(shown))
+
+
+def name_of(run: Run) -> str:
+    """The model that the run asked for, without the prefix that a router gives it."""
+    return run.target.model.rpartition("/")[2].casefold()
+
+
+def fingerprint_of(run: Run) -> Fingerprint:
+    result = run.result(fingerprint.id)
+    if result is None:
+        return Fingerprint({}, {}, ())
+    label, replies = as_str(result.facts.get("label")), {}
+    for position, exchange in enumerate(run.exchanges):
+        if exchange.purpose and fingerprint.id in exchange.purpose.checks:
+            reply = Reply(position, Reading(exchange))
+            # A request that was sent again has the same seed, and is no new sample.
+            if not reply.failure:
+                replies[exchange.purpose.request, reply.label(label)] = reply
+    answers, counts = {}, {}
+    for own in grouped(replies.values(), lambda reply: reply.label(label)):
+        backend, found = own[0].label(label), answers_in(own)
+        if result.verdict.decided and (found.has_steady_logprobs or found.has_samples):
+            answers[backend] = found
+        if counted := _counts_in(own):
+            counts[backend] = counted
+    return Fingerprint(answers, counts, tuple(sorted(reply.position for reply in replies.values())))
+
+
+def _checks_text(run: Run) -> bool:
+    return not run.soak and any(each.verdict.decided and each.layer != Api.EMBEDDINGS for each in run.results)
+
+
+def _counts_in(replies: Sequence[Reply]) -> Counts | None:
+    """None where a count is missing, or one prompt was counted in two ways."""
+    counts: dict[str, int] = {}
+    for reply in replies:
+        count = reply.usage.input_tokens
+        if not count or counts.setdefault(asked_in(reply), count) != count:
+            return None
+    if not counts.keys() >= {BASE_TEXT, *COUNTED_TEXTS.values()}:
+        return None
+    return Counts(counts[BASE_TEXT], {name: counts[text] - counts[BASE_TEXT] for name, text in COUNTED_TEXTS.items()})
+
+
+def _on_each_backend(
+    old: Mapping[str, Kept], new: Mapping[str, Kept], compare: Callable[[Kept, Kept], Compared]
+) -> Compared | None:
+    """Gives the worst. A backend is held to the reference's of its name, or else to the one that it is most like."""
+
+    def rank(found: Compared) -> tuple[int, float]:
+        return list(Likeness).index(found.state), -(found.detectable or 0)
+
+    if not (old and new):
+        return None
+    nearest = []
+    for name, kept in new.items():
+        references = [old[name]] if name in old else old.values()
+        nearest.append(max((compare(reference, kept) for reference in references), key=rank))
+    return min(nearest, key=rank)
+
+
+def _lack(old: Sized, new: Sized, what: str) -> str:
+    if old or new:
+        return f"{'this run' if old else 'the reference'} lacks {what}"
+    return f"both runs lack {what}"
+
+
+def _are_counts_worse(found: CountComparison, is_same_name: bool) -> bool:
+    """No other model's tokenizer gives one factor for all texts, so padding counts whatever the names."""
+    if found.change is CountChange.FACTOR and (found.factor or 0) > 1:
+        return True
+    return is_same_name and (found.change is CountChange.TOKENIZER or (found.added or 0) > _TEMPLATE_CHANGE)
+
+
+def _change(identifier: str, is_regression: bool, summary: str) -> Change:
+    effect = Effect.REGRESSION if is_regression else Effect.NEUTRAL
+    return Change("fingerprint", layer_of(identifier), identifier, "reference", Likeness.DIFFERS, effect, summary)
