@@ -152,3 +152,7 @@ def test_json_in_a_stream_without_a_finish_reason_may_have_been_cut():
 
     assert broken_by('{"ci') == {"stream.finish_missing"}
     assert broken_by("A fox") == {"stream.finish_missing", "structured.not_json"}
+
+
+def test_a_one_word_answer_may_end_at_the_limit():
+    assert "params.truncation_hidden" not in faults(chat(completion("Bangalore"), max_tokens=6))

@@ -150,6 +150,8 @@ _LARGEST_TEMPLATE = 1000
 # Servers differ on whether the token that ends the turn is counted.
 _END_TOKENS = 1
 _SHORTEST_TELLING_PREFIX = 3
+_WORDS_OF_A_SENTENCE = 4
+"""A shorter answer, such as a name or a label, needs no full stop."""
 _ENDS_A_SENTENCE = re.compile(r"[.!?。！？…}\])\"'`*”]\s*$|[^\x00-\u2fff]\s*$")
 _NOT_TEXT = re.compile(
     rb'"(?:image_url|input_image|input_audio|input_file|file|document_url|video_url|item_reference|audio|image|document)"'
@@ -192,6 +194,8 @@ def _takes_several_turns(request: dict[str, Any]) -> bool:
 
 
 def _breaks_off(text: str, request: dict[str, Any]) -> bool:
+    if word_count(text) < _WORDS_OF_A_SENTENCE:
+        return False
     # A writer that uses no capitals cannot be expected to end with a full stop.
     return text != text.lower() and not _ENDS_A_SENTENCE.search(text[-20:]) and not stop_strings(request)
 
