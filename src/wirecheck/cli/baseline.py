@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from wirecheck.contracts.contract import Contract
     from wirecheck.contracts.judgement import Judgement
     from wirecheck.report.changes import ChangeReport
+    from wirecheck.report.likenesses import TargetLikeness
     from wirecheck.report.ranking import LabelledRun
     from wirecheck.wire.run import Run
 
@@ -77,6 +78,19 @@ def after_comparing(runs: Sequence["LabelledRun"], reports: Mapping[str, "Change
             judgement = with_space_compared(judgement, is_same=fits)
         updated.append((name, run, judgement))
     return updated
+
+
+def likenesses_to_save(runs: Sequence["LabelledRun"], reports: Mapping[str, "ChangeReport"]) -> list["TargetLikeness"]:
+    """How each target's fingerprint compares with its baseline's, and with another target's."""
+    from wirecheck.report.likenesses import TargetLikeness, likenesses_of
+
+    diffs = {name: report.diff for name, report in reports.items()}
+    own = [
+        TargetLikeness(name, None, each.model, each.counts)
+        for name, each in diffs.items()
+        if each.model and each.counts
+    ]
+    return own + likenesses_of(runs)
 
 
 def _changes(

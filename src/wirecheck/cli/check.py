@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wirecheck.cli.baseline import Baseline, after_comparing
+from wirecheck.cli.baseline import Baseline, after_comparing, likenesses_to_save
 from wirecheck.cli.budget import budget_option, refuse_above_default
 from wirecheck.cli.completion import complete_contract, complete_selection
 from wirecheck.cli.files import INPUT, OUTPUT, refuse_overwriting
@@ -198,10 +198,11 @@ def command(
     changes, runs = list(changed.values()), after_comparing(runs, changed)
     _, run, judgement = runs[0]
     may_replace = earlier.allows_writing if earlier else lambda _: True
+    likenesses = likenesses_to_save(runs, changed) if saved else []
     if several:
-        save_runs(runs, saved, apart, may_replace)
+        save_runs(runs, saved, apart, may_replace, likenesses)
     else:
-        saved = save_run(run, judgement, saved, may_replace)
+        saved = save_run(run, judgement, saved, may_replace, likenesses)
         write_reports(run, judgement, markdown=markdown, junit=junit, html=html, changes=changes)
     for report in changes:
         print_diff(report.diff, heading=report.title)

@@ -19,6 +19,7 @@ from wirecheck.wire.text import inert
 
 if TYPE_CHECKING:
     from wirecheck.contracts.judgement import Judgement
+    from wirecheck.report.likenesses import TargetLikeness
     from wirecheck.report.ranking import LabelledRun
 
 MayReplace = Callable[[Path], bool]
@@ -26,12 +27,18 @@ MayReplace = Callable[[Path], bool]
 
 
 def save_run(
-    run: Run, judgement: "Judgement", path: Path | None, may_replace: MayReplace = lambda _: True
+    run: Run,
+    judgement: "Judgement",
+    path: Path | None,
+    may_replace: MayReplace = lambda _: True,
+    likenesses: Sequence["TargetLikeness"] = (),
 ) -> Path | None:
     """Gives the file that now holds the run, if one does."""
     from wirecheck.report.judgement_json import judgement_json
 
-    return _save({"": run}, dump_run(run, judgement_json(judgement, run)), path, may_replace) if path else None
+    if not path:
+        return None
+    return _save({"": run}, dump_run(run, judgement_json(judgement, run, likenesses)), path, may_replace)
 
 
 def save_runs(
@@ -39,16 +46,18 @@ def save_runs(
     saved: Path | None,
     apart: Mapping[str, Path],
     may_replace: MayReplace = lambda _: True,
+    likenesses: Sequence["TargetLikeness"] = (),
 ) -> None:
     """`apart` has the file of each target that gets its own."""
     from wirecheck.report.judgement_json import judgement_json
 
+    own = {name: [each for each in likenesses if each.label == name] for name, _, _ in runs}
     for name, run, judgement in runs:
         if not run.not_tested:
-            save_run(run, judgement, apart.get(name), may_replace)
+            save_run(run, judgement, apart.get(name), may_replace, own[name])
     if saved and NAME not in saved.name:
         named = {name: run for name, run, _ in runs}
-        judgements = {name: judgement_json(judgement, run) for name, run, judgement in runs}
+        judgements = {name: judgement_json(judgement, run, own[name]) for name, run, judgement in runs}
         _save(named, dump_runs(named, judgements), saved, may_replace)
 
 

@@ -27,7 +27,8 @@ def compare_counts(old: Counts, new: Counts) -> CountComparison:
         if abs(added := new.base - old.base) > _DATE:
             return CountComparison(Likeness.DIFFERS, CountChange.BASE, 1.0, added, detectable)
         return CountComparison(Likeness.NO_DIFFERENCE_SEEN, None, 1.0, added, detectable)
-    if factor > 0 and all(abs(after - factor * before) <= _JOINT + factor / 2 for before, after in pairs):
+    is_scaled = factor > 0 and abs(factor - 1) >= detectable
+    if is_scaled and all(abs(after - factor * before) <= _JOINT + factor / 2 for before, after in pairs):
         added = round(new.base / factor - old.base)
         return CountComparison(Likeness.DIFFERS, CountChange.FACTOR, round(factor, 2), added, detectable)
     return CountComparison(Likeness.DIFFERS, CountChange.TOKENIZER, round(factor, 2), None, detectable)

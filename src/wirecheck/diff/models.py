@@ -13,9 +13,9 @@ from wirecheck.diff.counts import Counts, compare_counts
 from wirecheck.diff.likeness import CountChange, CountComparison, Likeness, ModelComparison
 from wirecheck.diff.likeness_words import counts_in_words, model_in_words
 from wirecheck.experiment.calls import Reply
+from wirecheck.probes.audit.counts import BASE_TEXT, COUNTED_TEXTS
 from wirecheck.probes.fingerprint import fingerprint
 from wirecheck.probes.witness.answers import Answers, answers_in, asked_in
-from wirecheck.probes.audit.counts import BASE_TEXT, COUNTED_TEXTS
 from wirecheck.wire.grouping import grouped
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.reading import Api, Reading

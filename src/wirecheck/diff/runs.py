@@ -14,6 +14,7 @@ from wirecheck.diff.shares import changes_of_shares, without_causes
 from wirecheck.diff.side import Side
 from wirecheck.diff.verdicts import across_modes, changes_of_verdict, worth_showing
 from wirecheck.engine.reasons import in_words
+from wirecheck.probes.fingerprint import fingerprint
 from wirecheck.wire.run import Run
 from wirecheck.wire.vocabulary import layer_rank
 
@@ -29,7 +30,8 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     model = change_of_model(before, after)
     changes = [*space.changes, *model.changes, *across_modes(worth_showing(weighed.changes, new)), *shares.changes]
     changes.sort(key=lambda change: (list(Effect).index(change.effect), layer_rank(change.layer)))
-    compared = len({new.results[identifier].feature for identifier in decided(old) & decided(new)})
+    in_both = {new.results[identifier].feature for identifier in decided(old) & decided(new)}
+    compared = len(in_both)
     in_either = len({side.results[identifier].feature for side in (old, new) for identifier in decided(side)})
     if after.stopped:
         caveat = f"the second run is not whole: {in_words(after.stopped)}"
@@ -40,6 +42,8 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
         caveat = same_reply_in_words(after.soak) or same_reply_in_words(before.soak) or caveat
     elif not compared and (before.results or after.results or not (before.exchanges and after.exchanges)):
         caveat = "no probe was decided in both runs"
+    elif in_both == {fingerprint.id} and model.model and model.model.why_not:
+        caveat = f"the model was not compared, since {model.model.why_not}"
     elif weighed.undecided:
         caveat = f"the second run does not decide the row {weighed.undecided[0]}"
     else:

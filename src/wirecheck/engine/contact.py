@@ -86,8 +86,8 @@ class Contact:
         return next((mode for mode in self.failures if speaks_the_api(self.baselines[mode])), None)
 
     def was_a_search(self, reply: Reply) -> bool:
-        """What a server says of a route that it does not have is no fault of the API that was looked for."""
-        return reply in self._searches
+        """What a server says of a route or a field that it does not have is no fault, if we only looked for it."""
+        return reply in self._searches or bool(reply.call and reply.call.is_search)
 
     async def _try_embeddings(self) -> Reply | None:
         if self._context.has_embedding_url:

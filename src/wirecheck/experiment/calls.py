@@ -115,6 +115,8 @@ class Call:
     headroom: int | None = None
     """How much of its limit is for thinking. None where no answer is needed, or the limit is itself on trial."""
     backend: Backend | None = None
+    is_search: bool = False
+    """It asks for something that we can do without, so no rule is held against its reply."""
     size: int = 0
     """A shorter body is padded to so many bytes, with white space."""
     may_store: bool = False

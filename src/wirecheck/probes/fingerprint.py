@@ -1,19 +1,23 @@
 """The probe that keeps a fingerprint of the model and of its token counts. Only another run can judge it."""
 
+from contextlib import suppress
+from dataclasses import replace
 from zlib import crc32
 
-from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.calls import BACKEND_LABELS, Reply
 from wirecheck.experiment.declaration import OBSERVES, probe
-from wirecheck.experiment.outcome import Outcome, accepted, skipped
+from wirecheck.experiment.outcome import Concluded, Outcome, accepted, skipped
 from wirecheck.experiment.prompts import user
 from wirecheck.experiment.trial import Trial, together
+from wirecheck.probes.audit.counts import counted_texts
 from wirecheck.probes.witness.answers import ALTERNATIVES, QUESTIONS, REPEATS, SAMPLES, answers_in
-from wirecheck.probes.audit.counts import BASE_TEXT, COUNTED_TEXTS
+from wirecheck.probes.witness.conditions import sampled_alone
 from wirecheck.probes.witness.sampling import anew, sampled
 from wirecheck.wire.prompt import Prompt
 
 _ANSWER_TOKENS = 4
 _SEEDS = 2**30
+_TO_MEET_BACKENDS = 12
 
 
 @probe(
@@ -29,10 +33,15 @@ async def fingerprint(trial: Trial) -> Outcome:
     are missing, made up or unsteady, sample six short answers to each."""
     if trial.context.primary is not trial.mode.api:
         return skipped("needs_text")
-    await together([trial.ask(await trial.cheap(text)) for text in (BASE_TEXT, *COUNTED_TEXTS.values())])
+    if not trial.count_spread:
+        with suppress(Concluded):
+            await counted_texts(trial)
     first = await _first_accepted(trial)
     replies = await _answers(trial, first, range(REPEATS))
     label = trial.backend.label if trial.backend else ""
+    if not label and any(len({reply.label(name) for reply in replies} - {""}) > 1 for name in BACKEND_LABELS):
+        # The engine notices backends only by the repeats of one prompt, and then runs this probe on each.
+        await sampled_alone(trial, _TO_MEET_BACKENDS)
     if answers_in(replies).has_steady_logprobs:
         return accepted("logprobs_kept", replies[0], questions=len(QUESTIONS), label=label)
     replies += await _answers(trial, first, range(REPEATS, SAMPLES))
@@ -57,7 +66,7 @@ async def _first_accepted(trial: Trial) -> Prompt:
     if trial.calibration.thinking or not trial.mode.expresses(scored[0]):
         scored = []
     for prompt in (*scored, marked):
-        reply = await trial.ask(prompt)
+        reply = await _ask(trial, prompt, 0)
         if reply.retryable or not reply.failure:
             return prompt
     await trial.control(plain)
@@ -66,10 +75,21 @@ async def _first_accepted(trial: Trial) -> Prompt:
 
 async def _answers(trial: Trial, first: Prompt, numbers: range) -> list[Reply]:
     """The repeats of a question follow each other, while the server has it in its cache."""
+    opening = await _ask(trial, first, 0)
+    has_none = bool(opening.text) and not opening.first.logprobs
+    later = first.but(logprobs=None, top_logprobs=None) if has_none else first
     asked = []
     for position, question in enumerate(QUESTIONS):
         for number in numbers:
-            seed = None if first.seed is None else first.seed + position * SAMPLES + number
-            prompt = first.but(messages=(user(question),), seed=seed)
-            asked.append(trial.ask(prompt if seed else anew(trial, prompt, number), number))
+            prompt = (later if position or number else first).but(messages=(user(question),))
+            if first.seed is None:
+                prompt = anew(trial, prompt, number)
+            else:
+                prompt = prompt.but(seed=first.seed + position * SAMPLES + number)
+            asked.append(_ask(trial, prompt, number))
     return await together(asked)
+
+
+async def _ask(trial: Trial, prompt: Prompt, number: int) -> Reply:
+    """The application may not use logprobs at all. Their faults are for `params.logprobs` to report."""
+    return await trial.ask(replace(trial.call(prompt), is_search=bool(prompt.logprobs)), number)

@@ -39,5 +39,7 @@ def changes_suite(report: ChangeReport) -> Element:
         if tone == "unsure":
             SubElement(case, "error", message=detail, type="undecided")
     said = [f"{each.title}: {line.id} {line.step}" for each in report.groups for line in each.lines]
-    SubElement(suite, "system-out").text = "\n".join([f"{words}  {detail}".strip(), *report.notices, *report.likeness, *said])
+    SubElement(suite, "system-out").text = "\n".join(
+        [f"{words}  {detail}".strip(), *report.notices, *report.likeness, *said]
+    )
     return suite

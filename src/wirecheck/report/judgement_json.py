@@ -1,13 +1,15 @@
 """A judgement as JSON, which a run file holds beside what was observed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from wirecheck.contracts.judgement import Judgement, ListedRow
+from wirecheck.report.likenesses import TargetLikeness
 from wirecheck.report.recorded import pair_command
 from wirecheck.wire.run import Run
 
 
-def judgement_json(judgement: Judgement, run: Run) -> dict[str, Any]:
+def judgement_json(judgement: Judgement, run: Run, likenesses: Sequence[TargetLikeness] = ()) -> dict[str, Any]:
     left_out = [{"id": name, "state": "left_out", "found": []} for name in judgement.left_out]
     return {
         "contract": judgement.contract,
@@ -16,6 +18,7 @@ def judgement_json(judgement: Judgement, run: Run) -> dict[str, Any]:
         "not_tested": [each.model_dump() for each in judgement.not_tested],
         "rows": [*(_row(row, run) for row in judgement.listed), *left_out],
         "replayed": [_row(row, run) for row in judgement.replayed],
+        "fingerprints": [each.to_json() for each in likenesses],
     }
 
 

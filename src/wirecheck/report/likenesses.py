@@ -12,7 +12,8 @@ from wirecheck.report.ranking import LabelledRun
 
 class TargetLikeness(NamedTuple):
     label: str
-    reference: str
+    reference: str | None
+    """The label of another target. None stands for the baseline."""
     model: ModelComparison
     counts: CountComparison
 

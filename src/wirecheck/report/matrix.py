@@ -38,6 +38,8 @@ class Cell(NamedTuple):
         return f"{self.word} !" if self.category.is_problem else self.word
 
 
+_FINGERPRINTS = ("endpoint.fingerprint", "usage.counts")
+"""Their verdicts only say that something was kept. As a row, they would pass for no difference."""
 _NOT_RUN = Cell("-", Category.SKIPPED)
 _NOT_FOUND = Cell("not seen", Category.OBSERVED)
 
@@ -98,7 +100,7 @@ class Matrix:
     def _rows(self) -> Iterator[MatrixRow]:
         wholes: dict[str, list[ReportEntry]] = {}
         for column in self.columns:
-            for entry in column.digest.unfolded:
+            for entry in (each for each in column.digest.unfolded if each.id not in _FINGERPRINTS):
                 wholes.setdefault(entry.id, []).append(entry)
         for _, entries in sorted(wholes.items()):
             yield self._row(entries[0])
