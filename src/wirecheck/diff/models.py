@@ -13,8 +13,8 @@ from wirecheck.diff.counts import Counts, compare_counts
 from wirecheck.diff.likeness import CountChange, CountComparison, Likeness, ModelComparison
 from wirecheck.diff.likeness_words import counts_in_words, model_in_words
 from wirecheck.experiment.calls import Reply
-from wirecheck.probes.audit.counts import BASE_TEXT, COUNTED_TEXTS
-from wirecheck.probes.fingerprint import fingerprint
+from wirecheck.probes.audit.counts import BASE_TEXT, message_with
+from wirecheck.probes.fingerprint import COUNTED, fingerprint
 from wirecheck.probes.witness.answers import Answers, answers_in, asked_in
 from wirecheck.wire.grouping import grouped
 from wirecheck.wire.jsontext import as_str
@@ -106,9 +106,10 @@ def _counts_in(replies: Sequence[Reply]) -> Counts | None:
         count = reply.usage.input_tokens
         if not count or counts.setdefault(asked_in(reply), count) != count:
             return None
-    if not counts.keys() >= {BASE_TEXT, *COUNTED_TEXTS.values()}:
+    texts = [message_with(text) for text in COUNTED]
+    if not counts.keys() >= {BASE_TEXT, *texts}:
         return None
-    return Counts(counts[BASE_TEXT], {name: counts[text] - counts[BASE_TEXT] for name, text in COUNTED_TEXTS.items()})
+    return Counts(counts[BASE_TEXT], {text: counts[text] - counts[BASE_TEXT] for text in texts})
 
 
 def _on_each_backend(

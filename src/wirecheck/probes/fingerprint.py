@@ -9,12 +9,14 @@ from wirecheck.experiment.declaration import OBSERVES, probe
 from wirecheck.experiment.outcome import Concluded, Outcome, accepted, skipped
 from wirecheck.experiment.prompts import user
 from wirecheck.experiment.trial import Trial, together
-from wirecheck.probes.audit.counts import counted_texts
+from wirecheck.probes.audit.counts import TEXTS, counted
 from wirecheck.probes.witness.answers import ALTERNATIVES, QUESTIONS, REPEATS, SAMPLES, answers_in
 from wirecheck.probes.witness.conditions import sampled_alone
 from wirecheck.probes.witness.sampling import anew, sampled
 from wirecheck.wire.prompt import Prompt
 
+COUNTED = (TEXTS["words"], TEXTS["digits"], f"{TEXTS['scripts']} {TEXTS['code']}")
+"""The audit of counts sends the first two anyway."""
 _ANSWER_TOKENS = 4
 _SEEDS = 2**30
 _TO_MEET_BACKENDS = 12
@@ -29,13 +31,13 @@ _TO_MEET_BACKENDS = 12
     expected=OBSERVES,
 )
 async def fingerprint(trial: Trial) -> Outcome:
-    """Count five fixed texts. Ask four open questions twice each, for the logprobs of the first token. Where those
-    are missing, made up or unsteady, sample six short answers to each."""
+    """Count a short request alone, and with three fixed texts. Ask four open questions twice each, for the logprobs of
+    the first token. Where those are missing, made up or unsteady, sample six short answers to each."""
     if trial.context.primary is not trial.mode.api:
         return skipped("needs_text")
     if not trial.count_spread:
         with suppress(Concluded):
-            await counted_texts(trial)
+            await together(counted(trial, text) for text in ("", *COUNTED))
     first = await _first_accepted(trial)
     replies = await _answers(trial, first, range(REPEATS))
     label = trial.backend.label if trial.backend else ""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from wirecheck.probes.fingerprint import fingerprint
 from wirecheck.report.conclusion import Conclusion, ConclusionRow, conclusion_of
 from wirecheck.report.digest import Digest, digest_of
 from wirecheck.report.entries import Category, ReportEntry
@@ -38,8 +39,6 @@ class Cell(NamedTuple):
         return f"{self.word} !" if self.category.is_problem else self.word
 
 
-_FINGERPRINTS = ("endpoint.fingerprint", "usage.counts")
-"""Their verdicts only say that something was kept. As a row, they would pass for no difference."""
 _NOT_RUN = Cell("-", Category.SKIPPED)
 _NOT_FOUND = Cell("not seen", Category.OBSERVED)
 
@@ -100,8 +99,10 @@ class Matrix:
     def _rows(self) -> Iterator[MatrixRow]:
         wholes: dict[str, list[ReportEntry]] = {}
         for column in self.columns:
-            for entry in (each for each in column.digest.unfolded if each.id not in _FINGERPRINTS):
+            for entry in column.digest.unfolded:
                 wholes.setdefault(entry.id, []).append(entry)
+        # Its verdict only says that something was kept, and as a row would pass for no difference.
+        wholes.pop(fingerprint.id, None)
         for _, entries in sorted(wholes.items()):
             yield self._row(entries[0])
             # The modes earn rows only where a run tells them apart.
