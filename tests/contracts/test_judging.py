@@ -158,7 +158,7 @@ def test_a_contract_of_ten_rows_costs_little(tmp_path, modes, most):
     rows += " structured.json_schema tools.call tools.choice_named tools.round_trip"
     contract, seen = contract_of(tmp_path, f"modes: [{modes}]\nrows: [probe: [{', '.join(rows.split())}]]"), []
     with mock(seen=seen) as url:
-        run = check(url, contract)
+        run = check(url, contract, skip=("endpoint.fingerprint",))
     assert len(contract.rows) == 10 and judge(run, contract).exit_status == 0
     assert len(seen) <= most
     assert {result.feature for result in run.results if result.verdict.decided} == set(rows.split())

@@ -224,7 +224,7 @@ def test_no_request_for_an_answer_is_one_that_a_cache_could_hold():
 @pytest.mark.slow
 def test_a_run_without_a_fingerprint_is_not_compared():
     released = load_run(gzip.decompress((Path(__file__).parent / "baselines" / "clean.json.gz").read_bytes()))
-    narrow, wider = run_of(only=("endpoint.chat",)), run_of(only=("endpoint.chat", *ONLY))
+    narrow, wider = run_of(only=("endpoint.chat",)), run_of(only=("structured.json_object", *ONLY))
     for before, after, why in ((released, wider, "the reference lacks"), (narrow, narrow, "both runs lack")):
         diff = diff_runs(before, after)
         assert (diff.model.state, diff.counts.state, diff.exit_status) == ("not_compared", "not_compared", 0)
@@ -238,7 +238,8 @@ def test_a_run_without_a_fingerprint_is_not_compared():
 def test_a_contract_keeps_a_fingerprint_unless_the_run_is_narrowed(tmp_path):
     contract = contract_of(tmp_path, APP)
     with mock() as url:
-        assert fingerprint_of(check(url, contract)).answers
+        run = check(url, contract)
+        assert fingerprint_of(run).answers and run.cost.requests <= 14
         for options in ({"quick": True}, {"only": ("endpoint.chat",)}, {"skip": ONLY}):
             assert not fingerprint_of(check(url, contract, **options)).positions
         assert not fingerprint_of(check(url, contract_of(tmp_path, "rows: [probe: embeddings.basic]"))).positions

@@ -11,7 +11,11 @@ from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES
 from wirecheck.wire.reading import Api
 
-_ONLY_REPORTS = {"endpoint.url": "endpoint.chat", "stream.cadence": "stream.buffering"}
+_ONLY_REPORTS = {
+    "endpoint.url": "endpoint.chat",
+    "stream.cadence": "stream.buffering",
+    "endpoint.fingerprint": "--baseline",
+}
 """The probes that have one verdict to give, each with the nearest that can fail."""
 
 

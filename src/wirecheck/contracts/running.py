@@ -18,7 +18,7 @@ from wirecheck.engine.check import run_check
 from wirecheck.engine.journal import Journal
 from wirecheck.engine.progress import Progress
 from wirecheck.engine.rates import SECOND_SAMPLE
-from wirecheck.engine.selection import Options, checks_of
+from wirecheck.engine.selection import Options, checks_of, selects
 from wirecheck.engine.target import Target
 from wirecheck.experiment.declaration import Phase, Probe, Tier
 from wirecheck.probes.fingerprint import fingerprint
@@ -72,8 +72,9 @@ def _needs_of_contract(contract: Contract, given: Options, replay: Sequence[Prob
         if isinstance(row.terms, RateRow) and not options.quick:
             modes = [name for name in row.modes if not options.modes or name in options.modes]
             sampling.append(rate_probe(row.terms.limit, modes, _waived_rate(row, contract)))
-    extra = [*custom, *steps, *replay, *sampling]
-    return Needs(_with_fingerprint(needs, rows, [*custom, *steps]) if not given.only else needs, extra)
+    if selects(fingerprint.id, given.only, given.skip):
+        needs = _with_fingerprint(needs, rows, [*custom, *steps])
+    return Needs(needs, [*custom, *steps, *replay, *sampling])
 
 
 def _with_fingerprint(options: Options, rows: Iterable[Row], own: Iterable[Probe]) -> Options:
