@@ -163,3 +163,9 @@ def test_the_cost_is_given_in_tokens_and_money(tmp_path):
     assert 'A time stamp changed, from "It is 09:10.' in said
     assert f"That cost {found.lost_tokens / 10_000:.2f}, or {found.lost_tokens / sum(counts):.0%} of the bill" in said
     assert json.loads((tmp_path / "run.json").read_text())["lint"]["prefix_breaks"][0]["place"] == found.place
+
+
+def test_a_conversation_whose_start_was_not_recorded_continues_no_other(tmp_path):
+    other = [*conversation(calls=True)]
+    own = [each.replace("call_Ann", "call_Bob") for each in conversation(stamped, calls=True)]
+    assert breaks(tmp_path, [other[0], own[1]]) == []

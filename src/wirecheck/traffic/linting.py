@@ -10,7 +10,7 @@ from wirecheck.traffic.damage import Damage
 from wirecheck.traffic.files import read_traffic
 from wirecheck.traffic.gaps import Gap, gap_in
 from wirecheck.traffic.passing import UNJUDGED, PassedOver, base_url, is_doubtful, reason_to_pass
-from wirecheck.traffic.prefixes import PrefixWatch
+from wirecheck.traffic.prefixes import PrefixWatch, billed
 from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.jsontext import as_str
 from wirecheck.wire.limits import MIB
@@ -18,8 +18,6 @@ from wirecheck.wire.price import Overcharge
 from wirecheck.wire.reading import OF_ANTHROPIC, Api, Reading
 from wirecheck.wire.redaction import host_of
 from wirecheck.wire.run import Finding, LintCounts, PrefixBreak, Run, RunTarget
-from wirecheck.wire.size import likely_tokens
-from wirecheck.wire.usage import Usage
 from wirecheck.wire.vocabulary import Severity
 
 _MOST_DAMAGE_KEPT = 100
@@ -65,7 +63,7 @@ class Passed:
 
 
 class Lint:
-    """Memory does not grow with the traffic, unless `keep` asks for what a run file needs."""
+    """Memory is bounded however long the traffic is, unless `keep` asks for what a run file needs."""
 
     def __init__(self, keep: bool = False) -> None:
         self.groups: dict[tuple[str, str], Group] = {}
@@ -190,8 +188,8 @@ class Lint:
             self._follow_prefix(reading, group, key)
 
     def _follow_prefix(self, reading: Reading, group: Group, key: tuple[str, str]) -> None:
-        usage = reading.usage or Usage()
-        group.input_tokens += usage.input_tokens or likely_tokens(reading.exchange.request.body)
+        usage = billed(reading)
+        group.input_tokens += usage.input_tokens or 0
         group.cached_tokens += usage.cached_tokens or 0
         group.output_tokens += usage.output_tokens or 0
         if found := self._prefixes.add(reading, (*key, reading.api)):

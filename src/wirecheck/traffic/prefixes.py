@@ -20,17 +20,33 @@ from wirecheck.wire.usage import Usage
 
 _MOST_KEPT = 16 * MIB
 _BYTES_BESIDE_A_PIECE = 300
+_MOST_TOKENS = 10**9
 _MOST_HASHES = 50_000
 _MOST_CANDIDATES = 8
+_ENDS_COMPARED = 2_000
+"""Characters at each end of a first turn."""
 _UNIQUE_ID, _UNIQUE_TEXT = 12, 120
 """Characters. Shorter ones, such as call_0 or a greeting, come in other conversations too."""
 _BY_CALL = "call"
+
+
+def billed(reading: Reading) -> Usage:
+    """The server's counts, or an estimate of the input. An absurd count is cut down, so that a float can hold it."""
+    usage = reading.usage or Usage()
+    counts = (
+        usage.input_tokens or likely_tokens(reading.exchange.request.body),
+        usage.output_tokens,
+        usage.cached_tokens,
+    )
+    inputs, outputs, cached = (min(count or 0, _MOST_TOKENS) for count in counts)
+    return Usage(inputs, outputs, cached_tokens=cached)
 
 
 class _OpenEnd(NamedTuple):
     """A request that none has continued yet."""
 
     sent: SentPrompt
+    first_turn: str
     links: list[int]
     size: int
 
@@ -47,8 +63,8 @@ class PrefixWatch:
 
     def add(self, reading: Reading, target: object) -> PrefixBreak | None:
         """Requests to different targets share no cache."""
-        exchange, usage = reading.exchange, reading.usage or Usage()
-        tokens = usage.input_tokens or likely_tokens(exchange.request.body)
+        exchange, usage = reading.exchange, billed(reading)
+        tokens = usage.input_tokens or 0
         if tokens < SHORTEST_PREFIX or reading.error or not reading.assembled or exchange.content_redacted:
             return None
         if not (is_verbatim(reading) and (pieces := pieces_of(reading))):
@@ -70,9 +86,7 @@ class PrefixWatch:
         text = "".join(each.text for each in reply if not each.call_id)
         first = _first_turn(pieces)
         for link in _links(pieces[:reply_at], text, [each.call_id for each in reply]) if reply else ():
-            turns = {
-                each: _first_turn(self._open[each].sent.pieces) for each in self._linked.get(hash((target, link)), ())
-            }
+            turns = {each: self._open[each].first_turn for each in self._linked.get(hash((target, link)), ())}
             if not turns:
                 continue
             # The latest of those that begin most like it.
@@ -89,7 +103,7 @@ class PrefixWatch:
         if len(self._seen) > _MOST_HASHES:
             self._seen.popitem(last=False)
         size = sum(len(each.text) + _BYTES_BESIDE_A_PIECE for each in sent.pieces) + _BYTES_BESIDE_A_PIECE * len(links)
-        self._open[whole], self._size = _OpenEnd(sent, links, size), self._size + size
+        self._open[whole], self._size = _OpenEnd(sent, _first_turn(sent.pieces), links, size), self._size + size
         for link in set(links):
             self._linked[link] = [*self._linked.get(link, ()), whole][-_MOST_CANDIDATES:]
         while self._size > _MOST_KEPT and len(self._open) > 1:
@@ -117,7 +131,8 @@ def _last_reply(pieces: list[PromptPiece]) -> int:
 
 def _first_turn(pieces: list[PromptPiece]) -> str:
     at = head_of(pieces)
-    return " ".join(each.text for each in pieces[at:] if each.path[:2] == pieces[at].path[:2])
+    text = " ".join(each.text for each in pieces[at:] if each.path[:2] == pieces[at].path[:2])
+    return text[:_ENDS_COMPARED] + text[_ENDS_COMPARED:][-_ENDS_COMPARED:]
 
 
 def _links(prompt: list[PromptPiece], reply: str, call_ids: list[str]) -> Iterator[tuple[object, ...]]:
@@ -125,9 +140,9 @@ def _links(prompt: list[PromptPiece], reply: str, call_ids: list[str]) -> Iterat
     turns = [each for each in prompt[head_of(prompt) :] if each.role != REASONING]
     texts, reply = tuple(each.text for each in turns), reply.strip()
     yield from ((_BY_CALL, call_id) for call_id in call_ids if len(call_id) >= _UNIQUE_ID)
-    yield "turns and reply", texts, reply
+    yield "turns and reply", texts, reply, *call_ids
     if answers := tuple(each.text for each in turns if each.role == "assistant"):
         yield "turns", texts
-        yield "answers and question", answers, texts[-1], reply
+        yield "answers and question", answers, texts[-1], reply, *call_ids
     if len(reply) >= _UNIQUE_TEXT:
         yield "reply", reply

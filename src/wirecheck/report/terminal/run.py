@@ -255,6 +255,10 @@ def _layers(screen: Screen, digest: Digest) -> None:
 
 
 def _asides(screen: Screen, digest: Digest) -> None:
+    # A cache that is lost is listed among the faults.
+    caches = (each for each in digest.run.results if "possible_share" in each.facts and not each.differs)
+    for number, result in enumerate(caches):
+        screen.hanging([(" " * 9 if number else "Cache    ", "faint")], f"{result.id}: {result.summary}", "faint")
     if notes := digest.of(Category.NOTE):
         screen.hanging([("Notes    ", "faint")], ", ".join(entry.id for entry in notes), "faint")
     for number, (named, reason) in enumerate(digest.skipped):
