@@ -6,8 +6,9 @@ fit       runs the contracts where the table lacks them, and writes which findin
 score     lists where the table's contracts and clients disagree
 refusals  has a server refuse each thing that a client sends, one at a time
 cost      counts each contract's requests and tokens on the clean mock
+settings  runs the real clients with what `report --settings-for` prints
 
-The first two need the clients, in the folder that --installed names: see docs/benchmarks.md.
+sweep, profiles and settings need the clients, in the folder that --installed names: see docs/benchmarks.md.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from benchmarks.clients.fitting import RECORDS_FILE, records_text
 from benchmarks.clients.profiles import write_profile
 from benchmarks.clients.refusals import report
 from benchmarks.clients.scoring import AGREES, agreements, summary, tally
+from benchmarks.clients.settings import try_settings
 from benchmarks.clients.sweep import roomy_mock, sweep
 from benchmarks.clients.table import Table, tables
 from benchmarks.clients.trials import fill
@@ -27,6 +29,7 @@ from wirecheck.contracts.running import run_contract
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
 from wirecheck.hosting.server import running
+from wirecheck.report.client_settings import TABLES
 
 
 def fit(given):
@@ -62,7 +65,7 @@ def cost(given):
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("command", choices=("sweep", "profiles", "fit", "score", "refusals", "cost"))
+    parser.add_argument("command", choices=("sweep", "profiles", "fit", "score", "refusals", "cost", "settings"))
     parser.add_argument("clients", nargs="*")
     parser.add_argument("--installed", type=lambda path: Path(path).resolve())
     parser.add_argument("--fault", action="append", default=[], help="run only this one, even if the table has it")
@@ -71,7 +74,7 @@ def main():
     parser.add_argument("--left-out", action="store_true", help="score: list the disagreements of faults left out")
     parser.add_argument("--every", type=int, default=1, help="refusals: try only one thing in so many")
     given = parser.parse_args()
-    known = EVERY_CLIENT if given.command in ("profiles", "cost") else CLIENTS
+    known = {"profiles": EVERY_CLIENT, "cost": EVERY_CLIENT, "settings": TABLES}.get(given.command, CLIENTS)
     given.clients = given.clients or [*known]
     if unknown := set(given.clients) - set(known):
         parser.error(f"{given.command} has no client named {min(unknown)}. There are: {', '.join(known)}")
@@ -79,6 +82,8 @@ def main():
         return run(given)
     if not given.installed:
         parser.error("this needs --installed")
+    if given.command == "settings":
+        return try_settings(given.clients, given.installed, given.fault)
     for name in given.clients:
         sweep(name, given.installed, given.fault) if given.command == "sweep" else write_profile(name, given.installed)
     return None

@@ -91,7 +91,7 @@ class Codex(Driver):
         Turn("no arguments", "Use list_agent_models.", "The result is Available"),
     )
     model = "mock-1"
-    _OFF = "plugins remote_plugin apps daemon_auto_start daemon_updates in_app_updates api_key_model_discovery"
+    OFF = "plugins remote_plugin apps daemon_auto_start daemon_updates in_app_updates api_key_model_discovery"
 
     def converse(self, streamed):
         (program,) = self.modules.glob("@openai/codex-*/vendor/*/*/codex")
@@ -104,7 +104,7 @@ class Codex(Driver):
             "analytics.enabled": False,
             "feedback.enabled": False,
             **{f"otel.{kind}exporter": "none" for kind in ("", "trace_", "metrics_")},
-            **{f"features.{name}": False for name in (*self._OFF.split(), "shell_snapshot")},
+            **{f"features.{name}": False for name in (*self.OFF.split(), "shell_snapshot")},
             **{
                 f"model_providers.mock.{key}": value
                 for key, value in {
@@ -147,7 +147,7 @@ class Opencode(Driver):
         *TEXT_TURNS,
         Turn("two calls", 'read filePath="a.txt" and filePath="b.txt".', "sunny in Rome", ("a.txt", "b.txt")),
     )
-    _OFF = "AUTOUPDATE MODELS_FETCH LSP_DOWNLOAD DEFAULT_PLUGINS SHARE PROJECT_CONFIG"
+    OFF = "AUTOUPDATE MODELS_FETCH LSP_DOWNLOAD DEFAULT_PLUGINS SHARE PROJECT_CONFIG"
 
     def launch(self):
         port = free_port()
@@ -160,7 +160,7 @@ class Opencode(Driver):
             OPENCODE_CONFIG_CONTENT=json.dumps(config | {"permission": {"bash": "ask", "webfetch": "ask"}}),
             OPENCODE_PURE="1",
             npm_config_offline="true",
-            **{f"OPENCODE_DISABLE_{name}": "1" for name in self._OFF.split()},
+            **{f"OPENCODE_DISABLE_{name}": "1" for name in self.OFF.split()},
         )
         self.http = httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=PATIENCE)
         for _ in range(_START):
@@ -203,7 +203,7 @@ class ClaudeCode(Driver):
         Turn("two calls", 'Read file_path="a.txt" and file_path="b.txt".', "sunny in", ("a.txt", "b.txt")),
     )
     model = "mock-1"
-    _OFF = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER"
+    OFF = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER"
 
     def converse(self, streamed):
         self.start(
@@ -213,7 +213,7 @@ class ClaudeCode(Driver):
             ANTHROPIC_BASE_URL=self.url.removesuffix("/v1"),
             ANTHROPIC_AUTH_TOKEN="dummy",
             CLAUDE_CODE_MAX_RETRIES="2",
-            **dict.fromkeys(self._OFF.split(), "1"),
+            **dict.fromkeys(self.OFF.split(), "1"),
         )
         turns, watchdog = [], threading.Timer(PATIENCE, self.process.kill)
         watchdog.start()

@@ -80,11 +80,11 @@ class Stage:
     """One address, behind which the mock is changed."""
 
     def __init__(self, has_own_prose):
-        self.app, self.requests, self._has_own_prose = roomy_mock(), [], has_own_prose
+        self.app, self.requests, self.has_own_prose = roomy_mock(), [], has_own_prose
 
     async def __call__(self, scope, receive, send):
         body = await asgi.read_body(receive)
-        if body and self._has_own_prose:
+        if body and self.has_own_prose:
             body = json.dumps(_without_own_prose(json.loads(body))).encode()
         self.requests.append(({key: scope[key] for key in ("type", "method", "path", "headers")}, body))
         await serve(self.app, scope, body, receive, send)

@@ -1,5 +1,6 @@
 """`wirecheck report`: judge saved runs, or set several side by side."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from wirecheck.cli.exits import BadInput
 from wirecheck.cli.files import INPUT, OUTPUT, read_runs, refuse_overwriting, write_file
 from wirecheck.cli.outputs import output_options, show_matrix, show_run, write_reports
 from wirecheck.cli.targets import worst_status
+from wirecheck.report.client_settings import TABLES
 
 if TYPE_CHECKING:
     from wirecheck.wire.run import Run
@@ -19,6 +21,7 @@ Examples:
   wirecheck report run.json --html report.html
   wirecheck report run.json --contract wirecheck.yaml --junit junit.xml
   wirecheck report run.json --for-vendor reproducers.md
+  wirecheck report run.json --settings-for codex
   wirecheck report vllm.json ollama.json --differences"""
 
 
@@ -33,6 +36,11 @@ Examples:
 @click.option("--differences", is_flag=True, help="Of several runs, show only the rows in which they differ.")
 @click.option("--full", is_flag=True, help="Print every entry in full, and not only what fits one screen.")
 @click.option("--for-vendor", type=OUTPUT, metavar="FILE", help="Write reproducers that hold none of your prompts.")
+@click.option(
+    "--settings-for",
+    type=click.Choice(TABLES, case_sensitive=False),
+    help="Print the configuration under which this client works on the server.",
+)
 @output_options
 def command(
     paths: tuple[Path, ...],
@@ -40,6 +48,7 @@ def command(
     differences: bool,
     full: bool,
     for_vendor: Path | None,
+    settings_for: str | None,
     markdown: Path | None,
     junit: Path | None,
     html: Path | None,
@@ -52,6 +61,10 @@ def command(
     from wirecheck.soak.judging import judge_run
 
     outputs = {"--markdown": markdown, "--junit": junit, "--html": html, "--for-vendor": for_vendor}
+    if settings_for:
+        others = {"--contract": contract, "--differences": differences, "--full": full, **outputs}
+        _refuse_typed([flag for flag, value in others.items() if value])
+        raise SystemExit(_show_settings(settings_for, paths))
     refuse_overwriting(outputs, *paths, contract)
     saved = [
         (f"{label}: {name}" if name and len(paths) > 1 else name or label, run)
@@ -77,6 +90,29 @@ def command(
         show_run(run, judgement, paths[0], full=full)
         click.echo(left_out, err=True, nl=bool(left_out))
     raise SystemExit(worst_status(judgement.exit_status for _, _, judgement in runs))
+
+
+def _refuse_typed(flags: list[str]) -> None:
+    """A default from the project's settings is no mistake."""
+    context = click.get_current_context()
+    for flag in flags:
+        if context.get_parameter_source(flag[2:].replace("-", "_")) is click.core.ParameterSource.COMMANDLINE:
+            raise BadInput(f"--settings-for prints only a configuration. Leave out {flag}")
+
+
+def _show_settings(client: str, paths: tuple[Path, ...]) -> int:
+    """Gives the exit status."""
+    from wirecheck.report.client_settings.writing import CannotWrite, ClientSettings
+
+    runs = [run for path in paths for run in read_runs(path).values()]
+    try:
+        settings = ClientSettings(client, runs, [*map(str, paths)])
+    except CannotWrite as error:
+        raise BadInput(f"--settings-for: {error}") from None
+    click.echo(settings.text)
+    if settings.state.exit_status and not sys.stdout.isatty():
+        click.echo(f"{settings.verdict} The comments in the output say why.", err=True)
+    return settings.state.exit_status
 
 
 def _write_for_vendor(path: Path, run: "Run") -> str:
