@@ -13,7 +13,7 @@ OF_BILLING = {
     "output-padded-up-to-limit": Effect(_OUTPUT),
     "counts-doubled": Effect(_INPUT + _OUTPUT + "usage.totals=broken"),
     "input-estimated": Effect(_INPUT),
-    "output-estimated": Effect(_OUTPUT),
+    "output-estimated": Effect(_OUTPUT, may="usage.totals=broken"),
     "another-tokenizer": Effect("usage.input_count=honoured"),
     "hidden-prompt-in-real-requests": Effect(_HIDDEN),
     "hidden-prompt-at-times": Effect(_HIDDEN),

@@ -148,7 +148,7 @@ PARAMS = {
     "max-tokens-ignored": Effect("params.max_tokens=ignored params.limit_overrun"),
     "max-completion-tokens-ignored": Effect("params.max_completion_tokens=ignored"),
     "limit-ignored-in-stream": Effect(all_of(LIMITS, "ignored"), also="params.max_tokens_ceiling=accepted"),
-    "max-tokens-capped": Effect("params.max_tokens_ceiling=accepted|altered"),
+    "max-tokens-capped": Effect("params.max_tokens_ceiling=accepted|altered", may="params.output_ceiling=altered"),
     "truncation-reported-as-stop": Effect(
         all_of(LIMITS, "altered") + "params.truncation_hidden", also="tools.truncated=broken"
     ),
@@ -420,12 +420,13 @@ ERRORS = {
 USAGE = {
     "usage-invented": Effect(
         "usage.totals=broken responses.usage=broken",
-        also="anthropic.usage=broken usage.cached_tokens=ignored anthropic.thinking_round=accepted",
+        also="anthropic.usage=broken usage.cached_tokens=ignored anthropic.thinking_round=accepted "
+        "usage.output_count=altered",
     ),
     "usage-counts-chunks": Effect("usage.stream_parity=altered"),
     "usage-stream-prompt-zero": Effect("usage.stream_parity=altered|broken usage.zero"),
     "usage-prompt-per-choice": Effect("usage.choices=altered"),
-    "usage-output-one": Effect("usage.output_too_low usage.totals=altered|broken"),
+    "usage-output-one": Effect("usage.output_too_low usage.totals=altered|broken", also="usage.output_count=altered"),
     "usage-total-wrong": Effect("usage.totals=altered|broken usage.total_mismatch"),
     "usage-total-as-string": Effect("usage.field_type", also="usage.totals=altered"),
     "usage-zero-with-tools": Effect("usage.zero"),

@@ -242,15 +242,14 @@ async def unknown_route(trial: Trial) -> Outcome:
     phase=Phase.LAST,
 )
 async def hidden_prompt(trial: Trial) -> Outcome:
-    """Compare the input tokens of a request of a few words with what a chat template costs. Then make the search of
-    usage.hidden_prompt, in the server's first API."""
+    """Make the search of usage.hidden_prompt in the server's first API. Where that is embeddings, compare the count of
+    a few words with what a template costs."""
+    if trial.context.primary is trial.mode.api:
+        return await trial.shared(search)
     reply = await _plain_reply(trial)
     if not (tokens := reply.usage.input_tokens):
         return skipped("needs_counts")
-    if tokens > MOST_TEMPLATE_TOKENS or trial.context.primary is not trial.mode.api:
-        judge = altered if tokens > MOST_TEMPLATE_TOKENS else honoured
-        return judge("short_prompt_counts", reply, prompt_tokens=tokens)
-    return await trial.shared(search)
+    return (altered if tokens > MOST_TEMPLATE_TOKENS else honoured)("short_prompt_counts", reply, prompt_tokens=tokens)
 
 
 @probe(

@@ -29,7 +29,9 @@ from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.vocabulary import Verdict
 
 MOST_TEMPLATE_TOKENS = 150
-"""A chat template with a default system prompt costs tens of tokens."""
+"""A chat template costs tens of tokens."""
+_MOST_DEFAULT_PROMPT = 400
+"""A template's default system prompt, which the application's own replaces. SmolLM3's has 250 tokens."""
 _MOST_TOOL_TOKENS = 1_000
 """For two small tools, and the instructions that a template or a vendor gives with them."""
 _MOST_TURN_TOKENS = 30
@@ -130,8 +132,8 @@ def _run_gives_cause(trial: Trial, factor: float) -> bool:
     """Whether any request of plain text in the run was counted too high. It may be one in many, and in any mode."""
     replies = [each for each in trial.context.transport.replies if tokens(each) and _is_plain(each)]
     for in_mode in grouped(replies, lambda reply: reply.mode_name):
-        base = min(map(tokens, in_mode))
-        if any(_is_above_its_text(reply, base, factor) for reply in in_mode):
+        base = min((tokens(reply) for reply in in_mode if len(reply.prompt.messages) == 1), default=0)
+        if base and any(_is_above_its_text(reply, base, factor) for reply in in_mode):
             return True
     return False
 
@@ -154,8 +156,8 @@ async def search(trial: Trial) -> Outcome:
         return skipped("needs_counts")
     counting, scale = found
     counter = _Counter(trial, base, max(1, scale.factor))
-    if tokens(base) / counter.factor > MOST_TEMPLATE_TOKENS:
-        return await _in_the_least_request(counter)
+    if tokens(base) / counter.factor > MOST_TEMPLATE_TOKENS and (always := await _in_the_least_request(counter)):
+        return always
     counter.replies.append(await ordinary_reply(trial))
     shapes, earlier = [*_shapes(trial)], await found_in(first_mode(trial), search)
     if earlier and earlier.verdict is Verdict.ALTERED and (again := await _as_in_first_mode(counter, earlier)):
@@ -177,7 +179,7 @@ async def search(trial: Trial) -> Outcome:
     for each in (scale, await counting.shared(long_scale, control=True)):
         if each.step > _LEAST_THROUGH_SPREAD:
             return _in_long_prompts(each)
-    return honoured("no_hidden_prompt", *counter.replies[:1], base, requests=len(counter.replies))
+    return honoured("no_hidden_prompt", *counter.replies[:1], base, base=tokens(base), requests=len(counter.replies))
 
 
 async def _as_in_first_mode(counter: _Counter, earlier: Outcome) -> Outcome | None:
@@ -200,12 +202,14 @@ def _in_long_prompts(scale: Scale) -> Outcome:
     return altered("hidden_prompt_with", scale.reply, scale.shorter, size=size, triggers=[trigger], overcharge=bill)
 
 
-async def _in_the_least_request(counter: _Counter) -> Outcome:
+async def _in_the_least_request(counter: _Counter) -> Outcome | None:
     base = counter.base
     instructed = await counter.ask(base.prompt.but(messages=(_INSTRUCTION, *base.prompt.messages)))
     size = round(float(f"{tokens(base) / counter.factor - _MOST_TURN_TOKENS:.2g}"))
     bill = with_extra_input(size)
     if instructed and tokens(instructed) / counter.factor <= MOST_TEMPLATE_TOKENS:
+        if size <= _MOST_DEFAULT_PROMPT:
+            return None
         return altered(
             "hidden_prompt_with", base, instructed, size=size, triggers=["no system message"], overcharge=bill
         )

@@ -120,6 +120,8 @@ def _billed(trial: Trial, reply: Reply) -> int | None:
 
 
 def _estimated_from(replies: Sequence[Reply]) -> str:
+    if max(len(each.text) for each in replies) < 4 * _LEAST_GAP:
+        return ""  # Short texts fit by chance.
     for unit, (measure, rates) in _ESTIMATES.items():
         for rate in rates:
             if all(abs(measure(each.text) * rate - (each.usage.output_tokens or 0)) <= 1 for each in replies):

@@ -1,0 +1,1 @@
+"""Whether padded counts are found, and true ones left alone."""
