@@ -59,6 +59,7 @@ REPORTED_OF_ANTHROPIC = {
     "turn-markers-dropped": Effect(
         "usage.conversation_cache_anthropic=altered", also="usage.cache_share_anthropic=altered"
     ),
+    "turn-marker-pinned": Effect("usage.cache_share_anthropic=altered", deep=True),
     "cache-counted-twice": Effect("anthropic.cache=altered anthropic.cache.sum=altered"),
     "cache-fields-missing": Effect(
         "anthropic.cache=ignored anthropic.cache.read=ignored", also="usage.cache_share_anthropic=ignored"

@@ -20,5 +20,6 @@ OF_CACHES = {
     "cache-key-dropped": _AT_OPENAI,
     "cached-tokens-whole-prompt": _AT_OPENAI,
     "cached-tokens-invented": Effect("usage.cached_tokens=altered", also=all_of(LONG_OF_OPENAI, "altered")),
+    "resp-cached-tokens-zero": Effect("usage.cache_share_responses=ignored", deep=True),
     "cache-stops-growing": Effect("usage.cache_share=altered", also="usage.cache_share_responses=altered", deep=True),
 }

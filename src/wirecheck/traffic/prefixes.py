@@ -76,7 +76,7 @@ class PrefixWatch:
             self._close(hashes[reply_at])
         elif hashes[-1] not in self._seen and (earlier := self._continued(pieces, reply_at, target)):
             found = break_between(earlier, sent, reply_at)
-        calls = [call.id for call in reading.assembled.tool_calls]
+        calls = [call.id for call in reading.assembled.tool_calls if call.id]
         links = [hash((target, link)) for link in _links(pieces, reading.assembled.text, calls)]
         self._keep(hashes[-1], sent, links)
         return found
@@ -85,7 +85,7 @@ class PrefixWatch:
         reply = [each for each in pieces[reply_at:] if each.role == "assistant"]
         text = "".join(each.text for each in reply if not each.call_id)
         first = _first_turn(pieces)
-        for link in _links(pieces[:reply_at], text, [each.call_id for each in reply]) if reply else ():
+        for link in _links(pieces[:reply_at], text, [each.call_id for each in reply if each.call_id]) if reply else ():
             turns = {each: self._open[each].first_turn for each in self._linked.get(hash((target, link)), ())}
             if not turns:
                 continue

@@ -58,6 +58,23 @@ def _(call: MockCall) -> None:
         block.pop("cache_control", None)
 
 
+@fault("turn-marker-pinned", "Moves the cache_control of the messages to the first of them.")
+@at(Stage.REQUEST, ANTHROPIC)
+def _(call: MockCall) -> None:
+    markers = [block.pop("cache_control", None) for block in parts.nested(call.body.get("messages"))]
+    first = next(iter(parts.dicts(call.body.get("messages"))), {})
+    content = first.get("content")
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else parts.dicts(content)
+    if any(markers) and blocks:
+        first["content"] = [*blocks[:-1], blocks[-1] | {"cache_control": {"type": "ephemeral"}}]
+
+
+@declaring("responses")("resp-cached-tokens-zero", "A response reports no cached tokens.")
+@at(Stage.OUTCOME, RESPONSES)
+def _(call: MockCall) -> None:
+    call.outcome.cached_tokens = 0
+
+
 def _one_hit_in(turns: int, apis: Apis) -> Hook:
     """Of the requests of one conversation that the cache could serve."""
 

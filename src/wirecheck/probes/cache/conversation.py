@@ -131,8 +131,10 @@ class GrowingConversation:
     async def stream_new_text(self, words: int) -> None:
         """The first request was not streamed, and a count may be invented in streams alone."""
         if self._can_stream:
-            plain = replace(self, layout=replace(self.layout, has_tools=False))
-            await plain._send(await plain._call([user(f"{self._code} {self._prose(words)}")], streamed=True), words)
+            call = await self._call([user(f"{self._code} {self._prose(words)}")], streamed=True, with_tools=False)
+            # Some servers leave what is cached out of the input count, and their template may be cached.
+            template = (await self.trial.control(self.trial.baseline)).usage.cached_tokens or 0
+            await self._send(call, max(0, words - template))
 
     def _use(self, reply: Reply, shared_words: int) -> CacheUse:
         earlier = (self.rounds[-1].reply if self.rounds else self.cold).usage.input_tokens or 0
@@ -146,10 +148,10 @@ class GrowingConversation:
         times = ("at night", "by water")
         return " ".join(f"The {one} went to the {other} {self._random.choice(times)}." for one, other in sentences)
 
-    async def _call(self, messages: list[Message], *, streamed: bool) -> Call:
+    async def _call(self, messages: list[Message], *, streamed: bool, with_tools: bool = True) -> Call:
         api, layout = self.trial.mode.api, self.layout
         forms = ("cached_system", "cached_turn") if api is Api.ANTHROPIC else ()
-        prompt = await self.trial.cheap(messages, tools=_TOOLS if layout.has_tools else (), forms=forms)
+        prompt = await self.trial.cheap(messages, tools=_TOOLS if layout.has_tools and with_tools else (), forms=forms)
         call = (self.trial.in_mode(self.trial.mode.streaming) if streamed else self.trial).call(prompt)
         if api is not Api.ANTHROPIC and layout.has_key:
             call = call.plus(prompt_cache_key=f"wirecheck-{self._code}")
