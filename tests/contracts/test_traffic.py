@@ -69,7 +69,10 @@ def traffic(tmp_path_factory):
 @pytest.mark.parametrize(
     ("exchange", "rows"),
     [
-        (chat(temperature=1, presence_penalty=0, stop=[]), ""),
+        (
+            chat(temperature=1, presence_penalty=0, stop=[]),
+            "params.schema_only.chat_stop_empty_list params.schema_only.chat_presence_penalty_0",
+        ),
         (chat(seed=0, temperature=0, n=1), "params.seed params.temperature params.defaults.n_one"),
         (chat(stop="x"), "params.stop.string"),
         (chat(n=2, stream=True), "params.n params.choice_count stream.basic stream.finish_reason"),

@@ -9,7 +9,7 @@ from tests.support.endpoints import endpoint, error
 pytestmark = pytest.mark.slow
 
 BOTH = ("chat", "chat-stream")
-MISTAKES = ("params.unknown_field", "params.temperature_range")
+MISTAKES = ("params.unknown_field", "params.temperature_range", "params.temperature_range.below")
 
 
 def checked(only, front=lambda seen: None, *faults):

@@ -566,6 +566,7 @@ ODDITIES = {
 }
 
 GENERATED = {
+    "empty-stop-list-500": Effect("params.schema_only=broken params.schema_only.chat_stop_empty_list=broken"),
     "verbosity-rejected": Effect("params.forms=rejected params.forms.verbosity_low=rejected"),
     "logprobs-with-tools-rejected": Effect("params.pairs=rejected params.pairs.logprobs_with_tools=rejected"),
     "assistant-first-rejected": Effect("messages.forms=rejected messages.forms.assistant_first=rejected"),

@@ -28,8 +28,8 @@ _WITHOUT_EFFECT = """
     params.user params.store params.defaults params.edges messages.empty_content tools.schema_keywords
     tools.empty_assistant tools.standard_fields_only stream.cadence params.limit_of_one
     params.forms messages.forms structured.forms tools.forms embeddings.forms messages.values tools.values
-    params.pairs messages.pairs structured.pairs tools.pairs params.temperature_with_top_p
     anthropic.key_header anthropic.versions endpoint.fingerprint
+    params.schema_only params.pairs messages.pairs structured.pairs tools.pairs params.temperature_with_top_p
 """
 CLEAN = dict.fromkeys(_REFUSED.split(), "rejected") | dict.fromkeys(_WITHOUT_EFFECT.split(), "accepted")
 CLEAN |= {f"params.thinking_off@{mode}": "accepted" for mode in ANTHROPIC}

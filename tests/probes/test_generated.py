@@ -20,6 +20,7 @@ from wirecheck.probes.generated.combinations import (
     is_possible,
     next_combination,
     pairs_of,
+    unwritten,
 )
 from wirecheck.probes.generated.shapes import PAIRED
 from wirecheck.wire.modes import MODES
@@ -44,8 +45,11 @@ def cases_in(mode):
 @pytest.mark.parametrize("mode", MODES.values(), ids=list(MODES))
 def test_no_ingredient_is_undone_by_another_in_its_request(mode):
     for row in (row for cases in cases_in(mode) for row in rows_for(cases, mode)):
-        received = mode.dialect.decode(mode.dialect.encode(composed(row, EXAMPLE), "m", streamed=mode.streamed))
-        assert [name for name in row if not INGREDIENTS[name].use.is_in(received)] == []
+        body = mode.dialect.encode(composed(row, EXAMPLE), "m", streamed=mode.streamed)
+        # A survey sends those again, in another request.
+        counted = row - unwritten(row, body, mode)
+        received = mode.dialect.decode(body)
+        assert [name for name in counted if not INGREDIENTS[name].use.is_in(received)] == []
 
 
 def test_a_few_rows_cover_every_pair_that_can_be_sent():
@@ -87,8 +91,8 @@ def test_a_feature_that_fails_alone_is_no_fault_of_its_pairs():
 
 
 def test_two_refused_forms_are_both_named():
-    run = run_refusing(lambda body: body.get("verbosity") == "high" or body.get("store"))
-    assert set(accused(run)) == {"params.forms.verbosity_high@chat", "params.forms.store_true@chat"}
+    run = run_refusing(lambda body: body.get("verbosity") == "high" or body.get("service_tier") == "default")
+    assert set(accused(run)) == {"params.forms.verbosity_high@chat", "params.forms.service_tier_default@chat"}
 
 
 def test_a_failure_that_takes_three_things_names_them_all():
@@ -134,7 +138,7 @@ def test_each_form_of_a_dialect_that_has_a_layer_is_a_part_in_its_modes():
     for mode in MODES.values():
         for name, form in mode.dialect.forms.items():
             if form.layer and form.streamed in (None, mode.streamed):
-                assert name in FEATURES[f"{form.layer}.forms"].uses[mode]
+                assert name in FEATURES[f"{form.layer}.forms" if form.proven else "params.schema_only"].uses[mode]
 
 
 @pytest.mark.slow

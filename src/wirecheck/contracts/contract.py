@@ -169,6 +169,10 @@ class Row:
         """A glob never spends the long prompts of a deep probe unasked."""
         return self.by_glob and any(check.probe.tier is Tier.DEEP for check in self.checks)
 
+    def leaves_to_deep(self, check: Check | None) -> bool:
+        """Whether the check is a rare part that this row does not name."""
+        return check is not None and check.case.deep and self.name != f"{check.probe.id}.{check.part}"
+
     def in_modes(self, modes: tuple[str, ...], source: ModesFrom) -> "Row":
         return self if self.modes_from is ModesFrom.ROW else replace(self, modes=modes, modes_from=source)
 

@@ -154,7 +154,8 @@ def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> Seen:
         return Seen(row.id, row.listed_as, seen)
     recorded = RecordedExchange(row.recording, str(row.terms.recorded)) if row.terms.recorded else None
     for subject, each in observe(row, named, evidence).items():
-        if each.state is RowState.UNDECIDED and row.only_if_deep and not each.exchanges:
+        needs_deep = row.only_if_deep or row.leaves_to_deep(subject.check)
+        if each.state is RowState.UNDECIDED and needs_deep and not each.exchanges:
             each = replace(each, state=RowState.UNCHECKED, summary=NEEDS_DEEP)
         each = replace(each, mode=subject.mode, glob_row=subject.glob_row, recorded=recorded)
         seen[subject] = _under_policy(each, subject, _policy(row, run), waivers, run)

@@ -12,7 +12,7 @@ from wirecheck.wire.grouping import grouped
 from wirecheck.wire.jsontext import as_list, as_str
 from wirecheck.wire.run import Stop
 
-NEEDS_DEEP = "takes long prompts: add --deep"
+NEEDS_DEEP = "left out to save tokens: add --deep"
 
 RUN_IT = "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"
 _SELECT_ALL = "check without --only, --skip and --mode"

@@ -136,8 +136,9 @@ def _repeats(rows: Iterable[Row], options: Options) -> dict[str, int]:
 
 def _needed(rows: Iterable[Row], options: Options) -> frozenset[str]:
     run = [row for row in rows if options.deep or not row.only_if_deep]
-    within = (check for row in run for check in row.checks_within if options.deep or check.probe.tier is not Tier.DEEP)
-    return frozenset(str(check.id) for check in (*(check for row in run for check in row.checks), *within))
+    within = (check for row in run for check in row.checks_within if options.deep or not check.is_deep)
+    own = (check for row in run for check in row.checks if options.deep or not row.leaves_to_deep(check))
+    return frozenset(str(check.id) for check in (*own, *within))
 
 
 def _parts(row: Row, options: Options) -> tuple[str, ...]:

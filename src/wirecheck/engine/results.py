@@ -26,7 +26,7 @@ def results_of(
     """
     results = []
     for probe in (*PROBES.values(), *extra):
-        tried = _in_modes(probe, outcomes, bugs)
+        tried = _in_modes(probe, _with_rare_parts(probe, outcomes, why_not), bugs)
         bare = _bare(probe, tried) if probe.uses else tried
         results += bare or [_result(Check(probe), skipped(why_not(checks_of(probe)[0])), bugs)]
         if probe.uses:
@@ -67,6 +67,16 @@ def combined(identifier: ResultId, members: Mapping[str, Result]) -> Result:
 
 def coverage() -> Coverage:
     return Coverage(tuple(dict.fromkeys(result_ids())), tuple(RULES))
+
+
+def _with_rare_parts(
+    probe: Probe, outcomes: Mapping[Check, Outcome], why_not: Callable[[Check], str]
+) -> Mapping[Check, Outcome]:
+    """Adds the parts that were left to --deep, in the modes in which the probe was tried."""
+    modes = {check.mode for check in checks_of(probe) if check in outcomes}
+    rare = (check for check in checks_of(probe) if check.case.deep and check.mode in modes and check not in outcomes)
+    left = {check: skipped("deep_only") for check in rare if why_not(check) == "deep_only"}
+    return {**outcomes, **left} if left else outcomes
 
 
 def _in_modes(probe: Probe, outcomes: Mapping[Check, Outcome], bugs: list[str]) -> list[Result]:

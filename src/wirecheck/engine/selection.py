@@ -44,6 +44,10 @@ class Check(NamedTuple):
     def api(self) -> Api | None:
         return self.mode.api if self.mode else self.probe.api
 
+    @property
+    def is_deep(self) -> bool:
+        return self.probe.tier is Tier.DEEP or self.case.deep
+
     def differs(self, outcome: Outcome) -> bool:
         return outcome.differs(self.probe.expects(self.mode))
 
@@ -120,6 +124,9 @@ def why_not(check: Check, options: Options, primary: Api = Api.CHAT) -> str | No
     if check.probe.tier is Tier.DEEP and not options.deep and needed is None:
         is_named = any(glob.partition("@")[0].strip().lower() in check.probe.ids for glob in options.only)
         return None if is_named else "deep_only"
+    if check.case.deep and not options.deep:
+        names = (glob.partition("@")[0].strip().lower() for glob in (*options.only, *(needed or ())))
+        return None if f"{check.probe.id}.{check.part}" in names else "deep_only"
     return None
 
 

@@ -95,6 +95,8 @@ class Case:
     """None in a wire probe."""
     experiment: Experiment
     confirmed_by: Confirmation | tuple[Confirmation, str] = Confirmation.EXPERIMENT
+    deep: bool = False
+    """A default run leaves this part out, though it takes the others."""
 
     @property
     def confirmation(self) -> Confirmation:

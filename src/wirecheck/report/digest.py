@@ -180,6 +180,11 @@ class Digest:
             where = in_modes([name for name in MODES if name in modes]) if partly else ""
             named = ", ".join(ids) if len(ids) <= _IDS_NAMED else counted(len(ids), "probe")
             lines.append((f"{named} {where}".strip(), group[0][1].summary))
+        rare = {
+            f"{each.feature}.{each.part}": each for each in self.run.results if each.part and each.reason == "deep_only"
+        }
+        if rare:
+            lines.append((", ".join(rare), next(iter(rare.values())).summary))
         return lines
 
     @property

@@ -19,7 +19,7 @@ _SAMPLING = ("temperature", "top_p", "top_k")
 _FIELDS = {
     *("model", "messages", "max_tokens", "system", "stream", "stop_sequences", "tools", "tool_choice", "thinking"),
     *("metadata", "service_tier", "output_config", "output_format", "cache_control", "container", "mcp_servers"),
-    *("context_management", "inference_geo", *_SAMPLING),
+    *("context_management", "inference_geo", "diagnostics", "speed", *_SAMPLING),
 }
 _LEAST_BUDGET = 1024
 _MOST_STRICT_TOOLS = 20

@@ -47,6 +47,11 @@ def _sent(call: MockCall, field: str) -> list[Json]:
 fault = declaring("params")
 fault("verbosity-rejected", "Refuses verbosity with a 400.", refuses("verbosity"))
 fault(
+    "empty-stop-list-500",
+    "Answers an empty list of stop strings with a 500.",
+    fails(lambda call: call.body.get("stop") == [], "list index out of range", 500),
+)
+fault(
     "logprobs-with-tools-rejected",
     "Refuses logprobs in a request that has tools.",
     fails(lambda call: call.job.tools and call.body.get("logprobs"), "logprobs is not supported with tools."),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from wirecheck.experiment.declaration import ACCEPTED, Phase, Probe, feature, outcome_of
+from wirecheck.experiment.declaration import ACCEPTED, REJECTED, Case, Phase, Probe, feature, outcome_of
 from wirecheck.experiment.outcome import Concluded, Outcome, accepted, lacking, skipped
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use
@@ -14,6 +14,7 @@ from wirecheck.probes.generated.combinations import (
     Combination,
     combination_of,
     composed,
+    hardest_first,
     in_order,
     leading,
     pairs_of,
@@ -27,17 +28,23 @@ from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
 
+_SCHEMA_ONLY = "params.schema_only"
+
 
 def _singles(kind: str, names: Iterable[str]) -> dict[ResultId, Combination]:
-    own = (name for name in in_order(names) if INGREDIENTS[name].owner is None)
+    own = (name for name in in_order(names) if INGREDIENTS[name].owner is None and INGREDIENTS[name].proven)
     return {ResultId(f"{INGREDIENTS[name].layer}.{kind}", name): combination_of(name) for name in own}
 
 
+_FORMS = _singles("forms", INGREDIENTS.keys() - SENT.keys())
+_UNPROVEN = {
+    ResultId(_SCHEMA_ONLY, name): combination_of(name) for name, each in INGREDIENTS.items() if not each.proven
+}
 _PAIRS = {
     ResultId(f"{PAIRED[second].layer}.pairs", f"{second}_with_{first}"): combination_of(first, second)
     for first, second in pairs_of(PAIRED)
 }
-_STAGES = (_singles("forms", INGREDIENTS.keys() - SENT.keys()), _singles("values", SENT), _PAIRS)
+_STAGES = (_FORMS, _singles("values", SENT), _PAIRS, _UNPROVEN)
 """Each is made in every mode before the next, while the server still has its prompts in its cache."""
 _CASES = {case: combination for cases in _STAGES for case, combination in cases.items()}
 _STAGE_OF = {case.feature: stage for stage, cases in enumerate(_STAGES) for case in cases}
@@ -48,10 +55,18 @@ async def _survey(trial: Trial) -> Survey:
     return Survey(trial)
 
 
+def _selected(cases: dict[ResultId, Combination], trial: Trial) -> list[Combination]:
+    return [cases[case] for case in cases if case._replace(mode=trial.mode.name) in trial.context.selected]
+
+
 async def _cover(stage: int, trial: Trial) -> Survey:
     survey, cases = await trial.fixture(_survey), _STAGES[stage]
-    selected = [cases[case] for case in cases if case._replace(mode=trial.mode.name) in trial.context.selected]
-    await survey.cover(selected, stage, are_pairs=cases is _PAIRS)
+    shared = []
+    if cases is _FORMS:
+        pairs, forms, unproven = (_selected(each, trial) for each in (_PAIRS, _FORMS, _UNPROVEN))
+        # The vendor's own service may refuse an unproven form, which must not end the sharing for the others.
+        shared = [[*pairs, *hardest_first(forms + unproven)], [*pairs, *hardest_first(forms)]]
+    await survey.cover(_selected(cases, trial), stage, are_pairs=cases is _PAIRS, shared=shared)
     return survey
 
 
@@ -83,6 +98,8 @@ async def _outcome(trial: Trial) -> Outcome:
             if cause == combination or found.differs(ACCEPTED):
                 return replace(found, cause=found.cause or str(case))
     trial.evidence.clear()
+    if combination in survey.unwritable:
+        return skipped("form_has_no_place")
     if (within := survey.cause_in(combination)) is None:
         return accepted("answered_in_bundle", reply) if (reply := survey.reply_for(combination)) else survey.ended
     owner = next((INGREDIENTS[name].owner for name in leading(within)), None)
@@ -125,6 +142,9 @@ async def _standing_on(trial: Trial, cause: Combination, found: Outcome, prompt:
                 if is_doubtful and alone.verdict is not Verdict.HONOURED:
                     return owner[0].id
         return None
+    for other in (INGREDIENTS[name].stands_on for name in in_order(cause)):
+        if other and found.verdict is Verdict.REJECTED and (await outcome_of(other, trial)).verdict is found.verdict:
+            return other.id
     status = found.facts.get("status")
     harmless = {} if status else known_faults(trial, control)
     alike = (
@@ -144,11 +164,20 @@ def _use(combination: Combination) -> Use:
     return Use(_described(combination), partial(composed, combination), remove)
 
 
+def _is_deep(combination: Combination) -> bool:
+    """JSON mode beside a named tool would take a request of its own in each mode."""
+    is_rare_pair = combination >= {"json_object", "named"}
+    return is_rare_pair or any(INGREDIENTS[name].deep for name in combination)
+
+
 def _declared(identifier: str, title: str, method: str, **terms: Any) -> Probe:
-    uses = {case.part: _use(combination) for case, combination in _CASES.items() if case.feature == identifier}
-    declare = feature(
-        identifier, title, uses, expected=ACCEPTED, phase=Phase.COMBINED, stage=_STAGE_OF[identifier], **terms
-    )
+    cases = {
+        case.part: Case(_use(combination), _outcome, deep=_is_deep(combination))
+        for case, combination in _CASES.items()
+        if case.feature == identifier
+    }
+    terms.setdefault("expected", ACCEPTED)
+    declare = feature(identifier, title, cases, phase=Phase.COMBINED, stage=_STAGE_OF[identifier], **terms)
     return replace(declare(_outcome), method=method)
 
 
@@ -182,6 +211,14 @@ _pairs = partial(
 )
 
 params_forms = _forms("params.forms", "Are settings accepted in each form that OpenAI accepts?")
+schema_only = _forms(
+    _SCHEMA_ONLY,
+    "Is a form that only the schema allows answered, or clearly refused?",
+    method=f"Send each form that no recording shows the vendor to take, {_HOW} A refusal is no fault here.",
+    fix="Accept the form and pass its text on to the model, or refuse it with 400.",
+    expected=ACCEPTED + REJECTED,
+    acceptable=ACCEPTED,
+)
 messages_forms = _forms("messages.forms", "Do messages arrive in each form that OpenAI accepts?")
 structured_forms = _forms("structured.forms", "Is an output schema accepted in each form that OpenAI accepts?")
 tools_forms = _forms("tools.forms", "Do tools and their rounds arrive in each form that OpenAI accepts?")

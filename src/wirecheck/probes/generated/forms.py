@@ -1,4 +1,4 @@
-"""The legal ways to write a history or a schema in any API, and those that each dialect lists as its own."""
+"""The forms that need content of our own, and so are in no schema; then the derived ones, and each dialect's."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,18 +6,22 @@ from typing import Any
 
 from wirecheck.experiment.prompts import FILLER, NOTE, assistant, system, user
 from wirecheck.experiment.uses import Edit, each_message, form, in_question, inserting, opening, question
+from wirecheck.probes.generated.derived import DERIVED, SHARED_TOOL, in_output, in_tool, with_property
 from wirecheck.probes.generated.ingredient import Ingredient, recognised
-from wirecheck.probes.generated.shapes import answered_round, before_question, has_in_a_row
+from wirecheck.probes.generated.shapes import answered_round, before_question
 from wirecheck.probes.messages.structure import IMAGES
-from wirecheck.probes.tools.rounds import with_round
-from wirecheck.wire.jsontext import as_dict, as_int, as_list
+from wirecheck.probes.tools.choice import choice_named
+from wirecheck.probes.tools.kit import WEATHER
+from wirecheck.wire.apis.derived import SPARE_CALL, SPARE_TOOL
+from wirecheck.wire.jsontext import as_dict, as_list
 from wirecheck.wire.modes import DIALECTS
-from wirecheck.wire.prompt import Media, Message, OutputFormat, Prompt, Tool
+from wirecheck.wire.prompt import Media, Message, Prompt, Tool
 from wirecheck.wire.schemawords import Schema, nodes, object_of
 from wirecheck.wire.toolcalls import ToolCall, tool_call
 
 _TEXT = {"type": "string"}
 _LONGEST_ID = 40
+_SPARE_TOOL = Tool(SPARE_TOOL, NOTE, {"type": "object", "properties": {"v": _TEXT}})
 
 
 def _shape(layer: str, what: str, add: Edit, is_in: Callable[[Prompt], object], **terms: Any) -> Ingredient:
@@ -45,18 +49,6 @@ def _earlier(*turns: Message) -> Edit:
 
 
 _MESSAGES = {
-    "assistant_first": _shape(
-        "messages",
-        "a conversation that the assistant opens",
-        inserting(opening, assistant(NOTE)),
-        lambda p: [each.role for each in p.messages[opening(p.messages) :][:1]] == ["assistant"],
-    ),
-    "consecutive_assistant": _shape(
-        "messages",
-        "two assistant messages in a row",
-        _earlier(user(FILLER), assistant(NOTE), assistant(NOTE)),
-        has_in_a_row("assistant", "assistant"),
-    ),
     "empty_system": _shape(
         "messages",
         "an empty system message",
@@ -123,12 +115,24 @@ def _calls_a_tool_not_offered(prompt: Prompt) -> bool:
 
 
 _ROUNDS = {
-    "user_after_result": _shape(
+    "spare_tool": _shape(
         "tools",
-        "a user message straight after a tool's result",
-        before_question(with_round(NOTE)),
-        has_in_a_row("tool", "user"),
-        needs=("round",),
+        "a second tool",
+        lambda prompt: prompt.but(tools=(*prompt.tools, _SPARE_TOOL)),
+        lambda prompt: any(tool.name == SPARE_TOOL for tool in prompt.tools),
+        needs=("tools",),
+    ),
+    "spare_round": _round_where(
+        "a further tool round", lambda call: replace(call, id=SPARE_CALL), _any_call(lambda call: call.id == SPARE_CALL)
+    ),
+    "forced_call": _shape(
+        "tools",
+        "a call that is both invited and forced",
+        lambda prompt: prompt.but(forced_tool=WEATHER.name, forms=(*prompt.forms, "forced_call")),
+        lambda prompt: prompt.forced_tool == WEATHER.name,
+        needs=("tools",),
+        takes=("choice", "ending", "output"),
+        stands_on=choice_named,
     ),
     "results_reversed": _shape(
         "tools",
@@ -166,10 +170,15 @@ _ROUNDS = {
         lambda call: tool_call(call.id, call.name, "{}"),
         _any_call(lambda call: call.parsed == {}),
     ),
+    "empty_arguments": _round_where(
+        "an earlier call whose arguments are an empty string",
+        lambda call: replace(call, arguments="", parsed=None),
+        _any_call(lambda call: not call.arguments and call.type == "function"),
+    ),
     "malformed_arguments": _round_where(
         "an earlier call whose arguments are not JSON",
         lambda call: tool_call(call.id, call.name, '{"city":"Par'),
-        _any_call(lambda call: call.parsed is None and call.type == "function"),
+        _any_call(lambda call: call.arguments and call.parsed is None and call.type == "function"),
     ),
     "nested_arguments": _round_where(
         "an earlier call with a list, an object and null among its arguments",
@@ -188,12 +197,6 @@ _ROUNDS = {
 _NOTED = {"type": "string", "enum": [NOTE]}
 _Kind = tuple[str, Schema, Callable[[Schema], object]]
 _OF_ANY_SCHEMA: dict[str, _Kind] = {
-    "number": (
-        "a number",
-        {"type": "number", "exclusiveMinimum": 0, "maximum": 9},
-        lambda n: n.get("type") == "number",
-    ),
-    "const": ("const", _TEXT | {"const": "k"}, lambda node: "const" in node),
     "nullable_object": (
         "an object or null",
         {"anyOf": [object_of(w=_TEXT), {"type": "null"}]},
@@ -228,38 +231,10 @@ _OF_TOOLS: dict[str, _Kind] = _OF_ANY_SCHEMA | {
         _TEXT | {"encrypted": False, "strict": True},
         lambda node: {"encrypted", "strict"} & node.keys(),
     ),
-    # Servers that compile a grammar refuse far smaller bounds than those that would exhaust them.
-    "large_length": (
-        "a large maxLength",
-        _TEXT | {"maxLength": 4096},
-        lambda n: (as_int(n.get("maxLength")) or 0) > 2000,
-    ),
-    "safe_integer": (
-        "the bounds of a safe integer",
-        {"type": "integer", "minimum": 1 - 2**53, "maximum": 2**53 - 1},
-        lambda node: (as_int(node.get("maximum")) or 0) > 2**32,
-    ),
-    "one_of": ("oneOf", {"oneOf": [_TEXT, {"type": "boolean"}]}, lambda node: "oneOf" in node),
-    "all_of": ("allOf", {"allOf": [_TEXT]}, lambda node: "allOf" in node),
     "any_value": (
         "a parameter without a type",
         {"description": "Any"},
         lambda node: "description" in node and not node.keys() - {"description", "title"},
-    ),
-    "map": (
-        "a map",
-        {"type": "object", "additionalProperties": _TEXT},
-        lambda node: isinstance(node.get("additionalProperties"), dict),
-    ),
-    "none_required": (
-        "an empty list of required fields",
-        {"type": "object", "properties": {}, "required": []},
-        lambda node: node.get("required") == [],
-    ),
-    "pattern": (
-        "a pattern with classes, and lengths",
-        _TEXT | {"pattern": r"^\w+\d$", "minLength": 1, "maxLength": 9},
-        lambda node: "pattern" in node,
     ),
 }
 _OF_OUTPUT: dict[str, _Kind] = _OF_ANY_SCHEMA | {
@@ -268,7 +243,6 @@ _OF_OUTPUT: dict[str, _Kind] = _OF_ANY_SCHEMA | {
         _TEXT | {"title": "V", "description": "A word"},
         lambda node: isinstance(node.get("title") or node.get("description"), str),
     ),
-    "format": ("a format", _TEXT | {"format": "date"}, lambda node: isinstance(node.get("format"), str)),
     "array_of_objects": (
         "an array of objects",
         {"type": "array", "items": object_of(w=_TEXT)},
@@ -277,30 +251,23 @@ _OF_OUTPUT: dict[str, _Kind] = _OF_ANY_SCHEMA | {
 }
 
 
-def _test_tool(name: str, schema: Schema) -> Tool:
-    """Each holds the note once, so that the count shows a tool which is dropped for its schema."""
-    return Tool(f"t_{name}", "Test" if NOTE in str(schema) else NOTE, schema)
-
-
 def _in_tool(name: str, what: str, value: Schema, is_it: Callable[[Schema], object]) -> Ingredient:
-    added = _test_tool(name, {"type": "object", "properties": {"v": value}})
     return _shape(
         "tools",
         f"{what} in a tool's schema",
-        lambda prompt: prompt.but(tools=(*prompt.tools, added)),
+        in_tool({"properties": {name: value}}),
         lambda prompt: any(is_it(node) for tool in prompt.tools for node in nodes(tool.parameters)),
-        needs=("tools", "tool_enum") if NOTE in str(value) and value is not _NOTED else ("tools",),
+        needs=("tool_enum",) if NOTE in str(value) and value is not _NOTED else ("schema_tool",),
     )
 
 
-def _at_root(name: str, what: str, keywords: Schema, is_it: Callable[[Schema], object], *needs: str) -> Ingredient:
-    added = _test_tool(name, {"type": "object", "properties": {"v": _TEXT}} | keywords)
+def _at_root(what: str, keywords: Schema, is_it: Callable[[Schema], object], *needs: str) -> Ingredient:
     return _shape(
         "tools",
         f"{what} in a tool's schema",
-        lambda prompt: prompt.but(tools=(*prompt.tools, added)),
+        in_tool(keywords),
         lambda prompt: any(is_it(as_dict(tool.parameters)) for tool in prompt.tools),
-        needs=("tools", *needs),
+        needs=needs or ("schema_tool",),
     )
 
 
@@ -313,41 +280,32 @@ _NODE = {"$ref": "#/$defs/n"}
 _TREE = {"type": "object", "properties": {"w": _TEXT, "below": {"type": "array", "items": _NODE}}}
 
 
-def _in_output(what: str, change: Callable[[Schema], Schema], is_it: Callable[[Schema], object]) -> Ingredient:
-    return _shape(
-        "structured",
-        f"{what} in an output schema",
-        lambda p: p.but(output=OutputFormat(change(as_dict(p.output and p.output.schema)), strict=True)),
-        lambda prompt: prompt.output and any(map(is_it, nodes(prompt.output.schema))),
-        needs=("json_schema",),
-        bare=True,  # An output format would keep some servers from calling the tools in the same request.
-    )
-
-
-def _with_property(name: str, value: Schema) -> Callable[[Schema], Schema]:
-    return lambda schema: schema | object_of(**schema.get("properties", {}), **{name: value})
-
-
 _SCHEMAS = {
+    "schema_tool": _shape(
+        "tools",
+        "a tool without required parameters",
+        in_tool({}),
+        lambda prompt: any(tool.name == SHARED_TOOL.name for tool in prompt.tools),
+        needs=("tools",),
+    ),
     **{f"tool_{name}": _in_tool(name, *kind) for name, kind in _OF_TOOLS.items()},
     "tool_root_description": _at_root(
-        "root_description", "a description at the top", {"description": NOTE}, lambda root: root.get("description")
+        "a description at the top", {"description": NOTE}, lambda root: root.get("description")
     ),
     "tool_definitions": _at_root(
-        "definitions",
         "what a $ref points to",
-        {"properties": {"v": _NODE}, "$defs": {"n": _NOTED}},
+        {"properties": {"noted": {"$ref": "#/$defs/noted"}}, "$defs": {"noted": _NOTED}},
         lambda root: root.get("$defs"),
         "tool_enum",
     ),
     "tool_recursion": _at_root(
-        "recursion", "a recursive $ref", {"properties": {"v": _NODE}, "$defs": {"n": _TREE}}, _has_recursion
+        "a recursive $ref", {"properties": {"tree": _NODE}, "$defs": {"n": _TREE}}, _has_recursion
     ),
     **{
-        f"output_{name}": _in_output(what, _with_property(name, value), is_it)
+        f"output_{name}": in_output(what, with_property(name, value), is_it)
         for name, (what, value, is_it) in _OF_OUTPUT.items()
     },
-    "output_schema_uri": _in_output(
+    "output_schema_uri": in_output(
         "$schema", lambda s: s | {"$schema": "https://json-schema.org/draft/2020-12/schema"}, lambda n: "$schema" in n
     ),
 }
@@ -357,8 +315,10 @@ def _of_dialects() -> dict[str, Ingredient]:
     found: dict[str, Ingredient] = {}
     for name, each in (item for dialect in DIALECTS.values() for item in dialect.forms.items() if item[1].layer):
         takes = (*each.takes, *(found[name].takes if name in found else ()))
-        found[name] = Ingredient(form(each.what, name), each.layer, each.needs, takes, each.bare)
+        found[name] = Ingredient(
+            form(each.what, name), each.layer, each.needs, takes, each.bare, proven=each.proven, deep=each.deep
+        )
     return found
 
 
-FORMS: dict[str, Ingredient] = _MESSAGES | _ROUNDS | _SCHEMAS | _of_dialects()
+FORMS: dict[str, Ingredient] = _MESSAGES | _ROUNDS | _SCHEMAS | DERIVED | _of_dialects()

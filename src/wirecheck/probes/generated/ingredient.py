@@ -22,8 +22,13 @@ class Ingredient:
     """Two that take the same thing cannot be in one request."""
     bare: bool | None = False
     """It shares a request only with others that are. None goes with both."""
-    alone: bool = False
-    """It shares a request only with what it needs."""
+    is_long: bool = False
+    """A failure that takes two such is one of size."""
+    proven: bool = True
+    """The vendor's own service is known to take it. Otherwise it is a part of `params.schema_only`."""
+    deep: bool = False
+    stands_on: Probe | None = None
+    """A feature that some of the vendor's own models refuse, and then refuse this too."""
     owner: tuple[Probe, str] | None = None
     """The feature, and its part, that tests it alone. Without one, it is a part of `LAYER.forms` or `LAYER.values`."""
     is_lost: Callable[[Reply], object] | None = None

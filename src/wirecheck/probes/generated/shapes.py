@@ -7,14 +7,27 @@ from itertools import pairwise
 from wirecheck.experiment.calls import Reply, ReplyState
 from wirecheck.experiment.declaration import Probe
 from wirecheck.experiment.prompts import FILLER, NOTE, assistant, to_copy, user
-from wirecheck.experiment.uses import Edit, Use, after, form, in_question, question, setting, tools
+from wirecheck.experiment.uses import (
+    Edit,
+    Use,
+    after,
+    each_message,
+    form,
+    in_question,
+    inserting,
+    question,
+    setting,
+    tools,
+)
 from wirecheck.probes import structured
 from wirecheck.probes.generated.ingredient import Ingredient, owned, recognised
 from wirecheck.probes.messages import roles, sequences, structure
-from wirecheck.probes.params import fields, logits, sampling, stop
+from wirecheck.probes.messages.media import pdf_url
+from wirecheck.probes.params import fields, limits, logits, sampling, stop
 from wirecheck.probes.tools import arguments, calls, choice, rounds
 from wirecheck.probes.tools.kit import INVITATIONS, OFFERED, WEATHER
-from wirecheck.wire.prompt import Prompt, Tool
+from wirecheck.wire.modes import CHAT
+from wirecheck.wire.prompt import Media, Message, Prompt, Tool
 from wirecheck.wire.schemawords import object_of
 
 _COPY = to_copy("fig plum")
@@ -22,6 +35,8 @@ _COPY = to_copy("fig plum")
 ASK = f"Do not use JSON. {_COPY}"
 _STRICT = Tool("save_word", "Save", object_of(word={"type": "string"}), strict=True)
 _IN_PARTS = in_question(lambda asked: user((f"{FILLER} ", f"{NOTE} {asked.text}")))
+_FILE, _NEWER_LIMIT = structure.file.uses[CHAT][""], limits.max_completion_tokens.uses[CHAT][""]
+_WITH_FILE = user((FILLER, Media("file", pdf_url(FILLER))))
 _NOTED = replace(WEATHER, description=f"{WEATHER.description}. {NOTE}")
 
 
@@ -90,7 +105,9 @@ PAIRED: dict[str, Ingredient] = {
     "parts": owned(structure.text_parts, "user", use=recognised("text parts", _IN_PARTS, _has_text_parts)),
     "image": owned(structure.image),
     "tools": owned(
-        calls.call, use=replace(OFFERED, add=lambda prompt: inviting(prompt).but(tools=(_NOTED,))), takes=("tools",)
+        calls.call,
+        use=replace(OFFERED, add=lambda prompt: inviting(prompt).but(tools=(_NOTED,))),
+        takes=("tools", "call"),
     ),
     "round": Ingredient(
         recognised("a finished tool round", before_question(answered_round), has_in_a_row("tool", "assistant")),
@@ -147,7 +164,26 @@ PAIRED: dict[str, Ingredient] = {
 }
 """In the order in which they are added to a prompt."""
 
+
+def _in_parts(role: str, add: Edit, *needs: str) -> Ingredient:
+    use = replace(structure.text_parts.uses[CHAT][role], add=add)
+    return owned(structure.text_parts, role, use=use, needs=needs)
+
+
+def _system_in_parts(message: Message) -> Message:
+    return replace(message, content=message.parts) if message.role == "system" else message
+
+
 SHAPES = PAIRED | {
+    "system_parts": _in_parts("system", each_message(_system_in_parts), "system"),
+    "assistant_parts": _in_parts("assistant", inserting(question, user(FILLER), assistant((NOTE,))), "history"),
+    "file": owned(
+        structure.file, use=replace(_FILE, add=inserting(question, _WITH_FILE, assistant(FILLER))), needs=("history",)
+    ),
+    "newer_limit": owned(
+        limits.max_completion_tokens,
+        use=replace(_NEWER_LIMIT, add=lambda p: p.but(limit_field="max_completion_tokens")),
+    ),
     "developer": owned(roles.developer_role, takes=("system",)),
     "replayed": owned(
         fields.defaults,

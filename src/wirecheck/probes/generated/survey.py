@@ -1,6 +1,6 @@
 """Sends every selected case in few requests, and reduces each failure to its smallest cause."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.minimising import drop_runs
@@ -14,8 +14,10 @@ from wirecheck.probes.generated.combinations import (
     composed,
     covers,
     in_order,
+    is_possible,
     leading,
     next_combination,
+    unwritten,
 )
 from wirecheck.probes.generated.inspection import flaw, known_faults, prompt_for
 from wirecheck.wire.errors import ErrorKind
@@ -45,6 +47,8 @@ class Survey:
         """The causes that fail as a feature in them does alone, with the id of that feature."""
         self._lessons = trial.context.generated
         self._passed: dict[Combination, Reply] = {}
+        self.unwritable: set[Combination] = set()
+        """The cases that have no place in a request as this server takes it."""
         self._cleared: set[Combination] = set()
         """The cases that a search has seen not to fail."""
         self._most_causes = len(self.causes) + _MOST_CAUSES
@@ -56,13 +60,51 @@ class Survey:
     def cause_in(self, combination: Combination) -> Combination | None:
         return next((cause for cause in self.causes if cause <= combination), None)
 
-    async def cover(self, cases: Sequence[Combination], stage: int, *, are_pairs: bool) -> None:
+    async def cover(
+        self, cases: Sequence[Combination], stage: int, *, are_pairs: bool, shared: Sequence[Sequence[Combination]] = ()
+    ) -> None:
+        """`shared` has lists of cases from several stages, to be tried together first."""
         self._stage = stage
         try:
             await self._try_suspects(frozenset().union(*cases))
+            for each in shared:
+                await self._cover_until_a_failure(each)
             await self._cover(cases, are_pairs=are_pairs)
         except Concluded as early:
             self.ended = early.outcome
+
+    async def _cover_until_a_failure(self, cases: Sequence[Combination]) -> None:
+        """Where all is well, one set of requests serves every stage. A failure is left for its own stage to explain."""
+        avoided = [*self.causes, *self._lessons.suspects]
+        cases = [case for case in cases if not any(each <= case for each in avoided)]
+        for _ in range(len(cases)):
+            if not (cases := self._open(cases)):
+                return
+            if (sent := await self._next(cases, avoided)) is None:
+                continue
+            if any(large <= sent for large in self._lessons.too_large) or await self._flaw(sent):
+                return
+
+    async def _next(self, cases: Sequence[Combination], avoided: Collection[Combination]) -> Combination | None:
+        """Returns cases that can go together, with only forms that are in the request's bytes, and with the first."""
+        mode, first = self._trial.mode, cases[0]
+        if await self._unwritten(first):
+            self.unwritable.add(first)
+            return None
+        while hidden := await self._unwritten(sent := next_combination(cases, avoided, mode)):
+            if hidden & first:
+                cases = [first, *[case for case in cases[1:] if not await self._hides(case, first)]]
+                if await self._unwritten(next_combination(cases, avoided, mode)) & first:
+                    return first
+            cases = [first, *(case for case in cases[1:] if not case & hidden)]
+        return sent
+
+    async def _hides(self, case: Combination, other: Combination) -> bool:
+        return not is_possible(case | other) or bool(await self._unwritten(case | other) & other)
+
+    async def _unwritten(self, combination: Combination) -> Combination:
+        call = self._trial.call(await prompt_for(self._trial, combination))
+        return unwritten(combination, call.fields, self._trial.mode)
 
     async def _try_suspects(self, names: Combination) -> None:
         """Tries by itself what failed in another mode, or uses a feature that fails. That is cheaper than a search."""
@@ -94,7 +136,8 @@ class Survey:
         for _ in range(len(cases) + _MOST_CAUSES):
             if not (cases := self._open(cases)) or len(self.causes) >= self._most_causes:
                 return
-            sent = next_combination(cases, self.causes, self._trial.mode)
+            if not (sent := await self._next(cases, self.causes)):
+                continue
             members = [case for case in cases if case <= sent]
             is_too_large = len(members) > 1 and any(large <= sent for large in self._lessons.too_large)
             if not is_too_large and (found := await self._flaw(sent)):
@@ -136,7 +179,8 @@ class Survey:
         return cases[0]
 
     def _open(self, cases: Sequence[Combination]) -> list[Combination]:
-        return [case for case in cases if self.cause_in(case) is None and not self.reply_for(case)]
+        possible = (case for case in cases if case not in self.unwritable and self.cause_in(case) is None)
+        return [case for case in possible if not self.reply_for(case)]
 
     def _failed_alone(self, name: str) -> bool:
         if (owner := INGREDIENTS[name].owner) is None:
@@ -156,7 +200,7 @@ class Survey:
             return False
         if not (is_certain or cause == failing or await self._flaw(cause, again=True)):
             cause = failing
-        if len(leading(cause)) > _MOST_TO_BLAME:
+        if len(leading(cause)) > _MOST_TO_BLAME or sum(INGREDIENTS[name].is_long for name in cause) > 1:
             return False
         self.causes[cause] = self._stage
         status = found.facts.get("status")
@@ -181,7 +225,7 @@ class Survey:
     async def _flaw(self, combination: Combination, *, again: bool = False) -> Outcome | None:
         reply = await self._trial.ask(await prompt_for(self._trial, combination), int(again))
         if not (found := await flaw(self._trial, combination, reply)):
-            self._passed[combination] = reply
+            self._passed[combination - unwritten(combination, reply.reading.request, self._trial.mode)] = reply
         return found
 
     async def _reduced(self, failing: Combination, fails: Test) -> Combination | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from wirecheck.experiment.prompts import FILLER, NOTE, padding
+from wirecheck.experiment.prompts import NOTE
 from wirecheck.experiment.uses import question
 from wirecheck.probes.generated.ingredient import Ingredient, recognised
 from wirecheck.wire.jsontext import as_dict, to_json_text
@@ -36,7 +36,9 @@ VALUES = {
     "control_token": Value("the text of a control token", "<|endoftext|>", is_counted=True),
     "empty": Value("an empty string", ""),
 }
-_LONG = Value("4,000 characters", f"{padding(1_000)}. ", ".")
+# Each word is one token in any large vocabulary, so that three such texts fit a small window.
+_LONG_WORDS = "remember everything different because tomorrow morning something through country "
+_LONG = Value("4,000 characters", f"{_LONG_WORDS * 50}. ", ".")
 
 
 class _Channel(NamedTuple):
@@ -77,8 +79,6 @@ def _sent(value: Value, channel: _Channel) -> Ingredient:
     text = f"{value.start}{NOTE}{value.end}" if value.end else value.start
 
     def add(text: str, prompt: Prompt) -> Prompt:
-        # With no note before the long text, its control has the same prefix, which a server may have cached.
-        prompt = prompt.reworded(NOTE, FILLER) if value is _LONG else prompt
         conversation = [*prompt.messages]
         first = next(at for at, message in enumerate(conversation) if channel.is_it(message))
         at = question(prompt.messages) if conversation[first].role == "user" else first
@@ -89,7 +89,7 @@ def _sent(value: Value, channel: _Channel) -> Ingredient:
         return any(value.start in each for m in prompt.messages if channel.is_it(m) for each in _texts(m))
 
     use = recognised(f"{value.what} in {channel.what}", partial(add, text), is_in)
-    sent = Ingredient(use, channel.layer, channel.needs, alone=value is _LONG)
+    sent = Ingredient(use, channel.layer, channel.needs, is_long=value is _LONG)
     return replace(sent, counted=text, stand_in=partial(add, "7" * len(text))) if value.is_counted else sent
 
 

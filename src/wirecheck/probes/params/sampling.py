@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from wirecheck.experiment.declaration import ACCEPTED, REJECTED, Confirmation, feature
+from wirecheck.experiment.declaration import ACCEPTED, REJECTED, Case, Confirmation, feature
 from wirecheck.experiment.outcome import Outcome, accepted, altered, honoured, ignored, lacking
 from wirecheck.experiment.trial import Trial, together
 from wirecheck.experiment.uses import Use, setting, special_value
@@ -38,11 +38,21 @@ async def temperature(trial: Trial) -> Outcome:
     return altered("greedy_at_one", *found.free[:2])
 
 
+async def _out_of_range(trial: Trial) -> Outcome:
+    plain = await trial.cheap()
+    return await acceptance_alone(trial, plain, control=plain)
+
+
 @feature(
     "params.temperature_range",
     "Is a temperature outside 0 to 2 refused?",
     {
-        "below": special_value("temperature -1", "temperature", -1, 1, lambda value: value < 0),
+        "below": Case(
+            special_value("temperature -1", "temperature", -1, 1, lambda value: value < 0),
+            _out_of_range,
+            Confirmation.ACCEPTANCE,
+            deep=True,
+        ),
         "above": special_value("temperature 5", "temperature", 5, 1, lambda value: value > 2),
     },
     Confirmation.ACCEPTANCE,
@@ -52,9 +62,8 @@ async def temperature(trial: Trial) -> Outcome:
     expected=REJECTED,
 )
 async def temperature_range(trial: Trial) -> Outcome:
-    """Send temperatures of -1 and 5."""
-    plain = await trial.cheap()
-    return await acceptance_alone(trial, plain, control=plain)
+    """Send a temperature of 5, and with --deep one of -1."""
+    return await _out_of_range(trial)
 
 
 @feature(

@@ -23,8 +23,16 @@ class Form:
     """What a request must hold for it to be written: the names of shapes, or of other forms."""
     takes: tuple[str, ...] = ()
     """Two forms that take the same thing cannot be in one request."""
-    bare: bool = False
-    """The form goes only in a request of one plain message."""
+    bare: bool | None = False
+    """The form goes only in a request of one plain message. None goes in any."""
+    proven: bool = True
+    """The vendor's own service is known to take it, so a refusal is a fault."""
+    deep: bool = False
+    """A default run leaves it out."""
+
+
+NO_CHANGE = Form(dict, lambda _: False)
+"""A prompt that only some APIs take names such a form, which only those have."""
 
 
 def in_layer(layer: str, *needs: str, **forms: Form) -> dict[str, Form]:
@@ -40,7 +48,7 @@ def objects_at(node: object, place: Place) -> Iterator[Body]:
             yield node
         elif isinstance(step := place[0], str):
             yield from objects_at(node.get(step), place[1:])
-        elif _matches(node, step):
+        elif matches(node, step):
             yield from objects_at(node, place[1:])
 
 
@@ -53,10 +61,10 @@ def edited(node: Any, place: Place, change: Callable[[Body], Body]) -> Any:
         return change(node)
     if isinstance(step := place[0], str):
         return node | {step: edited(node[step], place[1:], change)} if step in node else node
-    return edited(node, place[1:], change) if _matches(node, step) else node
+    return edited(node, place[1:], change) if matches(node, step) else node
 
 
-def _matches(node: Body, wanted: Mapping[str, object]) -> bool:
+def matches(node: Body, wanted: Mapping[str, object]) -> bool:
     return all(node.get(name) == value for name, value in wanted.items())
 
 
@@ -75,35 +83,20 @@ def valued(path: str, value: object, place: Place = (), *, what: str = "", exact
 
     def holds(node: Body) -> bool:
         found = (each[name] for each in objects_at(node, tuple(outer)) if name in each)
-        return any(_is(each, value) if exact else each is not None for each in found)
+        return any(is_same(each, value) if exact else each is not None for each in found)
 
     what = what or (f"{path}: {str(value).lower()}" if exact else f"the {path} field")
     return at(place, put, holds, **{"what": what, "takes": (f"{place}{path}",)} | terms)
 
 
-def each_value(stem: str, path: str, values: tuple[str, ...], place: Place = (), **terms: Any) -> dict[str, Form]:
-    return {f"{stem}_{value}": valued(path, value, place, **terms) for value in values}
-
-
-def left_out(name: str, place: Place, **terms: Any) -> Form:
-    def without(node: Body) -> Body:
-        return {key: value for key, value in node.items() if key != name}
-
-    return at(place, without, lambda node: name not in node, **{"takes": (f"{place}{name}",)} | terms)
-
-
 def spelled_out(name: str, value: object, **terms: Any) -> Form:
     """A field with the value that it has anyway."""
-    return Form(lambda body: {name: value} | body, lambda body: name in body and _is(body[name], value), **terms)
-
-
-def each_null(*names: str, **terms: Any) -> dict[str, Form]:
-    return {f"null_{name}": spelled_out(name, None, what=f"{name}: null", **terms) for name in names}
+    return Form(lambda body: {name: value} | body, lambda body: name in body and is_same(body[name], value), **terms)
 
 
 def null_for(*names: str) -> Form:
     return Form(lambda body: body | {name: body.get(name) for name in names}, lambda body: None in body.values())
 
 
-def _is(found: object, value: object) -> bool:
+def is_same(found: object, value: object) -> bool:
     return found == value and type(found) is type(value)

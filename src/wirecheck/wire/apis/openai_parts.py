@@ -10,7 +10,6 @@ from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.prompt import OutputFormat, Tool
 
 NUMBER = (int, float)
-VERBOSITIES = ("low", "medium", "high")
 NO_PARAMETERS = {"type": "object", "properties": {}}
 ANY_TEXT = {"syntax": "lark", "definition": "start: /[a-z ]+/"}
 """A grammar for a custom tool."""
@@ -25,9 +24,7 @@ COMMON_FORMS = {
     "unknown_field": valued("no_such_field", True, exact=False),
 } | in_layer(
     "params",
-    service_tier_default=valued("service_tier", "default"),
-    store_true=valued("store", True, bare=True),
-    no_obfuscation=valued("stream_options.include_obfuscation", False, streamed=True),
+    store_true=valued("store", True, bare=True, deep=True),
 )
 
 
@@ -35,12 +32,8 @@ def schema_holder_forms(holder: Place) -> dict[str, Form]:
     return in_layer(
         "structured",
         "json_schema",
-        description=valued(
-            "description", "A reply.", holder, exact=False, what="a description of the output format", bare=True
-        ),
-        longest_name=valued(
-            "name", "A-b_" * 16, holder, what="an output format with a name of 64 characters", bare=True
-        ),
+        description=valued("description", "A reply.", holder, exact=False, what="a description of the output format"),
+        longest_name=valued("name", "A-b_" * 16, holder, what="an output format with a name of 64 characters"),
     )
 
 

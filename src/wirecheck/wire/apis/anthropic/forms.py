@@ -1,15 +1,13 @@
 """The ways in which clients write one and the same request to Anthropic's Messages API."""
 
-from typing import Any
-
-from wirecheck.wire.apis.forms import Body, Form, at, in_layer, objects_at, spelled_out, valued
+from wirecheck.wire.apis.derived import MARKER, SPARE_CALL, SPARE_TOOL, Site, derived_forms
+from wirecheck.wire.apis.forms import Body, Form, Place, in_layer, objects_at, spelled_out, valued
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
 
 EPHEMERAL = {"type": "ephemeral"}
 LEAST_BUDGET = 1024
 """The least budget of thinking that is enabled. `max_tokens` must be above it."""
 
-_RESULTS = ("messages", "content", {"type": "tool_result"})
 _CLEARING = {"edits": [{"type": "clear_tool_uses_20250919"}]}
 
 
@@ -17,17 +15,22 @@ def as_blocks(content: object) -> list[Body]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else as_list(content)
 
 
-def _marked(blocks: list[Body]) -> list[Body]:
-    return [*blocks[:-1], *(block | {"cache_control": EPHEMERAL} for block in blocks[-1:])]
+def _blocks(role: str, kind: str) -> Place:
+    return "messages", {"role": role}, "content", {"type": kind}
 
 
-def _has_mark(*place: str) -> Any:
-    return lambda body: any(each.get("cache_control") for each in objects_at(body, place))
+def _with_system_blocks(body: Body) -> Body:
+    return body | {"system": as_blocks(body["system"])} if "system" in body else body
 
 
 def _marking_last_turn(body: Body) -> Body:
     *earlier, last = body["messages"]
-    return body | {"messages": [*earlier, last | {"content": _marked(as_blocks(last["content"]))}]}
+    *blocks, block = as_blocks(last["content"])
+    return body | {"messages": [*earlier, last | {"content": [*blocks, block | {MARKER: EPHEMERAL}]}]}
+
+
+def _has_marked_turn(body: Body) -> bool:
+    return any(block.get(MARKER) for block in objects_at(body, ("messages", "content")))
 
 
 def _with_json_user(body: Body) -> Body:
@@ -43,6 +46,34 @@ def _thinking(kind: str, **more: int) -> Form:
 
     return Form(write, lambda body: as_dict(body.get("thinking")).get("type") == kind, what=f"{kind} thinking")
 
+
+SITES = {
+    "request": Site((), "the request", "params"),
+    "system_text": Site(
+        ("system", {"type": "text"}), "a system block", "messages", ("system",), prepare=_with_system_blocks
+    ),
+    "user_text": Site(_blocks("user", "text"), "a user's text", "messages", ("parts",)),
+    "assistant_text": Site(_blocks("assistant", "text"), "an assistant's text", "messages", ("assistant_parts",)),
+    "image": Site(_blocks("user", "image"), "an image", "messages", ("image",)),
+    # Anthropic refuses citations beside an output format.
+    "file": Site(
+        _blocks("user", "document"), "a document", "messages", ("file",), terms={"citations": {"takes": ("output",)}}
+    ),
+    "call": Site(_blocks("assistant", "tool_use"), "a call", "tools", ("round",)),
+    "result": Site(
+        _blocks("user", "tool_result"),
+        "a tool's result",
+        "tools",
+        ("round",),
+        ("content",),
+        {"tool_use_id": SPARE_CALL},
+        "spare_round",
+    ),
+    "tool": Site(
+        ("tools",), "a tool", "tools", ("tools",), ("description", "strict"), {"name": SPARE_TOOL}, "spare_tool"
+    ),
+    "choice": Site(("tool_choice", {"type": "any"}), "tool_choice", "tools", ("required",)),
+}
 
 FORMS = {
     "thinking_enabled": _thinking("enabled", budget_tokens=LEAST_BUDGET),
@@ -61,32 +92,6 @@ FORMS = {
             what="JSON text as metadata.user_id",
         ),
     ),
-    **in_layer(
-        "messages",
-        cached_system=Form(
-            lambda body: body | ({"system": _marked(as_blocks(body["system"]))} if "system" in body else {}),
-            _has_mark("system"),
-            what="cache_control on a system block",
-            needs=("system",),
-        ),
-        cached_turn=Form(_marking_last_turn, _has_mark("messages", "content"), what="cache_control in a turn"),
-    ),
-    **in_layer(
-        "tools",
-        "tools",
-        cached_tools=Form(
-            lambda body: body | ({"tools": _marked(body["tools"])} if "tools" in body else {}),
-            _has_mark("tools"),
-            what="cache_control on a tool",
-        ),
-        typed_tool=valued("type", "custom", ("tools",), what="a tool with the type custom"),
-        eager_input=valued("eager_input_streaming", True, ("tools",)),
-        failed_result=at(
-            _RESULTS,
-            lambda result: result | {"is_error": True},
-            lambda result: result.get("is_error") is True,
-            what="a result marked is_error",
-            needs=("round",),
-        ),
-    ),
+    **in_layer("messages", cached_turn=Form(_marking_last_turn, _has_marked_turn, what="cache_control in a turn")),
+    **derived_forms("anthropic", SITES),
 }

@@ -3,24 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from wirecheck.wire.apis.forms import (
-    Body,
-    Form,
-    at,
-    each_null,
-    each_value,
-    in_layer,
-    left_out,
-    null_for,
-    objects_at,
-    spelled_out,
-    valued,
-)
+from wirecheck.wire.apis.derived import SPARE_TOOL, Site, derived_forms
+from wirecheck.wire.apis.forms import Body, Form, at, in_layer, null_for, objects_at, spelled_out, valued
 from wirecheck.wire.apis.openai_parts import (
     ANY_TEXT,
     COMMON_FORMS,
-    NO_PARAMETERS,
-    VERBOSITIES,
     first_description,
     further_tool,
     schema_holder_forms,
@@ -29,7 +16,6 @@ from wirecheck.wire.jsontext import as_dict
 
 # What model_dump() makes of a message in openai-python.
 _NULL_FIELDS: Body = {"refusal": None, "annotations": [], "audio": None, "function_call": None}
-_IMAGES = ("messages", "content", "image_url")
 _CALLS = ("messages", "tool_calls")
 _FUNCTIONS = ("tools", "function")
 
@@ -58,24 +44,11 @@ def _as_functions(body: Body) -> Body:
     }
 
 
-def _function_with(what: str, name: str, field: str, value: object) -> Form:
-    function = {
-        "name": name,
-        "description": "Test",
-        "parameters": NO_PARAMETERS | {"properties": {"v": {"type": "string"}}},
-    }
-    return further_tool(
-        what,
-        lambda _: {"type": "function", "function": function | {field: value}},
-        lambda tool: as_dict(tool.get("function")).get(field, 0) == value,
-    )
-
-
 def _custom_tool(what: str, name: str, **more: Any) -> Form:
     return further_tool(
         what,
         lambda description: {"type": "custom", "custom": {"name": name, "description": description, **more}},
-        lambda tool: "custom" in tool and ("format" in as_dict(tool["custom"])) == bool(more),
+        lambda tool: "custom" in tool and ("grammar" in as_dict(as_dict(tool["custom"]).get("format"))) == bool(more),
     )
 
 
@@ -92,6 +65,43 @@ def _allowing_all(body: Body) -> Body:
     names = [{"type": "function", "function": {"name": each["name"]}} for each in objects_at(body, _FUNCTIONS)]
     return body | {"tool_choice": {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": names}}}
 
+
+_TEXT: Body = {"type": "text"}
+SITES = {
+    "request": Site(
+        (),
+        "the request",
+        "params",
+        replaces=("temperature",),
+        terms={
+            "temperature": {"takes": ("call",)},
+            "max_tokens": {"needs": ("newer_limit",)},
+            "parallel_tool_calls": {"needs": ("tools",)},
+            "stream": {"streamed": False},
+            "stream_options": {"streamed": False},
+        },
+    ),
+    "stream_options": Site((), "the request", "params", terms={"stream_options": {"streamed": True}}),
+    "system": Site(_messages("system"), "a system message", "messages", ("system",)),
+    "system_text": Site((*_messages("system"), "content", _TEXT), "a system text", "messages", ("system_parts",)),
+    "user": Site(_messages("user"), "a user message", "messages"),
+    "user_text": Site((*_messages("user"), "content", _TEXT), "a user's text", "messages", ("parts",)),
+    "image_part": Site(("messages", "content", {"type": "image_url"}), "an image part", "messages", ("image",)),
+    "image": Site(("messages", "content", "image_url"), "an image", "messages", ("image",), ("detail",)),
+    "assistant": Site(_messages("assistant"), "an assistant message", "messages", ("history",)),
+    "result": Site(_messages("tool"), "a tool's result", "tools", ("round",)),
+    "tool": Site(
+        _FUNCTIONS,
+        "a tool",
+        "tools",
+        ("tools",),
+        ("description", "parameters", "strict"),
+        {"name": SPARE_TOOL},
+        "spare_tool",
+    ),
+    "custom_tool": Site(("tools", "custom"), "a custom tool", "tools", ("custom_tool",), ("description",)),
+    "format": Site(("response_format", "json_schema"), "an output format", "structured", ("json_schema",)),
+}
 
 FORMS = {
     **COMMON_FORMS,
@@ -122,15 +132,12 @@ FORMS = {
     "strict_false": at(_FUNCTIONS, lambda function: {"strict": False} | function, lambda f: f.get("strict") is False),
     **in_layer(
         "params",
-        **each_value("verbosity", "verbosity", VERBOSITIES),
-        **each_null("n", "logprobs", "frequency_penalty", "reasoning_effort", "max_completion_tokens"),
-        **each_null("stream_options", streamed=False),
-        stored_metadata=valued("metadata", {"purpose": "test"}, exact=False, needs=("store_true",), bare=True),
+        stored_metadata=valued(
+            "metadata", {"purpose": "test"}, exact=False, needs=("store_true",), bare=True, deep=True
+        ),
     ),
     **in_layer(
         "messages",
-        **each_value("image_detail", "detail", ("auto", "high"), _IMAGES, needs=("image",)),
-        no_image_detail=left_out("detail", _IMAGES, what="an image without detail", needs=("image",)),
         named_system=valued(
             "name", "guide", _messages("system"), exact=False, what="a system message with a name", needs=("system",)
         ),
@@ -148,10 +155,6 @@ FORMS = {
     **in_layer(
         "tools",
         "tools",
-        null_description=_function_with("a tool whose description is null", "f_a", "description", None),
-        blank_description=_function_with("a tool whose description is empty", "f_b", "description", ""),
-        null_strict=_function_with("a tool whose strict is null", "f_c", "strict", None),
-        empty_parameters=_function_with("a tool whose parameters are {}", "f_d", "parameters", {}),
         custom_tool=_custom_tool("a custom tool", "shell_a"),
         grammar_tool=_custom_tool(
             "a custom tool with a grammar", "shell_b", format={"type": "grammar", "grammar": ANY_TEXT}
@@ -175,4 +178,5 @@ FORMS = {
         ),
     ),
     **schema_holder_forms(("response_format", "json_schema")),
+    **derived_forms("chat", SITES),
 }

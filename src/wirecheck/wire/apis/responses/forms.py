@@ -3,23 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from wirecheck.wire.apis.forms import (
-    Body,
-    Form,
-    at,
-    each_null,
-    each_value,
-    in_layer,
-    null_for,
-    objects_at,
-    spelled_out,
-    valued,
-)
+from wirecheck.wire.apis.derived import SPARE_TOOL, Site, derived_forms
+from wirecheck.wire.apis.forms import NO_CHANGE, Body, Form, at, in_layer, null_for, objects_at, spelled_out, valued
 from wirecheck.wire.apis.openai_parts import (
     ANY_TEXT,
     COMMON_FORMS,
     NO_PARAMETERS,
-    VERBOSITIES,
     first_description,
     further_tool,
     schema_holder_forms,
@@ -27,7 +16,6 @@ from wirecheck.wire.apis.openai_parts import (
 from wirecheck.wire.jsontext import as_dict, as_list
 from wirecheck.wire.schemawords import object_of
 
-_IMAGES = ("input", "content", {"type": "input_image"})
 _REPLIES = ("input", {"role": "assistant"})
 _CITATION = {
     "type": "url_citation",
@@ -74,14 +62,6 @@ def _function(name: str, description: str | None = "Test") -> Body:
     return {"type": "function", "name": name, "description": description, "parameters": parameters, "strict": False}
 
 
-def _function_with(what: str, name: str, field: str, value: object) -> Form:
-    return further_tool(
-        what,
-        lambda _: _function(name) | {field: value},
-        lambda tool: tool.get("type") == "function" and field in tool and tool[field] == value,
-    )
-
-
 def _of_kind(what: str, kind: str, make: Callable[[str], Body], **terms: Any) -> Form:
     return further_tool(
         what, lambda description: {"type": kind} | make(description), lambda t: t.get("type") == kind, **terms
@@ -97,7 +77,7 @@ def _custom_tool(what: str, name: str, **more: Any) -> Form:
     return further_tool(
         what,
         lambda description: {"type": "custom", "name": name, "description": description, **more},
-        lambda tool: tool.get("type") == "custom" and ("format" in tool) == bool(more),
+        lambda tool: tool.get("type") == "custom" and ("definition" in as_dict(tool.get("format"))) == bool(more),
     )
 
 
@@ -142,6 +122,39 @@ def _as_string(body: Body) -> Body:
     return body | {"input": body["input"][-1]["content"]}
 
 
+SITES = {
+    "request": Site(
+        (),
+        "the request",
+        "params",
+        replaces=("temperature",),
+        terms={
+            "temperature": {"takes": ("call",)},
+            "stream": {"streamed": False},
+            "stream_options": {"streamed": False},
+        },
+    ),
+    "stream_options": Site((), "the request", "params", terms={"stream_options": {"streamed": True}}),
+    "user": Site(("input", {"role": "user"}), "a user message", "messages"),
+    "user_text": Site(("input", "content", {"type": "input_text"}), "an input text", "messages", ("parts",)),
+    "image": Site(("input", "content", {"type": "input_image"}), "an image", "messages", ("image",), ("detail",)),
+    "file": Site(("input", "content", {"type": "input_file"}), "a file", "messages", ("file",)),
+    "assistant": Site(_REPLIES, "an assistant message", "messages", ("history",)),
+    "call": Site(("input", {"type": "function_call"}), "a call", "tools", ("round",)),
+    "result": Site(("input", {"type": "function_call_output"}), "a tool's result", "tools", ("round",)),
+    "tool": Site(
+        ("tools", {"type": "function"}),
+        "a tool",
+        "tools",
+        ("tools",),
+        ("description", "parameters", "strict"),
+        {"name": SPARE_TOOL},
+        "spare_tool",
+    ),
+    "custom_tool": Site(("tools", {"type": "custom"}), "a custom tool", "tools", ("custom_tool",), ("description",)),
+    "format": Site(("text", "format", {"type": "json_schema"}), "an output format", "structured", ("json_schema",)),
+}
+
 FORMS = {
     **COMMON_FORMS,
     "text_format": spelled_out("text", {"format": {"type": "text"}}),
@@ -149,24 +162,16 @@ FORMS = {
     "truncation": spelled_out("truncation", "disabled"),
     "metadata": valued("metadata", {"purpose": "test"}, exact=False),
     "nulls": null_for("previous_response_id", "instructions"),
+    "forced_call": NO_CHANGE,
     "replayed_item": _with_ids(lambda item: item.get("role") == "assistant", "msg", _as_output),
     **in_layer(
         "params",
-        **each_value("verbosity", "text.verbosity", VERBOSITIES),
-        **each_value("reasoning_summary", "reasoning.summary", ("auto", "detailed")),
-        **each_null("top_p", "metadata", "parallel_tool_calls"),
-        **each_null("reasoning", "include", "truncation", bare=True),
         reasoning_context=valued("reasoning.context", "all_turns", exact=False),
         encrypted_reasoning=_including("reasoning.encrypted_content"),
         client_metadata=valued("client_metadata", {"turn_id": "1"}, exact=False),
-        truncation_auto=valued("truncation", "auto"),
-        background_false=valued("background", False),
-        empty_instructions=spelled_out("instructions", "", what="empty instructions"),
-        empty_tools=spelled_out("tools", [], what="an empty list of tools", bare=True),
     ),
     **in_layer(
         "messages",
-        **each_value("image_detail", "detail", ("auto", "high"), _IMAGES, needs=("image",)),
         string_input=Form(_as_string, lambda b: isinstance(b.get("input"), str), what="input as a string", bare=True),
         typed_string=at(
             ("input",),
@@ -198,22 +203,12 @@ FORMS = {
     **in_layer(
         "tools",
         "tools",
-        null_description=_function_with("a tool whose description is null", "f_a", "description", None),
-        blank_description=_function_with("a tool whose description is empty", "f_b", "description", ""),
-        null_strict=_function_with("a tool whose strict is null", "f_c", "strict", None),
-        empty_parameters=_function_with("a tool whose parameters are {}", "f_d", "parameters", {}),
-        null_parameters=_function_with("a tool whose parameters are null", "f_e", "parameters", None),
-        no_strict=further_tool(
-            "a tool without strict",
-            lambda _: {name: value for name, value in _function("f_f").items() if name != "strict"},
-            lambda tool: tool.get("type") == "function" and "strict" not in tool,
-        ),
         custom_tool=_custom_tool("a custom tool", "shell_a"),
         grammar_tool=_custom_tool("a custom tool with a grammar", "shell_b", format={"type": "grammar"} | ANY_TEXT),
         namespace=_of_kind("a namespace of tools", "namespace", lambda text: _namespace("group", text)),
-        # The request ends in the user's question, so that a call is made beside it.
+        # A search is billed apart from tokens. The model cannot make one while it must call a function.
         web_search=_of_kind(
-            "the web_search tool", "web_search", lambda _: {"external_web_access": False}, takes=("ending",)
+            "the web_search tool", "web_search", lambda _: {"external_web_access": False}, needs=("forced_call",)
         ),
         tool_search=_of_kind(
             "the tool_search tool",
@@ -247,4 +242,5 @@ FORMS = {
         ),
     ),
     **schema_holder_forms(("text", "format", {"type": "json_schema"})),
+    **derived_forms("responses", SITES),
 }
