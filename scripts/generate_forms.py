@@ -482,7 +482,7 @@ def order_rows():
             name = f"{second}_after_{first}"
             row = FormRow(LISTED_NAMES.get(name, name), " ".join(apis), ORDER, f"{first} {second}", "null", "rule", 0)
             recorded = [pair for api in apis for pair in prompts_to(api)]
-            yield counted(row, lambda prompt, row=row: has_order(prompt, *row.field.split()), recorded)
+            yield counted(row, lambda prompt, row=row: has_order(*row.field.split(), prompt), recorded)
 
 
 def sources():

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 from wirecheck.experiment.prompts import FILLER, NOTE, assistant, user
@@ -87,7 +88,7 @@ def _keyword(row: FormRow, number: int) -> Ingredient:
     return Ingredient(use, "tools", ("schema_tool",), takes=(f"root {row.field}",) if is_at_root else ())
 
 
-def has_order(prompt: Prompt, first: str, second: str) -> bool:
+def has_order(first: str, second: str, prompt: Prompt) -> bool:
     """`start` stands after the opening instructions, and so comes before no instruction."""
     kinds = ["call" if each.calls else "result" if each.role == "tool" else each.role for each in prompt.messages]
     kinds.insert(opening(prompt.messages), "start")
@@ -100,36 +101,49 @@ def _turn(kind: str, call_id: str, text: str) -> Message:
     return Message("tool", text, call_id=call_id) if kind == "result" else Message(kind, text)
 
 
+def _instructions(first: str, second: str) -> Ingredient:
+    """A request has one set of opening instructions, or their neighbours would make other orders too."""
+    developer = Message("developer", NOTE)
+    what = f"{_TURNS[second]} straight after {_TURNS[first]}"
+    if first == second:
+        use = recognised(what, inserting(opening, developer, developer), partial(has_order, first, second))
+        return Ingredient(use, "messages", takes=("system",))
+    add = inserting(opening if first == "system" else lambda _: 0, developer)
+    return Ingredient(recognised(what, add, partial(has_order, first, second)), "messages", ("system",))
+
+
 def _order(row: FormRow, number: int) -> Ingredient:
     """Each of the two turns holds the note, and the fewest plain turns make a whole conversation around them."""
     first, second = kinds = row.field.split()
+    if first in INSTRUCTING and second in INSTRUCTING:
+        return _instructions(first, second)
     call_id = f"turn{number:05}"
     turns = [_turn(kind, call_id, NOTE) for kind in kinds if kind in _TURNS]
-    has_round, is_opening = bool({"call", "result"} & set(kinds)), set(kinds) <= set(INSTRUCTING)
+    has_round = "call" in kinds or "result" in kinds
     if first == "result":
         turns.insert(0, _turn("call", call_id, FILLER))
     elif has_round:
         turns.append(_turn("result", call_id, FILLER))
-    if not is_opening and second != "end":
+    if second != "end":
         if first not in ("start", "user"):
             turns.insert(0, user(FILLER))
+        if first == "assistant" and second in INSTRUCTING:
+            turns.append(user(FILLER))
         if turns[-1].role != "assistant":
             turns.append(assistant(FILLER))
-    where: Callable[[tuple[Message, ...]], int] = question
     takes: tuple[str, ...] = ()
-    what = f"{_TURNS.get(second)} straight after {_TURNS.get(first)}"
     if first == "start":
-        where, what, takes = opening, f"a conversation that opens with {_TURNS[second]}", ("opening",)
+        what, add, takes = f"a conversation that opens with {_TURNS[second]}", inserting(opening, *turns), ("opening",)
     elif second == "end":
-        where, what, takes = len, f"a conversation that ends with {_TURNS[first]}", ("ending",)
-    elif is_opening:
-        where = opening
+        what, add, takes = f"a conversation that ends with {_TURNS[first]}", inserting(len, *turns), ("ending",)
+    else:
+        what, add = f"{_TURNS[second]} straight after {_TURNS[first]}", inserting(question, *turns)
     return Ingredient(
-        recognised(what, inserting(where, *turns), lambda prompt: has_order(prompt, first, second)),
+        recognised(what, add, partial(has_order, first, second)),
         "tools" if has_round else "messages",
         ("round",) if has_round else (),
         takes,
-        stands_on=late_system if "system" in kinds and not is_opening else None,
+        stands_on=late_system if "system" in kinds else None,
     )
 
 

@@ -314,10 +314,15 @@ _SCHEMAS = {
 def _of_dialects() -> dict[str, Ingredient]:
     found: dict[str, Ingredient] = {}
     for name, each in (item for dialect in DIALECTS.values() for item in dialect.forms.items() if item[1].layer):
-        takes = (*each.takes, *(found[name].takes if name in found else ()))
-        found[name] = Ingredient(
-            form(each.what, name), each.layer, each.needs, takes, each.bare, proven=each.proven, deep=each.deep
+        ingredient = Ingredient(
+            form(each.what, name), each.layer, each.needs, each.takes, each.bare, proven=each.proven, deep=each.deep
         )
+        # One name is one ingredient, which must be right for each dialect that has it.
+        if other := found.get(name):
+            bare = other.bare if each.bare is None else each.bare
+            needs = tuple(dict.fromkeys(other.needs + each.needs))
+            ingredient = replace(ingredient, needs=needs, takes=other.takes + each.takes, bare=bare)
+        found[name] = ingredient
     return found
 
 
