@@ -95,7 +95,7 @@ def write_profile(name, installed):
     if name.startswith(_AGENTS):
         rows += _AGENT_ROWS.splitlines()
     if name in CLIENTS:
-        rows += [*rule_row(name), ""]
-    else:
-        rows.append(_BY_HAND + path.read_text("utf-8").partition(_BY_HAND)[2])
+        rows += rule_row(name)
+    written = path.read_text("utf-8") if path.exists() else ""
+    rows.append("".join(written.partition(_BY_HAND)[1:]))
     path.write_text("\n".join([*heading, *limits, *not_tested, "rows:", *rows]), "utf-8")

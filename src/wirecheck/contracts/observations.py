@@ -31,6 +31,7 @@ _NO_OCCASION = (
     "needs_reasoning",
     "needs_dictation",
     "needs_whole_schema",
+    "no_reasoning_item",
     "greedy_replies_vary",
     "merge_unseen",  # Both messages arrive.
     "window_not_reached",  # No prompt of the size that was asked for is cut.

@@ -8,6 +8,7 @@ from wirecheck.experiment.calls import HEADROOMS, Reply
 from wirecheck.experiment.context import Calibration, Thinking
 from wirecheck.experiment.trial import SHORT, Trial
 from wirecheck.probes.params.limits import overran
+from wirecheck.probes.responses import TYPED_MESSAGES
 
 _MOST_FORMS = 6
 # Some servers answer 500 to a field that they do not know.
@@ -34,6 +35,9 @@ async def calibrate(trial: Trial, hint: Calibration | None) -> tuple[Reply, Repl
             )
         )
         reply = await _try(trial, forms.pop(0))
+    if reply.status in (400, 422) and TYPED_MESSAGES in trial.mode.dialect.forms:
+        plainest = _forms(trial, hint or Calibration())[0]
+        reply = await _try(trial, replace(plainest, forms=(TYPED_MESSAGES,)))
     if reply.failure:
         trial.context.calibrations[trial.mode] = _forms(trial, hint or Calibration())[0]
         return first, first

@@ -15,6 +15,9 @@ from wirecheck.wire.jsontext import as_dict, as_int
 from wirecheck.wire.modes import RESPONSES_STREAM
 from wirecheck.wire.vocabulary import Severity
 
+TYPED_MESSAGES = "typed_string"
+"""The form in which each message has `type: message`."""
+
 _SHORT_ANSWER = to_copy("good morning")
 
 
@@ -43,8 +46,11 @@ def _bad_events(reply: Reply) -> Outcome | None:
     tier=Tier.QUICK,
 )
 async def basic(trial: Trial) -> Outcome:
-    """Send a string as the input, and look for text, an id and a status."""
+    """Send a string as the input, and look for text, an id and a status. A message without a type must work too."""
     reply = await trial.treat(_plain(trial).plus(input=_SHORT_ANSWER), control=_plain(trial))
+    if TYPED_MESSAGES in trial.calibration.forms:
+        untyped = [{"role": "user", "content": _SHORT_ANSWER}]
+        await trial.treat(_plain(trial).plus(input=untyped), control=_plain(trial))
     if reply.reading.streamed:
         return broken("streamed_unasked", reply)
     if not (reply.text or reply.hit_limit):

@@ -120,3 +120,9 @@ rows:
     unless_survived_by: codex
     within: profile
     why: a reply must have nothing on which codex raises, or which it hands on damaged
+  # The rows from here on are written by hand.
+  - probe: responses.compaction_trigger
+    on_failure: warn
+    undecided: pass
+    why: where Codex takes the provider for OpenAI or Azure, a long session cannot go on without this
+    fallback: give it a provider of its own in config.toml, under another name. It then compacts by itself

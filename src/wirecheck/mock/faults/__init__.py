@@ -22,6 +22,7 @@ _MODULES = (
         "billing",
         "chunks",
         "stream",
+        "responses_state",
         "responses",
         "anthropic",
         "anthropic_stream",

@@ -1,0 +1,1 @@
+"""What the Open Responses specification demands beyond what OpenAI does."""
