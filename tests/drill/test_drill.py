@@ -22,7 +22,7 @@ NAIVE = SDK + 'print("".join(c.choices[0].delta.content or "" for c in client.ch
 CAREFUL = f"""{SDK}
 schema = {{"type": "object", "properties": {{"city": {{"type": "string"}}}}, "required": ["city"]}}
 tools = [{{"type": "function", "function": {{"name": "get_weather", "parameters": schema}}}}]
-story["stream_options"] = {{"include_usage": True}}
+story |= {{"stream_options": {{"include_usage": True}}, "logprobs": True}}
 print(wirecheck.assemble_chat(client.chat.completions.create(**story)).text)
 story["messages"] = [{{"role": "user", "content": "What is the weather in Paris?"}}]
 for call in wirecheck.assemble_chat(client.chat.completions.create(**story, tools=tools)).tool_calls:
@@ -80,7 +80,29 @@ def test_a_script_on_the_library_passes_every_fault(drill):
         **dict.fromkeys(("401", "5xx", "stall", "cut-stream", "stream-error", "bad-arguments"), "surfaced"),
         "429": "recovered",
         **dict.fromkeys(("no-done", "no-usage", "empty-choices", "split-characters", "interleaved-calls"), "survived"),
+        **dict.fromkeys(TRAPS, "survived"),
     }
+
+
+TRAPS = ("no-usage-details", "null-logprobs", "unknown-finish", "escaped-arguments")
+TRUSTING = f"""{SDK}
+story |= {{"stream": False, "logprobs": True}}
+reply = client.chat.completions.create(**story)
+print(reply.usage.prompt_tokens_details.cached_tokens, len(reply.choices[0].logprobs.content))
+if reply.choices[0].finish_reason == "stop":
+    print(reply.choices[0].message.content)
+schema = {{"type": "object", "properties": {{"city": {{"type": "string"}}}}, "required": ["city"]}}
+tools = [{{"type": "function", "function": {{"name": "get_weather", "parameters": schema}}}}]
+story["messages"] = [{{"role": "user", "content": "What is the weather in Paris?"}}]
+call = client.chat.completions.create(**story, tools=tools).choices[0].message.tool_calls[0]
+print("The city is", call.function.arguments.split('"')[3])
+"""
+
+
+@pytest.mark.slow
+def test_a_trusting_sdk_script_falls_into_each_trap(drill):
+    done = drill(TRUSTING, *(word for name in TRAPS for word in ("--only", name)))
+    assert [done.outcomes[name] for name in TRAPS] == ["crashed", "crashed", "garbled", "garbled"]
 
 
 RETRIES = """
@@ -134,6 +156,26 @@ PROGRAMS = [
         print("".join(call["function"]["arguments"] for delta in deltas for call in delta.get("tool_calls", [])))
         """,
     ),
+    ("escaped-arguments", "survived", AGENT.format(result='f"Sunny in {city}"') + "    print(call, city, time.time())"),
+    (
+        "escaped-arguments",
+        "garbled",
+        AGENT.format(result="""str('"Paris"' in call["function"]["arguments"] and city)"""),
+    ),
+    (
+        "escaped-arguments",
+        "survived",
+        """
+        tools = [{"type": "function", **TOOLS[0]["function"]}]
+        events = chunks(post(WEATHER, "/responses", tools=tools, stream=True))
+        arguments = "".join(event.get("delta", "") for event in events)
+        assert arguments == events[-1]["response"]["output"][0]["arguments"]
+        assert json.loads(arguments) == {"city": "Paris"}
+        print(events)
+        """,
+    ),
+    ("null-logprobs", "not met", "post().read()"),
+    ("null-logprobs", "crashed", "[*json.load(post(path='/responses'))['output'][0]['content'][0]['logprobs']]"),
     ("bad-arguments", "swallowed", AGENT.format(result='"Sunny"')),
     ("bad-arguments", "recovered", AGENT.format(result='"Sunny" if isinstance(city, str) else "Invalid city"')),
     ("bad-arguments", "unclear", AGENT.format(result='f"Sunny in {city}"')),

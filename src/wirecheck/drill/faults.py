@@ -41,6 +41,7 @@ def _where_usage_is_due(reply: Reading) -> ReplyScript | None:
 
 CLEAN = DrillFault("clean", "nothing goes wrong", lambda _: None, harmless=True)
 STALL, RATE_LIMIT, OVERLOAD, CUT, BAD_ARGUMENTS = "stall", "429", "5xx", "cut-stream", "bad-arguments"
+ESCAPED = "escaped-arguments"
 
 
 def faults(stall_seconds: float) -> list[DrillFault]:
@@ -71,6 +72,34 @@ def faults(stall_seconds: float) -> list[DrillFault]:
             "a request for which usage is expected",
             harmless=True,
             faults=("no-usage",),
+        ),
+        DrillFault(
+            "no-usage-details",
+            "usage has its totals, and no cached or reasoning counts",
+            rewrites.no_usage_details,
+            "a reply with usage",
+            harmless=True,
+        ),
+        DrillFault(
+            "null-logprobs",
+            "logprobs are null",
+            rewrites.null_logprobs,
+            "a request for logprobs, or a text in Responses",
+            harmless=True,
+        ),
+        DrillFault(
+            "unknown-finish",
+            'a whole answer has the finish reason "eos"',
+            rewrites.unknown_finish_reason,
+            "a Chat Completions answer that ends by itself",
+            harmless=True,
+        ),
+        DrillFault(
+            ESCAPED,
+            "a tool call's arguments are the same JSON, with escapes and line breaks",
+            rewrites.escaped_arguments,
+            "a tool call with a string among its arguments",
+            harmless=True,
         ),
         DrillFault(
             "empty-choices",

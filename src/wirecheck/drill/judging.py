@@ -15,6 +15,8 @@ from wirecheck.wire.text import quoted
 from wirecheck.wire.toolcalls import tool_call
 
 _COMPLAINT = re.compile(r"error|invalid|fail|exception|schema|validat|must be|expected|wrong", re.IGNORECASE)
+_ESCAPE = re.compile(r"\\{1,4}(?:u00|x)([0-9a-f]{2})")
+_ESCAPED_STRING = re.compile(r'"(\\u00(?:[^"\\]|\\.)*)"')
 _CLOCK_SLACK = 0.05
 
 
@@ -127,7 +129,28 @@ def _on_harmless(run: DrillRun, clean: DrillRun) -> _Assessment:
         )
     if _sends_back_broken_calls(run) and not _sends_back_broken_calls(clean):
         return DrillState.FAILED, DrillOutcome.GARBLED, "it sent the calls back with arguments that are not JSON"
+    if run.fault.name == faults.ESCAPED and (misread := _misread_arguments(run, clean)):
+        return DrillState.FAILED, DrillOutcome.GARBLED, misread
     return DrillState.PASSED, DrillOutcome.SURVIVED, ""
+
+
+def _misread_arguments(run: DrillRun, clean: DrillRun) -> str:
+    """A program may show the arguments whole, as they came. A value that it takes from them must be decoded."""
+    arguments = calls_of(run.faulted[0].reply)[0].arguments
+    result, clean_result = _first_result(run.requests), _first_result(clean.requests)
+    shown = _bare(f"{run.program.stdout} {result}")
+    for served in run.faulted:
+        shown = shown.replace(_bare(calls_of(served.reply)[0].arguments), "")
+    for value in _ESCAPED_STRING.findall(arguments):
+        if _bare(value) in shown:
+            return f"it used the value {quoted(value)} without decoding it"
+        if _plain(value) in _plain(clean_result or "") and _plain(value) not in _plain(result or ""):
+            return f"it answered the call with {quoted(result or '')}, without the value that it had before"
+    if clean_result is not None and result is None:
+        return "it did not answer the call, as it did in the clean run"
+    if _COMPLAINT.search(result or "") and not _COMPLAINT.search(clean_result or ""):
+        return f"it told the model {quoted(result or '')}"
+    return ""
 
 
 def _replies_printed(run: DrillRun) -> int:
@@ -139,7 +162,11 @@ def _replies_printed(run: DrillRun) -> int:
 
 def _plain(text: str) -> str:
     """Without what a program changes when it wraps, quotes or escapes a text."""
-    return re.sub(r"""\\[nt]|[\s"'\\]""", "", re.sub(r"\\u00e9|\\xe9", "é", text))
+    return _bare(_ESCAPE.sub(lambda found: chr(int(found[1], 16)), text))
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"""\\[nt]|[\s"'\\]""", "", text)
 
 
 def _sends_back_broken_calls(run: DrillRun) -> bool:

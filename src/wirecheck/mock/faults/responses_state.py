@@ -41,7 +41,9 @@ def _hides_deleted(call: MockCall) -> None:
 
 
 fault("resp-fetch-missing", "A stored response cannot be fetched.", _on_stored("GET", Stage.ARRIVAL, _not_found))
-fault("resp-fetch-output-empty", "A fetched response has no output.", _on_stored("GET", Stage.REPLY, _empties("output")))
+fault(
+    "resp-fetch-output-empty", "A fetched response has no output.", _on_stored("GET", Stage.REPLY, _empties("output"))
+)
 fault("resp-input-items-empty", "The list of input items is empty.", _on_stored("GET", Stage.REPLY, _empties("data")))
 fault(
     "resp-delete-ignored",

@@ -114,7 +114,8 @@ _EVENTS: dict[str, Mapping[str, object]] = {
     **{f"response.reasoning_summary_part.{step}": _IN_SUMMARY | {"part": _PART} for step in _STEPS},
     "response.output_text.delta": _IN_CONTENT | _DELTA | {"logprobs?": _LOGPROBS},
     "response.output_text.done": _IN_CONTENT | {"text": str, "logprobs?": _LOGPROBS},
-    "response.output_text.annotation.added": _IN_CONTENT | {"annotation_index": int, "annotation": (_ANNOTATION, _NULL)},
+    "response.output_text.annotation.added": _IN_CONTENT
+    | {"annotation_index": int, "annotation": (_ANNOTATION, _NULL)},
     "response.refusal.delta": _IN_CONTENT | {"delta": str},
     "response.refusal.done": _IN_CONTENT | {"refusal": str},
     "response.reasoning.delta": _IN_CONTENT | _DELTA,
