@@ -157,7 +157,26 @@ def fails_where(field, *faults):
     return lambda _row: answering(lambda raw: field in raw, 200, b'{"error": {"message": "no"}}', *faults)
 
 
+def no_system_items(body):
+    if isinstance(body.get("input"), list):
+        body["input"] = [item for item in body["input"] if item.get("role") != "system"]
+
+
+def raw_reasoning_as(name):
+    """The deltas of a summary stand in for those of raw reasoning."""
+
+    def rename(_, written):
+        if b"reasoning_summary_text.delta" not in written:
+            return written
+        return written.replace(b"reasoning_summary_text", name).replace(b"summary_index", b"content_index")
+
+    return changing_replies(rename, "legal-thinks-first")
+
+
 PLANTS = {
+    "a phase gets an error": fails_where(b'"phase"'),
+    "a system item is dropped": lambda _row: changing_requests(no_system_items),
+    "raw reasoning has OpenAI's event names": lambda _row: raw_reasoning_as(b"reasoning_text"),
     "the feature is lost": lambda row: losing([check for check in row.checks if check.case.use]),
     "user text is cut at 2,000 characters": lambda _row: user_text_becomes(lambda text: text[:2000]),
     "user text is reduced to ASCII": lambda _row: user_text_becomes(lambda text: re.sub("[^\0-~]", "", text)),

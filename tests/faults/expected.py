@@ -12,6 +12,7 @@ from tests.faults.billing import OF_BILLING
 from tests.faults.cache import OF_CACHES
 from tests.faults.hosted import HOSTED, thinking
 from tests.faults.tool_kinds import OF_TOOL_KINDS
+from tests.faults.responses_state import OF_RESPONSES_STATE
 from tests.faults.translation import OF_TRANSLATION
 from tests.faults.truth import CHAT, CHAT_STREAM, RESPONSES, Effect, all_of
 from wirecheck.mock.faults import FAULTS
@@ -620,6 +621,7 @@ _ENTRIES = {
     **OF_CACHES,
     **OF_RESPONSES, **EMBEDDINGS, **GENERATED, **ODDITIES, **OF_ANTHROPIC, **HOSTED, **OF_TRANSLATION,
     **OF_TOOL_KINDS,
+    **OF_RESPONSES_STATE,
 }  # fmt: skip
 EXPECTED = {name: replace(effect, modes=effect.modes or FAULTS[name].modes) for name, effect in _ENTRIES.items()}
 

@@ -33,6 +33,7 @@ _WITHOUT_EFFECT = """
 """
 CLEAN = dict.fromkeys(_REFUSED.split(), "rejected") | dict.fromkeys(_WITHOUT_EFFECT.split(), "accepted")
 CLEAN |= {f"params.thinking_off@{mode}": "accepted" for mode in ANTHROPIC}
+CLEAN |= dict.fromkeys(("responses.open_spec", "responses.open_spec.done"), "ignored")
 """The verdicts of the clean mock. It honours whatever is not listed."""
 _TIMED = ("stream.buffering", "stream.cadence")
 

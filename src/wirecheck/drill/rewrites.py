@@ -119,7 +119,7 @@ def no_usage_details(reply: Reading) -> ReplyScript | None:
         return None
     documents = _documents(reply)
     for document in documents:
-        usage = as_dict(document.get("response", document.get("message", document)).get("usage"))
+        usage = as_dict((document.get("response") or document.get("message") or document).get("usage"))
         for name in [name for name in usage if _USAGE_DETAILS.fullmatch(name)]:
             del usage[name]
     return _rewritten(reply, documents)

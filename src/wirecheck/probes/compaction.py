@@ -84,6 +84,7 @@ async def _goes_on(trial: Trial, compacted: Reply, window: list[Item]) -> Outcom
 async def trigger(trial: Trial) -> Outcome:
     """Stream a conversation in which the assistant gave a code word, with the trigger last, as Codex does. Send the
     user's messages and the one compaction item back, and ask for the word."""
+    trial = trial.in_mode(RESPONSES_STREAM)
     conversation = _conversation(trial)
     history = conversation.fields["input"]
     bounded = trial.unanswered(trial.prompt(_CONVERSATION))
@@ -91,6 +92,8 @@ async def trigger(trial: Trial) -> Outcome:
     # Codex reads the items from these events alone.
     events = (as_dict(event) for _, event in (reply.unmasked or reply.reading).chunks)
     items = [as_dict(event.get("item")) for event in events if event.get("type") == "response.output_item.done"]
+    if not items and reply.reading.response and _compactions(reply.reading.response.output):
+        return broken("compaction_not_streamed", reply)
     _check_items(reply, items)
     if len(found := _compactions(items)) > 1:
         return broken("several_compactions", reply, items=len(found))

@@ -20,8 +20,9 @@ _SETTLING = 2.0
 async def _stored(trial: Trial, text: str) -> tuple[Reply, str]:
     """A response that no cache can hold, and its path."""
     reply = await trial.observe(trial.stored(trial.prompt(f"{text} {trial.unseen}")))
-    # An id of dots alone would make the path of something else.
-    if not (identifier := reply.to_send_back.id).strip("."):
+    identifier = reply.to_send_back.id
+    # An id with two dots could make the path of something else.
+    if not identifier.strip(".") or ".." in identifier or not identifier.isprintable():
         raise lacking("responses.basic", reply)
     return reply, f"{RESPONSES.dialect.path}/{quote(identifier, safe='')}"
 

@@ -155,7 +155,7 @@ _PARTS: dict[str, Experiment] = {
     tuple(_PARTS),
     impact="A client that is generated from that specification refuses the reply, or has its request refused.",
     remedy="Read replies without validation, or with OpenAI's SDK.",
-    fix="Send each field that the specification requires, with null where it allows that.",
+    fix="Follow the specification at openresponses.org. It requires some things that OpenAI does not send.",
     expected=OBSERVES,
     tier=Tier.DEEP,
     likely=Spend(13, 500, 150),
