@@ -162,7 +162,7 @@ def no_system_items(body):
         body["input"] = [item for item in body["input"] if item.get("role") != "system"]
 
 
-def raw_reasoning_as(name):
+def raw_reasoning_as(name, *faults):
     """The deltas of a summary stand in for those of raw reasoning."""
 
     def rename(_, written):
@@ -170,7 +170,7 @@ def raw_reasoning_as(name):
             return written
         return written.replace(b"reasoning_summary_text", name).replace(b"summary_index", b"content_index")
 
-    return changing_replies(rename, "legal-thinks-first")
+    return changing_replies(rename, "legal-thinks-first", *faults)
 
 
 PLANTS = {

@@ -31,6 +31,7 @@ NO_SCHEMA = all_of(OTHER_SCHEMAS, "ignored")
 NO_HISTORY = all_of("messages.text_parts tools.forms tools.conversation", "ignored")
 OTHER_STREAMS_BROKEN = "responses.stream=broken anthropic.stream=broken "
 BAD_EVENTS = "responses.stream=broken responses.tools_streamed=broken "
+NO_COMPACTION = "responses.compaction_trigger=broken"
 OTHER_ERROR_SHAPE = "anthropic.error_envelope=altered"
 
 PERSONALITIES = {
@@ -129,6 +130,7 @@ ENDPOINT = {
         "endpoint.model_identity=altered",
         # The text that it adds overruns each limit and spoils each format, and its ids and names match nothing.
         also=all_of(LIMITS + "params.logit_bias anthropic.stop_reason", "ignored")
+        + "responses.compaction_trigger=rejected "
         + all_of("structured.json_object structured.json_schema structured.non_strict structured.keywords", "ignored")
         + all_of("endpoint.request_id params.logprobs anthropic.error_envelope anthropic.basic", "altered")
         + "tools.call=broken usage.totals=broken responses.previous_response_id=rejected anthropic.prefill=accepted",
@@ -503,16 +505,17 @@ OF_RESPONSES = {
     "resp-no-terminal-event": Effect("responses.stream=broken responses.terminal_missing"),
     "resp-deltas-lose-spaces": Effect("responses.stream=broken|altered responses.deltas_differ"),
     "resp-delta-before-item": Effect(
-        "responses.stream=broken responses.tools_streamed=broken responses.item_not_added"
+        "responses.stream=broken responses.tools_streamed=broken responses.item_not_added",
+        also=NO_COMPACTION,
     ),
     "resp-item-id-changes": Effect("responses.item_id_changes", also=BAD_EVENTS),
     "resp-completed-output-empty": Effect("responses.output_empty", also="responses.stream=altered"),
     "resp-final-text-differs": Effect("responses.output_differs", also="responses.stream=broken"),
     "resp-content-part-missing": Effect("responses.part_not_added", also="responses.stream=broken"),
     "resp-created-missing": Effect("responses.created_missing", also=BAD_EVENTS),
-    "resp-item-done-missing": Effect("responses.item_not_done", also=BAD_EVENTS),
+    "resp-item-done-missing": Effect("responses.item_not_done", also=BAD_EVENTS + NO_COMPACTION),
     "resp-items-overlap": Effect("responses.items_overlap"),
-    "resp-item-done-twice": Effect("responses.out_of_order", also=BAD_EVENTS),
+    "resp-item-done-twice": Effect("responses.out_of_order", also=BAD_EVENTS + NO_COMPACTION),
     "resp-part-done-missing": Effect("responses.part_not_done"),
     "resp-sequence-constant": Effect("responses.sequence_numbers", also="responses.stream=altered"),
     "resp-content-index-wrong": Effect("responses.index_gap", also="responses.stream=broken"),

@@ -8,7 +8,7 @@ from wirecheck.experiment.outcome import Concluded, Outcome, broken, honoured, i
 from wirecheck.experiment.prompts import CANARY, HELLO, NOTE, QUESTION, assistant, user
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.responses import TYPED_MESSAGES
-from wirecheck.probes.witness.counting import SLACK, counts_are_real, says_canary
+from wirecheck.probes.witness.counting import SLACK, counts_are_real, says_canary, turn_overhead
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_text
 from wirecheck.wire.modes import RESPONSES, RESPONSES_STREAM
 
@@ -65,12 +65,15 @@ async def _goes_on(trial: Trial, compacted: Reply, window: list[Item]) -> Outcom
         return honoured("compaction_recalled", reply, compacted)
     plain = await trial.control(without)
     counted, uncounted = reply.usage.input_tokens, plain.usage.input_tokens
-    if not (counted and uncounted and counted - uncounted <= SLACK and await counts_are_real(trial)):
+    has_counts = counted and uncounted and await counts_are_real(trial)
+    added = (counted or 0) - (uncounted or 0)
+    # An empty summary adds what the template spends on a turn.
+    if not has_counts or (added > SLACK and added > await turn_overhead(trial)):
         return inconclusive("compaction_not_recalled", reply, compacted)
     whole = await trial.control(_going_on(trial, _conversation(trial).fields["input"]))
-    if (whole.usage.input_tokens or 0) - uncounted <= len(NOTE.split()):
+    if (whole.usage.input_tokens or 0) - (uncounted or 0) <= len(NOTE.split()):
         raise lacking("messages.history", whole, plain)
-    return ignored("compaction_dropped", reply, plain, compacted, tokens=counted - uncounted)
+    return ignored("compaction_dropped", reply, plain, compacted, tokens=added)
 
 
 @probe(
