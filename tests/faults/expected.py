@@ -11,8 +11,8 @@ from tests.faults.anthropic import OF_ANTHROPIC
 from tests.faults.billing import OF_BILLING
 from tests.faults.cache import OF_CACHES
 from tests.faults.hosted import HOSTED, thinking
-from tests.faults.tool_kinds import OF_TOOL_KINDS
 from tests.faults.responses_state import OF_RESPONSES_STATE
+from tests.faults.tool_kinds import OF_TOOL_KINDS
 from tests.faults.translation import OF_TRANSLATION
 from tests.faults.truth import CHAT, CHAT_STREAM, RESPONSES, Effect, all_of
 from wirecheck.mock.faults import FAULTS
