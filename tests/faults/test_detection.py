@@ -31,6 +31,11 @@ SHOW_IN_SEVERAL_WAYS = {
 }
 """Each fails several probes and rules, and must still be one entry. benchmarks.reports measures that for all."""
 BEYOND_CURL = {
+    **dict.fromkeys(
+        ("resp-fetch-missing", "resp-fetch-output-empty", "resp-input-items-empty"),
+        "the path has an earlier reply's id",
+    ),
+    **dict.fromkeys(("resp-delete-ignored", "resp-delete-only-hides"), "it takes a response that was deleted"),
     "overlapping-replies-mixed": "it takes other requests in flight",
     "call-reaches-other-reply": "it takes another request",
     "signature-lost": "the request carries the spoiled signature, which a correct server refuses too",

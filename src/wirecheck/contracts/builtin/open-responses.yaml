@@ -19,9 +19,11 @@ not_tested:
   - {what: "truncation: disabled, on a prompt that is too long", how: "check with --only params.context_overflow"}
 rows:
   - probe: responses.basic
-    why: a string as the input must get a response
+    accept: [honoured, altered, rejected]
+    why: a plain request must get an answer, though a message without a type may be refused
   - probe:
       - responses.open_spec.response
+      - responses.open_spec.string
       - responses.open_spec.stream
       - responses.open_spec.call
       - responses.open_spec.streamed_call

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import OBSERVES, Spend, Tier, probe
-from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, skipped
+from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured, ignored, lacking, skipped
 from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION, assistant, system, to_copy, user
 from wirecheck.experiment.trial import Experiment, Trial
 from wirecheck.experiment.uses import Use
@@ -61,6 +61,11 @@ def _judged(reply: Reply) -> Outcome:
 
 async def _response(trial: Trial) -> Outcome:
     return _judged(await _plain(trial))
+
+
+async def _string(trial: Trial) -> Outcome:
+    typed = trial.call(_prompt(trial))
+    return _judged(await trial.treat(typed.plus(input=_SHORT_ANSWER), control=typed))
 
 
 async def _call(trial: Trial) -> Outcome:
@@ -123,7 +128,10 @@ async def _compact(trial: Trial) -> Outcome:
 
 async def _compact_without_model(trial: Trial) -> Outcome:
     whole = route_call(trial)
-    await compacted_by_route(trial)
+    try:
+        await compacted_by_route(trial)
+    except Concluded as failed:
+        raise lacking("responses.compact", *failed.outcome.deciding) from None
     outcome = await refusal(trial, whole.minus("model"), whole, "a compaction without a model", "model")
     if outcome.verdict is Verdict.REJECTED and outcome.deciding[0].status in (400, 422):
         return honoured("open_model_demanded", *outcome.deciding, status=outcome.deciding[0].status)
@@ -136,6 +144,7 @@ def _streamed(experiment: Experiment) -> Experiment:
 
 _PARTS: dict[str, Experiment] = {
     "response": _response,
+    "string": _string,
     "stream": _streamed(_response),
     "call": _call,
     "streamed_call": _streamed(_call),

@@ -20,7 +20,7 @@ class Tagged(NamedTuple):
     """The fields of a type with a vendor's prefix, such as `acme:trace`, where one is allowed."""
 
 
-class Mismatch(NamedTuple):
+class SpecMismatch(NamedTuple):
     path: str
     is_absent: bool = False
     value: object = None
@@ -130,12 +130,12 @@ _NUMBERED = {"sequence_number": int}
 EVENT = Tagged({name: {**_NUMBERED, **fields} for name, fields in _EVENTS.items()}, extension=_NUMBERED)
 
 
-def mismatches(value: Any, wanted: Any, path: str = "") -> Iterator[Mismatch]:
+def mismatches(value: Any, wanted: Any, path: str = "") -> Iterator[SpecMismatch]:
     """A path names no position in an array, so that one mistake in many items reads the same."""
     choices = wanted if type(wanted) is tuple else (wanted,)
     fitting = next((each for each in choices if _is_of_kind(value, each)), None)
     if fitting is None:
-        yield Mismatch(path, value=value)
+        yield SpecMismatch(path, value=value)
     elif isinstance(fitting, list):
         for item in value:
             yield from mismatches(item, fitting[0], path)
@@ -148,7 +148,7 @@ def mismatches(value: Any, wanted: Any, path: str = "") -> Iterator[Mismatch]:
             if name in value:
                 yield from mismatches(value[name], inner, place)
             elif name == key:
-                yield Mismatch(place, is_absent=True)
+                yield SpecMismatch(place, is_absent=True)
 
 
 def _fields_of(tagged: Tagged, kind: str) -> dict[str, object]:
