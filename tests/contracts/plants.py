@@ -174,7 +174,6 @@ def raw_reasoning_as(name, *faults):
 
 
 PLANTS = {
-    "a phase gets an error": fails_where(b'"phase"'),
     "a system item is dropped": lambda _row: changing_requests(no_system_items),
     "raw reasoning has OpenAI's event names": lambda _row: raw_reasoning_as(b"reasoning_text"),
     "the feature is lost": lambda row: losing([check for check in row.checks if check.case.use]),

@@ -13,10 +13,11 @@ OF_RESPONSES_STATE = {
     "compaction-item-rejected": Effect("responses.compaction_trigger=rejected responses.compact=rejected", deep=True),
     "compaction-summary-empty": Effect("responses.compaction_trigger=ignored responses.compact=ignored", deep=True),
     "compaction-item-twice": Effect("responses.compaction_trigger=broken"),
-    "compaction-route-missing": Effect("responses.compact=rejected responses.open_spec=rejected", deep=True),
+    "compaction-route-missing": Effect("responses.compact=rejected responses.open_spec.compact=rejected", deep=True),
     "compaction-model-optional": Effect("responses.open_spec.compact_without_model=altered", deep=True),
     "resp-penalties-missing": Effect(
         "responses.open_spec.response=altered responses.open_spec.stream=altered", deep=True
     ),
+    "resp-phase-500": Effect("responses.open_spec=broken", may="messages.forms=broken", deep=True),
     "resp-untyped-message-rejected": Effect("responses.basic=rejected", may="messages.forms=rejected"),
 }

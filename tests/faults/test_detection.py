@@ -31,6 +31,7 @@ SHOW_IN_SEVERAL_WAYS = {
 }
 """Each fails several probes and rules, and must still be one entry. benchmarks.reports measures that for all."""
 BEYOND_CURL = {
+    "compaction-summary-empty": "the request carries the empty summary, which is empty on a correct server too",
     **dict.fromkeys(
         ("resp-fetch-missing", "resp-fetch-output-empty", "resp-input-items-empty"),
         "the path has an earlier reply's id",

@@ -117,6 +117,11 @@ fault(
     removes(parts.responses, "presence_penalty", "frequency_penalty", apis=RESPONSES),
 )
 fault(
+    "resp-phase-500",
+    "Fails on an assistant message that has a phase.",
+    fails(lambda call: any("phase" in item for item in _given(call, "message")), "Internal error.", 500, apis=RESPONSES),
+)
+fault(
     "resp-untyped-message-rejected",
     'Refuses a message that lacks `"type": "message"`.',
     fails(lambda call: _given(call, None), "Each input item needs a 'type'.", apis=RESPONSES),
