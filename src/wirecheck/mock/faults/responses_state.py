@@ -119,7 +119,9 @@ fault(
 fault(
     "resp-phase-500",
     "Fails on an assistant message that has a phase.",
-    fails(lambda call: any("phase" in item for item in _given(call, "message")), "Internal error.", 500, apis=RESPONSES),
+    fails(
+        lambda call: any("phase" in item for item in _given(call, "message")), "Internal error.", 500, apis=RESPONSES
+    ),
 )
 fault(
     "resp-untyped-message-rejected",
