@@ -15,6 +15,7 @@ from wirecheck.mock.faults import FAULTS
 from wirecheck.probes.catalogue import PROBES, modes_of
 from wirecheck.proxy.repairs.catalogue import REPAIRS
 from wirecheck.report import mdtext as md
+from wirecheck.report.sources import expectations_by_vendor
 from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.vocabulary import LAYERS
 
@@ -44,7 +45,7 @@ def probes() -> Iterator[str]:
             yield _facts(
                 {
                     "Method": md.prose(probe.method),
-                    "At OpenAI": " or ".join(probe.expected) or "no source says, so the probe only observes",
+                    **{f"At {name}": md.prose(said) for name, said in expectations_by_vendor(probe).items()},
                     "Modes" if probe.uses else "Runs once, in": ", ".join(map(md.code, modes_of(probe))),
                     "Parts": ", ".join(_part(probe, part) for part in probe.parts),
                     "Runs": _runs(probe),

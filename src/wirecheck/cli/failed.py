@@ -96,7 +96,7 @@ def _failed_ids(run: Run, contract: Contract | None) -> list[str]:
 
 
 def _is_open(result: Result) -> bool:
-    return result.differs or result.verdict is Verdict.INCONCLUSIVE or result.reason in _MAY_RUN_NOW
+    return result.is_fault or result.verdict is Verdict.INCONCLUSIVE or result.reason in _MAY_RUN_NOW
 
 
 def _faults(run: Run) -> list[Finding]:

@@ -169,7 +169,9 @@ class ProbeRow(RowPolicy):
     probe: Several[ProbeName]
     """Ids of probes or of their parts, or globs. Those of features may end in @MODE."""
     accept: Several[Word[Decided]] | None = None
-    """The verdicts that the application can live with. By default, what OpenAI does."""
+    """The verdicts that the application can live with. By default, what the API's vendor does."""
+    on_model_limit: Word[Literal["fail", "pass"]] = "fail"
+    """What a clear refusal counts as, where some of the vendor's own models refuse the same thing."""
 
 
 class RuleRow(RowPolicy):

@@ -12,7 +12,7 @@ from wirecheck.contracts.judgement import JudgedRow, Judgement, RecordedExchange
 from wirecheck.contracts.loading import default_contract
 from wirecheck.contracts.names import FAILURE_RATE, PROBE_OF, PROFILE, REPLAY
 from wirecheck.contracts.not_tested import NEEDS_DEEP, Seen, not_tested_in
-from wirecheck.contracts.observations import is_untried, observe, verdicts
+from wirecheck.contracts.observations import is_untried, observe, verdicts, waits_on_model_limit
 from wirecheck.contracts.rerunning import expected_rules
 from wirecheck.contracts.stream_helper import breaking_only_helper
 from wirecheck.contracts.subjects import Subject, is_selected, subjects_of
@@ -41,7 +41,7 @@ _REPLAYED = RowPolicy(why="the application sent this request")
 def judge(run: Run, contract: Contract | None = None) -> Judgement:
     """Requests that the run replayed are judged too, whatever the contract.
 
-    Without one it is `basic`, and what `--only` asks for outside that is held to what OpenAI does.
+    Without one it is `basic`, and what `--only` asks for outside that is held to what the API's vendor does.
     """
     if contract is None:
         return replace(_judge(_default_for(run), Evidence(run)), is_default=True)
@@ -115,16 +115,20 @@ def _default_for(run: Run) -> Contract:
 
     if not selects_any(rows, run.only):
         expected = (*_as_expected(run), *expected_rules(options, run.absent))
-        return Contract("expected", "The selected probes come out as they do on OpenAI.", expected)
+        return Contract("expected", f"The selected probes come out as they do on {_vendors(run)}.", expected)
     outside = replace(options, only=tuple(glob for glob in run.only if not selects_any(rows, (glob,))))
     others = [row for row in _as_expected(run) if outside.only and is_selected(row, outside)]
     others += expected_rules(outside, run.absent)
     if not others:
         return basic
-    description = f"{basic.description} The other selected probes come out as they do on OpenAI."
+    description = f"{basic.description} The other selected probes come out as they do on {_vendors(run)}."
     return Contract(
         f"{basic.name} and expected", description, tuple({row.id: row for row in (*rows, *others)}.values())
     )
+
+
+def _vendors(run: Run) -> str:
+    return " and ".join(run.vendors)
 
 
 def _as_expected(run: Run) -> list[Row]:
@@ -136,7 +140,7 @@ def _as_expected(run: Run) -> list[Row]:
             found = modes.setdefault(result.feature, [])
             if result.mode in MODES:
                 found.append(result.mode)
-    terms = ProbeRow(probe=["*"], why="OpenAI does this")
+    terms = ProbeRow(probe=["*"], why="the API's vendor does this", on_model_limit="pass")
     return [
         Row(name, terms, modes=tuple(found), modes_from=ModesFrom.ROW) if found else Row(name, terms)
         for name, found in modes.items()
@@ -157,9 +161,21 @@ def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> Seen:
         needs_deep = row.only_if_deep or row.leaves_to_deep(subject.check)
         if each.state is RowState.UNDECIDED and needs_deep and not each.exchanges:
             each = replace(each, state=RowState.UNCHECKED, summary=NEEDS_DEEP)
+        if isinstance(row.terms, ProbeRow) and row.terms.on_model_limit == "pass":
+            each = _allowing_model_limits(each, evidence)
         each = replace(each, mode=subject.mode, glob_row=subject.glob_row, recorded=recorded)
         seen[subject] = _under_policy(each, subject, _policy(row, run), waivers, run)
     return Seen(row.id, row.listed_as, seen)
+
+
+def _allowing_model_limits(row: JudgedRow, evidence: Evidence) -> JudgedRow:
+    """What could not be tested for such a limit is named as not tested."""
+    result = row.result
+    if result and row.state is RowState.FAILED and result.model_limit:
+        return replace(row, state=RowState.PASSED)
+    if result and row.state is RowState.UNDECIDED and waits_on_model_limit(result, evidence):
+        return replace(row, state=RowState.UNCHECKED)
+    return row
 
 
 def _with_recorded_findings(rows: Sequence[JudgedRow]) -> tuple[JudgedRow, ...]:

@@ -107,6 +107,18 @@ def is_untried(row: JudgedRow, run: Run) -> bool:
     return row.result.reason != "not_needed" and row.result.reason in (*NOT_TRIED, *_NO_OCCASION)
 
 
+def waits_on_model_limit(result: Result, evidence: Evidence) -> bool:
+    """Whether an undecided result needs something that the model refuses, or met that same refusal."""
+    limited = [each for each in evidence.run.results if each.model_limit and each.vendor == result.vendor]
+    if result.reason == "needs":
+        return any(
+            result.cause in (each.feature, each.id.partition("@")[0]) and result.mode in ("", each.mode)
+            for each in limited
+        )
+    failure = result.facts.get("failure")
+    return result.reason == "control_refused" and any(each.facts.get("failure") == failure for each in limited)
+
+
 def _result(subject: Subject, evidence: Evidence) -> Result:
     run = evidence.run
     if found := evidence.results.get(subject.id):

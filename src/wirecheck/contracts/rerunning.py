@@ -41,7 +41,7 @@ def rows_watched(named: Iterable[Row], contract: Contract) -> list[Row]:
 def expected_rules(options: Options, absent: Collection[str] = ()) -> list[Row]:
     """A row for each rule that is asked for by itself, for a run without a contract."""
     globs = [glob for glob in options.only if _names_no_probe(glob)]
-    terms = RuleRow(rule=["*"], why="OpenAI's replies do not have this")
+    terms = RuleRow(rule=["*"], why="the vendor's own replies do not have this")
     rows = []
     for name in (name for name in RULES if globs and selects(name, globs, options.skip)):
         chosen = (mode for mode in RULES[name].modes if mode in (options.modes or MODES))

@@ -11,7 +11,7 @@ from wirecheck.engine.health import Health
 from wirecheck.engine.repeats import ResponseCache, Variation
 from wirecheck.engine.retries import ATTEMPTS, Retries
 from wirecheck.engine.sender import Attempt, Sender
-from wirecheck.engine.web_search import WebSearch
+from wirecheck.engine.web_search import WebSearch, has_search
 from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.outcome import Concluded, inconclusive, skipped
 from wirecheck.wire.exchange import Ending, Purpose
@@ -85,7 +85,7 @@ class Dispatcher:
         await asyncio.gather(*self._asked.values(), return_exceptions=True)
 
     async def _obtain(self, call: Call) -> Reply:
-        if (trial := self._search.trial_for(call)) and not (await self._ask(trial)).reading.error:
+        if (trial := self._search.trial_for(call)) and has_search(await self._ask(trial)):
             self._search.note_accepted(call)
         reply = await self._persist(call)
         if self.sender.storage.may_refuse_field(reply):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from wirecheck.engine.forecast import Forecast, after_calibration, likely_spend, usual_thinking, with_thinking
 from wirecheck.engine.ledger import Ledger
+from wirecheck.engine.model_limits import model_limits
 from wirecheck.engine.selection import Check, Options
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.context import Calibration
@@ -99,7 +100,10 @@ class Reporter:
 
     def show_differences(self, outcomes: Mapping[Check, Outcome]) -> None:
         """Each once for its feature, or for the generated case that causes it."""
+        limits = model_limits(outcomes) if self._on_progress else {}
         for check, outcome in outcomes.items():
+            if check in limits:
+                continue
             name = outcome.cause or check.probe.id
             if check.differs(outcome) and outcome.facts.get("confirmed", True) and name not in self._shown:
                 self._shown.update((name, *check.probe.rules))

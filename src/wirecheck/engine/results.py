@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
 
+from wirecheck.engine.model_limits import model_limits
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import Check, checks_of
 from wirecheck.experiment.declaration import Probe
@@ -24,9 +25,9 @@ def results_of(
 
     An outcome that cannot be worded keeps its verdict, and adds a line to `bugs`.
     """
-    results = []
+    results, limits = [], model_limits(outcomes)
     for probe in (*PROBES.values(), *extra):
-        tried = _in_modes(probe, _with_rare_parts(probe, outcomes, why_not), bugs)
+        tried = _in_modes(probe, _with_rare_parts(probe, outcomes, why_not), limits, bugs)
         bare = _bare(probe, tried) if probe.uses else tried
         results += bare or [_result(Check(probe), skipped(why_not(checks_of(probe)[0])), bugs)]
         if probe.uses:
@@ -79,11 +80,13 @@ def _with_rare_parts(
     return {**outcomes, **left} if left else outcomes
 
 
-def _in_modes(probe: Probe, outcomes: Mapping[Check, Outcome], bugs: list[str]) -> list[Result]:
+def _in_modes(
+    probe: Probe, outcomes: Mapping[Check, Outcome], limits: Mapping[Check, str], bugs: list[str]
+) -> list[Result]:
     """Gives for each mode the whole, then its parts."""
     results: list[Result] = []
     for mode, checks in groupby((check for check in checks_of(probe) if check in outcomes), lambda check: check.mode):
-        parts = {check.part: _result(check, outcomes[check], bugs) for check in checks}
+        parts = {check.part: _result(check, outcomes[check], bugs, limits.get(check, "")) for check in checks}
         if probe.parts:
             results.append(combined(Check(probe, "", mode).id, parts))
         results += parts.values()
@@ -101,7 +104,7 @@ def _bare(probe: Probe, results: Sequence[Result]) -> list[Result]:
     return bare
 
 
-def _result(check: Check, outcome: Outcome, bugs: list[str]) -> Result:
+def _result(check: Check, outcome: Outcome, bugs: list[str], model_limit: str = "") -> Result:
     try:
         summary = _summary(outcome)
     except Exception as error:
@@ -122,6 +125,7 @@ def _result(check: Check, outcome: Outcome, bugs: list[str]) -> Result:
         cause=outcome.cause or check.probe.id,
         rate=outcome.rate,
         control=outcome.control if outcome.control in outcome.evidence else None,
+        model_limit=model_limit,
     )
 
 

@@ -7,7 +7,7 @@ the refusal shows.
 
 from dataclasses import replace
 
-from wirecheck.experiment.calls import Call
+from wirecheck.experiment.calls import Call, Reply
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_text
 from wirecheck.wire.modes import RESPONSES
 
@@ -34,6 +34,13 @@ class WebSearch:
         if others := [tool for tool in call.fields["tools"] if not _is_search(tool)]:
             return replace(call, body=call.fields | {"tools": others})
         return call.minus(*_ABOUT_TOOLS)
+
+
+def has_search(trial: Reply) -> bool:
+    """GPT-5 has been reported to refuse any tool_choice but auto beside the tool, which shows that it has the tool."""
+    if error := trial.reading.error:
+        return error.param == "tool_choice" and "web_search" in error.message
+    return trial.reading.ok
 
 
 def _offer_in(call: Call) -> str:

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from wirecheck.experiment.calls import Reply
+from wirecheck.experiment.expectations import basis_of
 from wirecheck.experiment.outcome import Outcome, lacking
 from wirecheck.experiment.prompts import QUESTION, user
 from wirecheck.experiment.trial import SHORT, Experiment, Prerequisite, Trial
@@ -122,7 +123,7 @@ class Probe:
     fix: str = ""
     """What the server must change."""
     expected: tuple[Verdict, ...] = HONOURED
-    """What OpenAI does; empty where no source says."""
+    """What the API's vendor does; empty where no source says. `expectations.toml` names the source."""
     expected_in: tuple[Api, ...] | None = None
     """Where a source covers only some APIs."""
     acceptable: tuple[Verdict, ...] | None = None
@@ -188,8 +189,8 @@ class Probe:
         return [mode for mode in modes if mode.api is modes[0].api]
 
     def expects(self, mode: Mode | None) -> tuple[Verdict, ...]:
-        if mode and self.id in mode.dialect.departures:
-            return mode.dialect.departures[self.id]
+        if mode and (departure := basis_of(self.id, mode.api).verdicts):
+            return departure
         return self.expected if mode is None or mode.api in (self.expected_in or (mode.api,)) else OBSERVES
 
 

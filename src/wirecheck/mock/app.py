@@ -11,7 +11,7 @@ from wirecheck.hosting import asgi
 from wirecheck.mock.api.anthropic_reply import rate_headers
 from wirecheck.mock.api.errors import envelope
 from wirecheck.mock.api.service import Service, api_of
-from wirecheck.mock.call import MODEL, Cut, Frame, MockCall, MockReply, Stage
+from wirecheck.mock.call import MODEL, Cut, Frame, Hook, MockCall, MockReply, Stage
 from wirecheck.mock.faults import hooks_of
 from wirecheck.mock.faults.hooks import thinks, when
 from wirecheck.mock.model.job import CONTEXT_WINDOW, OUTPUT_LIMIT, ModelLimits
@@ -32,13 +32,14 @@ def create_app(
     window: int = CONTEXT_WINDOW,
     output_limit: int = OUTPUT_LIMIT,
     models: Iterable[str] = (),
+    own_hooks: Iterable[Hook] = (),
 ) -> asgi.App:
     """Without `api_key` any key will do, or none. Raises `BadFaults` for an unknown name or a clash.
 
     `latency` is the wait before each reply, and `token_delay` the wait between two events of a stream.
     `models` has further names for the model. With a raised limit it is a model for agents, which send an effort.
     """
-    hooks, service, random, numbers = hooks_of(faults), Service(), Random(seed), count(1)
+    hooks, service, random, numbers = [*own_hooks, *hooks_of(faults)], Service(), Random(seed), count(1)
     limits, names = ModelLimits(window, output_limit), tuple(dict.fromkeys((MODEL, *models)))
     if window > CONTEXT_WINDOW or output_limit > OUTPUT_LIMIT:
         hooks = [*hooks, when(lambda call: call.job.effort and not call.job.reasons, thinks())]

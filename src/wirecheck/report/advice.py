@@ -35,7 +35,7 @@ class Adviser:
     def advice(self, entry: ReportEntry) -> Advice:
         key = entry.id, entry.source.id, bool(entry.same_cause)
         if key not in self._repairs:
-            self._repairs[key] = self._repair(entry) if entry.category.is_problem else ""
+            self._repairs[key] = self._repair(entry) if entry.category.can_harm else ""
         return Advice(entry.advised.remedy, self._repairs[key], entry.advised.fix)
 
     @cached_property

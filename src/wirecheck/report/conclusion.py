@@ -278,7 +278,10 @@ def _found(judgement: Judgement, digest: Digest) -> str:
         return ""
     if not digest.problems:
         # A run that failed or could not tell must not open with good news.
-        return "Found no fault." if judgement.state is State.HOLDS else ""
+        if judgement.state is not State.HOLDS:
+            return ""
+        refused = len({result.model_limit for result in digest.model_limits})
+        return f"Found no fault, but the model refuses {counted(refused, 'feature')}." if refused else "Found no fault."
     faults, severe = len(digest.problems), sum(section_of(entry) == SEVERE for entry in digest.problems)
     harm = "loses data or breaks a client" if severe == 1 else "lose data or break a client"
     share = "which" if severe == faults else f"of which {severe}"
@@ -298,5 +301,9 @@ def _coverage(judgement: Judgement, digest: Digest) -> str:
 
 
 def _beyond(rows: list[ConclusionRow], digest: Digest) -> str:
-    others = len({entry.id for entry in digest.problems} - {row.head.id for row in rows if row.head})
-    return f"Outside this contract, the run found {counted(others, 'difference')} from OpenAI." if others else ""
+    inside = {row.head.id for row in rows if row.head}
+    if not (others := [entry for entry in digest.problems if entry.id not in inside]):
+        return ""
+    vendors = [name for name in digest.run.vendors if any(entry.vendor == name for entry in others)]
+    differences = f"{counted(len(others), 'difference')} from {listed(vendors or digest.run.vendors, 'or')}"
+    return f"Outside this contract, the run found {differences}."

@@ -25,7 +25,7 @@ from wirecheck.wire.left_behind import left_behind_words
 from wirecheck.wire.modes import DIALECTS, MODES
 from wirecheck.wire.price import money
 from wirecheck.wire.reading import Api
-from wirecheck.wire.run import Result, Run, RunRate, Stop
+from wirecheck.wire.run import Result, Run, RunRate, Stop, single_checks
 from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import Verdict, layer_rank
 
@@ -37,13 +37,15 @@ _HEADINGS = {
     SEVERE: ("Loses data or breaks a client", "Most of these come with status 200, so no SDK will tell you."),
     "features": ("Refused or changed", "A feature is refused, has no effect, or works in another way."),
     "minor": ("Minor differences", "Counts, labels, the form of errors, and headers."),
+    Category.MODEL_LIMIT: ("Limits of the model", "Clearly refused, as by some of the vendor's own models."),
     Category.UNDECIDED: ("Inconclusive", "The experiment could not decide."),
     Category.NOTE: ("Notes", "Legal, but worth knowing."),
-    Category.OBSERVED: ("Observed", "Measured, with no source on what OpenAI does."),
-    Category.MATCHES: ("As expected", "What OpenAI is documented to do, or what your own request expects."),
+    Category.OBSERVED: ("Observed", "Measured, with no source on what the API's vendor does."),
+    Category.MATCHES: ("As expected", "What the API's vendor does, or what your own request expects."),
     Category.SKIPPED: ("Skipped", "Not run."),
 }
 _COUNTED_AS = {
+    Category.MODEL_LIMIT: "refused by the model",
     Category.UNDECIDED: "inconclusive",
     Category.OBSERVED: "observed",
     Category.MATCHES: "as expected",
@@ -151,9 +153,16 @@ class Digest:
         if not decided:
             return f"Nothing was tested: the run decided none of the {len(PROBES)} probes."
         where = f", {in_modes(self.modes)}" if self.modes else ""
-        if self.problems or not self.of(Category.MATCHES):
+        if self.problems or self.model_limits or not self.of(Category.MATCHES):
             return f"The run decided {decided} of the {len(PROBES)} probes{where}."
-        return f"No difference from OpenAI was found by the {decided} of {len(PROBES)} probes that were decided{where}."
+        return (
+            f"No difference from {listed(self.run.vendors, 'or')} was found by the {decided} of {len(PROBES)} probes "
+            f"that were decided{where}."
+        )
+
+    @cached_property
+    def model_limits(self) -> list[Result]:
+        return [result for result in single_checks(self.run.results) if result.model_limit]
 
     @property
     def missing_apis(self) -> str:
@@ -193,6 +202,7 @@ class Digest:
         stopped = self.run.stopped
         return [
             *(_rate_words(rate) for rate in self.run.rates if rate.failed and rate.id == "failed"),
+            *_limit_words(self.model_limits),
             *_thinking_words(self.run.calibration),
             *([stopped_words(stopped)] if stopped else []),
             *_resumed_words(self.run),
@@ -226,6 +236,17 @@ def digest_of(run: Run) -> Digest:
 def stopped_words(stopped: Stop) -> str:
     words = f"The run stopped early: {in_words(stopped)}. What it had found is kept."
     return f"{words} {how_to_go_on()}" if stopped is Stop.BUDGET else words
+
+
+def _limit_words(limited: list[Result]) -> list[str]:
+    said = []
+    for results in grouped(limited, lambda result: result.vendor):
+        vendor, refused = results[0].vendor, list(dict.fromkeys(result.model_limit for result in results))
+        said.append(
+            f"In {vendor}'s API, the model refuses {listed(refused)}. Some of {vendor}'s own models do too, so that "
+            "is no fault. An application that sends it still fails."
+        )
+    return said
 
 
 def _resumed_words(run: Run) -> list[str]:

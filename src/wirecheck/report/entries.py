@@ -7,7 +7,7 @@ from enum import StrEnum
 from wirecheck.engine.harm import by_harm
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Finding, Result
-from wirecheck.wire.vocabulary import Verdict, layer_of, layer_rank
+from wirecheck.wire.vocabulary import Verdict, layer_of, layer_rank, vendor_of
 
 _NAMED = 4
 
@@ -30,6 +30,7 @@ class Category(StrEnum):
     DIFFERS = "differs"
     ERROR = "error"
     WARNING = "warning"
+    MODEL_LIMIT = "model_limit"
     UNDECIDED = "undecided"
     NOTE = "note"
     OBSERVED = "observed"
@@ -45,6 +46,11 @@ class Category(StrEnum):
         return self.rank <= Category.WARNING.rank
 
     @property
+    def can_harm(self) -> bool:
+        """A limit of the model is no problem of the server's, and still stops an application that meets it."""
+        return self.is_problem or self is Category.MODEL_LIMIT
+
+    @property
     def tone(self) -> str:
         return _TONES.get(self, "faint")
 
@@ -54,6 +60,7 @@ _TONES = {
     Category.DIFFERS: "bad",
     Category.ERROR: "bad",
     Category.WARNING: "warn",
+    Category.MODEL_LIMIT: "warn",
     Category.UNDECIDED: "unsure",
     Category.MATCHES: "good",
 }
@@ -103,8 +110,12 @@ class ReportEntry:
 
     @property
     def expected(self) -> str:
-        """What OpenAI does, where a source says."""
+        """What the API's vendor does, where a source says."""
         return " or ".join(self.source.expected) if isinstance(self.source, Result) and self.title else ""
+
+    @property
+    def vendor(self) -> str:
+        return self.source.vendor if isinstance(self.source, Result) else vendor_of(self.layer)
 
     @property
     def place(self) -> str:
@@ -119,7 +130,7 @@ class ReportEntry:
         """One line on what the problem means for an application."""
         breaks = f" Breaks {', '.join(self.breaks)}." if self.breaks else ""
         if not self.is_finding:
-            return f"{self.impact}{breaks}".strip() if self.category.is_problem else ""
+            return f"{self.impact}{breaks}".strip() if self.category.can_harm else ""
         return f"{self.title}.{breaks}" if self.title else ""
 
     @property
@@ -211,6 +222,8 @@ def in_modes(names: Sequence[str], every: str = "every") -> str:
 def category_of(result: Result) -> Category:
     if not result.verdict.decided:
         return Category.SKIPPED if result.verdict is Verdict.SKIPPED else Category.UNDECIDED
+    if result.model_limit:
+        return Category.MODEL_LIMIT
     if result.differs:
         return Category.SILENT if result.verdict in (Verdict.IGNORED, Verdict.ALTERED) else Category.DIFFERS
     return Category.MATCHES if result.expected else Category.OBSERVED

@@ -63,7 +63,7 @@ def matrix_markdown(matrix: Matrix) -> str:
             *map(md.text, matrix.ranking.ties),
             *(f"**{md.text(each.title)}:** {md.text(each.words)}" for each in matrix.likenesses),
             md.table(("Run", "Target", "Conclusion"), runs),
-            f"{matrix.tally} **Bold** differs from OpenAI; `-` was not run.",
+            f"{matrix.tally} **Bold** is a fault; `-` was not run.",
             md.table(("Probe or rule", *(md.text(column.label) for column in matrix.columns)), rows) if rows else "",
         ]
     )

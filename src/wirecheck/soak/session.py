@@ -20,7 +20,7 @@ from wirecheck.engine.pace import LONGEST_WAIT, Pace
 from wirecheck.engine.selection import Options
 from wirecheck.engine.storage import Storage
 from wirecheck.engine.target import Target
-from wirecheck.engine.web_search import WebSearch
+from wirecheck.engine.web_search import WebSearch, has_search
 from wirecheck.experiment.calls import Call, Reply
 from wirecheck.soak.causes import with_cause_of_missing_calls
 from wirecheck.soak.collector import Collector
@@ -257,7 +257,7 @@ class _Soaker:
         self.storage.note(
             reply.reading if reply.exchange.response.body == exchange.response.body else Reading(exchange)
         )
-        if not reply.failure:
+        if has_search(reply):
             self._search.note_accepted(call)
         self.ledger.settle(reply)
         if self._counts(reply, template):

@@ -9,7 +9,7 @@ from wirecheck.wire.exchange import Exchange
 from wirecheck.wire.lazy import LazyText
 from wirecheck.wire.measures import Soak
 from wirecheck.wire.price import Price
-from wirecheck.wire.vocabulary import Severity, Verdict, differs, layer_of
+from wirecheck.wire.vocabulary import Severity, Verdict, differs, layer_of, vendor_of
 
 
 class ResultId(NamedTuple):
@@ -44,7 +44,7 @@ class Result:
     summary: str
     """The reason in words, for people. No program should read it."""
     expected: tuple[Verdict, ...] = ()
-    """What OpenAI does; empty when the probe only observes."""
+    """What the API's vendor does; empty when the probe only observes."""
     exchanges: tuple[int, ...] = ()
     """Positions in `Run.exchanges`, controls included."""
     controls: tuple[int, ...] = ()
@@ -63,6 +63,8 @@ class Result:
     """Where it differs only sometimes."""
     control: int | None = None
     """The one of `controls` that the first deciding exchange was compared with."""
+    model_limit: str = ""
+    """What the model refuses, where some of the vendor's own models do too. It differs, and is no fault."""
 
     def __post_init__(self) -> None:
         if not self.feature:
@@ -87,6 +89,14 @@ class Result:
         return differs(self.verdict, self.expected)
 
     @property
+    def is_fault(self) -> bool:
+        return self.differs and not self.model_limit
+
+    @property
+    def vendor(self) -> str:
+        return vendor_of(self.mode or self.layer)
+
+    @property
     def is_open(self) -> bool:
         """Whether it was due and is undecided: inconclusive, or skipped for a failed prerequisite or a stop."""
         if self.verdict is Verdict.SKIPPED:
@@ -94,9 +104,9 @@ class Result:
         return self.verdict is Verdict.INCONCLUSIVE
 
     @property
-    def rank(self) -> tuple[bool, bool, int]:
-        """Sorts the worst first: what differs, then what is open, then what is expected or does not apply."""
-        return not self.differs, not self.is_open, list(Verdict).index(self.verdict)
+    def rank(self) -> tuple[bool, bool, bool, int]:
+        """Sorts the worst first: a fault, a limit of the model, what is open, and then the rest."""
+        return not self.is_fault, not self.differs, not self.is_open, list(Verdict).index(self.verdict)
 
 
 def single_checks(results: Sequence[Result]) -> list[Result]:
@@ -287,6 +297,12 @@ class Run:
         """Its results without those that repeat others, as the bare id of a feature that has modes does."""
         in_modes = {result.feature for result in self.results if result.mode}
         return [each for each in self.results if each.mode or each.feature not in in_modes]
+
+    @property
+    def vendors(self) -> list[str]:
+        """Those whose APIs it tested. A probe of the endpoint at large counts for neither."""
+        tested = (each for each in self.originals if each.verdict.decided and each.layer not in ("endpoint", "errors"))
+        return sorted({each.vendor for each in tested}, reverse=True) or [vendor_of(None)]
 
     def result(self, identifier: str) -> Result | None:
         return next((result for result in self.results if result.id == identifier), None)

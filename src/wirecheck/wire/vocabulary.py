@@ -55,6 +55,11 @@ def differs(verdict: Verdict, expected: Collection[Verdict]) -> bool:
     return verdict.decided and verdict not in expected if expected else verdict is Verdict.BROKEN
 
 
+def vendor_of(api_or_mode: str | None) -> str:
+    """Whose API it is."""
+    return "Anthropic" if (api_or_mode or "").startswith("anthropic") else "OpenAI"
+
+
 def layer_of(identifier: str) -> str:
     return identifier.partition(".")[0]
 

@@ -1,9 +1,10 @@
 format: 2
-description: Everything as OpenAI does it, in all three APIs.
+description: Everything as one of OpenAI's models does it, in all three APIs.
 modes: [chat, chat-stream, responses, responses-stream]
 max_failure_rate: 0.05
 rows:
   - probe: "*"
+    on_model_limit: pass
     why: OpenAI does this
   - probe:
       - params.default_temperature
@@ -18,6 +19,7 @@ rows:
       - tools.reasoning_sent_back
       - usage.reasoning_tokens
       - usage.inclusion
+    on_model_limit: pass
     undecided: pass_if_untried
     why: OpenAI does this, where the model reasons or a limit is met
   - probe: [tools.text, tools.text_elsewhere, tools.keywords_arrive]

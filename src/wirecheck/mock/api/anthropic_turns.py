@@ -69,6 +69,12 @@ class Transcript:
             role = message.need("role", "content").one_of("role", ("user", "assistant", "system"))
             if role == "system" and not position:
                 raise message.invalid("role", "the first system message belongs in the top-level 'system'")
+            if role == "system":
+                before, *after = (each.text("role") for each in messages[position - 1 : position + 2 : 2])
+                if before != "user" or after not in ([], ["assistant"]):
+                    raise message.invalid(
+                        "role", "'system' must follow a user turn, and be last or precede an assistant turn"
+                    )
             if not message.values["content"] and (role, position) != ("assistant", len(messages) - 1):
                 raise message.invalid("content", "it is empty")
             self._add(role, message)

@@ -20,14 +20,19 @@ class BadImage(ValueError):
 
 def image_tokens(encoded: str) -> int:
     """Each patch costs a token. A large image is scaled down first."""
+    width, height = image_size(encoded)
+    patches = math.ceil(width / _PATCH_SIDE) * math.ceil(height / _PATCH_SIDE)
+    return max(LEAST_TOKENS, _FRAME_TOKENS + min(patches, _MOST_PATCHES))
+
+
+def image_size(encoded: str) -> tuple[int, int]:
     try:
         width, height = _size(base64.b64decode("".join(encoded.split()), altchars=b"-_", validate=True))
     except (ValueError, struct.error) as error:
         raise BadImage from error
     if not width or not height:
         raise BadImage
-    patches = math.ceil(width / _PATCH_SIDE) * math.ceil(height / _PATCH_SIDE)
-    return max(LEAST_TOKENS, _FRAME_TOKENS + min(patches, _MOST_PATCHES))
+    return width, height
 
 
 def _size(data: bytes) -> tuple[int, ...]:

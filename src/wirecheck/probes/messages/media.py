@@ -12,7 +12,8 @@ from random import Random
 _JPEG_SEGMENT = 65_000
 
 
-def png_url(colour: bytes, side: int = 64) -> str:
+def png_url(colour: bytes, side: int = 224) -> str:
+    """Claude counts 67 tokens for this size. A smaller picture counts no more than a placeholder for it would."""
     header = _png_chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
     return "data:image/png;base64," + _base64(_png(header, (b"\x00" + colour * side) * side))
 

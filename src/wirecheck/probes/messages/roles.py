@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 from wirecheck.experiment.declaration import ARRIVES, Confirmation, Spend, Tier, feature, outcome_of
 from wirecheck.experiment.outcome import Outcome, altered, honoured, inconclusive, lacking
@@ -29,10 +30,21 @@ def _leading(role: str) -> Use:
     )
 
 
+def _first_reply(conversation: tuple[Message, ...]) -> int:
+    """The index of the first assistant's turn that follows a user's, or 0."""
+    pairs = enumerate(pairwise(each.role for each in conversation), 1)
+    return next((at for at, roles in pairs if roles == ("user", "assistant")), 0)
+
+
 def _late(role: str) -> Use:
     def add(prompt: Prompt) -> Prompt:
         greeting = _GREETING if opening(prompt.messages) == question(prompt.messages) else ()
-        return inserting(question, *greeting, Message(role, NOTE))(prompt)
+        if role == "developer":
+            return inserting(question, *greeting, Message(role, NOTE))(prompt)
+        # Anthropic takes a system turn only between a user's turn and an assistant's.
+        if not _first_reply(prompt.messages):
+            prompt = inserting(question, *_GREETING)(prompt)
+        return inserting(_first_reply, Message(role, NOTE))(prompt)
 
     return messages(
         f"a {role} message in mid-conversation",

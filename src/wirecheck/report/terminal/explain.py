@@ -15,9 +15,9 @@ from wirecheck.report.evidence import DiffSide, EvidenceView, ExchangeViews, cit
 from wirecheck.report.exchange_view import ExchangeView
 from wirecheck.report.folding import by_any_id, entries_of
 from wirecheck.report.row_meanings import meaning_of
+from wirecheck.report.sources import expectations_by_vendor
 from wirecheck.report.terminal.screen import Screen
 from wirecheck.rules.catalogue import RULES
-from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Result, ResultId, Run
 from wirecheck.wire.text import one_line
 from wirecheck.wire.vocabulary import LAYERS, Verdict
@@ -58,7 +58,7 @@ def print_explanation(typed: str | None, run: Run | None) -> None:
 def print_bug_report(typed: str, run: Run) -> None:
     digest = Digest(run)
     identifier = _resolve(typed, list(digest.by_id))
-    if not (entry := digest.by_id.get(result_behind(identifier))) or not entry.category.is_problem:
+    if not (entry := digest.by_id.get(result_behind(identifier))) or not entry.category.can_harm:
         raise UnknownId(f"this run found nothing wrong under {one_line(identifier, 80)}, so there is no bug to report.")
     entry = digest.with_same_cause(entry)
     if not (evidence := digest.views.evidence(entry)):
@@ -116,8 +116,7 @@ def _declaration(screen: Screen, identifier: str) -> None:
             {
                 "Kind": _kind(probe, named),
                 "Modes": ", ".join(modes_of(probe, named.part)),
-                "OpenAI": " or ".join(probe.expects(MODES.get(named.mode)))
-                or "No source says, so it is only observed.",
+                **expectations_by_vendor(probe, named),
                 "Method": probe.method,
                 "Parts": ", ".join(probe.parts) if identifier == probe.id else "",
                 "Impact": probe.impact,

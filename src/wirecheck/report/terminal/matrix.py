@@ -7,7 +7,7 @@ from wirecheck.report.terminal.screen import Screen
 from wirecheck.report.terminal.table import show_table
 from wirecheck.wire.text import one_line
 
-_LEGEND = "! differs from OpenAI; - not run"
+_LEGEND = "! is a fault; - not run"
 
 
 def print_matrix(matrix: Matrix) -> None:

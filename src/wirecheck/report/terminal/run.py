@@ -30,6 +30,7 @@ _COLUMNS = {
     Category.DIFFERS: "other",
     Category.ERROR: "errors",
     Category.WARNING: "warnings",
+    Category.MODEL_LIMIT: "limits",
     Category.UNDECIDED: "inconclusive",
     Category.OBSERVED: "observed",
 }

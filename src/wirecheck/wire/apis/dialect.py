@@ -8,7 +8,6 @@ from wirecheck.wire.apis.forms import Body, Form
 from wirecheck.wire.apis.unread import Fields, Unread, unread_in, whole
 from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api, Reading
-from wirecheck.wire.vocabulary import Verdict
 
 __all__ = ["Body", "Dialect", "Inexpressible", "present"]
 
@@ -33,8 +32,6 @@ class Dialect(ABC):
     reads: Fields
     """What `_read` takes from a request."""
     forms: Mapping[str, Form]
-    departures: Mapping[str, tuple[Verdict, ...]] = {}
-    """By feature: what the API's own maker does, where that is not what OpenAI does."""
 
     def headers(self, body: Body) -> dict[str, str]:
         """The headers that a request with this body needs, beside the key."""

@@ -14,7 +14,6 @@ from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str
 from wirecheck.wire.prompt import Message, OutputFormat, Prompt, Tool
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.schemawords import nodes
-from wirecheck.wire.vocabulary import Verdict
 
 OLD_VERSION, NEW_VERSION = "2023-06-01", "2026-10-21"
 """The newer refuses temperature, top_p and top_k, so features are tested under the older."""
@@ -65,13 +64,6 @@ class AnthropicDialect(Dialect):
     )
     reads = _READS
     forms = MappingProxyType({**FORMS, **tool_forms(api)})
-    departures = {  # noqa: RUF012 (never changed)
-        # Anthropic merges neighbours of one role, and continues a last assistant turn or, with some models, refuses it.
-        "messages.consecutive_user": (Verdict.HONOURED, Verdict.ALTERED),
-        "messages.assistant_last": (Verdict.HONOURED, Verdict.ALTERED, Verdict.REJECTED),
-        # It demands the thinking of a running tool turn back.
-        "tools.standard_fields_only": (Verdict.ACCEPTED, Verdict.REJECTED),
-    }
 
     def headers(self, body: Body) -> dict[str, str]:
         beta = {"anthropic-beta": "context-management-2025-06-27"} if "context_management" in body else {}
@@ -157,6 +149,7 @@ def _beyond_the_api(prompt: Prompt) -> Iterator[str]:
         "a choice of parallel calls beside none": prompt.parallel_calls is not None and prompt.tool_choice == "none",
         "a lone system message": roles == ["system"],
         "several opening system messages": roles == ["system", "system"],
+        "a system turn in this place": _has_misplaced_system(prompt),
         "a named system message": roles[:1] == ["system"] and prompt.messages[0].name,
         "a format that is not a strict schema": output and not (output.schema and output.strict),
         "a tool without a schema": any(not tool.parameters for tool in prompt.tools),
@@ -165,6 +158,15 @@ def _beyond_the_api(prompt: Prompt) -> Iterator[str]:
         ),
     }
     return (what for what, applies in tests.items() if applies)
+
+
+def _has_misplaced_system(prompt: Prompt) -> bool:
+    """A system turn must follow a user's turn, and be last or come before an assistant's."""
+    roles = [*(message.role for message in prompt.messages), "assistant"]
+    neighbours = (
+        (before, after) for before, role, after in zip(roles, roles[1:], roles[2:], strict=False) if role == "system"
+    )
+    return any(before not in ("user", "tool") or after != "assistant" for before, after in neighbours)
 
 
 def _is_unenforced(schema: Mapping[str, Any] | None) -> bool:
