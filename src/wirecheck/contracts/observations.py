@@ -115,6 +115,9 @@ def waits_on_model_limit(result: Result, evidence: Evidence) -> bool:
             result.cause in (each.feature, each.id.partition("@")[0]) and result.mode in ("", each.mode)
             for each in limited
         )
+    if result.reason == "place_unseen":
+        # Only greedy replies can be compared.
+        return any(each.id == f"params.temperature@{result.mode}" for each in limited)
     failure = result.facts.get("failure")
     return result.reason == "control_refused" and any(each.facts.get("failure") == failure for each in limited)
 

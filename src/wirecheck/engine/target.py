@@ -20,6 +20,9 @@ from wirecheck.wire.run import RunTarget
 KEY_VARIABLE = "WIRECHECK_API_KEY"
 _GENERATING = tuple(dialect.path for dialect in DIALECTS.values())
 _ANTHROPIC_ROOT = "/v1/"
+_AZURE_DEPLOYMENT = re.compile(r"(?<=/openai)/deployments/[^/]+$")
+_OUTSIDE_A_DEPLOYMENT = (MODELS, "/responses")
+"""The routes that the SDK's AzureOpenAI asks for under /openai, whatever deployment its base URL names."""
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\x20-\x7e]*")
 
@@ -121,6 +124,8 @@ class Target:
         if path.startswith(_ANTHROPIC_ROOT):
             # Its SDKs are given the base URL without the /v1.
             base = base.removesuffix("/v1") + self.anthropic_prefix
+        elif path.startswith(_OUTSIDE_A_DEPLOYMENT):
+            base = _AZURE_DEPLOYMENT.sub("", base)
         query = "&".join(filter(None, (query, own_query)))
         return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], base + path, query, ""))
 

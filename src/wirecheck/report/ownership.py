@@ -9,7 +9,9 @@ from wirecheck.wire.reading import Reading
 from wirecheck.wire.run import Result, Run
 from wirecheck.wire.text import counted, one_line
 
-PLAIN_FIELDS = frozenset({"model", "messages", "input", "stream", "stream_options", "temperature", *LIMIT_FIELDS})
+PLAIN_FIELDS = frozenset(
+    {"model", "messages", "input", "stream", "stream_options", "temperature", "store", *LIMIT_FIELDS}
+)
 PLAIN_HEADERS = frozenset(
     {
         *("accept", "accept-encoding", "content-type", "content-length", "user-agent", "host", "connection"),

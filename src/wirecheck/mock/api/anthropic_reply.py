@@ -73,9 +73,10 @@ def _by_lifetime(call: MockCall, cache_writes: int) -> Json:
 
 def _blocks(choice: JobChoice) -> Iterator[tuple[Json, Json, list[Json]]]:
     """Each block, the fields that are empty at its start, and its deltas."""
-    if thinking := "".join(choice.reasoning):
+    if choice.reasoning:
+        thinking = "".join(choice.reasoning)
         signed = {"signature": signature_of(thinking)}
-        deltas = [{"type": "thinking_delta", "thinking": piece} for piece in choice.reasoning]
+        deltas = [{"type": "thinking_delta", "thinking": piece} for piece in choice.reasoning if piece]
         block = {"type": "thinking", "thinking": thinking} | signed
         yield block, {"thinking": "", "signature": ""}, [*deltas, {"type": "signature_delta"} | signed]
     deltas = [{"type": "text_delta", "text": piece.text} for piece in choice.pieces]
