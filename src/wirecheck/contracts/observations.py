@@ -17,7 +17,7 @@ from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED, Options
 from wirecheck.rules.catalogue import check
 from wirecheck.rules.clients import RECORDS, Impact, effect_of, sign_of
-from wirecheck.wire.jsontext import as_int
+from wirecheck.wire.jsontext import as_int, as_str
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Finding, Result, ResultId, Run, RunRate
@@ -72,6 +72,8 @@ def verdicts(identifier: str, results: dict[Subject, Result], evidence: Evidence
     for subject, result in results.items():
         verdict = result.verdict
         passes = verdict in subject.accepts or (tolerant and verdict is Verdict.HONOURED)
+        # The message arrives, in its place or in another, and the row takes either.
+        passes |= result.reason == "place_unseen" and {Verdict.HONOURED, Verdict.ALTERED} <= set(subject.accepts)
         state = RowState.PASSED if passes else RowState.FAILED if verdict.decided else RowState.UNDECIDED
         row = JudgedRow(identifier, state, verdict, result.summary, subject.accepts, result)
         if lacks_api(result):
@@ -107,14 +109,18 @@ def is_untried(row: JudgedRow, run: Run) -> bool:
     return row.result.reason != "not_needed" and row.result.reason in (*NOT_TRIED, *_NO_OCCASION)
 
 
-def waits_on_model_limit(result: Result, evidence: Evidence) -> bool:
-    """Whether an undecided result needs something that the model refuses, or met that same refusal."""
+def waits_on_model_limit(result: Result, evidence: Evidence, passed: tuple[str, ...] = ()) -> bool:
+    """Whether an undecided result needs something that the model refuses, or met that same refusal.
+
+    `passed` has the prerequisites that led here.
+    """
     limited = [each for each in evidence.run.results if each.model_limit and each.vendor == result.vendor]
     if result.reason == "needs":
-        return any(
-            result.cause in (each.feature, each.id.partition("@")[0]) and result.mode in ("", each.mode)
-            for each in limited
-        )
+        name = as_str(result.facts.get("needed")) or result.cause
+        needed = evidence.results.get(f"{name}@{result.mode}") or evidence.results.get(name)
+        if needed is None or needed.feature in passed:
+            return False
+        return bool(needed.model_limit) or waits_on_model_limit(needed, evidence, (*passed, needed.feature))
     if result.reason == "place_unseen":
         # Only greedy replies can be compared.
         return any(each.id == f"params.temperature@{result.mode}" for each in limited)
