@@ -17,7 +17,13 @@ from wirecheck.report.sources import expectations_by_vendor
 from wirecheck.wire.runfile import dump_run, load_run
 
 CHAT = ("chat", "chat-stream")
-CLEAR = error(400, "Unsupported parameter: 'stop' is not supported with this model.", param="stop")
+CLEAR = error(
+    400,
+    "Unsupported parameter: 'stop' is not supported with this model.",
+    param="stop",
+    type="invalid_request_error",
+    code="unsupported_parameter",
+)
 
 
 def has_stop(body):

@@ -23,6 +23,7 @@ rows:
     undecided: pass_if_untried
     why: OpenAI does this, where the model reasons or a limit is met
   - probe: [tools.text, tools.text_elsewhere, tools.keywords_arrive]
+    on_model_limit: pass
     undecided: pass_if_untried
     why: OpenAI does this, where the model takes the dictation or the count shows a schema
   - rule: "*"
