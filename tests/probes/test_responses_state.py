@@ -94,3 +94,11 @@ def test_the_schema_names_what_is_absent_and_what_is_wrong():
 def test_an_event_of_a_vendors_own_needs_a_prefix_and_a_number():
     events = [{"type": "acme:trace", "sequence_number": 1}, {"type": "acme:trace"}, {"type": "trace"}]
     assert [[each.path for each in mismatches(event, EVENT)] for event in events] == [[], ["sequence_number"], ["type"]]
+
+
+@pytest.mark.slow
+def test_a_compaction_is_no_empty_reply():
+    with running(mock_app()) as url:
+        run = check(url, only=("responses.compaction_trigger",), modes=MODES)
+    assert sum(b"compaction_trigger" in exchange.request.body for exchange in run.exchanges) == 1
+    assert run.findings == ()

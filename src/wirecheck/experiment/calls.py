@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from wirecheck.rules.catalogue import check
 from wirecheck.wire.answer import Answer, Candidate, Finish
+from wirecheck.wire.apis.responses.assembler import compactions_in
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Exchange, Purpose
 from wirecheck.wire.jsontext import as_dict, as_text
@@ -352,6 +353,8 @@ def _reasoning_used_all_tokens(reply: Reply) -> bool:
 
 def _is_empty(reply: Reply) -> bool:
     if not reply.answer.candidates or reply.text or reply.calls or reply.first.refusal:
+        return False
+    if reply.reading.response and compactions_in(reply.reading.response.output):
         return False
     if not reply.ran_out:
         return not (reply.thought and reply.prompt.stop)  # A stop string ended the thinking, and would again.

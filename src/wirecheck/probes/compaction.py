@@ -9,6 +9,7 @@ from wirecheck.experiment.prompts import CANARY, HELLO, NOTE, QUESTION, assistan
 from wirecheck.experiment.trial import Trial
 from wirecheck.probes.responses import TYPED_MESSAGES
 from wirecheck.probes.witness.counting import SLACK, counts_are_real, says_canary, turn_overhead
+from wirecheck.wire.apis.responses.assembler import compactions_in
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_text
 from wirecheck.wire.modes import RESPONSES, RESPONSES_STREAM
 
@@ -17,8 +18,6 @@ Item = dict[str, Any]
 # Clients keep the user's messages, so only the compaction item can bring back what the assistant said. The last
 # message keeps the reply short where a server ignores the trigger, since the request has no limit.
 _CONVERSATION = (user(("Choose a code word.",)), assistant((NOTE,)), user((HELLO,)))
-_KINDS = ("compaction", "compaction_summary")
-"""Codex takes either name."""
 
 
 def _conversation(trial: Trial) -> Call:
@@ -31,12 +30,8 @@ def route_call(trial: Trial) -> Call:
     return Call(f"{RESPONSES.dialect.path}/compact", {"model": fields["model"], "input": fields["input"]})
 
 
-def _compactions(items: list[Item]) -> list[Item]:
-    return [item for item in items if item.get("type") in _KINDS]
-
-
 def _check_items(reply: Reply, items: list[Item]) -> None:
-    if not (found := _compactions(items)):
+    if not (found := compactions_in(items)):
         kinds = [as_str(item.get("type"))[:40] for item in items[:4]] or ["nothing"]
         raise Concluded(ignored("no_compaction_item", reply, kinds=kinds))
     if not all(isinstance(item.get("encrypted_content"), str) for item in found):
@@ -58,8 +53,8 @@ def _going_on(trial: Trial, items: list[Item]) -> Call:
 async def _goes_on(trial: Trial, compacted: Reply, window: list[Item]) -> Outcome:
     """A count that rises shows only that something arrived, which may be the encrypted text itself."""
     # A server may keep the assistant's message beside the item, and the code word would then prove nothing.
-    window = [item for item in window if _compactions([item]) or CANARY not in to_json_text(item)]
-    without = _going_on(trial, [item for item in window if not _compactions([item])])
+    window = [item for item in window if compactions_in([item]) or CANARY not in to_json_text(item)]
+    without = _going_on(trial, [item for item in window if not compactions_in([item])])
     reply = await trial.treat(_going_on(trial, window), control=without)
     if says_canary(reply):
         return honoured("compaction_recalled", reply, compacted)
@@ -95,10 +90,10 @@ async def trigger(trial: Trial) -> Outcome:
     # Codex reads the items from these events alone.
     events = (as_dict(event) for _, event in (reply.unmasked or reply.reading).chunks)
     items = [as_dict(event.get("item")) for event in events if event.get("type") == "response.output_item.done"]
-    if not items and reply.reading.response and _compactions(reply.reading.response.output):
+    if not items and reply.reading.response and compactions_in(reply.reading.response.output):
         return broken("compaction_not_streamed", reply)
     _check_items(reply, items)
-    if len(found := _compactions(items)) > 1:
+    if len(found := compactions_in(items)) > 1:
         return broken("several_compactions", reply, items=len(found))
     return await _goes_on(trial, reply, [*(item for item in history if item["role"] == "user"), *found])
 

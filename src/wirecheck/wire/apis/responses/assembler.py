@@ -70,6 +70,11 @@ class ResponsesReply:
     """The events that are no part of an item's text or call and carry something, such as `response.audio.delta`."""
 
 
+def compactions_in(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Codex takes either name."""
+    return [item for item in items if item.get("type") in ("compaction", "compaction_summary")]
+
+
 class ItemKeys:
     """Tells which item each event of one stream belongs to."""
 
