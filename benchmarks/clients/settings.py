@@ -75,6 +75,13 @@ CASES = (
     Case("pydantic-ai", f"refuses stop {' '.join(_SAMPLING)}", "seed", _CHAT, _SAMPLING | {"stop_sequences": ["zz"]}),
     Case("litellm", " ".join(["refuses", *_SAMPLING, *_OTHERS]), "- seed", _CHAT, _SAMPLING | _OTHERS),
     Case("litellm", "stream-options-rejected", "- stream_options", uses={"stream_options": {"include_usage": True}}),
+    Case(
+        "litellm",
+        "refuses reasoning_effort",
+        "- reasoning_effort",
+        _CHAT,
+        {"reasoning_effort": "low", "allowed_openai_params": ["reasoning_effort"]},
+    ),
     Case("litellm", "refuses strict", "function.strict", _CHAT, {"function": {"strict": True}}),
     Case("litellm", "refuses role=system", "supports_system_message", _CHAT),
     Case("litellm", "consecutive-user-rejected", "ensure_alternating_roles", uses={"before": ["Hello."]}),

@@ -201,6 +201,7 @@ def test_the_commands_that_it_gives_decide_what_was_open(settings, window, statu
         ("pi", "needs-reasoning-content-back", 0, "pi works"),
         ("pi", "needs-thought-signature-back", 1, "--repair"),
         ("pi", "stream-options-rejected", 0, '"supportsUsageInStreaming": false'),
+        ("pi", "weak-model", 3, "only when it was forced"),
         ("opencode", "comment-sent-as-data", 1, "--repair"),
     ],
 )

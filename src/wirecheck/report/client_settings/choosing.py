@@ -9,6 +9,7 @@ from wirecheck.contracts.judgement import State
 from wirecheck.contracts.observations import NOT_TRIED
 from wirecheck.engine.rates import failure_rate
 from wirecheck.engine.reasons import in_words
+from wirecheck.experiment.calls import Reply
 from wirecheck.probes.workload.steps import PASSING, STEPS
 from wirecheck.report.client_settings.observed import (
     CEILING,
@@ -22,6 +23,7 @@ from wirecheck.report.entries import listed
 from wirecheck.rules.catalogue import check
 from wirecheck.rules.clients import RECORDS, Impact, effect_of, sign_of
 from wirecheck.wire.jsontext import as_list
+from wirecheck.wire.modes import prompt_of
 from wirecheck.wire.run import Finding, Result, Run, Stop
 from wirecheck.wire.vocabulary import Severity, Verdict
 from wirecheck.wire.walking import walk
@@ -150,6 +152,8 @@ class _Chooser:
         if need.level == "optional":
             return
         self._choice.passed += 1
+        if seen.result.feature == "tools.call" and seen.reply and _was_forced(seen.reply):
+            self._choice.doubts["forced"] = Remark("The model called a tool only when it was forced to.")
         for position in {*seen.result.exchanges} - {*seen.result.controls}:
             self._judge_reply(seen.evidence, position)
 
@@ -236,7 +240,8 @@ class _Chooser:
         if window and window.tokens * 3 // 4 < limits.first_request:
             choice.faults[OVERFLOW] = Remark(f"{size}, and {window.source}. Give the model a larger window.")
         elif window and window.tokens < limits.first_request + _ROOM_TO_WORK:
-            choice.notes[OVERFLOW] = Remark(f"{size}, and {window.source}. That is enough for small tasks only.")
+            text = f"{size}, and {window.source}. That is enough for small tasks only. {limits.in_small_window}"
+            choice.notes[OVERFLOW] = Remark(text)
         elif not window:
             choice.needs_window = limits.first_request > _LEAST_WINDOW and not self._takes_first_request()
             into = choice.doubts if choice.needs_window else choice.notes
@@ -310,6 +315,11 @@ class _Chooser:
 
 def _fails(result: Result, accept: tuple[Verdict, ...]) -> bool:
     return lacks_api(result) or (result.verdict.decided and result.verdict not in accept)
+
+
+def _was_forced(reply: Reply) -> bool:
+    prompt = prompt_of(reply.reading, with_forms=False)
+    return bool(prompt and (prompt.forced_tool or prompt.tool_choice == "required"))
 
 
 def _may_follow(seen: Observation, other: Observation) -> bool:

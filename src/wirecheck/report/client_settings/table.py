@@ -77,6 +77,8 @@ class ClientLimits(_Entry):
     output_apis: tuple[str, ...] = ("chat", "responses", "anthropic")
     window_lines: Lines = {}
     output_lines: Lines = {}
+    in_small_window: str = ""
+    """What else the user must set there."""
     together: bool = False
     """The client takes both numbers or neither."""
 
