@@ -50,7 +50,7 @@ class ChosenSetting(NamedTuple):
     reason: str
 
 
-class Remark(NamedTuple):
+class ClientRemark(NamedTuple):
     text: str
     source: Result | Finding | None = None
     run: Run | None = None
@@ -64,10 +64,10 @@ class RouteChoice:
     settings: list[ChosenSetting] = field(default_factory=list)
     window: int = 0
     output: int = 0
-    faults: dict[str, Remark] = field(default_factory=dict)
+    faults: dict[str, ClientRemark] = field(default_factory=dict)
     """What no setting mends. Like `doubts` and `notes`, it has one remark for each cause."""
-    doubts: dict[str, Remark] = field(default_factory=dict)
-    notes: dict[str, Remark] = field(default_factory=dict)
+    doubts: dict[str, ClientRemark] = field(default_factory=dict)
+    notes: dict[str, ClientRemark] = field(default_factory=dict)
     """What matters to some applications only."""
     untested: list[str] = field(default_factory=list)
     """The ids of required results that another run can give."""
@@ -105,7 +105,7 @@ class _Chooser:
     def choose(self) -> RouteChoice:
         choice, route = self._choice, self._route
         if self._runs.lacks(route.api):
-            choice.faults[route.api] = Remark(f"The server has no {route.name} API.")
+            choice.faults[route.api] = ClientRemark(f"The server has no {route.name} API.")
             return choice
         needs = [need for need in self._table.needs if need.applies(route, self._runs.target.model)]
         switched = [need for need in needs if need.switch and self._switch(need)]
@@ -153,7 +153,7 @@ class _Chooser:
             return
         self._choice.passed += 1
         if seen.result.feature == "tools.call" and seen.reply and _was_forced(seen.reply):
-            self._choice.doubts["forced"] = Remark("The model called a tool only when it was forced to.")
+            self._choice.doubts["forced"] = ClientRemark("The model called a tool only when it was forced to.")
         for position in {*seen.result.exchanges} - {*seen.result.controls}:
             self._judge_reply(seen.evidence, position)
 
@@ -172,7 +172,7 @@ class _Chooser:
             into, text = choice.doubts, f"{text} {self._table.title} may survive this."
         else:
             into = choice.faults
-        into.setdefault(cause, Remark(text, result, seen.evidence.run))
+        into.setdefault(cause, ClientRemark(text, result, seen.evidence.run))
 
     def _may_survive(self, seen: Observation) -> bool:
         """Whether the probe failed for the form of a reply, which is not known to break this client."""
@@ -192,11 +192,13 @@ class _Chooser:
         if need.level == "optional":
             choice.untested_options.append(identifier)
         elif behind and behind.result.differs and cause in _ABOUT_A_MODE and not self._may_survive(behind):
-            choice.faults.setdefault(cause, Remark(f"{behind.words.rstrip('.')}.", behind.result, behind.evidence.run))
+            choice.faults.setdefault(
+                cause, ClientRemark(f"{behind.words.rstrip('.')}.", behind.result, behind.evidence.run)
+            )
         elif need.level == "if_decided":
             choice.untested_options.append(identifier)
         else:
-            choice.doubts.setdefault(cause, Remark(f"{need.why}. {seen.words.rstrip('.')}.", seen.result))
+            choice.doubts.setdefault(cause, ClientRemark(f"{need.why}. {seen.words.rstrip('.')}.", seen.result))
 
     def _impact(self, finding: Finding) -> Impact:
         return effect_of(sign_of(finding), finding.severity, self._record)
@@ -210,11 +212,11 @@ class _Chooser:
                 continue
             source, text = replace(finding, exchanges=(position,)), f"{finding.id}: {finding.summary.rstrip('.')}."
             if self._impact(finding) is Impact.BREAKS:
-                remark = Remark(f"{text} This breaks {title}.", source, evidence.run)
+                remark = ClientRemark(f"{text} This breaks {title}.", source, evidence.run)
                 self._choice.faults.setdefault(whole.cause or whole.id, remark)
             elif self._impact(finding) is Impact.UNKNOWN and not reply.ran_out:
                 # Probes cut many replies by a low limit, which a client does not.
-                remark = Remark(f"{text} Whether {title} survives this has not been tried.", source, evidence.run)
+                remark = ClientRemark(f"{text} Whether {title} survives this has not been tried.", source, evidence.run)
                 self._choice.doubts.setdefault(whole.cause or whole.id, remark)
 
     def _limits(self) -> None:
@@ -238,14 +240,14 @@ class _Chooser:
             return
         size = f"The first request of {title} has about {limits.first_request:,} tokens"
         if window and window.tokens * 3 // 4 < limits.first_request:
-            choice.faults[OVERFLOW] = Remark(f"{size}, and {window.source}. Give the model a larger window.")
+            choice.faults[OVERFLOW] = ClientRemark(f"{size}, and {window.source}. Give the model a larger window.")
         elif window and window.tokens < limits.first_request + _ROOM_TO_WORK:
             text = f"{size}, and {window.source}. That is enough for small tasks only. {limits.in_small_window}"
-            choice.notes[OVERFLOW] = Remark(text)
+            choice.notes[OVERFLOW] = ClientRemark(text)
         elif not window:
             choice.needs_window = limits.first_request > _LEAST_WINDOW and not self._takes_first_request()
             into = choice.doubts if choice.needs_window else choice.notes
-            into[OVERFLOW] = Remark(f"The context window was not measured. {size}, and a task needs many more.")
+            into[OVERFLOW] = ClientRemark(f"The context window was not measured. {size}, and a task needs many more.")
             choice.untested_options.append(f"{OVERFLOW}@{self._route.modes[0]}")
 
     def _takes_first_request(self) -> bool:
@@ -269,7 +271,7 @@ class _Chooser:
                     limit, reasons = ceiling, [f"{seen.words.rstrip('.')}."]
                 if not stated:
                     text = f"The server refuses a high token limit, and does not name its own. {limit:,} is a guess."
-                    self._choice.doubts[CEILING] = Remark(text)
+                    self._choice.doubts[CEILING] = ClientRemark(text)
         return limit, reasons
 
     def _steps(self, *names: str) -> Iterator[Observation]:
@@ -287,9 +289,9 @@ class _Chooser:
                 continue
             text = f"The requests of {self._table.title} fail. {seen.words.rstrip('.')}."
             if (choice.settings or choice.untested) and not result.id.endswith("-window"):
-                choice.doubts[result.id] = Remark(f"{text} They were sent with its default settings.")
+                choice.doubts[result.id] = ClientRemark(f"{text} They were sent with its default settings.")
             else:
-                choice.faults[result.id] = Remark(text, result, seen.evidence.run)
+                choice.faults[result.id] = ClientRemark(text, result, seen.evidence.run)
 
     def _whole_runs(self) -> None:
         choice = self._choice
@@ -297,9 +299,9 @@ class _Chooser:
             rate = failure_rate(run.rates, self._route.modes)
             if rate and rate.failed > _MOST_FAILURES * rate.of:
                 into = choice.faults if rate.low > _MOST_FAILURES else choice.doubts
-                into["rate"] = Remark(f"{rate.failed} of {rate.of} valid requests failed at their first try.")
+                into["rate"] = ClientRemark(f"{rate.failed} of {rate.of} valid requests failed at their first try.")
         if stopped := self._runs.runs[-1].stopped:
-            choice.doubts["stopped"] = Remark(f"The run did not finish: {in_words(stopped)}.")
+            choice.doubts["stopped"] = ClientRemark(f"The run did not finish: {in_words(stopped)}.")
         if stopped is Stop.ACCESS_LOST:
             # What failed just before had no chance to be confirmed.
             choice.doubts, choice.faults = choice.doubts | choice.faults, {}
@@ -308,7 +310,7 @@ class _Chooser:
             added.append("a query in the URL")
         if added:
             text = f"Each request of the run had {listed(added)}. Set {self._table.title} to send the same."
-            choice.doubts["added"] = Remark(text)
+            choice.doubts["added"] = ClientRemark(text)
         for cause in choice.faults:
             choice.doubts.pop(cause, None)
 

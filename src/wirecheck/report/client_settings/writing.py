@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from string import Template
 
 from wirecheck.contracts.judgement import State
-from wirecheck.report.client_settings.choosing import ChosenSetting, Remark, choices
+from wirecheck.report.client_settings.choosing import ChosenSetting, ClientRemark, choices
 from wirecheck.report.client_settings.observed import OVERFLOW, ObservedRuns, proxy_advice
 from wirecheck.report.client_settings.table import load_table
 from wirecheck.report.entries import listed
@@ -79,13 +79,13 @@ class ClientSettings:
         yield from self._comment(f"Put the key in the variable {KEY_VARIABLE}, or any text if the server needs none.")
         doubts = [*choice.doubts.values()]
         if choice.untested:
-            doubts.append(Remark(f"The run did not test {_some(choice.untested)}."))
+            doubts.append(ClientRemark(f"The run did not test {_some(choice.untested)}."))
         if choice.state is State.FAILS:
             untried = (each.route.name for each in self._others if each.state is not State.FAILS)
-            doubts += [Remark(f"{name} may work. The run does not show it.") for name in untried]
+            doubts += [ClientRemark(f"{name} may work. The run does not show it.") for name in untried]
         notes = [*choice.notes.values()]
         if options := [each for each in choice.untested_options if not each.startswith(OVERFLOW)]:
-            notes.append(Remark(f"The run did not decide {_some(options)}."))
+            notes.append(ClientRemark(f"The run did not decide {_some(options)}."))
         yield from self._section("No setting mends this:", [*choice.faults.values()])
         yield from self._section("Not known:", doubts)
         yield from self._section("Notes:", notes)
@@ -95,7 +95,7 @@ class ClientSettings:
             for command in commands:
                 yield from self._comment(command, lead="  ", wrap=False)
 
-    def _section(self, heading: str, remarks: list[Remark]) -> Iterator[str]:
+    def _section(self, heading: str, remarks: list[ClientRemark]) -> Iterator[str]:
         if remarks:
             yield from self._comment("")
             yield from self._comment(heading)
@@ -141,7 +141,11 @@ class ClientSettings:
             return f"{self._table.title} has only this API."
         if not other:
             return f"{route.name}. No other API did better in the run."
-        worse = [*other.faults.values(), *other.doubts.values(), Remark("The run did not test all that it needs.")]
+        worse = [
+            *other.faults.values(),
+            *other.doubts.values(),
+            ClientRemark("The run did not test all that it needs."),
+        ]
         return f"{route.name}, since {preferred.name} did worse. {worse[0].text}"
 
     def _body(self) -> list[str]:
