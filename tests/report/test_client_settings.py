@@ -20,8 +20,9 @@ from wirecheck.hosting.server import running
 from wirecheck.mock.app import create_app
 from wirecheck.probes.catalogue import result_ids
 from wirecheck.report.client_settings import TABLES
-from wirecheck.report.client_settings.observed import CEILING
+from wirecheck.report.client_settings.observed import CEILING, OVERFLOW
 from wirecheck.report.client_settings.table import ids_in, load_table
+from wirecheck.report.client_settings.writing import ClientSettings
 from wirecheck.rules.clients import RECORDS
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Result, Run, RunTarget, Stop
@@ -218,3 +219,14 @@ def test_the_limit_is_the_one_that_the_refusal_names_and_a_header_of_the_run_is_
         done = settings("pi", run_contract(target, Options(only=probes_for("pi", ["chat"])), None))
     assert READERS["pi"](done.stdout)["providers"]["wirecheck"]["models"] == [{"id": "mock-1", "maxTokens": 3_000}]
     assert (done.exit_code, "had x-team" in words(done)) == (3, True)
+
+
+@pytest.mark.slow
+def test_a_default_run_decides_all_but_the_window():
+    with running(mock()) as url:
+        run = run_contract(Target(url, "mock-1", KEY), Options(), None)
+    for client in TABLES:
+        settled = ClientSettings(client, [run], ["run.json"])
+        assert (settled.choice.untested, settled.choice.faults) == ([], {}), client
+        assert {*settled.choice.doubts} <= {OVERFLOW}, client
+        assert settled.choice.route == load_table(client).routes[0]
