@@ -274,7 +274,9 @@ def _follows_elsewhere(one: _Difference, other: _Symptom) -> bool:
 
 def _spoils_counts(rule: _Violation, other: _Symptom) -> bool:
     """Counts that cannot be read are also found to be missing or wrong."""
-    is_on_counts = is_among(other.name, "usage.* *.usage") and not is_among(rule.name, "usage.*")
+    # A count above the limit can be read, and says nothing of the input.
+    spoiled = "usage.totals usage.stream_parity *.usage" if rule.name.endswith(".limit_overrun") else "usage.* *.usage"
+    is_on_counts = is_among(other.name, spoiled) and not is_among(rule.name, "usage.*")
     return rule.is_in_usage and is_on_counts and not rule.shown_in.isdisjoint(other.shown_in)
 
 

@@ -19,7 +19,7 @@ def load_tokenizer(name: str) -> ReferenceTokenizer:
     try:
         loader = import_module("tokenizers").Tokenizer
     except ImportError:
-        raise ValueError("a tokenizer needs the package tokenizers: pip install 'wirecheck[tokenizers]'") from None
+        raise ValueError("a tokenizer needs an optional package. Install it with: pip install tokenizers") from None
     try:
         path = Path(name).expanduser()
         path = path / "tokenizer.json" if path.is_dir() else path

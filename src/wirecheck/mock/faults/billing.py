@@ -16,7 +16,10 @@ _CEILING = 1_000
 def pads_input(pad: Callable[[int], int]) -> Hook:
     @at(Stage.OUTCOME, GENERATING)
     def hook(call: MockCall) -> None:
-        call.outcome.prompt_tokens = pad(call.outcome.prompt_tokens)
+        outcome = call.outcome
+        padded = pad(outcome.prompt_tokens)
+        outcome.cached_tokens = outcome.cached_tokens * padded // outcome.prompt_tokens
+        outcome.prompt_tokens = padded
 
     return hook
 

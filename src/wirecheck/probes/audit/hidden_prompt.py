@@ -176,7 +176,7 @@ async def search(trial: Trial) -> Outcome:
             break
     if suspect := counter.suspect:
         return await _explained(counter, suspect)
-    for each in (scale, await counting.shared(long_scale, control=True)):
+    for each in (scale, await counting.shared(long_scale, control=True)) if scale.is_tokenizer else ():
         if each.step > _LEAST_THROUGH_SPREAD:
             return _in_long_prompts(each)
     return honoured("no_hidden_prompt", *counter.replies[:1], base, base=tokens(base), requests=len(counter.replies))

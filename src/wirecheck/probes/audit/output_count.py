@@ -20,7 +20,7 @@ from wirecheck.probes.audit.ordinary import answered, first_mode, found_in, is_t
 from wirecheck.probes.witness.steadiness import gives_logprobs
 from wirecheck.wire.vocabulary import Severity, Verdict
 
-_LONG_TASK, _LONG_LIMIT, _SHORT_LIMIT = "Write a story of about 200 words about a fox.", 600, 32
+_LONG_TASK, _LONG_LIMIT, _SHORT_LIMIT = "Write a story of about 200 words about a fox.", 600, 64
 _CUT_AT = 128
 _LEAST_FIRST_LOOK, _LEAST_GAP = 30, 60
 """Tokens. With fewer, padding of a tenth is lost in the rounding."""
@@ -74,7 +74,8 @@ async def _audit(trial: Trial) -> Outcome:
     if (found is None or found.verdict is Verdict.HONOURED) and not thinks and await trial.fixture(gives_logprobs):
         scored = await _short_and_long(trial, logprobs=True)
         found = await _by_text(trial, _Witness("its logprobs", _scored_tokens), scored) or found
-    return found or await _by_limit(trial) or inconclusive("output_has_no_witness", pair[1])
+    found = found or await _by_limit(trial) or await _by_two_limits(trial, pair[1])
+    return found or inconclusive("output_has_no_witness", pair[1])
 
 
 async def _first_look(trial: Trial, reply: Reply) -> Outcome | None:
@@ -211,3 +212,16 @@ async def _by_limit(trial: Trial) -> Outcome | None:
         return honoured("output_true_at_limit", reply, limit=limit)
     facts = {"counted": billed, "real": limit, "witness": "the limit that cut it"}
     return _miscounted(billed / limit, reply, reply, facts)
+
+
+async def _by_two_limits(trial: Trial, long: Reply) -> Outcome | None:
+    """For a model that writes little. Two cuts are exact, so a few tokens can accuse, though they cannot acquit."""
+    limit, least = len(long.text.split()) - 2, await trial.cheap(_LONG_TASK)
+    if trial.calibration.thinking or not trial.calibration.limit_field or (gap := limit - (least.limit or limit)) < 20:
+        return None
+    cut, shorter = await trial.observe(least.but(limit=limit)), await trial.control(least)
+    excess = cut.billed_output - shorter.billed_output - gap
+    if not (cut.hit_limit and shorter.hit_limit) or len(cut.text.split()) > limit or excess < 2:
+        return None
+    facts = {"counted": cut.billed_output, "real": limit, "witness": "the limit that cut it"}
+    return _miscounted(1 + excess / gap, cut, shorter, facts)

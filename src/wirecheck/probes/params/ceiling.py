@@ -1,7 +1,7 @@
 """The length of a reply at which a larger limit stops having an effect."""
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.declaration import Tier, feature
+from wirecheck.experiment.declaration import Spend, Tier, feature
 from wirecheck.experiment.outcome import Outcome, altered, honoured, inconclusive, lacking
 from wirecheck.experiment.prompts import padding
 from wirecheck.experiment.trial import Trial
@@ -25,6 +25,7 @@ _MORE_PROMPT = 100
     remedy="Ask for long output in parts, or have the operator raise the server's own limit.",
     fix="Write up to the limit, or refuse a limit that cannot be met with 400.",
     tier=Tier.DEEP,
+    likely=Spend(2, 80, 5_700),
 )
 async def output_ceiling(trial: Trial) -> Outcome:
     """Ask for more text than limits of 1,200 and 4,500 tokens allow. A reply that ends sooner has met a ceiling if
