@@ -67,7 +67,7 @@ REPORTED_OF_ANTHROPIC = {
     "start-input-zero": Effect("anthropic.usage=altered anthropic.usage.stream=altered anthropic.start_count_wrong"),
     "stream-usage-null": Effect(
         f"{_BAD_EVENTS} anthropic.field_needed",
-        also=f"{_ROUND_BROKEN} anthropic.usage=altered usage.output_count=altered",
+        also=f"{_ROUND_BROKEN} anthropic.usage=altered usage.output_count@anthropic-stream=altered",
     ),
     "billing-block-breaks-cache": Effect("anthropic.cache=ignored anthropic.cache.billing_block=ignored"),
     "count-tokens-too-low": Effect("anthropic.count_tokens=altered"),

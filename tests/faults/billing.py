@@ -17,6 +17,6 @@ OF_BILLING = {
     "another-tokenizer": Effect("usage.input_count=honoured"),
     "hidden-prompt-in-real-requests": Effect(_HIDDEN),
     "hidden-prompt-at-times": Effect(_HIDDEN),
-    "output-ceiling": Effect("params.output_ceiling=altered", deep=True),
+    "output-ceiling": Effect("params.output_ceiling=altered"),
     "default-temperature-low": Effect("params.default_temperature=altered"),
 }
