@@ -22,7 +22,7 @@ from wirecheck.probes.tools.kit import (
     without_tools,
 )
 from wirecheck.probes.tools.rounds import round_trip
-from wirecheck.probes.witness.counting import answer_tokens
+from wirecheck.probes.witness.counting import SLACK, answer_tokens
 from wirecheck.probes.witness.delivery import delivery
 from wirecheck.probes.witness.streaming import is_within
 from wirecheck.wire.apis.tool_kinds import GRAMMAR_WORDS, KINDS, ToolKind, kind_form
@@ -99,7 +99,8 @@ async def judged_call(trial: Trial, kind: ToolKind, reply: Reply, call: ToolCall
     if is_cut and input_in(shorter := await ask(got or "x")) == got and shorter.text == reply.text:
         usual, spent = await answer_tokens(trial, shorter), await answer_tokens(trial, reply)
         # If the very same call takes fewer tokens when that was dictated, the model wrote more than came.
-        if usual and spent and usual < spent:
+        # White space within a call may vary unseen.
+        if usual and spent and spent - usual > SLACK:
             return damaged(shorter)
     return inconclusive("input_not_copied", reply, got=got)
 
