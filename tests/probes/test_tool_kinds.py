@@ -1,0 +1,66 @@
+"""Kinds of tool, text beside calls and long conversations: what the table of faults does not show."""
+
+import pytest
+
+from tests.support.endpoints import endpoint
+from wirecheck.probes.workload.conversation import Conversation
+from wirecheck.probes.workload.kinds import kinds_in
+from wirecheck.wire.reading import Api
+
+LONG = "tools.long_conversation@chat"
+
+
+def result_of(identifier, *faults, **mock_options):
+    with endpoint(*faults, token_delay=0, **mock_options) as served:
+        return served.check(only=(identifier,)).result(identifier)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "verdict", "first"),
+    [
+        ("old-results-cleared", "ignored", 11),
+        ("long-history-rejected", "rejected", 13),
+        ("only-two-rounds-kept", "ignored", 3),
+    ],
+)
+def test_a_long_conversation_names_the_first_round_that_fails(fault, verdict, first):
+    result = result_of(LONG, fault)
+    assert (result.verdict, result.facts["round"]) == (verdict, first)
+
+
+@pytest.mark.slow
+def test_twenty_rounds_fit_a_window_of_2048_and_a_smaller_window_is_no_fault():
+    assert result_of(LONG, window=2048).verdict == "honoured"
+    assert result_of(LONG, window=600).reason == "needs_room"
+    assert result_of(LONG, "context-overflow-silently-cut", window=600).reason == "needs_room"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("identifier", ["tools.custom@chat", "tools.text@chat-stream", "tools.choice_allowed@chat"])
+def test_a_weak_model_leaves_it_undecided(identifier):
+    assert not result_of(identifier, "weak-model").verdict.decided
+
+
+@pytest.mark.slow
+def test_a_custom_call_is_of_the_wrong_kind_whatever_a_weak_model_wrote_in_it():
+    assert result_of("tools.custom@responses", "weak-model", "custom-call-as-function").reason == "call_of_other_kind"
+
+
+def test_a_workload_calls_the_tools_that_its_client_runs_and_no_hosted_one():
+    hosted = [
+        {"type": "web_search"},
+        {"type": "tool_search"},
+        {"type": "shell", "environment": {"type": "container_auto"}},
+        {"type": "function", "name": "f"},
+    ]
+    grouped = {"type": "namespace", "name": "n", "tools": [{"type": "custom", "name": "c"}]}
+    items = [{"type": "additional_tools", "tools": [grouped]}]
+    assert kinds_in(Conversation(Api.RESPONSES, {"input": [], "tools": hosted})) == []
+    talk = Conversation(Api.RESPONSES, {"input": items, "tools": [*hosted, {"type": "apply_patch"}]})
+    assert [kind.what for kind in kinds_in(talk)] == ["a custom tool in a namespace in an item", "the apply_patch tool"]
+
+
+def test_a_workload_keeps_the_version_of_an_anthropic_tool():
+    tools = [{"type": "text_editor_20250124", "name": "str_replace_editor"}, {"type": "web_search_20250305"}]
+    assert [kind.tool for kind in kinds_in(Conversation(Api.ANTHROPIC, {"messages": [], "tools": tools}))] == tools[:1]
