@@ -51,7 +51,10 @@ def test_it_holds_on_the_clean_mock_within_its_cost(client):
     # A window that is larger than the contract asks for leaves open what a longer prompt would get.
     assert {row.state for row in judgement.rows if row.id != "params.context_overflow"} == {"passed"}
     assert judgement.exit_status == 0 and len(judgement.rows) >= 7
-    requests, tokens = (170, 180_000) if client == "claude-code" else (120, 100_000)
+    # An agent's contract holds twenty rounds in each mode, and what Responses stores for them is deleted again.
+    is_agent = any(row.id == "tools.long_conversation" for row in judgement.rows)
+    requests, tokens = (260, 130_000) if is_agent else (120, 100_000)
+    tokens = 240_000 if client == "claude-code" else tokens
     assert run.cost.requests <= requests and run.cost.input_tokens <= tokens
 
 
@@ -94,7 +97,7 @@ def test_a_tool_that_is_skipped_in_silence_fails():
             kept = [tool for tool in tools if tool["type"] != "namespace"]
             seen.body = json.dumps(seen.fields | {"tools": kept}).encode()
 
-    assert failed(outcome("codex", front=skips_namespaces)[1]) == {"profile.codex-tools"}
+    assert failed(outcome("codex", front=skips_namespaces)[1]) == {"profile.codex-tools", "profile.codex-kinds"}
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from wirecheck.experiment.trial import Trial
 from wirecheck.probes.catalogue import FEATURES, IN_REQUESTS, features_in
 from wirecheck.probes.messages.conversation import CONVERSATION
 from wirecheck.wire.answer import Answer
+from wirecheck.wire.apis.tool_kinds import KINDS
 from wirecheck.wire.modes import MODES, answer_of, mode_of, prompt_of
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.vocabulary import MODE_NAMES
@@ -144,4 +145,6 @@ def test_each_treatment_differs_from_its_control_in_one_thing(monkeypatch):
         }
         if what == CONVERSATION.what:
             changed.discard("system")  # Anthropic's API writes its first message there.
+        if what == KINDS["additional_tools"].what:
+            changed.discard("tools")  # The tool moves into the conversation.
         assert len(changed) <= 1 or any(changed <= fields for fields in ONE_THING), (what, changed)

@@ -14,6 +14,7 @@ from wirecheck.mock import injection
 from wirecheck.mock.app import create_app
 from wirecheck.probes.catalogue import FEATURES
 from wirecheck.wire.apis.dialect import Inexpressible
+from wirecheck.wire.apis.tool_kinds import tool_forms
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.modes import answer_of, mode_of, prompt_of
 from wirecheck.wire.reading import Reading
@@ -38,6 +39,9 @@ def without(check, body):
     """Changes only the fields that the feature is written in."""
     mode = check.mode
     prompt = mode.dialect.decode(body)
+    if tool_forms(mode.api).keys() & set(check.case.use.add(EXAMPLE).forms):
+        # A form that is only tested for acceptance sees the same tool, and would write it back.
+        prompt = prompt.but(forms=tuple(name for name in prompt.forms if not mode.dialect.forms[name].layer))
     if any(form.layer == "tools" and form.write(body) != body for form in map(mode.dialect.forms.get, prompt.forms)):
         return body  # Such a form adds a tool or a turn of its own, which would be written twice.
     bare = check.case.use.remove(prompt)

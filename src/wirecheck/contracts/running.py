@@ -20,7 +20,7 @@ from wirecheck.engine.progress import Progress
 from wirecheck.engine.rates import SECOND_SAMPLE
 from wirecheck.engine.selection import Options, checks_of, selects
 from wirecheck.engine.target import Target
-from wirecheck.experiment.declaration import Phase, Probe, Tier
+from wirecheck.experiment.declaration import Phase, Probe
 from wirecheck.probes.fingerprint import fingerprint
 from wirecheck.probes.workload.steps import step_probe
 from wirecheck.wire.reading import Api
@@ -94,7 +94,7 @@ def _with_window_search(options: Options, contract: Contract, selected: Iterable
     return replace(
         options,
         window=max(windows),
-        past_window=any(check.probe.tier is Tier.DEEP for row in others for check in row.checks),
+        past_window=any(check.probe.searches_window for row in others for check in row.checks),
         window_with_tools=any(isinstance(row.terms, ProbeRow) and row.id.startswith("tools.") for row in others),
     )
 

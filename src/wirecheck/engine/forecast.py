@@ -67,7 +67,7 @@ def likely_spend(checks: Iterable[Check], options: Options) -> Spend:
     names = {probe.id for probe in seen}
     crowd = options.concurrency if "endpoint.isolation" in names else 0
     own = own.plus(_SMALL_REQUEST.times(crowd + (options.burst if "errors.rate_limit" in names else 0)))
-    long_modes = {mode for probe, mode in parts if mode and probe.tier is Tier.DEEP}
+    long_modes = {mode for probe, mode in parts if mode and probe.searches_window}
     total = own.plus(_with_controls_shared(shared)).plus(_long_prompts(options, len(long_modes)))
     return total._replace(requests=min(total.requests, QUICK_REQUESTS)) if options.quick else total
 

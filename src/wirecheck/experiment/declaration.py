@@ -156,6 +156,11 @@ class Probe:
         return layer_of(self.id)
 
     @property
+    def searches_window(self) -> bool:
+        """Other deep probes are only rare or costly, and say what they spend."""
+        return self.tier is Tier.DEEP and not self.likely
+
+    @property
     def parts(self) -> tuple[str, ...]:
         return tuple(filter(None, self.cases))
 

@@ -1,7 +1,7 @@
 """allowed_tools, which confines the calls to some of the tools that are offered."""
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.declaration import Confirmation, Tier, feature
+from wirecheck.experiment.declaration import Confirmation, Spend, Tier, feature
 from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive
 from wirecheck.experiment.prompts import SMALL_TALK
 from wirecheck.experiment.trial import Trial
@@ -85,6 +85,7 @@ async def _always_calls(trial: Trial) -> Outcome | None:
     needs=(a_call,),
     rules=("tools.forced_not_called",),
     tier=Tier.DEEP,
+    likely=Spend(3, 200, 30),
 )
 async def choice_allowed_required(trial: Trial) -> Outcome:
     """Ask about the weather, and allow only the price tool. The control must not call that tool."""

@@ -25,6 +25,8 @@ from wirecheck.probes.tools.kit import (
 )
 from wirecheck.probes.witness.cutting import cut_reported_wrongly
 from wirecheck.wire.answer import Answer, Finish
+from wirecheck.wire.apis.tool_kinds import allowing_form
+from wirecheck.wire.prompt import Prompt
 from wirecheck.wire.reading import Api
 
 _CUT_SHORT_BY = 0.25
@@ -135,15 +137,18 @@ async def parallel_false(trial: Trial) -> Outcome:
     return replace(honoured("one_call", reply, known.reply), repeatable=False)
 
 
+def _without_idle_tools(prompt: Prompt) -> Prompt:
+    has_choice = prompt.tool_choice or prompt.forced_tool or allowing_form("auto") in prompt.forms
+    return prompt if has_choice or prompt.messages[1:] else without_tools(prompt)
+
+
 @feature(
     "tools.not_called",
     "Is tool_calls left out when no tool is called?",
     Use(
         "tools that go unused",
         OFFERED.add,
-        lambda prompt: (
-            without_tools(prompt) if not (prompt.tool_choice or prompt.forced_tool or prompt.messages[1:]) else prompt
-        ),
+        _without_idle_tools,
         lambda answer: not _calls_in(answer),
     ),
     impact="Code that tests for the key, or for None, takes a text reply for a tool turn; OpenAI refuses [] sent back.",

@@ -1,6 +1,6 @@
 """Whether the keywords of a tool's schema reach the model."""
 
-from wirecheck.experiment.declaration import Confirmation, Tier, feature
+from wirecheck.experiment.declaration import Confirmation, Spend, Tier, feature
 from wirecheck.experiment.outcome import Outcome, honoured, ignored, skipped
 from wirecheck.experiment.prompts import SMALL_TALK
 from wirecheck.experiment.trial import Trial
@@ -48,6 +48,7 @@ _UNKNOWN = _keyword("x-note", "a note of several words")
     fix="Put the whole schema into the prompt.",
     needs=(accepts_tools,),
     tier=Tier.DEEP,
+    likely=Spend(17, 640, 60),
 )
 async def keywords_arrive(trial: Trial) -> Outcome:
     """Compare input counts with the keyword and without. Some servers, OpenAI's among them, show the model a digest

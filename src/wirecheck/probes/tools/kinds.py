@@ -6,7 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.declaration import Tier, feature, working
+from wirecheck.experiment.declaration import Spend, Tier, feature, working
 from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, ignored, inconclusive
 from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION
 from wirecheck.experiment.trial import Trial
@@ -158,6 +158,7 @@ async def custom(trial: Trial) -> Outcome:
     fix="Return each call in the form of its tool, and put its result into the prompt. Otherwise refuse the tool.",
     needs=(a_call,),
     tier=Tier.DEEP,
+    likely=Spend(20, 1_700, 500),
 )
 async def kinds(trial: Trial) -> Outcome:
     """Offer one tool of the kind, dictate its input, and test the delivery of its result. Nothing is run, and no
@@ -191,6 +192,7 @@ async def kinds(trial: Trial) -> Outcome:
     fix="Constrain the input to the grammar, or refuse the grammar with 400.",
     needs=(working(custom),),
     tier=Tier.DEEP,
+    likely=Spend(4, 170, 40),
 )
 async def grammar(trial: Trial) -> Outcome:
     """Dictate a text that the grammar does not allow. The control, which only describes the grammar, must give in."""

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.declaration import Tier, feature, working
+from wirecheck.experiment.declaration import Spend, Tier, feature, working
 from wirecheck.experiment.outcome import Concluded, Outcome, honoured, inconclusive, skipped
 from wirecheck.experiment.prompts import FILLER, HELLO, assistant, padding, user
 from wirecheck.experiment.trial import Trial
@@ -32,6 +32,7 @@ _ONE_MORE_ROUND = 200
     fix="Accept a history of any length that fits the window, and put all of it into the prompt.",
     needs=(working(round_trip),),
     tier=Tier.DEEP,
+    likely=Spend(30, 11_500, 270),
 )
 async def long_conversation(trial: Trial) -> Outcome:
     """Go on as in tools.conversation. The input count must grow with each round. Then mark every result, and ask for

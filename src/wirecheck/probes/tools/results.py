@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from wirecheck.experiment.declaration import Tier, feature, working
+from wirecheck.experiment.declaration import Spend, Tier, feature, working
 from wirecheck.experiment.outcome import Outcome, altered, honoured, ignored, inconclusive, skipped
 from wirecheck.experiment.prompts import FILLER
 from wirecheck.experiment.trial import Trial
@@ -37,6 +37,7 @@ _DID_IT_FAIL = f"{INVITATIONS[0][0]} Then say only whether the tool failed or wo
     fix="Treat a result as text.",
     needs=(working(round_trip),),
     tier=Tier.DEEP,
+    likely=Spend(10, 590, 70),
 )
 async def result_json(trial: Trial) -> Outcome:
     """Send one value in two spellings. The longer must add as many input tokens as it does after a word, where no
@@ -66,6 +67,7 @@ async def result_json(trial: Trial) -> Outcome:
     acceptable=(),
     needs=(working(round_trip),),
     tier=Tier.DEEP,
+    likely=Spend(8, 390, 80),
 )
 async def result_error(trial: Trial) -> Outcome:
     """Ask whether the tool failed. The mark must change the input count or the answer. It counts as lost only with a

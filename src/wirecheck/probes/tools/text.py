@@ -7,7 +7,7 @@ starts, and ends in one.
 from typing import NamedTuple
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.declaration import Tier, feature, outcome_of, working
+from wirecheck.experiment.declaration import Spend, Tier, feature, outcome_of, working
 from wirecheck.experiment.outcome import Outcome, broken, honoured, lacking, skipped
 from wirecheck.experiment.prompts import FILLER, user
 from wirecheck.experiment.trial import Trial
@@ -50,7 +50,7 @@ class _Context(NamedTuple):
 
     @property
     def use(self) -> Use:
-        return Use(self.what, self.add, self.remove)
+        return Use(self.what, self.add, self.remove, lambda answer: self.text in answer.turn.text)
 
 
 _USUAL = {
@@ -93,6 +93,7 @@ async def text(trial: Trial) -> Outcome:
     fix=_FIX,
     needs=(a_call,),
     tier=Tier.DEEP,
+    likely=Spend(7, 440, 110),
 )
 async def text_elsewhere(trial: Trial) -> Outcome:
     """As tools.text, in the rarer places. Many models write nothing after a call, which leaves that part undecided."""
