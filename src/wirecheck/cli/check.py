@@ -36,11 +36,7 @@ _LONGEST_BURST = 2_000
 @click.argument("url", required=False)
 @target_options
 @click.option("--quick", is_flag=True, help="A smoke test of at most 25 requests.")
-<<<<<<< HEAD
 @click.option("--deep", is_flag=True, help="Add the probes of rare features, long prompts or many samples.")
-=======
-@click.option("--deep", is_flag=True, help="Add the probes that are rarely needed, or costly.")
->>>>>>> babcabd (Plan for the deep probes of tools, which search no window)
 @click.option(
     "--only",
     multiple=True,

@@ -42,11 +42,7 @@ def print_plan(options: Options, extra: Sequence[Probe], base_url: str) -> None:
         f"thinks {THINKING[1]} tokens on each prompt. The run gives a closer range once it has seen the model. "
         "It stops at its budget, which --budget sets. Only a reply that is longer than all before it can pass it."
     )
-<<<<<<< HEAD
-    if any(probe.tier is Tier.DEEP and not probe.likely for probe in probes) and (options.deep or not options.window):
-=======
     if any(probe.searches_window for probe in probes) and (options.deep or not options.window):
->>>>>>> babcabd (Plan for the deep probes of tools, which search no window)
         screen.paragraph(
             "On a model with a large context window, the search for it adds up to about "
             f"{sum(sizes_tried(options.window, deep=True)):,} input tokens."
