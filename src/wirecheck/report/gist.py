@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from wirecheck.report.timeline import timeline_of
+from wirecheck.wire.apis.tool_kinds import built_in_call
 from wirecheck.wire.exchange import Ending
 from wirecheck.wire.jsontext import as_dict, as_list, as_str, to_json_text
 from wirecheck.wire.modes import answer_of
@@ -105,8 +106,12 @@ def _logprobs(reading: Reading) -> Lines:
 
 def _calls(reading: Reading) -> Lines:
     calls = reading.assembled.tool_calls if reading.assembled else []
-    for number, call in enumerate(calls[:_MOST_LISTED], 1):
-        yield f"call {number}", one_line(f"{call.name}({call.arguments})", WIDTH)
+    items = reading.response.output if reading.response else []
+    namespaces = {as_str(item.get("call_id")): as_str(item.get("namespace")) for item in items}
+    for number, call in enumerate([*calls, *filter(None, map(built_in_call, items))][:_MOST_LISTED], 1):
+        kind = "" if call.type == "function" else f" ({call.type})"
+        name = f"{namespaces[call.id]}.{call.name}" if namespaces.get(call.id) else call.name
+        yield f"call {number}{kind}", one_line(f"{name}({call.arguments})", WIDTH)
 
 
 def _call_ids(reading: Reading) -> Lines:
