@@ -14,6 +14,7 @@ from wirecheck.contracts.judging import judge
 from wirecheck.engine.check import run_check
 from wirecheck.engine.selection import Options
 from wirecheck.engine.target import Target
+from wirecheck.mock.faults.hooks import GENERATING, on_job
 from wirecheck.wire.price import Price, money
 from wirecheck.wire.run import Stop
 
@@ -231,3 +232,32 @@ def test_an_answer_that_is_sometimes_left_in_the_reasoning_is_not_blamed_on_stop
     for seed in range(12):
         run = check(["answer-stuck-in-reasoning"], seed=seed, only=("params.stop@chat",))
         assert "stop_ends_thinking" not in {result.reason for result in run.results}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("left_for_the_call", [0, 4, 5, 9])
+def test_wherever_thinking_ends_a_cut_call_is_no_fault(left_for_the_call):
+    """The limit falls in the thinking, in the call's name, or in the first tokens of its arguments."""
+
+    def think(job):
+        is_cut = any(tool.name == "save_note" for tool in job.tools)
+        job.reasoning_tokens = job.limit - left_for_the_call if is_cut else 200
+
+    with endpoint("thinks-aloud", own_hooks=[on_job(think, GENERATING)], token_delay=0) as served:
+        run = served.check(only=("tools.truncated",))
+    found = {result.verdict for result in run.originals if result.feature == "tools.truncated"}
+    assert found <= {"honoured", "skipped"} and (left_for_the_call < 9 or found == {"honoured"})
+
+
+@pytest.mark.slow
+def test_a_run_that_is_full_still_reads_the_thinking_that_it_asked_for(monkeypatch):
+    """A thought has an event for each token, so a long run passes the bytes that it may keep."""
+
+    def think(job):
+        job.reasoning_tokens = 100 if job.tools else 1_900
+
+    monkeypatch.setattr("wirecheck.engine.sender.RUN_BYTES", 0)
+    with endpoint("thinks-aloud", own_hooks=[on_job(think)], token_delay=0) as served:
+        run = served.check(only=("tools.truncated@chat-stream",))
+    assert verdicts(run)["tools.truncated@chat-stream"] == "honoured"
+    assert "endpoint.over_limit" not in {finding.id for finding in run.findings}

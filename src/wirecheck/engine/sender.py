@@ -19,13 +19,17 @@ from wirecheck.experiment.calls import Call, Reply
 from wirecheck.experiment.outcome import Concluded, inconclusive, skipped
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.exchange import Purpose
+from wirecheck.wire.jsontext import as_int
 from wirecheck.wire.limits import BODY_BYTES, MIB
+from wirecheck.wire.modes import LIMIT_FIELDS
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.recorder import KEPT_OF_A_RUNAWAY
 from wirecheck.wire.run import Stop
 
 RUN_BYTES = 48 * MIB
-"""Reply bodies kept by one run. Past it, only small ones are read."""
+"""Reply bodies kept by one run. Past it, a reply is read only as far as its token limit explains."""
+_BYTES_PER_EVENT = 1024
+_MOST_ASKED_FOR = 8 * MIB
 CEILING = "ceiling"
 """The reason of an outcome for which no request was left."""
 _FIRST_WAIT = 0.1
@@ -139,7 +143,7 @@ class Sender:
         raise Concluded(skipped(Stop.BUDGET))
 
     async def _exchange(self, call: Call) -> Reply:
-        room = min(BODY_BYTES, max(KEPT_OF_A_RUNAWAY, RUN_BYTES - self._bytes_kept))
+        room = min(BODY_BYTES, max(_bytes_asked_for(call), RUN_BYTES - self._bytes_kept))
         others, self._in_flight, self._started = self._in_flight, self._in_flight + 1, self._started + 1
         number = self._started
         try:
@@ -185,3 +189,9 @@ class Sender:
         self.storage.learn(reply.reading)
         self._on_reply(reply)
         return reply
+
+
+def _bytes_asked_for(call: Call) -> int:
+    """A stream may have an event for each token. To cut it short would blame the server for the size of our run."""
+    limit = max(as_int(call.fields.get(name)) or 0 for name in LIMIT_FIELDS)
+    return max(KEPT_OF_A_RUNAWAY, min(limit * _BYTES_PER_EVENT, _MOST_ASKED_FOR))
