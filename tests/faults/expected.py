@@ -28,7 +28,8 @@ OTHER_SCHEMAS = "structured.non_strict structured.keywords structured.unsatisfia
 MISTAKES = "params.unknown_field params.max_tokens_ceiling params.temperature_range messages.empty tools.mismatched_id "
 
 NO_SCHEMA = all_of(OTHER_SCHEMAS, "ignored")
-NO_HISTORY = all_of("messages.text_parts tools.forms tools.conversation", "ignored")
+NO_HISTORY = all_of("messages.text_parts tools.conversation", "ignored")
+FORMS_LOSE_TEXT = all_of("messages.forms tools.forms", "ignored")
 OTHER_STREAMS_BROKEN = "responses.stream=broken anthropic.stream=broken "
 BAD_EVENTS = "responses.stream=broken responses.tools_streamed=broken "
 NO_COMPACTION = "responses.compaction_trigger=broken"
@@ -215,7 +216,9 @@ MESSAGES = {
     "empty-messages-accepted": Effect("messages.empty=accepted"),
     "empty-user-rejected": Effect("messages.empty_content=rejected"),
     "history-dropped": Effect(
-        "messages.history=ignored messages.consecutive_user=ignored tools.several_rounds=ignored", also=NO_HISTORY
+        "messages.history=ignored messages.consecutive_user=ignored tools.several_rounds=ignored",
+        also=NO_HISTORY,
+        may=FORMS_LOSE_TEXT,
     ),
     "assistant-becomes-user": Effect("messages.history=altered"),
     "history-trimmed": Effect(
@@ -258,7 +261,9 @@ STRUCTURED = {
     "schema-in-prompt": Effect(
         "structured.json_schema=altered", also="structured.non_strict=altered structured.keywords=altered"
     ),
-    "unsatisfiable-schema-answered": Effect("structured.unsatisfiable=ignored|accepted structured.schema_impossible"),
+    "unsatisfiable-schema-answered": Effect(
+        "structured.unsatisfiable=ignored|accepted structured.schema_impossible", deep=True
+    ),
     "json-lands-in-reasoning": Effect(
         "structured.json_schema=broken structured.in_reasoning", also="structured.non_strict=broken"
     ),
@@ -326,7 +331,9 @@ STREAM = {
     "stream-ignored": Effect("stream.basic=ignored stream.not_streamed"),
     "stream-ignored-with-tools": Effect("tools.call=ignored stream.not_streamed", modes=CHAT_STREAM),
     "stream-options-rejected": Effect(
-        "stream.include_usage=rejected", also="params.edges=rejected params.forms=rejected", modes=CHAT_STREAM
+        "stream.include_usage=rejected",
+        also="params.edges=rejected params.forms=rejected params.schema_only=rejected",
+        modes=CHAT_STREAM,
     ),
     "streams-when-not-asked": Effect("endpoint.chat=broken|altered stream.not_asked"),
     "stream-loses-spaces": Effect("stream.parity=altered|broken"),
@@ -477,6 +484,7 @@ OF_RESPONSES = {
     "resp-history-dropped": Effect(
         "messages.history=ignored responses.previous_response_id=ignored",
         also=NO_HISTORY + "messages.consecutive_user=ignored tools.several_rounds=ignored",
+        may=FORMS_LOSE_TEXT,
     ),
     "resp-history-rejected": Effect("messages.text_parts=rejected"),
     "resp-truncation-completed": Effect(
@@ -573,7 +581,9 @@ GENERATED = {
     "empty-stop-list-500": Effect("params.schema_only=broken params.schema_only.chat_stop_empty_list=broken"),
     "verbosity-rejected": Effect("params.forms=rejected params.forms.verbosity_low=rejected"),
     "logprobs-with-tools-rejected": Effect("params.pairs=rejected params.pairs.logprobs_with_tools=rejected"),
-    "assistant-first-rejected": Effect("messages.forms=rejected messages.forms.assistant_first=rejected"),
+    "assistant-first-rejected": Effect(
+        "messages.forms=rejected messages.forms.assistant_first=rejected", also="tools.forms=rejected"
+    ),
     "think-tags-stripped-from-answer": Effect(
         "messages.values_returned=altered messages.values_returned.think_tags=altered"
     ),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic_core import from_json
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.declaration import OBSERVES, Confirmation, Phase, feature, outcome_of, working
+from wirecheck.experiment.declaration import OBSERVES, Confirmation, Phase, Spend, Tier, feature, outcome_of, working
 from wirecheck.experiment.outcome import Outcome, altered, broken, honoured, ignored, inconclusive, lacking, skipped
 from wirecheck.experiment.prompts import to_copy
 from wirecheck.experiment.trial import Trial, prerequisite
@@ -233,6 +233,8 @@ async def keywords(trial: Trial) -> Outcome:
     remedy="Validate every reply against the schema.",
     fix="Refuse a schema that nothing can meet with 400.",
     expected=OBSERVES,
+    tier=Tier.DEEP,
+    likely=Spend(1, 15, 6),
     phase=Phase.LAST,
 )
 async def unsatisfiable(trial: Trial) -> Outcome:

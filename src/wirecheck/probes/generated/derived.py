@@ -9,7 +9,7 @@ from itertools import pairwise
 from wirecheck.experiment.prompts import FILLER, NOTE, assistant, user
 from wirecheck.experiment.uses import Edit, inserting, opening, question
 from wirecheck.probes.generated.ingredient import Ingredient, recognised
-from wirecheck.probes.messages.roles import late_system
+from wirecheck.probes.messages.roles import late_system, several_system
 from wirecheck.probes.tools.kit import WEATHER
 from wirecheck.wire.apis.derived import ALL_APIS, ORDER, OUTPUT_SCHEMA, ROWS, TOOL_ROOT, TOOL_SCHEMA, FormRow
 from wirecheck.wire.jsontext import as_dict
@@ -19,6 +19,7 @@ from wirecheck.wire.toolcalls import tool_call
 
 SHARED_TOOL = Tool("t_schema", NOTE, {"type": "object", "properties": {"v": {"type": "string"}}})
 """Its note lets the count show a tool that is dropped for its schema."""
+_OF_SYSTEM_TURNS = (late_system, several_system)
 _TURNS = {
     "system": "a system message",
     "developer": "a developer message",
@@ -109,7 +110,8 @@ def _instructions(first: str, second: str) -> Ingredient:
         use = recognised(what, inserting(opening, developer, developer), partial(has_order, first, second))
         return Ingredient(use, "messages", takes=("system",))
     add = inserting(opening if first == "system" else lambda _: 0, developer)
-    return Ingredient(recognised(what, add, partial(has_order, first, second)), "messages", ("system",))
+    use = recognised(what, add, partial(has_order, first, second))
+    return Ingredient(use, "messages", ("system",), stands_on=_OF_SYSTEM_TURNS)
 
 
 def _order(row: FormRow, number: int) -> Ingredient:
@@ -143,7 +145,7 @@ def _order(row: FormRow, number: int) -> Ingredient:
         "tools" if has_round else "messages",
         ("round",) if has_round else (),
         takes,
-        stands_on=late_system if "system" in kinds else None,
+        stands_on=_OF_SYSTEM_TURNS if "system" in kinds else (),
     )
 
 

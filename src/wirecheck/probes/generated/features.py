@@ -84,7 +84,12 @@ def _blamed(cause: Combination, stage: int) -> ResultId | None:
     The cases of the stages before the one that found it are decided by then, and so come last.
     """
     within = [case for case, own in reversed(_CASES.items()) if own <= cause and {*leading(own)} & {*leading(cause)}]
-    return max(within, key=lambda case: (_STAGE_OF[case.feature] >= stage, len(_CASES[case])), default=None)
+
+    def fit(case: ResultId) -> tuple[bool, bool, int]:
+        own = _CASES[case]
+        return _STAGE_OF[case.feature] >= stage, {*leading(own)} <= {*leading(cause)}, len(own)
+
+    return max(within, key=fit, default=None)
 
 
 async def _outcome(trial: Trial) -> Outcome:
@@ -142,10 +147,11 @@ async def _standing_on(trial: Trial, cause: Combination, found: Outcome, prompt:
                 if is_doubtful and alone.verdict is not Verdict.HONOURED:
                     return owner[0].id
         return None
-    for other in (INGREDIENTS[name].stands_on for name in in_order(cause)):
-        if other and found.verdict is Verdict.REJECTED and (await outcome_of(other, trial)).verdict is found.verdict:
-            return other.id
     status = found.facts.get("status")
+    for other in (each for name in in_order(cause) for each in INGREDIENTS[name].stands_on if trial.mode in each.uses):
+        general = await outcome_of(other, trial)
+        if (general.verdict, general.facts.get("status")) == (found.verdict, status):
+            return other.id
     harmless = {} if status else known_faults(trial, control)
     alike = (
         name.feature

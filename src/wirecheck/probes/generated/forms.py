@@ -132,7 +132,7 @@ _ROUNDS = {
         lambda prompt: prompt.forced_tool == WEATHER.name,
         needs=("tools",),
         takes=("choice", "ending", "output"),
-        stands_on=choice_named,
+        stands_on=(choice_named,),
     ),
     "results_reversed": _shape(
         "tools",

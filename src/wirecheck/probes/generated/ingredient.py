@@ -27,8 +27,8 @@ class Ingredient:
     proven: bool = True
     """The vendor's own service is known to take it. Otherwise it is a part of `params.schema_only`."""
     deep: bool = False
-    stands_on: Probe | None = None
-    """A feature that some of the vendor's own models refuse, and then refuse this too."""
+    stands_on: tuple[Probe, ...] = ()
+    """Features of which it is a special case. Where one fails in the same way, the fault is that feature's."""
     owner: tuple[Probe, str] | None = None
     """The feature, and its part, that tests it alone. Without one, it is a part of `LAYER.forms` or `LAYER.values`."""
     is_lost: Callable[[Reply], object] | None = None
