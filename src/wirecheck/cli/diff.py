@@ -26,7 +26,8 @@ Examples:
 )
 @click.option("--json", "json_path", type=OUTPUT, metavar="FILE", help="Write the changes as JSON.")
 def command(run_a: Path, run_b: Path, contract: str | None, json_path: Path | None) -> None:
-    """Say what changed from RUN_A to RUN_B, and in which layer: verdicts, findings, and the shapes of replies.
+    """Say what changed from RUN_A to RUN_B, and in which layer: verdicts, findings, the shapes of replies,
+    and the fingerprints of the model and its token counts.
 
     Ids, times and wording are not changes. Exit status: 0 no regression, 1 a regression, 3 could not tell.
     """

@@ -18,7 +18,7 @@ def model_in_words(found: ModelComparison, counts: CountComparison) -> str:
     if found.state is Likeness.DIFFERS:
         if counts.change is CountChange.BASE:
             causes = "The prompt has another size too, and that alone can do this."
-        elif found.method is Method.SAMPLES:
+        elif found.method in (Method.SAMPLES, Method.SAMPLES_AND_LOGPROBS):
             causes = "Other weights or another prompt can do this, and so can other sampling defaults."
         else:
             causes = "Other weights or another prompt can do this, and so can other hardware or batching."

@@ -23,6 +23,7 @@ from wirecheck.wire.run import Run
 from wirecheck.wire.vocabulary import layer_of
 
 MODEL, COUNTS = "endpoint.model", "usage.input_counts"
+_BEYOND_ANY_WINDOW = 10**9
 _TEMPLATE_CHANGE = 10
 """The tokens that a new release of a template may add without being a regression."""
 
@@ -104,7 +105,7 @@ def _counts_in(replies: Sequence[Reply]) -> Counts | None:
     counts: dict[str, int] = {}
     for reply in replies:
         count = reply.usage.input_tokens
-        if not count or counts.setdefault(asked_in(reply), count) != count:
+        if not count or count > _BEYOND_ANY_WINDOW or counts.setdefault(asked_in(reply), count) != count:
             return None
     texts = [message_with(text) for text in COUNTED]
     if not counts.keys() >= {BASE_TEXT, *texts}:
