@@ -1,11 +1,11 @@
 """Measures how often `diff` tells the lab's model from itself, from a smaller one, and from itself at 4 bits.
 
     lab/lab up llama smaller coarser
-    python -m benchmarks.models FOLDER [SAME_URL SMALLER_URL COARSER_URL]
+    python -m benchmarks.models FOLDER [SAME_URL SMALLER_URL COARSER_URL [STOCK_URL]]
 
 Each run is `check --only endpoint.fingerprint`, through a front that can strip the request for logprobs. To save
 time, the front repeats its first reply to all but the fixed questions. Runs are kept in FOLDER, and only those missing
-are made.
+are made. STOCK_URL is of `llama` without the lab's own build of ggml. Its logprobs move with the batch.
 """
 
 import json
@@ -98,7 +98,7 @@ def summary(pairs):
 
 
 def main(folder, *urls):
-    same, smaller, coarser = urls or URLS
+    same, smaller, coarser, *stock = urls or URLS
     Path(folder).mkdir(parents=True, exist_ok=True)
     runs = {}
     for method in ("logprobs", "samples"):
@@ -120,6 +120,11 @@ def main(folder, *urls):
                 )
             )
         print(f"| {name} | {' | '.join(cells)} |")
+    for url in stock:
+        noisy = runs_of(Path(folder, "logprobs-stock"), PAIRS + 1, url, True, OTHER_CLIENTS)
+        print(f"| Itself, both under load on the stock build | {summary(pairwise(noisy))} | | |")
+        across = zip(runs["logprobs"]["Itself"][:PAIRS], noisy, strict=False)
+        print(f"| The lab's build against those runs | {summary(across)} | | |")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,10 @@ def renamed(run, model):
     return replace(run, target=replace(run.target, model=model))
 
 
+def stored(path):
+    return load_run(gzip.decompress((Path(__file__).parent / f"{path}.json.gz").read_bytes()))
+
+
 def effects(diff):
     return {change.id: change.effect for change in diff.changes if change.kind == "fingerprint"}
 
@@ -223,7 +227,7 @@ def test_no_request_for_an_answer_is_one_that_a_cache_could_hold():
 
 @pytest.mark.slow
 def test_a_run_without_a_fingerprint_is_not_compared():
-    released = load_run(gzip.decompress((Path(__file__).parent / "baselines" / "clean.json.gz").read_bytes()))
+    released = stored("baselines/clean")
     narrow, wider = run_of(only=("endpoint.chat",)), run_of(only=("structured.json_object", *ONLY))
     for before, after, why in ((released, wider, "the reference lacks"), (narrow, narrow, "both runs lack")):
         diff = diff_runs(before, after)
@@ -276,3 +280,20 @@ def test_each_format_says_what_was_seen(tmp_path, way, faults, status, state, sa
     saved = json.loads(files["json"].read_text())
     [compared] = saved.get("runs", [saved])[-1]["judgement"]["fingerprints"]
     assert (compared["reference"], compared["model"]["state"]) == (None if way == "baseline" else "old", state)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "after", "state", "method"),
+    [
+        ("llama", "smaller", "differs", "logprobs"),
+        ("llama-anthropic", "smaller-anthropic", "differs", "samples"),
+        ("llama", "smaller-anthropic", "differs", "samples_and_logprobs"),
+        ("llama", "llama-anthropic", "no_difference_seen", "samples_and_logprobs"),
+        ("llama", "stock-build", "no_difference_seen", "logprobs"),
+    ],
+)
+def test_stored_runs_of_the_labs_servers(before, after, state, method):
+    """It also fails if a fixed text is changed, after which no stored run could be compared."""
+    diff = diff_runs(stored(f"real_models/{before}"), stored(f"real_models/{after}"))
+    assert (diff.model.state, diff.model.method, diff.counts.state) == (state, method, "no_difference_seen")
