@@ -135,8 +135,9 @@ def _result(subject: Subject, evidence: Evidence) -> Result:
     whole = evidence.results.get(ResultId.parse(subject.id).feature)
     if not subject.is_in_mode(Options(modes=run.modes)):
         reason = "mode_not_run"
-    elif subject.check and subject.check.api in run.absent:
-        summary = in_words("api_absent", {"title": f"the {subject.check.api} API"})
+    elif subject.check and subject.check.api in run.absent and not (whole and whole.reason == "deep_only"):
+        mode = subject.check.about
+        summary = in_words("api_absent", {"title": mode.dialect.title if mode else f"the {subject.check.api} API"})
         return Result(subject.id, Verdict.SKIPPED, summary, reason="api_absent")
     else:
         reason = whole.reason if whole and whole.reason in ("deep_only", "not_quick") else "not_in_run"
