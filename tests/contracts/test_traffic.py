@@ -114,6 +114,13 @@ def test_each_row_gets_the_modes_that_the_traffic_shows(tmp_path):
     assert wanted.items() <= modes.items() and not any("temperature_range" in name for name in modes)
 
 
+def test_an_application_that_asks_for_usage_needs_true_counts(tmp_path):
+    asking = chat(stream=True, stream_options={"include_usage": True})
+    rows = contract_of(tmp_path, derive([asking, chat()])).rows
+    modes = {row.id: " ".join(row.about) for row in rows if row.id.startswith("usage.")}
+    assert modes == {"usage.input_count": "chat-stream", "usage.output_count": "chat-stream"}
+
+
 def test_nothing_private_reaches_the_contract():
     text = derive([chat(user("secret"), user="secret", metadata={"a": "secret"}, api_key="secret", **{"x\nsecret": 1})])
     assert "secret" not in text and "metadata" in text

@@ -151,7 +151,9 @@ PARAMS = {
     "seed-rejected": Effect("params.seed=rejected"),
     "max-tokens-ignored": Effect("params.max_tokens=ignored params.limit_overrun"),
     "max-completion-tokens-ignored": Effect("params.max_completion_tokens=ignored"),
-    "limit-ignored-in-stream": Effect(all_of(LIMITS, "ignored"), also="params.max_tokens_ceiling=accepted"),
+    "limit-ignored-in-stream": Effect(
+        all_of(LIMITS, "ignored"), also="params.max_tokens_ceiling=accepted", may="params.output_ceiling=altered"
+    ),
     "max-tokens-capped": Effect("params.max_tokens_ceiling=accepted|altered", may="params.output_ceiling=altered"),
     "truncation-reported-as-stop": Effect(
         all_of(LIMITS, "altered") + "params.truncation_hidden", also="tools.truncated=broken"
@@ -464,6 +466,7 @@ OF_RESPONSES = {
     "resp-max-output-tokens-ignored": Effect(
         "params.max_tokens=ignored responses.limit_overrun",
         also="params.max_tokens_ceiling=accepted",
+        may="params.output_ceiling=altered",
     ),
     "resp-previous-id-ignored": Effect("responses.previous_response_id=ignored"),
     "resp-tools-ignored": Effect("tools.call=ignored"),
