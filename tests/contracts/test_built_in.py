@@ -15,7 +15,9 @@ HARMLESS = [name for name, fault in FAULTS.items() if fault.kind != "fault" and 
 def test_holds_on_the_clean_mock(name):
     contract = load_contract(name)
     needs_its_own_run = any(row.id.startswith("profile.") for row in contract.rows)
-    needs_deep_probes = name == "open-responses" or any(row.id == "context_window" for row in contract.rows)
+    needs_deep_probes = name in ("open-responses", "cache-billing") or any(
+        row.id == "context_window" for row in contract.rows
+    )
     assert judge(whole_run(), contract).exit_status == (3 if needs_its_own_run or needs_deep_probes else 0)
     if needs_its_own_run or needs_deep_probes:
         assert judge(run_on(roomy_mock(), contract), contract).exit_status == 0
