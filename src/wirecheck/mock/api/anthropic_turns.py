@@ -71,7 +71,7 @@ class Transcript:
                 raise message.invalid("role", "the first system message belongs in the top-level 'system'")
             if role == "system":
                 before, *after = (each.text("role") for each in messages[position - 1 : position + 2 : 2])
-                if before != "user" or after not in ([], ["assistant"]):
+                if before == "assistant" or after == ["user"]:
                     raise message.invalid(
                         "role", "'system' must follow a user turn, and be last or precede an assistant turn"
                     )

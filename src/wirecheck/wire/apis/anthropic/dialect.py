@@ -161,12 +161,12 @@ def _beyond_the_api(prompt: Prompt) -> Iterator[str]:
 
 
 def _has_misplaced_system(prompt: Prompt) -> bool:
-    """A system turn must follow a user's turn, and be last or come before an assistant's."""
+    """A system turn, or several, must follow a user's turn, and be last or come before an assistant's."""
     roles = [*(message.role for message in prompt.messages), "assistant"]
     neighbours = (
         (before, after) for before, role, after in zip(roles, roles[1:], roles[2:], strict=False) if role == "system"
     )
-    return any(before not in ("user", "tool") or after != "assistant" for before, after in neighbours)
+    return any(before == "assistant" or after not in ("assistant", "system") for before, after in neighbours)
 
 
 def _is_unenforced(schema: Mapping[str, Any] | None) -> bool:
