@@ -14,7 +14,8 @@ from wirecheck.contracts.stream_helper import breaking_only_helper
 from wirecheck.contracts.subjects import Subject
 from wirecheck.engine.rates import FAILED, failure_rate, is_above, is_below, pooled, rate
 from wirecheck.engine.reasons import in_words
-from wirecheck.engine.selection import UNASKED, Options
+from wirecheck.engine.selection import UNASKED, Check, Options
+from wirecheck.experiment.declaration import Tier
 from wirecheck.rules.catalogue import check
 from wirecheck.rules.clients import RECORDS, Impact, effect_of, sign_of
 from wirecheck.wire.jsontext import as_int, as_str
@@ -128,6 +129,10 @@ def waits_on_model_limit(result: Result, evidence: Evidence, passed: tuple[str, 
     return result.reason == "control_refused" and any(each.facts.get("failure") == failure for each in limited)
 
 
+def _is_left_to_deep(check: Check, whole: Result | None) -> bool:
+    return check.probe.tier is Tier.DEEP and check.mode is None and bool(whole and whole.reason in NOT_TRIED)
+
+
 def _result(subject: Subject, evidence: Evidence) -> Result:
     run = evidence.run
     if found := evidence.results.get(subject.id):
@@ -135,7 +140,7 @@ def _result(subject: Subject, evidence: Evidence) -> Result:
     whole = evidence.results.get(ResultId.parse(subject.id).feature)
     if not subject.is_in_mode(Options(modes=run.modes)):
         reason = "mode_not_run"
-    elif subject.check and subject.check.api in run.absent and not (whole and whole.reason == "deep_only"):
+    elif subject.check and subject.check.api in run.absent and not _is_left_to_deep(subject.check, whole):
         mode = subject.check.about
         summary = in_words("api_absent", {"title": mode.dialect.title if mode else f"the {subject.check.api} API"})
         return Result(subject.id, Verdict.SKIPPED, summary, reason="api_absent")
