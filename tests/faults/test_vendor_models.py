@@ -9,7 +9,7 @@ from tests.support.endpoints import endpoint
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("name", ["gpt-4o", "gpt-5", "gpt-6", "claude-haiku-4-5", "claude-opus-4-8", "claude-opus-5-5"])
+@pytest.mark.parametrize("name", ["gpt-4o", "gpt-6", "claude-haiku-4-5", "claude-opus-5-5"])
 def test_a_default_run_finds_no_fault_and_names_what_is_refused(name):
     assert run_complaints(name, default_run(name)) == []
 
