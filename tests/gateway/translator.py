@@ -99,6 +99,8 @@ def with_other_fields(body, others, source, target):
     for each in others:
         if target is Api.ANTHROPIC and each.name == "cache_control":
             body["system"][-1]["cache_control"] = each.value
+        if (each.name, each.value) == ("service_tier", "standard_only"):
+            body["service_tier"] = "default"
         if {source, target} != OPENAI or each.value is None:
             continue
         if each.place in ("prompt_cache_key", "safety_identifier", "metadata", "service_tier"):
@@ -109,7 +111,7 @@ def with_other_fields(body, others, source, target):
             holder = body["response_format"]["json_schema"] if target is Api.CHAT else body["text"]["format"]
             holder[each.name] = each.value
         elif each.name == "tools[custom]":
-            body["tools"].append(custom_tool(each.value, target))
+            body.setdefault("tools", []).append(custom_tool(each.value, target))
         elif each.name == "tool_choice[allowed_tools]":
             body["tool_choice"] = allowed_tools(each.value, target)
     details = [each.value for each in others if each.name == "detail"]

@@ -104,8 +104,6 @@ def drops_text_before_a_call(body):
 
 
 def drops_tools_with_property_names(body):
-    if as_dict(body.get("tool_choice")).get("type") == "allowed_tools":
-        del body["tool_choice"]
     if body.get("tools"):
         body["tools"] = [tool for tool in body["tools"] if "propertyNames" not in json.dumps(tool)]
 

@@ -79,7 +79,8 @@ def losing(checks):
 
 def run_losing(checks, only=("*",), **options):
     only = ("tools.round_trip", "params.defaults") if any(map(needs_thinking, checks)) else only
-    only = (*only, *(check.probe.id for check in checks))  # A deep probe runs when it is named.
+    # A deep probe, or a deep part, runs when it is named.
+    only = (*only, *(check.probe.id for check in checks), *(str(check.id) for check in checks if check.case.deep))
     with running(losing(checks)) as url:
         # One request at a time, so that the mock's seed gives each sample the same chance in every run.
         chosen = Options(only, ("stream.buffering",), concurrency=1, **options)

@@ -9,7 +9,14 @@ from wirecheck.experiment.uses import Edit, Use, packed
 from wirecheck.gateway import picture, scripts
 from wirecheck.gateway.scripts import MARK, TOOLS, Script
 from wirecheck.probes.catalogue import IN_REQUESTS
-from wirecheck.probes.generated.combinations import INGREDIENTS, combination_of, composed, next_combination, pairs_of
+from wirecheck.probes.generated.combinations import (
+    INGREDIENTS,
+    combination_of,
+    composed,
+    next_combination,
+    pairs_of,
+    unwritten,
+)
 from wirecheck.probes.generated.shapes import PAIRED
 from wirecheck.probes.generated.values import VALUES
 from wirecheck.probes.messages.structure import IMAGES
@@ -227,7 +234,12 @@ def _generated(mode: Mode, wanted: Wanted) -> Iterator[GatewayCase]:
         chosen = next_combination(list(alone), (), mode)
         if not mode.expresses(composed(chosen, _BASE)):
             chosen = next(iter(alone))
-        members = tuple(alone.pop(each) for each in list(alone) if each <= chosen)
+        body = mode.dialect.encode(composed(chosen, _BASE), "", streamed=mode.streamed)
+        # A form whose place another has taken goes in a later request.
+        written = chosen - unwritten(chosen, body, mode)
+        if not any(each <= written for each in alone):
+            chosen = written = next(iter(alone))
+        members = tuple(alone.pop(each) for each in list(alone) if each <= written)
         yield _bundle(composed(chosen, _BASE), members)
 
 

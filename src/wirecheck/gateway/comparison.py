@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from wirecheck.gateway import picture
 from wirecheck.gateway.differences import Disparity, Kind
@@ -125,6 +126,9 @@ def _of_refusal(client: Reading, upstream_api: Api | None) -> Disparity:
                 return each
         if upstream_api is Api.ANTHROPIC and all(each.role in INSTRUCTING for each in nothing.sent.messages):
             return Disparity("request.system", Kind.INEXPRESSIBLE, "a system prompt alone")
+        roles = pairwise(each.role for each in nothing.sent.messages)
+        if upstream_api is Api.ANTHROPIC and any(one == "assistant" and other in INSTRUCTING for one, other in roles):
+            return Disparity("request.system", Kind.INEXPRESSIBLE, "a system turn after an assistant's")
         if switches := _vendor_switches(client):
             return Disparity("request.setting", Kind.INEXPRESSIBLE, switches[0])
     return Disparity("request.whole", Kind.REFUSED, str(client.status or "no reply"), None, failure_of(client))

@@ -92,6 +92,8 @@ def field_differences(lost: list[Unread], spare: list[Unread], client: Api, api:
             spare.remove(other)
             if translated and each.name in THINKING:
                 yield Disparity(subject, Kind.UNCOMPARED, each.name, before, _shown(other))
+            elif translated and each.value in _ORDINARY_TIERS and other.value in _ORDINARY_TIERS:
+                continue
             elif same(each.value, other.value):
                 yield Disparity(subject, Kind.MOVED, each.name, _anchor(each), _anchor(other), is_minor)
             else:

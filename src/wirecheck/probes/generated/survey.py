@@ -202,6 +202,10 @@ class Survey:
             cause = failing
         if len(leading(cause)) > _MOST_TO_BLAME or sum(INGREDIENTS[name].is_long for name in cause) > 1:
             return False
+        # A form may be lost in silence by itself, and that loss be what makes another fail.
+        for own in (combination_of(name) for name in leading(cause) if not INGREDIENTS[name].owner):
+            if own != cause and not self.reply_for(own) and (alone := await self._flaw(own)):
+                return await self._record(own, alone)
         self.causes[cause] = self._stage
         status = found.facts.get("status")
         if feature := next((name for name, own in self._faults_in(cause).items() if status and own == status), None):
