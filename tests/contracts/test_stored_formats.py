@@ -70,7 +70,7 @@ def test_the_run_of_format_1_is_still_read_and_judged():
 
 def test_report_loads_the_contract_of_several_runs_once(tmp_path, monkeypatch):
     loaded = []
-    monkeypatch.setattr("wirecheck.contracts.held.held_by", lambda run: loaded.append(run) or load_contract("batch"))
+    monkeypatch.setattr("wirecheck.api.judged.held_by", lambda run: loaded.append(run) or load_contract("batch"))
     run = replace(load_run(RUN.read_bytes()), contract="batch", contract_files={})
     paths = [tmp_path / f"{name}.json" for name in "abc"]
     for path in paths:

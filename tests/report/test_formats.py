@@ -81,8 +81,9 @@ def test_junit_has_a_test_for_each_row(write):
         "params.stop": ["system-out"],
         "params.top_p": ["skipped"],
     }
-    for element in (root, root[0]):
-        assert [element.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["5", "1", "1", "1"]
+    assert [root[0].get(name) for name in ("tests", "failures", "errors", "skipped")] == ["5", "1", "1", "1"]
+    # Jenkins's schema allows no `skipped` here.
+    assert root.attrib == {"name": "wirecheck", "tests": "5", "failures": "1", "errors": "1"}
     assert cases["params.n"][0].get("message") == "ignored: chat: one choice"
     assert all(words in cases["params.n"][0].text for words in ("we rank several", "send it twice", "curl "))
     assert "fixed next month" in cases["params.top_p"][0].get("message")
