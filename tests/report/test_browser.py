@@ -13,11 +13,13 @@ from tests.support.commands import wirecheck
 from tests.support.firefox import firefox_at
 from tests.support.planted import soaked
 from tests.support.reports import HOSTILE, KEY, SOME_FAULTS, checked, hostile_run, saved
+from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.text import inert
 
 CHROMIUM, FIREFOX = shutil.which("chromium"), shutil.which("firefox-esr") or shutil.which("firefox")
 PHONE, DESKTOP = (360, 740), (1280, 720)
 VISITS = count()
+at_both_widths = pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(not CHROMIUM, reason="needs `chromium` on PATH"),
@@ -42,6 +44,10 @@ def pages(tmp_path_factory):
     soaks = {"often": soaked(0.3), "never": soaked(0), "nor this": soaked(0, 2)}
     soaks = [saved(run, folder / f"{name}.json") for name, run in soaks.items()]
     arguments |= {"soak": soaks[:1], "soaks": soaks}
+    arguments["clean soaks"] = soaks[1:]
+    two = checked("seed-ignored", "tool-index-all-zero", only=("params.seed@chat", "tools.parallel@chat-stream"))
+    arguments["two faults"] = [saved(two, folder / "two.json")]
+    arguments["agent"] = [*arguments["two faults"], "--contract", "agent"]
     for name, given in arguments.items():
         wirecheck("report", *given, "--html", folder / f"{name}.html")
     return {name: (folder / f"{name}.html").as_uri() for name in arguments}
@@ -351,3 +357,85 @@ def test_hostile_strings_are_shown_as_text(visit, name):
     assert inert(HOSTILE) in text
     assert KEY not in text
     assert page.locator("img, script").count() == 1
+
+
+@at_both_widths
+@pytest.mark.parametrize("name", ["run", "matrix"])
+def test_a_fault_of_streams_alone_is_found_by_layer_search_and_mode(visit, name, size):
+    page = visit(name, size=size)
+    for choose in (
+        lambda: page.get_by_label("Layer", exact=True).select_option("stream"),
+        lambda: page.get_by_label("Search").fill("streaming"),
+    ):
+        choose()
+        assert "tools.index_missing" in shown(page) and "params.n" not in shown(page)
+        page.keyboard.press("Escape")
+    for mode, has_it in ("chat-stream", True), ("chat", False):
+        page.get_by_label("Mode", exact=True).select_option(mode)
+        assert ("tools.index_missing" in shown(page)) is has_it and "params.n" in shown(page)
+
+
+@at_both_widths
+def test_the_dialog_keeps_close_in_view_and_the_readers_place_and_back_closes_it(visit, size):
+    page = visit("matrix", "#results", size=size)
+    cell, dialog = item(page, "params.n").locator("a.cell").last, page.get_by_role("dialog")
+    close, address = dialog.get_by_role("button", name="Close"), page.url
+    for leave in close.click, page.go_back, lambda: page.keyboard.press("Escape"):
+        cell.evaluate("cell => cell.scrollIntoView({block: 'center'})")
+        place = page.evaluate("scrollY")
+        cell.click()
+        dialog.evaluate("dialog => dialog.scrollTop = dialog.scrollHeight")
+        assert dialog.evaluate("dialog => dialog.scrollTop") > 0
+        page.mouse.move(2, 2)
+        page.mouse.wheel(0, 900)
+        expect(close).to_be_in_viewport(ratio=1)
+        leave()
+        expect(dialog).to_be_hidden()
+        expect(cell).to_be_focused()
+        while page.evaluate("history.state"):
+            page.wait_for_timeout(20)
+        assert (page.url, page.evaluate("scrollY")) == (address, place)
+
+
+@at_both_widths
+@pytest.mark.parametrize("name", ["soak", "soaks", "run"])
+def test_a_table_shows_every_column_with_its_name(visit, name, size):
+    cells = visit(name, size=size).locator(":is(.figures, .apis) td:visible")
+    hidden = """cells => cells.filter(cell => {
+        const head = cell.closest("table").tHead.rows[0].cells[cell.cellIndex];
+        const isNamed = head.checkVisibility() || getComputedStyle(cell, "::before").content.includes(head.textContent);
+        return !isNamed || cell.getBoundingClientRect().right > innerWidth;
+    }).map(cell => cell.outerHTML)"""
+    assert cells.count() and cells.evaluate_all(hidden) == []
+
+
+@at_both_widths
+def test_the_ranking_opens_with_its_winner(visit, size):
+    lead = visit("matrix", size=size).locator(".lead")
+    expect(lead).to_contain_text("clean wins")
+    expect(lead).to_be_in_viewport()
+
+
+@at_both_widths
+def test_soaks_without_a_failure_show_nothing_empty(visit, size):
+    page = visit("clean soaks", size=size)
+    assert "0 of 0" not in page.locator("body").inner_text()
+    expect(page.locator("table:visible")).to_have_count(1)
+    expect(page.get_by_label("Search")).to_be_hidden()
+
+
+@at_both_widths
+@pytest.mark.parametrize("name", ["two faults", "agent"])
+def test_the_verdict_gives_the_consequence_before_the_symptom(visit, name, size):
+    first, second, *_ = visit(name, size=size).locator(".answer .said").first.locator("> span").all()
+    expect(first).to_have_text(RULES["tools.index_reused"].impact.replace("`", ""))
+    expect(first).to_be_in_viewport()
+    expect(second).to_contain_text("Seen:")
+
+
+@at_both_widths
+def test_a_fault_between_two_replies_marks_what_is_tested_and_says_what_to_compare(visit, size):
+    entry = item(visit("two faults", "#params.seed", size=size), "params.seed")
+    assert [each.partition(":")[0] for each in entry.locator(".side mark").all_text_contents()] == ["seed", "text"] * 2
+    expect(entry.locator("p", has_text="What to compare")).to_contain_text("compare text in the two replies")
+    expect(entry.locator(".bug pre")).to_contain_text("Both requests have `seed: ")

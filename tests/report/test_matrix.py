@@ -4,9 +4,11 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.commands import wirecheck
-from tests.support.reports import built, result, saved
+from tests.support.planted import planted, soak
+from tests.support.reports import built, checked, result, saved
 from wirecheck.contracts.judging import judge
-from wirecheck.engine.rates import rate
+from wirecheck.contracts.loading import load_contract
+from wirecheck.engine.rates import enough_to_decide, is_above, is_below, pooled, rate
 from wirecheck.report.ranking import Ranking
 from wirecheck.wire.price import Price
 from wirecheck.wire.run import Finding
@@ -106,4 +108,53 @@ def test_the_contract_comes_before_the_rate():
     holds, fails = Ranking([(name, run, judge(run)) for name, run in runs.items()]).places
     assert (holds.cells[:3], fails.cells[:3]) == (["1", "holds", "holds"], ["2", "fails", "fails 1 row"])
     # 0.396 for 12 requests, of which half can be used.
-    assert holds.cells[-1] == "66.00"
+    assert holds.cells[-1] == "66.00 in your currency"
+
+
+def ranked(**runs):
+    return Ranking([(name, run, judge(run)) for name, run in runs.items()])
+
+
+def test_a_winner_is_named_only_where_there_is_one():
+    clean, shaky = (built(rates=(rate("failed", failed, 500),)) for failed in (0, 20))
+    broken = built(result("stream.basic", "broken"))
+    assert ranked(a=broken, b=shaky).lead.startswith("b wins")
+    assert ranked(a=shaky, b=clean, c=broken).lead.startswith("b wins")
+    assert ranked(a=clean, b=clean, c=broken).lead == "There is no single winner: the contract holds on a and b."
+    assert ranked(a=broken, b=broken).lead.startswith("There is no winner")
+
+
+def test_runs_that_fail_different_rows_are_told_apart():
+    one, other = (built(result(name, "broken")) for name in ("stream.basic", "stream.done"))
+    (tie,) = ranked(a=one, b=other).ties
+    assert "fail different rows" in tie and tie.endswith("a fails stream.basic; b fails stream.done.")
+    assert "cannot be told apart: they fail the same rows" in ranked(a=one, b=one).ties[0]
+
+
+def test_the_ranking_counts_what_the_contracts_row_counts():
+    run = built(rates=(pooled("failed", [rate("chat", 0, 35), rate("responses", 1, 1)]),))
+    judgement = judge(run, load_contract("chat"))
+    assert "0 of 35" in next(row.summary for row in judgement.rows if row.id == "endpoint.failure_rate")
+    assert " of 35 " in Ranking([("a", run, judgement)]).places[0].cells[3]
+
+
+@pytest.mark.slow
+def test_the_first_token_and_the_whole_time_are_of_the_same_replies():
+    speed = ranked(a=checked()).places[0].speed
+    assert speed.time_to_first_token.count == speed.whole_time.count
+    assert speed.time_to_first_token.p50 <= speed.whole_time.p50
+
+
+@pytest.mark.parametrize(("failed", "decides"), [(0, is_below), (1, is_below), (3, is_above)])
+def test_the_number_of_requests_that_is_named_would_decide(failed, decides):
+    enough = enough_to_decide(rate("failed", failed, 40), 0.05)
+    assert decides(rate("failed", -(failed * enough // -40), enough), 0.05)
+    assert enough_to_decide(rate("failed", 2, 40), 0.05) is None
+
+
+@pytest.mark.slow
+def test_a_soak_that_is_too_short_says_how_many_requests_would_decide(tmp_path):
+    with planted(0, 1) as url:
+        path = saved(soak(url, requests=10, concurrencies=(1,)), tmp_path / "short.json")
+    outcome = wirecheck("report", path, "--contract", "chat")
+    assert "about 73 such requests would decide" in " ".join(outcome.stdout.split())

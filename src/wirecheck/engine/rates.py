@@ -19,6 +19,7 @@ ADDED = "added"
 SECOND_SAMPLE = 4
 """Times the first. It is taken only where a failure leaves the answer open."""
 
+_LARGEST_SAMPLE = 100_000
 _TAIL = 0.025
 _Z = NormalDist().inv_cdf(1 - _TAIL)
 _ABOUT_US = (ErrorKind.RATE_LIMIT, ErrorKind.QUOTA)
@@ -72,6 +73,18 @@ def is_below(seen: RunRate, limit: float) -> bool:
 def enough_to_show(limit: float) -> int:
     """How many requests, of which none fails, show a rate below this one."""
     return max(1, ceil(_Z**2 * (1 - limit) / limit))
+
+
+def enough_to_decide(seen: RunRate, limit: float) -> int | None:
+    """About how many requests show on which side of the limit the rate lies, if it stays as it is."""
+    if not seen.failed:
+        return enough_to_show(limit) if limit else None
+    size = seen.of
+    while (size := ceil(size * 1.1)) <= _LARGEST_SAMPLE:
+        larger = rate(seen.id, ceil(share(seen) * size), size)
+        if is_below(larger, limit) or (share(seen) > limit and is_above(larger, limit)):
+            return size
+    return None
 
 
 def can_be_told_apart(one: RunRate, other: RunRate) -> bool:

@@ -40,6 +40,7 @@ def bug_report(run: Run, entry: ReportEntry, evidence: EvidenceView, longest_cur
             "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value),
             md.prose(entry.impact),
             fix and f"**What the server must change.** {md.prose(fix)}",
+            evidence.comparison and f"**What to compare.** {md.prose(evidence.comparison)}",
             *(_request(EARLIER, evidence.earlier, longest_curl) if evidence.earlier else ()),
             *(_steps(f"{evidence.other.role}, for comparison", evidence.other, longest_curl) if evidence.other else ()),
             *_steps("To reproduce", evidence.treatment, longest_curl),

@@ -122,6 +122,12 @@ class ConclusionRow:
         return f"{self.id}: {self.reason}" if self.judged.glob_row else self.reason
 
     @property
+    def consequence(self) -> str:
+        """What the fault behind an open row does to an application."""
+        is_shown = self.judged.state in (RowState.FAILED, RowState.WARNED) and self.judged.decided
+        return self.head.harm if is_shown and self.head else ""
+
+    @property
     def need(self) -> str:
         """Why the application cares, in the contract's own words."""
         return self.judged.why if self.judged.state in _OPEN else ""

@@ -134,6 +134,11 @@ class ReportEntry:
         return f"{self.title}.{breaks}" if self.title else ""
 
     @property
+    def harm(self) -> str:
+        """What the cause does to an application."""
+        return (self.advised.impact or self.impact) if self.category.can_harm else ""
+
+    @property
     def breaks(self) -> list[str]:
         return list(dict.fromkeys(client for each in self.members for client in each.hurts))
 

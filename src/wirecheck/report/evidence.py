@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
-from wirecheck.report.entries import ReportEntry
+from wirecheck.report.entries import ReportEntry, listed
 from wirecheck.report.exchange_view import ExchangeView
 from wirecheck.report.expected import expectation_of, expectation_of_rule
 from wirecheck.report.gist import ASPECTS, USUAL, clipped, lines_of
@@ -19,6 +19,8 @@ from wirecheck.wire.run import Finding, Result, Run
 _MOST_LINES = 60
 _LINE_WIDTH = 320
 _EARLIER_SEARCHED = 200
+_LIMITS = ("max_tokens:", "max_completion_tokens:", "max_output_tokens:")
+_ASPECTS_OF_A_LIMIT = {"finish", "output_tokens"}
 
 
 class DiffLine(NamedTuple):
@@ -57,6 +59,27 @@ class EvidenceView:
     """The rule that sees the fault in the treatment alone, if one does."""
     earlier: ExchangeView | None = None
     """The exchange whose id the treatment names as its `previous_response_id`."""
+    is_repeat: bool = False
+    """Whether the two sides ask the same. Their requests then mark what is tested, and not how they differ."""
+
+    @property
+    def comparison(self) -> str:
+        """Says what to compare, for a fault that one reply alone may not show."""
+        if not (self.other and self.expected) or self.treatment.piece or self.aspects == ("status",):
+            return ""
+        labels = (line.partition(": ")[0] for side in self.sides for line in side.deciding_lines if ": " in line)
+        if not (names := [f"`{label}`" for label in dict.fromkeys(labels)]):
+            return ""
+        words = f"Send both requests, and compare {listed(names)} in the two replies."
+        if not self.is_repeat:
+            return words
+        tested = listed([f"`{line.text}`" for line in self.treatment.request if line.marked])
+        words += f" Both requests have {tested}."
+        if self.treatment.view.request_lines != self.other.view.request_lines:
+            words += (
+                " Their token limits differ, so that no cache answers. Compare only as far as the shorter reply goes."
+            )
+        return words
 
     @property
     def sides(self) -> list[DiffSide]:
@@ -122,15 +145,25 @@ class ExchangeViews:
         if finding:
             of_rule, piece = expectation_of_rule(finding.id), _piece(view, finding)
             expected, aspects = expected or of_rule.words or RULES[finding.id].fix, aspects or of_rule.aspects
+        tested = self._tested_in_both(view, other, result) if other and not _ASPECTS_OF_A_LIMIT & {*aspects} else []
         return EvidenceView(
-            _side("Treatment" if other else "Exchange", view, other, aspects, piece),
-            _side(role, other, view, aspects) if other else None,
+            _marking(tested, _side("Treatment" if other else "Exchange", view, other, aspects, piece)),
+            _marking(tested, _side(role, other, view, aspects)) if other else None,
             (expected or entry.fix) if result.differs else "",
             result.summary,
             aspects,
             finding.id if finding else "",
             self._earlier(view),
+            is_repeat=bool(tested),
         )
+
+    def _tested_in_both(self, one: ExchangeView, other: ExchangeView, result: Result) -> list[str]:
+        """Where two treatments differ at most in their limit, finds the fields that set them apart from a control."""
+        ours, theirs = ([line for line in each.request_lines if not line.startswith(_LIMITS)] for each in (one, other))
+        if ours != theirs or other.position in result.controls or not result.controls:
+            return []
+        control = self[result.controls[0]].request_lines
+        return [line for line in ours if line not in control and not line.startswith(" ")]
 
     def _held_against(self, treatment: ExchangeView, result: Result) -> ExchangeView | None:
         others = (each for each in (*result.deciding, result.control) if each not in (None, treatment.position))
@@ -170,6 +203,13 @@ def _side(
     if len(reply) == 1:
         reply += [DiffLine(line, False) for line in lines_of(view.reading, "body")]
     return DiffSide(role, view, _marked(view.request_lines, other.request_lines), reply, piece)
+
+
+def _marking(tested: list[str], side: DiffSide) -> DiffSide:
+    if not tested:
+        return side
+    shown = {clipped(line, _LINE_WIDTH) for line in tested}
+    return side._replace(request=[DiffLine(line.text, line.text in shown) for line in side.request])
 
 
 def _marked(lines: list[str], others: list[str]) -> list[DiffLine]:

@@ -60,10 +60,10 @@ def matrix_markdown(matrix: Matrix) -> str:
         [
             "## wirecheck: runs side by side",
             *_figures(matrix.ranking.table),
-            *map(md.text, matrix.ranking.ties),
+            *map(md.text, (matrix.ranking.lead, *matrix.ranking.ties)),
             *(f"**{md.text(each.title)}:** {md.text(each.words)}" for each in matrix.likenesses),
             md.table(("Run", "Target", "Conclusion"), runs),
-            f"{matrix.tally} **Bold** is a fault; `-` was not run.",
+            f"{matrix.tally} **Bold** is a fault; `-` was not run." if matrix.rows else matrix.tally,
             md.table(("Probe or rule", *(md.text(column.label) for column in matrix.columns)), rows) if rows else "",
         ]
     )

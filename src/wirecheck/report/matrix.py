@@ -94,6 +94,8 @@ class Matrix:
 
     @property
     def tally(self) -> str:
+        if not self.rows:
+            return "No run has a fault to show."
         return f"The runs differ in {sum(row.differs for row in self.rows)} of {len(self.rows)} rows."
 
     def _rows(self) -> Iterator[MatrixRow]:

@@ -45,7 +45,7 @@ def tables_of(soak: Soak) -> list[Table]:
     speed = _table(
         "Speed",
         "Of usable replies: the 50th, 95th and 99th percentile; for tokens a second, the 50th, 10th and 1st. "
-        "Throughput is the tokens a second of all requests together.",
+        "Only streams have a first token. Throughput is the tokens a second of all requests together.",
         groups,
         {
             "First token": lambda each: _times(each.time_to_first_token),

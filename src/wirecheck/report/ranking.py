@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from wirecheck.contracts.judgement import Judgement, RowState, State
+from wirecheck.contracts.names import FAILURE_RATE
 from wirecheck.engine.rates import can_be_told_apart, failure_rate, percent, share
 from wirecheck.experiment.calls import Reply
-from wirecheck.report.entries import listed
+from wirecheck.report.entries import listed, some_of
 from wirecheck.report.measures import NOTHING, Table, number, time_taken
 from wirecheck.soak.judging import WITHOUT_CONTRACT
 from wirecheck.soak.samples import Sample
 from wirecheck.soak.tally import SampleTally
 from wirecheck.soak.timing import timing_of
 from wirecheck.wire.measures import Measures
+from wirecheck.wire.modes import MODES
 from wirecheck.wire.price import money
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.run import Run, RunRate
@@ -32,7 +34,7 @@ _HEADS = (
     "First token",
     "Tokens a second",
     "Whole time",
-    "Cost",
+    "Cost of 1,000 replies",
 )
 
 
@@ -57,12 +59,12 @@ class Place:
     @property
     def verdict(self) -> str:
         if self.failed:
-            return f"fails {counted(self.failed, 'row')}"
+            return f"fails {counted(len(self.failed), 'row')}"
         return self.judgement.state if self.was_reached else "not tested"
 
     @property
-    def failed(self) -> int:
-        return sum(row.state is RowState.FAILED for row in (*self.judgement.listed, *self.judgement.replayed))
+    def failed(self) -> list[str]:
+        return [row.id for row in (*self.judgement.listed, *self.judgement.replayed) if row.state is RowState.FAILED]
 
     @property
     def cells(self) -> list[str]:
@@ -88,7 +90,7 @@ class Place:
             return NOTHING
         if not price:
             return f"{(cost.input_tokens + cost.output_tokens) / thousands:,.0f} tokens"
-        return money(price.of(cost.input_tokens, cost.output_tokens) / thousands)
+        return f"{money(price.of(cost.input_tokens, cost.output_tokens) / thousands)} in your currency"
 
     def beats(self, other: "Place") -> bool:
         ours, theirs = (_BEST_FIRST.index(each.judgement.state) for each in (self, other))
@@ -102,7 +104,7 @@ class Place:
 
 class Ranking:
     def __init__(self, runs: Sequence[LabelledRun]) -> None:
-        places = [Place(*each, failure_rate(each[1].rates), _speed_of(each[1])) for each in runs]
+        places = [Place(label, run, judged, _rate_of(run, judged), _speed_of(run)) for label, run, judged in runs]
         reached = [place for place in places if place.was_reached]
         self.places: list[Place] = []
         rank = 0
@@ -115,13 +117,30 @@ class Ranking:
     @property
     def table(self) -> Table:
         note = (
-            "By the contract, then by failure rate. Speeds are medians, and the cost is that of 1,000 usable replies."
+            "By the contract, then by failure rate. Speeds are medians, of streams where the run has any. "
+            "The cost is that of 1,000 usable replies."
         )
         if not all(place.run.soak for place in self.places if place.was_reached):
             note += " The requests of a check are small: `wirecheck soak` measures speed on realistic ones."
         if any(place.judgement.description == WITHOUT_CONTRACT for place in self.places):
             note += f" {WITHOUT_CONTRACT}"
         return Table("Ranking", note, _HEADS, [place.cells for place in self.places])
+
+    @property
+    def lead(self) -> str:
+        """Names the winner, or says why there is none."""
+        reached = [place for place in self.places if place.was_reached]
+        if len(reached) < 2:
+            return ""
+        holding = [place.label for place in reached if place.judgement.state is State.HOLDS]
+        if not holding:
+            return "There is no winner: no run shows that the contract holds."
+        if len(holding) == 1:
+            return f"{holding[0]} wins: it is the only run which shows that the contract holds."
+        first, *others = reached
+        if all(map(first.beats, others)):
+            return f"{first.label} wins: the contract holds on {listed(holding)}, and it has the lowest failure rate."
+        return f"There is no single winner: the contract holds on {listed(holding)}."
 
     @property
     def ties(self) -> list[str]:
@@ -131,15 +150,28 @@ class Ranking:
                 groups[-1].append(other)
             elif one.is_level_with(other):
                 groups.append([one, other])
-        return [
-            f"{listed([place.label for place in group])} cannot be told apart: the contract comes out alike, and "
-            + (
-                "their failure rates differ by no more than chance would give."
-                if all(place.rate for place in group)
-                else "a run has no failure rate."
-            )
-            for group in groups
-        ]
+        return [_tie_words(group) for group in groups]
+
+
+def _tie_words(group: Sequence[Place]) -> str:
+    labels = listed([place.label for place in group])
+    common = set(group[0].failed).intersection(*(place.failed for place in group))
+    own = [(place.label, [row for row in place.failed if row not in common]) for place in group]
+    if differences := [f"{label} {'also ' if common else ''}fails {some_of(rows)}" for label, rows in own if rows]:
+        shared = f" Each fails {some_of(sorted(common))}." if common else ""
+        return f"{labels} fail different rows, so choose by the rows that you need.{shared} {'; '.join(differences)}."
+    if group[0].judgement.state is State.UNDECIDED:
+        return f"{labels} share a rank, since the contract was not decided for them."
+    alike = "they fail the same rows" if common else "the contract holds on each"
+    if not all(place.rate for place in group):
+        return f"{labels} cannot be told apart: {alike}, and a run has no failure rate."
+    return f"{labels} cannot be told apart: {alike}, and their failure rates differ by no more than chance would give."
+
+
+def _rate_of(run: Run, judgement: Judgement) -> RunRate | None:
+    """The contract's own row counts only the modes that it covers, and the evidence shows that count."""
+    judged = (row.rate for row in judgement.rows if row.id == FAILURE_RATE and row.rate and row.rate.of)
+    return next(judged, None) or failure_rate(run.rates)
 
 
 def _order(place: Place) -> tuple[bool, int, float, int]:
@@ -147,21 +179,20 @@ def _order(place: Place) -> tuple[bool, int, float, int]:
         not place.was_reached,
         _BEST_FIRST.index(place.judgement.state),
         share(place.rate) if place.rate else 2,
-        place.failed,
+        len(place.failed),
     )
 
 
 def _speed_of(run: Run) -> Measures:
+    """Takes every time from the same replies. Only a stream has a first token, so streams are preferred."""
     if run.soak:
-        return run.soak.whole
+        streamed = [each for each in run.soak.by_mode if each.name in MODES and MODES[each.name].streamed]
+        return streamed[0] if 0 < len(streamed) < len(run.soak.by_mode) else run.soak.whole
+    replies = (Reply(at, Reading(exchange)) for at, exchange in enumerate(run.exchanges))
+    usable = (reply for reply in replies if not reply.failure and (reply.text or reply.calls))
+    timings = [timing for reply in usable if (timing := timing_of(reply))]
     tally = SampleTally()
-    for reply in (Reply(at, Reading(exchange)) for at, exchange in enumerate(run.exchanges)):
-        if not reply.failure and (reply.text or reply.calls):
-            timing = timing_of(reply)
-            # A reply of a token or two has no speed.
-            tally.add(
-                Sample(
-                    "", timing=timing and (timing if len(timing.gaps) > 2 else timing._replace(tokens_per_second=None))
-                )
-            )
+    for timing in [each for each in timings if each.first_token is not None] or timings:
+        # A reply of a token or two has no speed.
+        tally.add(Sample("", timing=timing if len(timing.gaps) > 2 else timing._replace(tokens_per_second=None)))
     return tally.measures()

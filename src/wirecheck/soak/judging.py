@@ -10,12 +10,12 @@ from wirecheck.contracts.loading import default_contract
 from wirecheck.contracts.replay import replayed_nothing
 from wirecheck.contracts.sampling import rate_in_words
 from wirecheck.contracts.shares import SHARES, kind_of, same_reply_in_words
-from wirecheck.engine.rates import FAILED, rate
+from wirecheck.engine.rates import FAILED, enough_to_decide, rate
 from wirecheck.engine.reasons import in_words
 from wirecheck.soak.shares import USUAL_LIMIT, judge_shares
 from wirecheck.wire.measures import Soak
 from wirecheck.wire.modes import CHAT_STREAM, MODES
-from wirecheck.wire.run import Run, Stop
+from wirecheck.wire.run import Run, RunRate, Stop
 from wirecheck.wire.vocabulary import Verdict, layer_of
 
 _FEWEST_REPLIES = round(1 / USUAL_LIMIT)
@@ -64,7 +64,9 @@ def _judge_soak(run: Run, soak: Soak, given: Contract | None) -> Judgement:
         replace(run, findings=tuple(each for each in findings if each.exchanges)),
         replace(contract, rows=(*rates, *(_anywhere(row) for row in rules if row not in own_rate)), without_chat={}),
     )
-    rows = [*whole.rows, *(judged for row in own_rate for judged in _by_its_rate(run, soak, row, contract))]
+    limits = {row.id: row.terms.limit for row in rates if isinstance(row.terms, RateRow)}
+    rows = [_with_enough(row, row.rate, limits.get(row.id, 0)) for row in whole.rows]
+    rows += (judged for row in own_rate for judged in _by_its_rate(run, soak, row, contract))
     if not given:
         rows = [_by_what_was_seen(row, soak) for row in rows]
     rows += judge_shares(run, soak, given)
@@ -83,6 +85,18 @@ def _judge_soak(run: Run, soak: Soak, given: Contract | None) -> Judgement:
     return Judgement(name, state, tuple(rows), (), caveat, description, modes, not_tested=not_tested)
 
 
+def _with_enough(row: JudgedRow, seen: RunRate | None, limit: float) -> JudgedRow:
+    """Tells how many requests would decide a rate that is still open."""
+    if row.state is not RowState.UNDECIDED or not (seen and seen.of and limit):
+        return row
+    enough = enough_to_decide(seen, limit)
+    if not enough:
+        return replace(row, summary=f"{row.summary}. It is too near the limit for a soak to decide")
+    if enough <= seen.of:
+        return row
+    return replace(row, summary=f"{row.summary}. At this rate, about {enough:,} such requests would decide")
+
+
 def _by_what_was_seen(row: JudgedRow, soak: Soak) -> JudgedRow:
     """No user chose the usual limit, so it asks only that the replies which came are within it."""
     seen = soak.whole.unusable
@@ -90,7 +104,7 @@ def _by_what_was_seen(row: JudgedRow, soak: Soak) -> JudgedRow:
         return row
     summary = f"{seen.count:,} of {seen.of:,} replies could not be used"
     if seen.of < _FEWEST_REPLIES:
-        summary += ". So few say little of later ones: raise --requests"
+        summary += f". So few say little of later ones: raise --requests to {_FEWEST_REPLIES} or more"
         return replace(row, state=RowState.WARNED, outcome=Verdict.HONOURED, summary=summary, why="", fallback="")
     return replace(row, state=RowState.PASSED, outcome=Verdict.HONOURED, summary=summary)
 
@@ -131,4 +145,5 @@ def _by_its_rate(run: Run, soak: Soak, row: Row, contract: Contract) -> list[Jud
     summary = rate_in_words(seen, limit, "replies broke it")
     glob_row = row.listed_as if row.rule_glob else ""
     judged = judge(replace(run, rates=(seen,)), alone).rows
-    return [replace(each, summary=summary, finding=finding, glob_row=glob_row) for each in judged]
+    named = (replace(each, summary=summary, finding=finding, glob_row=glob_row) for each in judged)
+    return [_with_enough(each, seen, limit) for each in named]

@@ -20,6 +20,7 @@ from wirecheck.report.conclusion import conclusion_of
 from wirecheck.report.digest import digest_of, section_of, tally_words
 from wirecheck.report.entries import VERDICT_MEANINGS, Category, ReportEntry, some_of
 from wirecheck.report.evidence import EvidenceView, ExchangeViews, cited_by
+from wirecheck.report.html.filters import choices_of, facets_of
 from wirecheck.report.html.plots import latency_plots, rate_plot
 from wirecheck.report.matrix import Matrix
 from wirecheck.report.mdtext import CODE_SPAN
@@ -28,7 +29,6 @@ from wirecheck.report.timeline import Timeline, duration
 from wirecheck.soak.collector import MISSED, UNUSABLE
 from wirecheck.wire.run import Result, Run
 from wirecheck.wire.text import counted, inert, one_line
-from wirecheck.wire.vocabulary import layer_rank
 
 if TYPE_CHECKING:
     from wirecheck.report.gateway import GatewayReport
@@ -98,7 +98,7 @@ def run_html(run: Run, judgement: Judgement, changes: Sequence[ChangeReport] = (
         changes=changes,
         digest=digest,
         conclusion=conclusion,
-        layers=sorted({each.layer for entry in digest.entries for each in entry.members}, key=_layer_order),
+        choices=choices_of(facets_of([entry]) for entry in digest.entries),
         case_of=lambda entry: cases[id(entry)],
         nested=_nested,
         aliases=aliases,
@@ -128,6 +128,7 @@ def matrix_html(matrix: Matrix, changes: Sequence[ChangeReport] = ()) -> str:
         "matrix.html",
         changes=changes,
         matrix=matrix,
+        choices=choices_of(facets_of(cell.entry for cell in row.cells) for row in matrix.rows),
         id=id,
         cases=cases,
         views=[(column, views[column][position]) for column, position in shown],
@@ -138,10 +139,6 @@ def matrix_html(matrix: Matrix, changes: Sequence[ChangeReport] = ()) -> str:
 
 def gateway_html(report: "GatewayReport", changes: Sequence[ChangeReport] = ()) -> str:
     return _page("gateway.html", report=report, changes=changes)
-
-
-def _layer_order(layer: str) -> tuple[int, str]:
-    return layer_rank(layer), layer
 
 
 def _nested(entry: ReportEntry) -> list[ReportEntry]:
@@ -193,6 +190,7 @@ def _page(template: str, **values: Any) -> str:
         style=Markup(style),
         version=version("wirecheck"),
         Category=Category,
+        facets_of=facets_of,
         section_of=section_of,
         tally_words=tally_words,
         topics=_LAYER_TOPICS,

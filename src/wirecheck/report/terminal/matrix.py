@@ -29,7 +29,7 @@ def print_matrix(matrix: Matrix) -> None:
             cells = ((f"{c.marked:{width}}", c.category.tone) for c, width in zip(row.cells, widths, strict=True))
             screen.line((f"  {row.entry.id}".ljust(first), ""), *cells)
     screen.gap()
-    screen.paragraph(f"{matrix.tally} ({_LEGEND})", "faint")
+    screen.paragraph(f"{matrix.tally} ({_LEGEND})" if matrix.rows else matrix.tally, "faint")
     for column in matrix.columns:
         if why := column.digest.run.not_tested:
             screen.gap()
@@ -50,6 +50,8 @@ def print_matrix(matrix: Matrix) -> None:
             screen.paragraph(words, tone, 4)
     # Last, since that is what a terminal leaves in view.
     show_table(screen, matrix.ranking.table, repeated=2)
+    if lead := matrix.ranking.lead:
+        screen.paragraph(lead, "strong", 2)
     for tie in matrix.ranking.ties:
         screen.paragraph(tie, indent=2)
     screen.show()

@@ -8,13 +8,14 @@
   const search = one("[data-search]");
   const choices = all("[data-filter]");
   const differences = one("[data-differences]");
+  const dialog = one("[data-dialog]");
   const items = all("[data-item]");
   const words = new Map(items.map((item) => [item, wordsOf(item)]));
 
   // Its text, and every id that leads to it: parts and modes too.
   function wordsOf(item) {
     const texts = all("[data-searched]", item).map((part) => part.textContent);
-    return [item.id, ...all("[id]", item).map((part) => part.id), ...texts].join(" ").toLowerCase();
+    return [item.id, item.dataset.words, ...all("[id]", item).map((part) => part.id), ...texts].join(" ").toLowerCase();
   }
 
   function passes(item, valueOf = (choice) => choice.value) {
@@ -53,10 +54,11 @@
   }
 
   function showEvidence(cell) {
-    const dialog = one("[data-dialog]");
     one("[data-shown]", dialog).replaceChildren(...one(cell.hash).cloneNode(true).childNodes);
     const first = one("[data-first]", dialog);
     if (first) showExchange(first);
+    history.pushState("evidence", ""); // So that Back closes the dialog, and stays on the page.
+    cell.focus({ preventScroll: true }); // The focus returns here. A tap does not give it in every browser.
     dialog.showModal();
     dialog.scrollTop = 0;
   }
@@ -103,6 +105,8 @@
   }
 
   one(".toolbar").addEventListener("input", filter);
+  addEventListener("popstate", () => dialog?.close());
+  dialog?.addEventListener("close", () => history.state === "evidence" && !dialog.open && history.back());
   addEventListener("hashchange", () => follow(location.hash));
 
   document.addEventListener("click", (event) => {
