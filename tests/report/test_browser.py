@@ -392,8 +392,7 @@ def test_the_dialog_keeps_close_in_view_and_the_readers_place_and_back_closes_it
         leave()
         expect(dialog).to_be_hidden()
         expect(cell).to_be_focused()
-        while page.evaluate("history.state"):
-            page.wait_for_timeout(20)
+        page.wait_for_function("() => !history.state")
         assert (page.url, page.evaluate("scrollY")) == (address, place)
 
 
@@ -428,7 +427,7 @@ def test_soaks_without_a_failure_show_nothing_empty(visit, size):
 @pytest.mark.parametrize("name", ["two faults", "agent"])
 def test_the_verdict_gives_the_consequence_before_the_symptom(visit, name, size):
     first, second, *_ = visit(name, size=size).locator(".answer .said").first.locator("> span").all()
-    expect(first).to_have_text(RULES["tools.index_reused"].impact.replace("`", ""))
+    expect(first).to_contain_text(RULES["tools.index_reused"].impact.replace("`", ""))
     expect(first).to_be_in_viewport()
     expect(second).to_contain_text("Seen:")
 

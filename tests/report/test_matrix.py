@@ -125,9 +125,9 @@ def test_a_winner_is_named_only_where_there_is_one():
 
 
 def test_runs_that_fail_different_rows_are_told_apart():
-    one, other = (built(result(name, "broken")) for name in ("stream.basic", "stream.done"))
+    one, other = (built(result(name, "broken")) for name in ("stream.basic", "messages.system"))
     (tie,) = ranked(a=one, b=other).ties
-    assert "fail different rows" in tie and tie.endswith("a fails stream.basic; b fails stream.done.")
+    assert "fail different rows" in tie and tie.endswith("a fails stream.basic; b fails messages.system.")
     assert "cannot be told apart: they fail the same rows" in ranked(a=one, b=one).ties[0]
 
 

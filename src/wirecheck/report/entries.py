@@ -135,8 +135,11 @@ class ReportEntry:
 
     @property
     def harm(self) -> str:
-        """What the cause does to an application."""
-        return (self.advised.impact or self.impact) if self.category.can_harm else ""
+        """What the cause does to an application. A rule's impact refers to its title, so it needs that too."""
+        cause = self.advised if self.advised.impact else self
+        if not (self.category.can_harm and cause.impact):
+            return ""
+        return f"{cause.title}. {cause.impact}" if cause.is_finding and cause.title else cause.impact
 
     @property
     def breaks(self) -> list[str]:
