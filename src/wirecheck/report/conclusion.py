@@ -128,6 +128,12 @@ class ConclusionRow:
         return self.head.harm if is_shown and self.head else ""
 
     @property
+    def symptom(self) -> str:
+        """The reason, without a title that the consequence has given."""
+        title = self.entry.title if self.entry else ""
+        return self.reason.removeprefix(f"{title}: ") if title and title in self.consequence else self.reason
+
+    @property
     def need(self) -> str:
         """Why the application cares, in the contract's own words."""
         return self.judged.why if self.judged.state in _OPEN else ""
