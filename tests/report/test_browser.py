@@ -13,7 +13,6 @@ from tests.support.commands import wirecheck
 from tests.support.firefox import firefox_at
 from tests.support.planted import soaked
 from tests.support.reports import HOSTILE, KEY, SOME_FAULTS, checked, hostile_run, saved
-from wirecheck.rules.catalogue import RULES
 from wirecheck.wire.text import inert
 
 CHROMIUM, FIREFOX = shutil.which("chromium"), shutil.which("firefox-esr") or shutil.which("firefox")
@@ -382,8 +381,8 @@ def test_the_dialog_keeps_close_in_view_and_the_readers_place_and_back_closes_it
     close, address = dialog.get_by_role("button", name="Close"), page.url
     for leave in close.click, page.go_back, lambda: page.keyboard.press("Escape"):
         cell.evaluate("cell => cell.scrollIntoView({block: 'center'})")
-        place = page.evaluate("scrollY")
         cell.click()
+        place = page.evaluate("scrollY")
         dialog.evaluate("dialog => dialog.scrollTop = dialog.scrollHeight")
         assert dialog.evaluate("dialog => dialog.scrollTop") > 0
         page.mouse.move(2, 2)
@@ -391,9 +390,9 @@ def test_the_dialog_keeps_close_in_view_and_the_readers_place_and_back_closes_it
         expect(close).to_be_in_viewport(ratio=1)
         leave()
         expect(dialog).to_be_hidden()
+        page.wait_for_function("top => !history.state && scrollY === top", arg=place, timeout=5000)
         expect(cell).to_be_focused()
-        page.wait_for_function("() => !history.state")
-        assert (page.url, page.evaluate("scrollY")) == (address, place)
+        assert page.url == address
 
 
 @at_both_widths
@@ -427,7 +426,7 @@ def test_soaks_without_a_failure_show_nothing_empty(visit, size):
 @pytest.mark.parametrize("name", ["two faults", "agent"])
 def test_the_verdict_gives_the_consequence_before_the_symptom(visit, name, size):
     first, second, *_ = visit(name, size=size).locator(".answer .said").first.locator("> span").all()
-    expect(first).to_contain_text(RULES["tools.index_reused"].impact.replace("`", ""))
+    expect(first).to_contain_text("Clients merge them into one call")
     expect(first).to_be_in_viewport()
     expect(second).to_contain_text("Seen:")
 

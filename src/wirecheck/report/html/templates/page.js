@@ -53,12 +53,26 @@
     one("[data-viewer]", http).replaceChildren(raw);
   }
 
+  let place; // Where the reader was when the dialog opened.
+
+  function leaveEvidence() {
+    if (!place) return;
+    const { cell, top } = place;
+    place = undefined;
+    dialog.close();
+    // Later, since going back makes the browser jump to the address's fragment.
+    setTimeout(() => {
+      cell.focus({ preventScroll: true });
+      scrollTo({ top });
+    });
+  }
+
   function showEvidence(cell) {
     one("[data-shown]", dialog).replaceChildren(...one(cell.hash).cloneNode(true).childNodes);
     const first = one("[data-first]", dialog);
     if (first) showExchange(first);
     history.pushState("evidence", ""); // So that Back closes the dialog, and stays on the page.
-    cell.focus({ preventScroll: true }); // The focus returns here. A tap does not give it in every browser.
+    place = { cell, top: scrollY };
     dialog.showModal();
     dialog.scrollTop = 0;
   }
@@ -105,8 +119,8 @@
   }
 
   one(".toolbar").addEventListener("input", filter);
-  addEventListener("popstate", () => dialog?.close());
-  dialog?.addEventListener("close", () => history.state === "evidence" && !dialog.open && history.back());
+  addEventListener("popstate", leaveEvidence);
+  dialog?.addEventListener("close", () => place && !dialog.open && history.back());
   addEventListener("hashchange", () => follow(location.hash));
 
   document.addEventListener("click", (event) => {
