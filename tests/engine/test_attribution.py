@@ -111,7 +111,9 @@ def test_an_accusation_is_tried_again_alone_beside_its_control():
 
 def test_where_a_refusal_is_expected_the_part_that_was_accepted_shows():
     with endpoint("temperature-clamped") as served:
-        result = served.check(only=("params.temperature_range",), modes=CHAT).result("params.temperature_range")
+        result = served.check(only=("params.temperature_range",), modes=CHAT, deep=True).result(
+            "params.temperature_range"
+        )
     assert (result.verdict, result.summary) == ("accepted", "above: temperature 5 was answered with 200")
 
 

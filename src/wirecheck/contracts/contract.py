@@ -251,6 +251,8 @@ def _rate_in(used: tuple[str, ...], row: Row) -> Row:
 def _modes_used(rows: tuple[Row, ...]) -> tuple[str, ...]:
     """Those of the rows that ask for something. Embeddings have no mode, and stand here under their own name."""
     asking = [row for row in rows if isinstance(row.terms, ProbeRow | RequestRow)]
+    # A row that only warns must not be able to fail the contract through the rate of its mode.
+    asking = [row for row in asking if row.terms.on_failure != "warn"] or asking
     # A probe of a whole API looks at streams too, which does not show that the application streams.
     used = {name for row in asking for name in row.about if name in row.modes or name != CHAT_STREAM.name}
     apis = {check.api for row in asking for check in row.checks}
