@@ -47,7 +47,7 @@ def test_a_file_gives_the_defaults_and_is_named(server):
     settings(f'url = "{server.url}"\n{SMALL}header = {{X-Team = "search"}}\njson = "run.json"\n')
     result = wirecheck("check")
     assert result.exit_code == 0
-    assert "Settings from wirecheck.toml: url, model, only, mode, header, json" in result.stderr
+    assert f"wirecheck.toml: url = {server.url}, model, only = endpoint.chat, mode = chat, header" in result.stderr
     assert server.saw("search")
     assert json.loads(Path("run.json").read_text())["only"] == ["endpoint.chat"]
 
@@ -84,6 +84,9 @@ def test_a_shared_setting_reaches_only_the_commands_for_which_it_means_the_same(
         ("url = 'URL'", [], {"WIRECHECK_API_KEY": KEY}, False),
         ("url = 'URL'\napi-key-env = 'SECRET'", [], {"SECRET": KEY}, False),
         ("url = 'URL'", [], {"OPENAI_API_KEY": KEY}, False),
+        ("url = 'URL'", [], {"WIRECHECK_HEADER": f"X-Api-Key: {KEY}"}, False),
+        ("url = 'URL'", ["--header", f"Authorization: Bearer {KEY}"], {}, False),
+        ("url = 'URL'", [], {"OPENAI_API_KEY": f"sk-proj-{KEY}", "WIRECHECK_API_KEY_ENV": "OPENAI_API_KEY"}, False),
         ("url = 'URL'\napi-key-env = 'SECRET'", ["URL"], {"SECRET": KEY}, True),
         ("url = 'URL'\napi-key-env = 'SECRET'", [], {"SECRET": KEY, "WIRECHECK_URL": "URL"}, True),
         ("url = 'URL'", ["--api-key-env", "SECRET"], {"SECRET": KEY}, True),
@@ -103,7 +106,7 @@ def test_a_key_is_sent_only_if_the_user_named_its_host_or_its_variable(server, i
 
 def test_a_key_that_is_held_back_is_explained(server):
     settings(f'url = "{server.url}"\n{SMALL}')
-    assert "set WIRECHECK_API_KEY_ENV=WIRECHECK_API_KEY" in words(wirecheck("check", WIRECHECK_API_KEY=KEY))
+    assert "set WIRECHECK_URL" in words(wirecheck("check", WIRECHECK_API_KEY=KEY))
 
 
 def test_a_file_cannot_send_the_key_for_embeddings(server):
@@ -150,4 +153,4 @@ def test_a_file_as_windows_saves_it_is_read():
     settings('\ufeffBase_URL = "http://file.example/v1"\r\n\r\n[CHECK]\r\nQuick = true\r\nPrice = [1, 2.5]\r\n')
     result = wirecheck("check", "--plan")
     assert result.exit_code == 0
-    assert "url, quick, price" in result.stderr
+    assert "quick, price" in result.stderr

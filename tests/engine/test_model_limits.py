@@ -64,14 +64,22 @@ def test_an_application_that_needs_it_still_fails(limited, tmp_path, text):
         (has_stop, error(400, "Bad request.")),
         (has_stop, error(500, "'stop' is not supported.", param="stop")),
         (has_stop, error(400, "Traceback: stop is malformed")),
+        (has_stop, error(400, "Could not use stop: no module named 'regex'")),
+        (has_stop, error(400, 'Not supported: {"model": "mock-1", "stop": ["x"]}')),
         (lambda body: has_stop(body) and body.get("stream"), CLEAR),
         (lambda body: isinstance(body.get("stop"), str), CLEAR),
     ],
-    ids=["unnamed", "500", "crash", "only in streams", "only one form"],
+    ids=["unnamed", "500", "crash", "no refusal", "echo", "only in streams", "only one form"],
 )
 def test_any_other_refusal_is_a_fault(test, refusal):
     run = run_refusing(test, refusal)
     assert run.result("params.stop").is_fault and judge(run).state == "fails"
+
+
+def test_a_new_limit_is_a_regression_also_where_the_contract_allows_limits(limited, tmp_path):
+    for name, run in (("old", run_refusing(lambda _: False)), ("new", limited)):
+        (tmp_path / name).write_text(dump_run(run))
+    assert wirecheck("diff", tmp_path / "old", tmp_path / "new", "--contract", "openai-parity").exit_code == 1
 
 
 @pytest.mark.slow

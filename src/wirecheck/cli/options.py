@@ -87,7 +87,7 @@ def target_from(
     if api_key_env is not None and auth_header.lower() in map(str.lower, named):
         raise BadInput(f"--api-key-env and --header both give {auth_header}: leave one out")
     try:
-        allowed = keys_allowed(url, api_key_env, embedding_url)
+        allowed = keys_allowed(url, api_key_env, embedding_url, headers, extra_body)
         has_key = allowed.for_endpoint and (api_key_env is not None or not own_key_only)
         target = make_target(
             url,

@@ -32,11 +32,13 @@ _SHARED = {
     "diff": {"contract"},
     "lint": {"price"},
 }
-_EXCLUSIVE = (({"quick"}, {"deep"}), ({"targets"}, _OF_ONE_TARGET), ({"requests"}, {"duration"}))
+_EXCLUSIVE = (({"quick"}, {"deep"}), ({"only"}, {"skip"}), ({"targets"}, _OF_ONE_TARGET), ({"requests"}, {"duration"}))
 _ONCE = {"plan", "resume", "failed", "list-faults", "list-repairs", "settings-for"}
 """Each chooses what one call does. As a default, `plan` would pass every check in CI."""
 _NOT_IN_A_FILE = {"api-key", "targets", "upstream", "keep-env"}
 """Each holds a key, or says where one goes."""
+_SHOWN = {"url", "contract", "only", "skip", "mode", "baseline"}
+"""They decide what a verdict is about."""
 _ALIASES = {"base-url": "url", "models": "model", "modes": "mode", "headers": "header", "faults": "fault"}
 
 
@@ -91,7 +93,8 @@ def apply_settings(context: click.Context, name: str, command: click.Command, ar
     context.default_map = defaults
     context.meta[FROM_FILE] = {name: each.source for name, each in chosen.items() if each.file}
     if from_file := [name for name, each in chosen.items() if each.file]:
-        click.echo(one_line(f"Settings from {chosen[from_file[0]].source}: {', '.join(from_file)}"), err=True)
+        shown = (f"{name} = {' '.join(chosen[name].values)}" if name in _SHOWN else name for name in from_file)
+        click.echo(one_line(f"Settings from {chosen[from_file[0]].source}: {', '.join(shown)}", 1_000), err=True)
     if variables := [each.source for each in chosen.values() if not each.file]:
         click.echo(f"Settings from the environment: {', '.join(variables)}", err=True)
 

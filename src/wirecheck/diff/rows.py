@@ -61,6 +61,11 @@ def by_contract(changes: list[Change], old: Side, new: Side, contract: Contract)
         for change in (each for each in changes if each.id in ids and each.effect is Effect.REGRESSION):
             if change.after == UNUSABLE or (row.window and change.after == Verdict.ALTERED):
                 effects[change] = Effect.REGRESSION
+    # A limit of the model lets a row pass, and is still a loss where the first run had the feature.
+    limited = {row.result.feature for row in judgement.rows if row.result and row.result.model_limit}
+    for change in (each for each in changes if each.effect is Effect.REGRESSION and each.after == Verdict.REJECTED):
+        if ResultId.parse(change.id).feature in limited and new.results[change.id].model_limit:
+            effects[change] = Effect.REGRESSION
     weighed = [replace(change, effect=effect) for change, effect in effects.items()]
     passed = {name for name, row in was.items() if row.state is RowState.PASSED}
     lost = tuple(row.id for row in judgement.rows_in(RowState.UNDECIDED) if row.id in passed or _was_not_run(row))

@@ -1,7 +1,8 @@
 """Tells a refusal that is a fact about the model from one that is a fault of the server.
 
 It is a fact where some of the vendor's own models refuse the same thing, and the refusal is clear: a 4xx that names
-the thing, each time, streamed and not. Such a check still differs, so a contract that needs the feature fails.
+the thing as not supported, each time, streamed and not. Such a check still differs, so a contract that needs the
+feature fails.
 """
 
 import re
@@ -14,8 +15,18 @@ from wirecheck.wire.run import ResultId
 from wirecheck.wire.vocabulary import Verdict
 
 _ABOUT_THE_REQUEST = (400, 404, 422)
-_FAILED_AT_IT = re.compile(r"decod|corrupt|malformed|traceback", re.IGNORECASE)
+_DECLINES = re.compile(
+    r"support|支持|invalid.value|deprecated|not (?:allowed|permitted|available|accepted|enabled|compatible)"
+    r"|cannot|can't|\bonly\b|unknown|unrecogni[sz]ed|not an? [\w-]+ model",
+    re.IGNORECASE,
+)
+_FAILED_AT_IT = re.compile(
+    r"decod|corrupt|malformed|traceback|internal|failed to|\b(?:key|type|index|attribute|import|modulenotfound)error",
+    re.IGNORECASE,
+)
 """A server that says so took the feature, and then went wrong."""
+_ECHO = re.compile(r"""["'](?:messages|model)\\?["']\s*:\s*\\?["'\[].*""", re.DOTALL)
+"""An error that quotes the request names each of its fields."""
 _NOT_ALWAYS = ("under_load", "on_backends")
 
 
@@ -49,7 +60,8 @@ def _is_clear(outcome: Outcome, limit: ModelLimit) -> bool:
     error = outcome.deciding[0].reading.error if outcome.deciding else None
     if error is None or error.status not in _ABOUT_THE_REQUEST or _FAILED_AT_IT.search(error.message):
         return False
-    return re.search(limit.named, f"{error.param or ''} {error.message}", re.IGNORECASE) is not None
+    said = f"{error.param or ''} {error.code or ''} {_ECHO.sub('', error.message)}"
+    return bool(_DECLINES.search(said) and re.search(limit.named, said, re.IGNORECASE))
 
 
 def _is_alike(limit: ModelLimit, api: str, decided: Mapping[Check, Outcome]) -> bool:

@@ -163,4 +163,6 @@ def _kind_of(reply: Reply) -> object:
 
 def _is_about_us(reply: Reply) -> bool:
     error = reply.reading.error
+    if error and reply.call and "store" not in reply.call.fields and "store" in f"{error.param} {error.message}":
+        return not error.retryable  # We added that field, and sent the request again without it.
     return reply.status == 429 or bool(error and error.kind in _ABOUT_US)

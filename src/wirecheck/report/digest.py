@@ -34,7 +34,7 @@ _API_TITLES = {str(api): dialect.title for api, dialect in DIALECTS.items()}
 
 SEVERE = "severe"
 _HEADINGS = {
-    SEVERE: ("Loses data or breaks a client", "Most of these come with status 200, so no SDK will tell you."),
+    SEVERE: ("Loses data or breaks a client", "Where the status is 200, no SDK will tell you."),
     "features": ("Refused or changed", "A feature is refused, has no effect, or works in another way."),
     "minor": ("Minor differences", "Counts, labels, the form of errors, and headers."),
     Category.MODEL_LIMIT: ("Limits of the model", "Clearly refused, as by some of the vendor's own models."),
