@@ -1,4 +1,4 @@
-"""Each plant of the blind trial does what its report says, and the clean mock does not."""
+"""Each plant of the regression set does what its report says, and the clean mock does not."""
 
 import asyncio
 import json

@@ -1,15 +1,20 @@
-"""python -m benchmarks.blind [SLUG...]: what a default check says of each plant that it does not say of the mock."""
+"""python -m benchmarks.blind [SLUG...]: what a default check says of each plant and not of the mock.
+
+Without a slug it runs the trial. The word `regression` stands for every plant of the regression set.
+"""
 
 import sys
 from functools import cache
 
 from benchmarks.blind.front import KEY, Plant, planted
 from benchmarks.blind.plants import PLANTS
+from benchmarks.blind.trial import TRIAL
 from wirecheck.engine.check import run_check
 from wirecheck.engine.target import Target
 from wirecheck.hosting.server import running
 
 _SHOWN = 4
+_KNOWN = TRIAL | PLANTS
 
 
 def complaints(plant):
@@ -26,12 +31,12 @@ def clean(personality):
 
 
 def main(slugs):
-    if unknown := [slug for slug in slugs if slug not in PLANTS]:
-        sys.exit(f"No such plant: {', '.join(unknown)}. The slugs are in reports.tsv.")
+    if unknown := [slug for slug in slugs if slug not in _KNOWN]:
+        sys.exit(f"No such plant: {', '.join(unknown)}. The slugs are in trial.tsv and reports.tsv.")
     found = 0
     for slug in slugs:
-        known = clean(PLANTS[slug].personality)
-        new = [(name, summary) for name, summary in complaints(PLANTS[slug]).items() if name not in known]
+        known = clean(_KNOWN[slug].personality)
+        new = [(name, summary) for name, summary in complaints(_KNOWN[slug]).items() if name not in known]
         found += bool(new)
         lines = [f"    {name}: {summary[:160]!a}" for name, summary in new[:_SHOWN]]
         print(f"{slug}: {len(new)} new" if new else f"{slug}: MISSED", *lines, sep="\n", flush=True)
@@ -39,4 +44,4 @@ def main(slugs):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*PLANTS])
+    main([*PLANTS] if sys.argv[1:] == ["regression"] else sys.argv[1:] or [*TRIAL])

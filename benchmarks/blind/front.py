@@ -7,12 +7,16 @@ from random import Random
 
 from wirecheck.hosting import asgi
 from wirecheck.mock.api.errors import envelope
+from wirecheck.mock.api.service import api_of
 from wirecheck.mock.app import create_app
+from wirecheck.mock.call import Hook, MockCall, Stage
 from wirecheck.mock.injection import ReplyScript, obtain, perform
 from wirecheck.wire.jsontext import as_dict, parse_json, to_json_bytes
-from wirecheck.wire.sse import write_json
+from wirecheck.wire.sse import write_event, write_json
 
 CHAT, RESPONSES, EMBEDDINGS = "/v1/chat/completions", "/v1/responses", "/v1/embeddings"
+MESSAGES = "/v1/messages"
+EVENT_NAME = "the name of an event that has no type"
 KEY = "sk-blind-trial-0123456789"
 _DONE = b"data: [DONE]\n\n"
 _TOKEN_DELAY = 0.001
@@ -35,6 +39,10 @@ class Reply:
 
     def refuse(self, status, message):
         self.status, self.body, self.events = status, envelope(message, status=status), []
+
+    def refuse_as_anthropic(self, status, message):
+        error = {"type": "api_error" if status >= 500 else "invalid_request_error", "message": message}
+        self.status, self.body, self.events = status, {"type": "error", "error": error}, []
 
     @property
     def choices(self):
@@ -92,11 +100,14 @@ class Plant:
     """Gets any JSON object, valid or not."""
     change_reply: Callable[[dict, Reply, State], None] | None = None
     """Gets only what the mock answered with 200, so a plant hides none of the mock's own refusals."""
+    change_outcome: Callable[[MockCall], None] | None = None
+    """For a fault that depends on what the wire does not show, such as why the model stopped."""
 
 
 def planted(plant):
     """With an empty plant this is the control: the same gateway, which changes nothing."""
-    mock, state = create_app(plant.personality, api_key=KEY, seed=0, token_delay=0), State()
+    hooks = [Hook(Stage.OUTCOME, plant.change_outcome, (api_of(plant.path),))] if plant.change_outcome else []
+    mock, state = create_app(plant.personality, api_key=KEY, seed=0, token_delay=0, own_hooks=hooks), State()
 
     async def app(scope, receive, send):
         try:
@@ -116,11 +127,17 @@ def planted(plant):
             headers["content-type"] = "application/json"
             await asgi.send_reply(send, reply.status, headers, to_json_bytes(reply.body))
             return
-        events = [*map(write_json, reply.events), *([_DONE] if response.body.endswith(_DONE) else [])]
+        events = [*map(_write, reply.events), *([_DONE] if response.body.endswith(_DONE) else [])]
         frames = [frame for event in events for frame in (_TOKEN_DELAY, event)][1:]
         await perform(ReplyScript(reply.status, headers, frames), scope, receive, send)
 
     return app
+
+
+def _write(event):
+    if name := event.pop(EVENT_NAME, None):
+        return write_event(to_json_bytes(event), name)
+    return write_json(event)
 
 
 def _json_object(raw):

@@ -1,42 +1,29 @@
-"""One plant for each row of reports.tsv, named for its slug, with a request that shows it."""
+"""The regression set: one plant for each row of reports.tsv, named for its slug, with a request that shows it."""
 
 import json
 
+from benchmarks.blind.examples import (
+    HELLO,
+    RESPONSE_HELLO,
+    STREAM,
+    STRING,
+    THINKS,
+    WEATHER,
+    object_of,
+    one_tool,
+    registering,
+    user,
+)
 from benchmarks.blind.front import CHAT, EMBEDDINGS, RESPONSES, Plant
 from wirecheck.mock.model.values import subschemas, types_of
 from wirecheck.probes.messages.media import png_url
 from wirecheck.wire.jsontext import as_dict, as_list
 
 PLANTS: dict[str, Plant] = {}
-THINKS = ("legal-thinks-first",)
 EARLIER = "the id of the response to this request, sent without this field"
 
 
-def _registering(hook):
-    def declare(path, example, personality=()):
-        def register(change):
-            slug = change.__name__.replace("_", "-")
-            PLANTS[slug] = Plant(path, {"model": "mock-1"} | example, personality, **{hook: change})
-            return change
-
-        return register
-
-    return declare
-
-
-on_request, on_reply = _registering("change_request"), _registering("change_reply")
-
-
-def _user(content):
-    return {"role": "user", "content": content}
-
-
-def _schema(**properties):
-    return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
-
-
-def _tools(name, **properties):
-    return [{"type": "function", "function": {"name": name, "parameters": _schema(**properties)}}]
+on_request, on_reply = registering(PLANTS, "change_request"), registering(PLANTS, "change_reply")
 
 
 def _history(arguments):
@@ -45,18 +32,15 @@ def _history(arguments):
     return {"messages": [*WEATHER["messages"], {"role": "assistant", "tool_calls": [call]}, result]}
 
 
-STRING, STREAM = {"type": "string"}, {"stream": True}
-HELLO, RESPONSE_HELLO = {"messages": [_user('Say "good morning all".')]}, {"input": 'Say "good morning all".'}
-WEATHER = {"messages": [_user("What is the weather in Oslo?")], "tools": _tools("get_weather", city=STRING)}
 RESPONSE_WEATHER = {
     "input": "What is the weather in Oslo for 3 days?",
     "tools": [
-        {"type": "function", "name": "get_weather", "parameters": _schema(city=STRING, days={"type": "integer"})}
+        {"type": "function", "name": "get_weather", "parameters": object_of(city=STRING, days={"type": "integer"})}
     ],
 }
 PERSON = {
-    "messages": [_user("Give me a person.")],
-    "response_format": {"type": "json_schema", "json_schema": {"name": "person", "schema": _schema(name=STRING)}},
+    "messages": [user("Give me a person.")],
+    "response_format": {"type": "json_schema", "json_schema": {"name": "person", "schema": object_of(name=STRING)}},
 }
 PICTURE = {"type": "image_url", "image_url": {"url": png_url(b"\xff\0\0")}}
 
@@ -64,13 +48,13 @@ PICTURE = {"type": "image_url", "image_url": {"url": png_url(b"\xff\0\0")}}
 # Chat Completions: requests
 
 
-@on_request(CHAT, {"messages": [_user("Tell me a tale.")], "seed": 42})
+@on_request(CHAT, {"messages": [user("Tell me a tale.")], "seed": 42})
 def seed_has_no_effect(request):
     if type(request.get("seed")) is int:
         del request["seed"]
 
 
-@on_request(CHAT, {"messages": [_user([{"type": "text", "text": "What is this?"}, PICTURE])]})
+@on_request(CHAT, {"messages": [user([{"type": "text", "text": "What is this?"}, PICTURE])]})
 def image_silently_dropped(request):
     for message in map(as_dict, as_list(request.get("messages"))):
         parts = as_list(message.get("content"))
@@ -96,7 +80,7 @@ def broken_arguments_in_history_500(request, reply, state):
         reply.refuse(500, "Failed to parse tool call arguments as JSON")
 
 
-@on_reply(CHAT, WEATHER | {"tools": _tools("get_weather", city=STRING | {"maxLength": 5000})})
+@on_reply(CHAT, WEATHER | {"tools": one_tool("get_weather", city=STRING | {"maxLength": 5000})})
 def large_schema_bound_refused(request, reply, state):
     schemas = [tool.get("function", {}).get("parameters") for tool in request.get("tools") or ()]
     bounds = ("minLength", "maxLength", "minItems", "maxItems")
@@ -198,7 +182,7 @@ def stream_loses_tool_calls(request, reply, state):
 
 
 @on_reply(
-    CHAT, {"messages": [_user("Write a file.")], "tools": _tools("write", text=STRING | {"minLength": 3200})} | STREAM
+    CHAT, {"messages": [user("Write a file.")], "tools": one_tool("write", text=STRING | {"minLength": 3200})} | STREAM
 )
 def long_tool_call_sometimes_lost(request, reply, state):
     # The mock sends one fragment for each token.
@@ -228,7 +212,7 @@ def tool_arguments_emptied(request, reply, state):
 # Responses
 
 
-@on_request(RESPONSES, {"input": [_user([{"type": "input_text", "text": RESPONSE_HELLO["input"]}])]})
+@on_request(RESPONSES, {"input": [user([{"type": "input_text", "text": RESPONSE_HELLO["input"]}])]})
 def resp_input_text_never_arrives(request):
     for item in map(as_dict, as_list(request.get("input"))):
         for part in map(as_dict, as_list(item.get("content"))):
