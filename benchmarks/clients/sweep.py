@@ -23,7 +23,7 @@ BY_CHANCE = (
 )
 _IN_TIME = ("credit-runs-out", "key-revoked", "fifteen-a-minute", "model-loading")
 _MOST_BYTES, _MOST_WRITES = 4_000_000, 5_000
-_NAMES = ("gpt-5.5", "gpt-6.2-sol")
+_NAMES = ("gpt-5.5", "gpt-6.2-sol", "claude-haiku-4-5")
 _LONG = 300
 _CLOCK = re.compile(rb"\b1\d{9}\b")
 

@@ -97,6 +97,10 @@ def no_results(body):
                 block["content"] = "done"
 
 
+def no_system_prompt(fields):
+    return {name: value for name, value in fields.items() if name != "system"}
+
+
 def no_system_turns(body):
     body["messages"] = [turn for turn in body.get("messages", ()) if turn["role"] != "system"]
 
@@ -186,6 +190,7 @@ PLANTS = {
     "only the last message is kept": lambda _row: changing_requests(only_last_message),
     "the results of tools are lost": lambda _row: changing_requests(no_results, window=200_000),
     "system turns are lost": lambda _row: changing_requests(no_system_turns, window=200_000),
+    "the system prompt is lost": lambda _row: changing_requests(no_system_prompt, window=200_000),
     "the tools are lost": lambda _row: changing_requests(no_tools, window=200_000),
     "a stream has [DONE] before its end": before_each_event(b"[DONE]"),
     "a stream has data that is not JSON": before_each_event(b"ping"),

@@ -76,11 +76,6 @@ def test_a_refusal_is_shrunk_to_its_cause(client, refused, named):
     assert run.cost.input_tokens <= 80_000
 
 
-def test_a_shape_for_other_models_only_warns():
-    _, judgement = outcome("codex", front=refusing('"additional_tools"'))
-    assert judgement.exit_status == 0 and "refused for the additional_tools item" in summaries(judgement)
-
-
 @pytest.mark.slow
 def test_the_window_must_hold_the_real_size(tmp_path):
     assert failed(outcome("codex", window=6_000, output_limit=1_000)[1]) == {"profile.codex-window"}

@@ -16,7 +16,15 @@ def test_a_default_run_finds_no_fault_and_names_what_is_refused(name):
 
 @pytest.mark.parametrize(
     ("name", "contract"),
-    [("gpt-6", "codex"), ("gpt-4o", "codex"), ("claude-opus-5-5", "claude-code"), ("claude-haiku-4-5", "claude-code")],
+    [
+        ("gpt-4o", "codex"),
+        ("gpt-5", "codex"),
+        ("gpt-5", "codex@gpt-5.5"),
+        ("gpt-6", "codex@gpt-6.2-sol"),
+        ("claude-haiku-4-5", "claude-code"),
+        ("claude-haiku-4-5", "claude-code@mock-1"),
+        ("claude-opus-5-5", "claude-code"),
+    ],
 )
 def test_a_client_passes_unless_it_sends_what_the_model_refuses(name, contract):
     assert contract_complaints(name, contract) == []

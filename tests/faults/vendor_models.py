@@ -336,7 +336,10 @@ class VendorModel:
     refused: str
     """What a default run must name as limits of the model, with commas between."""
     holds: str
-    """The contracts that are meant for it."""
+    """The contracts that are meant for it. With @NAME, it is served under that name.
+
+    Each entry for `codex` and `claude-code`, here and in `fails`, is what the real client did on this imitation.
+    """
     fails: str = ""
     """Those whose clients send what it refuses."""
 
@@ -355,11 +358,18 @@ MODELS = {
         "codex",
     ),
     "gpt-5": VendorModel(
-        GPT_5, f"{_NO_SAMPLING}, tool_search", "basic agent openai-python openai-agents vercel-ai-responses"
+        GPT_5,
+        f"{_NO_SAMPLING}, tool_search",
+        "basic agent openai-python openai-agents vercel-ai-responses codex codex@mock-1",
+        "codex@gpt-5.5",
     ),
-    "gpt-6": VendorModel(GPT_6, f"{_NO_SAMPLING}, tools in chat", "basic codex openai-agents", "agent"),
+    "gpt-6": VendorModel(
+        GPT_6, f"{_NO_SAMPLING}, tools in chat", "basic codex codex@gpt-6.2-sol openai-agents", "agent"
+    ),
     "claude-haiku-4-5": VendorModel(
-        HAIKU_4_5, "adaptive thinking, temperature beside top_p, system turns", "basic anthropic-python", "claude-code"
+        HAIKU_4_5,
+        "adaptive thinking, temperature beside top_p, system turns",
+        "basic anthropic-python claude-code claude-code@mock-1",
     ),
     "claude-opus-4-8": VendorModel(OPUS_4_8, _LATER_OPUS, "basic claude-code anthropic-python"),
     "claude-opus-5-5": VendorModel(

@@ -10,10 +10,11 @@ from wirecheck.engine.target import Target
 from wirecheck.wire.run import single_checks
 
 
-def run_on(name, contract=None, *, seed=1, **options):
+def run_on(name, contract=None, *, seed=1, served_as="", **options):
+    model = served_as or name
     limits = {"window": 200_000, "output_limit": 64_000} if contract else {}
-    with endpoint(own_hooks=MODELS[name].hooks, models=[name], seed=seed, token_delay=0, **limits) as served:
-        return run_contract(Target(served.url, name, KEY), Options(budget=5_000_000, **options), contract)
+    with endpoint(own_hooks=MODELS[name].hooks, models=[model], seed=seed, token_delay=0, **limits) as served:
+        return run_contract(Target(served.url, model, KEY), Options(budget=5_000_000, **options), contract)
 
 
 def default_run(name, *, seed=1):
@@ -37,8 +38,10 @@ def run_complaints(name, run):
 
 
 def contract_complaints(name, contract, *, seed=1):
-    loaded = load_contract(contract)
-    judgement = judge(run_on(name, loaded, seed=seed), loaded)
+    """`contract` may end in @NAME, under which the model is then served."""
+    source, _, served_as = contract.partition("@")
+    loaded = load_contract(source)
+    judgement = judge(run_on(name, loaded, seed=seed, served_as=served_as), loaded)
     if contract in MODELS[name].fails.split():
         return [] if judgement.state == "fails" else [f"it should fail, but {judgement.state}"]
     return _unless_held(judgement)

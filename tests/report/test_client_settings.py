@@ -138,7 +138,7 @@ def test_a_switch_comes_with_its_result_and_only_where_it_is_called_for(settings
         ("codex", {}, {"stopped": Stop.BUDGET}, 3, "did not finish"),
         ("codex", {"tools.call": "rejected"}, {"stopped": Stop.ACCESS_LOST}, 3, "not known"),
         ("codex", {"tools.forms.additional_tools": "rejected"}, {}, 0, "Codex works"),
-        ("codex", {"tools.forms.additional_tools": "rejected"}, {"model": "GPT-6.2"}, 1, "starts with gpt-6"),
+        ("codex", {"tools.forms.additional_tools": "rejected"}, {"model": "gpt-6.2-sol"}, 1, "knows by name"),
         ("pi", {"tools.call@chat-stream": "rejected"}, {}, 0, '"api": "openai-responses"'),
         ("pi", {"tools.call": None, "tools.call@chat-stream": "rejected"}, {}, 3, "not known"),
         ("pi", {CEILING: "rejected"}, {}, 3, "4,096 is a guess"),

@@ -46,9 +46,12 @@ class CheckPlan:
     def needs(self) -> Needs:
         return needs_of(self.options, self.contract, self.replay)
 
-    @property
-    def tokens(self) -> int:
-        return planned_spend(*self.needs).tokens
+    def needs_for(self, target: Target) -> Needs:
+        """A contract may have rows that are only for models of other names."""
+        return needs_of(self.options, self.contract, self.replay, target.model)
+
+    def tokens_for(self, target: Target) -> int:
+        return planned_spend(*self.needs_for(target)).tokens
 
     def run(
         self,
@@ -132,8 +135,8 @@ def check(
     except ValueError as error:
         raise UsageError(str(error)) from None
     plan = CheckPlan(options, None if contract is None else read_contract(contract))
-    if budget is None and plan.tokens > DEFAULT_BUDGET:
-        raise AboveDefaultBudget(plan.tokens)
+    if budget is None and (tokens := plan.tokens_for(target)) > DEFAULT_BUDGET:
+        raise AboveDefaultBudget(tokens)
     try:
         run = plan.run(target, cost, reference)
     except BadTarget as error:

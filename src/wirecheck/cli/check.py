@@ -180,9 +180,10 @@ def command(
         warn_unused_by_plan({"--json": saved, "--baseline": baseline, "--resume": resume, **reports})
         for each in targets:
             title = f"{each.name} at {each.target.shown()}" if several else each.target.shown()
-            print_plan(replace(needs.options, price=each.price), needs.extra, title)
+            own = check_plan.needs_for(each.target)
+            print_plan(replace(own.options, price=each.price), own.extra, title)
         return
-    refuse_above_default(check_plan.tokens, options.budget)
+    refuse_above_default(max(check_plan.tokens_for(each.target) for each in targets), options.budget)
     journals = Journals(targets, needs, resume=resume)
 
     def check(each: "NamedTarget") -> "Run":

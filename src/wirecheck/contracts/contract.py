@@ -12,6 +12,7 @@ from wirecheck.contracts.format import (
     ProbeRow,
     ProfileRow,
     RequestRow,
+    Retry,
     RowPolicy,
     RuleRow,
     Waiver,
@@ -118,6 +119,14 @@ class Row:
             scope = replace(self, modes=modes_named(mode), modes_from=ModesFrom.ROW) if at else self
             checks += scope.checks_of(name)
         return checks
+
+    @cached_property
+    def checks_of_retries(self) -> list[Check]:
+        """Those of what the client sends after a refusal."""
+        return [check for retry in self.terms.retries_after or () for check in self.checks_after(retry)]
+
+    def checks_after(self, retry: Retry) -> list[Check]:
+        return [check for name in probes_named(retry.needs) for check in self.checks_of(name)] if retry.needs else []
 
     @property
     def in_profile_alone(self) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -146,6 +147,15 @@ class Expectations(Written):
     """A tool is called, and the arguments of each call (of `tool`, if that is named) fit this."""
 
 
+class Retry(Written):
+    """A refusal after which the client asks again in another way."""
+
+    message: Text
+    """A part of the message of a 400."""
+    needs: ProbeName | None = None
+    """The probe of what the client sends instead. It must be honoured or accepted."""
+
+
 class RowPolicy(Written):
     why: str = ""
     """Why the application needs this."""
@@ -161,6 +171,19 @@ class RowPolicy(Written):
     """The share of tries in which this row may fail. The run repeats its probes often enough to show that."""
     recorded: Annotated[StrictInt, Field(ge=1)] | None = None
     """The exchange of `recording` that this row stands for, by its number as `pair --exchange` takes it."""
+    models: Several[Text] | None = None
+    """Globs. The client needs this only of models with these names. With any other the row is not tried unless `--only`
+    names it, and a failure is a warning."""
+    except_models: Several[Text] | None = None
+    """Globs. The client needs this of all models but those with these names."""
+    retries_after: Several[Retry] | None = None
+    """A row that met only these refusals warns."""
+
+    def is_for(self, model: str) -> bool:
+        def is_among(globs: list[str]) -> bool:
+            return any(fnmatchcase(model.lower(), glob.lower()) for glob in globs)
+
+        return is_among(self.models or ["*"]) and not is_among(self.except_models or [])
 
 
 class ProbeRow(RowPolicy):
@@ -262,8 +285,6 @@ class ProfileRow(RequestRow):
     """By default, all that the request gives occasion for."""
     sends_back: Several[Text] | None = None
     """What the client returns of the server's turn, beyond text and calls: `reasoning`, or the names of fields."""
-    models: Several[Text] | None = None
-    """Globs. The client sends this only to models of these names, so with any other a failure is a warning."""
     headers: dict[Word[Literal["anthropic-version", "anthropic-beta"]], HeaderValue] = {}
     bytes: Annotated[StrictInt, Field(ge=0, le=BODY_BYTES)] = 0
     """The size of the recorded body. At its real size, ours is padded to that."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from wirecheck.contracts.contract import Contract, ModesFrom, Row
 from wirecheck.contracts.embedding_space import SPACE_NOT_COMPARED, dimensions_used
@@ -11,9 +10,10 @@ from wirecheck.contracts.format import ProbeRow, ProfileRow, RowPolicy, RuleRow,
 from wirecheck.contracts.judgement import JudgedRow, Judgement, RecordedExchange, RowState, StaleWaiver, State, state_of
 from wirecheck.contracts.loading import default_contract
 from wirecheck.contracts.names import FAILURE_RATE, PROBE_OF, PROFILE, REPLAY
-from wirecheck.contracts.not_tested import NEEDS_DEEP, Seen, not_tested_in
+from wirecheck.contracts.not_tested import FOR_OTHER_MODELS, NEEDS_DEEP, Seen, not_tested_in
 from wirecheck.contracts.observations import is_untried, observe, verdicts, waits_on_model_limit
 from wirecheck.contracts.rerunning import expected_rules
+from wirecheck.contracts.retried import after_retries
 from wirecheck.contracts.stream_helper import breaking_only_helper
 from wirecheck.contracts.subjects import Subject, is_selected, subjects_of
 from wirecheck.contracts.waivers import under_waivers
@@ -84,7 +84,7 @@ def evidence_for(contract: Contract, run: Run) -> Evidence:
     """A verdict rests on the contract's own requests, so that it is the same alone and in a whole run."""
     rows = _rows_for(run, contract)
     own = {subject.id for row in rows for subject in subjects_of(row)}
-    own |= {str(check.id) for row in rows for check in (*row.checks, *row.checks_within)}
+    own |= {str(check.id) for row in rows for check in (*row.checks, *row.checks_within, *row.checks_of_retries)}
     own |= {result.id for result in run.results if result.layer == REPLAY or result.id == FAILURE_RATE}
     return Evidence(run, own)
 
@@ -163,6 +163,9 @@ def _judged(row: Row, evidence: Evidence, waivers: Sequence[Waiver]) -> Seen:
             each = replace(each, state=RowState.UNCHECKED, summary=NEEDS_DEEP)
         if isinstance(row.terms, ProbeRow) and row.terms.on_model_limit == "pass":
             each = _allowing_model_limits(each, evidence)
+        if not (each.exchanges or row.terms.is_for(run.target.model)):
+            each = replace(each, state=RowState.UNCHECKED, outcome=Verdict.SKIPPED, summary=FOR_OTHER_MODELS)
+        each = after_retries(each, row, evidence)
         each = replace(each, mode=subject.mode, glob_row=subject.glob_row, recorded=recorded)
         seen[subject] = _under_policy(each, subject, _policy(row, run), waivers, run)
     return Seen(row.id, row.listed_as, seen)
@@ -189,13 +192,14 @@ def _with_recorded_findings(rows: Sequence[JudgedRow]) -> tuple[JudgedRow, ...]:
 
 
 def _policy(row: Row, run: Run) -> RowPolicy:
-    if isinstance(row.terms, RuleRow) and row.id in breaking_only_helper(row.terms.client):
-        return row.terms.model_copy(update={"on_failure": "warn"}) if row.terms.helper_only == "warn" else row.terms
-    if not isinstance(row.terms, ProfileRow):
-        return row.terms
-    is_sent = any(fnmatchcase(run.target.model.lower(), glob.lower()) for glob in row.terms.models or "*")
-    only_warns = not is_sent or STEPS[row.id.rpartition("-")[2]].only_warns
-    return row.terms.model_copy(update={"why": row.why} | ({"on_failure": "warn"} if only_warns else {}))
+    terms, only_warns = row.terms, False
+    if isinstance(terms, RuleRow):
+        only_warns = terms.helper_only == "warn" and row.id in breaking_only_helper(terms.client)
+    if isinstance(terms, ProfileRow):
+        terms, only_warns = terms.model_copy(update={"why": row.why}), STEPS[row.id.rpartition("-")[2]].only_warns
+    if only_warns or not terms.is_for(run.target.model):
+        return terms.model_copy(update={"on_failure": "warn"})
+    return terms
 
 
 def _replayed(whole: Result, evidence: Evidence, waivers: Sequence[Waiver]) -> Seen:

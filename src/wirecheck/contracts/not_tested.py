@@ -13,9 +13,13 @@ from wirecheck.wire.jsontext import as_list, as_str
 from wirecheck.wire.run import Stop
 
 NEEDS_DEEP = "left out to save tokens: add --deep"
+FOR_OTHER_MODELS = "the client sends this only to models of other names"
 
 RUN_IT = "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"
 _SELECT_ALL = "check without --only, --skip and --mode"
+_OTHER_NAMES = NotTested(
+    what="what the client sends to models of other names", how="check with the name that the client will use"
+)
 _MOST_UNSELECTED = 6
 """A user who leaves out more rows than these knows what they chose."""
 
@@ -37,8 +41,12 @@ def not_tested_in(seen: Sequence[Seen], options: Options) -> Iterator[NotTested]
     results = (row.result for each in seen for row in each.judged.values() if row.result)
     phrases = (as_str(what).strip() for result in results for what in as_list(result.facts.get("not_tested")))
     yield from (NotTested(what=what, how=RUN_IT) for what in dict.fromkeys(phrases) if what)
+    if any(row.summary == FOR_OTHER_MODELS for each in seen for row in each.judged.values()):
+        yield _OTHER_NAMES
     by_way: dict[str, set[Subject]] = {}
     for subject, row in (pair for each in seen for pair in each.subjects.items()):
+        if row and row.summary == FOR_OTHER_MODELS:
+            continue
         if row and _was_let_pass(row):
             by_way.setdefault(_way_to_decide(row), set()).add(subject)
         elif not row and not subject.is_run(options):

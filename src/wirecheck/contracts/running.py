@@ -33,8 +33,11 @@ class Needs(NamedTuple):
     """Custom rows, replayed requests and samples for the failure rate: they run beside the selected probes."""
 
 
-def needs_of(options: Options, contract: Contract | None, replay: Sequence[Probe] = ()) -> Needs:
-    """Without a contract, the options alone select."""
+def needs_of(options: Options, contract: Contract | None, replay: Sequence[Probe] = (), model: str = "") -> Needs:
+    """Without a contract, the options alone select. Without a model's name, the rows for every name are taken."""
+    if contract and model:
+        due = (row for row in contract.rows if row.terms.is_for(model) or row.id in options.only)
+        contract = replace(contract, rows=tuple(due))
     required = (row for row in (contract or default_contract()).rows if row.terms.on_failure != "warn")
     options = replace(options, first=_needed(required, options))
     if contract is None:
@@ -138,7 +141,8 @@ def _needed(rows: Iterable[Row], options: Options) -> frozenset[str]:
     run = [row for row in rows if options.deep or not row.only_if_deep]
     within = (check for row in run for check in row.checks_within if options.deep or not check.is_deep)
     own = (check for row in run for check in row.checks if options.deep or not row.leaves_to_deep(check))
-    return frozenset(str(check.id) for check in (*own, *within))
+    retried = (check for row in run for check in row.checks_of_retries)
+    return frozenset(str(check.id) for check in (*own, *within, *retried))
 
 
 def _parts(row: Row, options: Options) -> tuple[str, ...]:
@@ -155,7 +159,7 @@ def run_contract(
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Run:
     """`replay` comes from `replay.replay_probes`. Raises what `run_check` raises."""
-    needs = needs_of(options, contract, replay)
+    needs = needs_of(options, contract, replay, target.model)
     run = run_check(target, needs.options, extra=needs.extra, journal=journal, on_progress=on_progress)
     # More may have run than the user selected, and only that selection is judged.
     return holding(replace(run, only=options.only), contract, target.redactor)

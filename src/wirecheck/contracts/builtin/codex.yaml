@@ -4,10 +4,10 @@ description: "Codex CLI, which speaks only Responses."
 modes: [responses-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of annotations, client_metadata, encrypted_content, external_web_access, id, include, logprobs, parallel_tool_calls, prompt_cache_key, reasoning.summary, status, store, strict, summary, tool_choice", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of client_metadata, external_web_access, id, include, parallel_tool_calls, prompt_cache_key, reasoning.summary, status, store, strict, tool_choice", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
+  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
   - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
-  - {what: "whether its requests to gpt-5* and gpt-6* arrive whole", how: make a contract from your own traffic}
+  - {what: "whether its requests to GPT-5.5 and later arrive whole", how: make a contract from your own traffic}
 rows:
   - profile: codex
     api: responses
@@ -22,7 +22,12 @@ rows:
         - {type: reasoning, id: rs_000000000000000000000000000000000000000000000005, summary: null, content: null, encrypted_content: null}
         - {type: message, status: completed, id: msg_000000000000000000000000000000000000000000000006, role: assistant, content: [{type: output_text, text: <text 41>, annotations: [], logprobs: []}]}
         - {type: message, id: msg_000000000000000000000000000000000007, role: user, content: [{type: input_text, text: <text 25>}]}
-        - {<repeat>: 2, of: [{type: reasoning, id: rs_000000000000000000000000000000000000000000000008, summary: null, content: null, encrypted_content: null}, {type: message, status: completed, id: msg_000000000000000000000000000000000000000000000009, role: assistant, content: [{type: output_text, text: <text 57>, annotations: [], logprobs: []}]}, {type: message, id: msg_000000000000000000000000000000000010, role: user, content: [{type: input_text, text: <text 24>}]}]}
+        - {type: reasoning, id: rs_000000000000000000000000000000000000000000000008, summary: null, content: null, encrypted_content: null}
+        - {type: message, status: completed, id: msg_000000000000000000000000000000000000000000000009, role: assistant, content: [{type: output_text, text: <text 66 82>, annotations: [], logprobs: []}]}
+        - {type: message, id: msg_000000000000000000000000000000000010, role: user, content: [{type: input_text, text: <text 28>}]}
+        - {type: reasoning, id: rs_000000000000000000000000000000000000000000000011, summary: null, content: null, encrypted_content: null}
+        - {type: message, status: completed, id: msg_000000000000000000000000000000000000000000000012, role: assistant, content: [{type: output_text, text: <text 9>, annotations: [], logprobs: []}]}
+        - {type: message, id: msg_000000000000000000000000000000000013, role: user, content: [{type: input_text, text: <text 58>}]}
         - {type: reasoning, id: rs_000000000000000000000000000000000000000000000014, summary: null, content: null, encrypted_content: null}
         - {type: function_call, status: completed, id: fc_000000000000000000000000000000000000000000000015, name: exec_command, arguments: <json 19>, call_id: call_000000000000000000000016}
         - {type: function_call, status: completed, id: fc_000000000000000000000000000000000000000000000017, name: exec_command, arguments: <json 19>, call_id: call_000000000000000000000018}
@@ -31,7 +36,7 @@ rows:
         - {type: reasoning, id: rs_000000000000000000000000000000000000000000000021, summary: null, content: null, encrypted_content: null}
         - {type: message, status: completed, id: msg_000000000000000000000000000000000000000000000022, role: assistant, content: [{type: output_text, text: <text 129>, annotations: [], logprobs: []}]}
         - {type: message, id: msg_000000000000000000000000000000000023, role: user, content: [{type: input_text, text: <text 22>}]}
-        - {type: reasoning, id: rs_000000000000000000000000000000000000000000000024, summary: null, content: null, encrypted_content: null}
+        - {type: reasoning, id: rs_000000000000000000000000000000000000000000000024, summary: null, encrypted_content: null}
         - {type: function_call, status: completed, id: fc_000000000000000000000000000000000000000000000025, name: list_agent_models, arguments: "{}", call_id: call_000000000000000000000026}
         - {type: function_call_output, id: fco_000000000000000000000000000000000027, call_id: call_000000000000000000000026, output: <text 1648>}
       tools:
@@ -49,20 +54,20 @@ rows:
       store: false
       include: [reasoning.encrypted_content]
       prompt_cache_key: x00000000000000000000000000000000028
-      client_metadata: {root_turn_id: x00000000000000000000000000000000029, x-codex-installation-id: x00000000000000000000000000000000030, x-codex-window-id: x0000000000000000000000000000000000031, x-codex-turn-metadata: x0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000032, session_id: x00000000000000000000000000000000028, turn_id: x00000000000000000000000000000000029, thread_id: x00000000000000000000000000000000028}
+      client_metadata: {root_turn_id: x00000000000000000000000000000000029, session_id: x00000000000000000000000000000000028, thread_id: x00000000000000000000000000000000028, turn_id: x00000000000000000000000000000000029, x-codex-installation-id: x00000000000000000000000000000000030, x-codex-turn-metadata: x0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000031, x-codex-window-id: x0000000000000000000000000000000000032}
   - profile: codex-gpt-5
     api: responses
     modes: [responses-stream]
     steps: [request, kinds]
-    models: ["gpt-5*"]
-    why: "what it sends to a model named gpt-5*"
+    models: ["gpt-5.5*", "*/gpt-5.5*"]
+    why: "what it sends to a model of this name"
     request:
       input:
         - {type: message, id: msg_000000000000000000000000000000000001, role: developer, content: [{type: input_text, text: <text 21299>}]}
         - {type: message, id: msg_000000000000000000000000000000000002, role: developer, content: [{type: input_text, text: <text 47>}, {type: input_text, text: <text 3126>}, {type: input_text, text: <text 3882>}, {type: input_text, text: <text 183>}]}
         - {type: message, id: msg_000000000000000000000000000000000003, role: user, content: [{type: input_text, text: <text 445>}]}
         - {type: message, id: msg_000000000000000000000000000000000004, role: user, content: [{type: input_text, text: <text 22>}]}
-        - {type: reasoning, id: rs_000000000000000000000000000000000000000000000005, summary: [], content: null, encrypted_content: null}
+        - {type: reasoning, id: rs_000000000000000000000000000000000000000000000005, summary: [], encrypted_content: null}
         - {type: custom_tool_call, id: ctc_000000000000000000000000000000000000000000000006, status: completed, call_id: call_000000000000000000000007, name: apply_patch, input: <text 8>}
         - {type: custom_tool_call_output, id: ctco_000000000000000000000000000000000008, call_id: call_000000000000000000000007, output: <text 101>}
       tools:
@@ -80,13 +85,13 @@ rows:
       include: [reasoning.encrypted_content]
       prompt_cache_key: x00000000000000000000000000000000009
       text: {verbosity: low}
-      client_metadata: {x-codex-turn-metadata: x0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000010, x-codex-window-id: x0000000000000000000000000000000000011, root_turn_id: x00000000000000000000000000000000012, thread_id: x00000000000000000000000000000000009, x-codex-installation-id: x00000000000000000000000000000000013, session_id: x00000000000000000000000000000000009, turn_id: x00000000000000000000000000000000012}
+      client_metadata: {root_turn_id: x00000000000000000000000000000000010, session_id: x00000000000000000000000000000000009, thread_id: x00000000000000000000000000000000009, turn_id: x00000000000000000000000000000000010, x-codex-installation-id: x00000000000000000000000000000000011, x-codex-turn-metadata: x0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000012, x-codex-window-id: x0000000000000000000000000000000000013}
   - profile: codex-gpt-6
     api: responses
     modes: [responses-stream]
     steps: [request, kinds]
-    models: ["gpt-6*"]
-    why: "what it sends to a model named gpt-6*"
+    models: ["gpt-6.2-sol*", "*/gpt-6.2-sol*", "gpt-5.6-luna*", "*/gpt-5.6-luna*", "gpt-5.6-sol*", "*/gpt-5.6-sol*", "gpt-5.6-terra*", "*/gpt-5.6-terra*", "gpt-6-astra*", "*/gpt-6-astra*", "gpt-6-luna*", "*/gpt-6-luna*", "gpt-6-sol*", "*/gpt-6-sol*", "gpt-6.1-sol*", "*/gpt-6.1-sol*", "gpt-6.1-terra*", "*/gpt-6.1-terra*", "gpt-6.2-astra*", "*/gpt-6.2-astra*", "gpt-6.3-astra*", "*/gpt-6.3-astra*", "gpt-daybreak-blue-latest*", "*/gpt-daybreak-blue-latest*", "gpt-daybreak-red-latest*", "*/gpt-daybreak-red-latest*", "codex-auto-review*", "*/codex-auto-review*"]
+    why: "what it sends to a model of this name"
     request:
       input:
         - {type: additional_tools, id: at_000000000000000000000000000000000001, role: developer, tools: [{type: namespace, name: functions, description: "", tools: [{type: custom, name: exec, description: <text 10413>, format: {type: grammar, syntax: lark, definition: "start: /[\\s\\S]+/"}}, {type: function, name: wait, description: <text 769>, strict: false, parameters: {type: object, properties: {cell_id: {type: string, description: <text 36>}, max_tokens: {type: number, description: <text 65>}, terminate: {type: boolean, description: <text 68>}, yield_time_ms: {type: number, description: <text 55>}}, required: [cell_id], additionalProperties: false}}, {type: function, name: request_user_input_async, description: <text 556>, strict: false, parameters: {type: object, properties: {questions: {type: array, description: <text 75>, items: {type: object, properties: {options: {type: array, description: <text 324>, items: {type: string}, minItems: 1}, title: {type: string, description: <text 83>}}, required: [title], additionalProperties: false}, minItems: 1}}, required: [questions], additionalProperties: false}}, {type: function, name: send_message_to_user_async, description: <text 613>, strict: false, parameters: {type: object, properties: {message: {type: string, description: <text 51>}}, required: [message], additionalProperties: false}}, {type: function, name: list_agent_models, description: <text 145>, strict: false, parameters: {type: object, properties: {}, additionalProperties: false}}]}, {type: namespace, name: clock, description: <text 38>, tools: [{type: function, name: sleep, description: <text 143>, strict: false, parameters: {type: object, properties: {duration_ms: {type: number, description: <text 66>}}, required: [duration_ms], additionalProperties: false}}]}, {type: namespace, name: collaboration, description: <text 43>, tools: [{type: function, name: followup_task, description: <text 232>, strict: false, parameters: {type: object, properties: {message: {type: string, description: <text 41>, encrypted: true}, target: {type: string, description: <text 79>}}, required: [target, message], additionalProperties: false}}, {type: function, name: interrupt_agent, description: <text 136>, strict: false, parameters: {type: object, properties: {target: {type: string, description: <text 64>}}, required: [target], additionalProperties: false}}, {type: function, name: list_agents, description: <text 88>, strict: false, parameters: {type: object, properties: {path_prefix: {type: string, description: <text 79>}}, additionalProperties: false}}, {type: function, name: send_message, description: <text 105>, strict: false, parameters: {type: object, properties: {message: {type: string, description: <text 42>, encrypted: true}, target: {type: string, description: <text 62>}}, required: [target, message], additionalProperties: false}}, {type: function, name: spawn_agent, description: <text 1130>, strict: false, parameters: {type: object, properties: {fork_turns: {type: string, description: <text 126>}, message: {type: string, description: <text 42>, encrypted: true}, model: {type: string, description: <text 77>}, reasoning_effort: {type: string, description: <text 79>}, task_name: {type: string, description: <text 76>}}, required: [task_name, message], additionalProperties: false}}, {type: function, name: wait_agent, description: <text 383>, strict: false, parameters: {type: object, properties: {timeout_ms: {type: number, description: <text 67>}}, additionalProperties: false}}]}]}
@@ -95,7 +100,7 @@ rows:
         - {<repeat>: 2, of: [{type: message, id: msg_000000000000000000000000000000000004, role: developer, content: [{type: input_text, text: <text 1336>}]}]}
         - {type: message, id: msg_000000000000000000000000000000000006, role: user, content: [{type: input_text, text: <text 445>}]}
         - {type: message, id: msg_000000000000000000000000000000000007, role: user, content: [{type: input_text, text: <text 15>}]}
-        - {type: reasoning, id: rs_000000000000000000000000000000000000000000000008, summary: [], content: null, encrypted_content: null}
+        - {type: reasoning, id: rs_000000000000000000000000000000000000000000000008, summary: [], encrypted_content: null}
         - {type: custom_tool_call, id: ctc_000000000000000000000000000000000000000000000009, status: completed, call_id: call_000000000000000000000010, name: exec, namespace: functions, input: <text 8>}
         - {type: custom_tool_call_output, id: ctco_000000000000000000000000000000000011, call_id: call_000000000000000000000010, output: [{type: input_text, text: <text 47>}, {type: input_text, text: <text 2>}]}
       tool_choice: auto
@@ -105,7 +110,7 @@ rows:
       include: [reasoning.encrypted_content]
       prompt_cache_key: x00000000000000000000000000000000012
       text: {verbosity: low}
-      client_metadata: {x-codex-turn-metadata: x0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000013, turn_id: x00000000000000000000000000000000014, x-codex-installation-id: x00000000000000000000000000000000015, session_id: x00000000000000000000000000000000012, x-codex-window-id: x0000000000000000000000000000000000016, root_turn_id: x00000000000000000000000000000000014, thread_id: x00000000000000000000000000000000012}
+      client_metadata: {root_turn_id: x00000000000000000000000000000000013, session_id: x00000000000000000000000000000000012, thread_id: x00000000000000000000000000000000012, turn_id: x00000000000000000000000000000000013, x-codex-installation-id: x00000000000000000000000000000000014, x-codex-turn-metadata: x0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000015, x-codex-window-id: x0000000000000000000000000000000000016}
   - probe: usage.cache_share_responses
     on_failure: warn
     undecided: pass_if_untried

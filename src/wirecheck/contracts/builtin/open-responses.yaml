@@ -53,6 +53,9 @@ rows:
     why: the server must load the input and the output of the earlier response
   - probe: [tools.choice_required, tools.choice_none]
     why: the model must call a tool, or must call none
+  - probe: [tools.choice_allowed, tools.choice_allowed_required]
+    accept: [honoured]
+    why: the server must keep the model to the tools that allowed_tools lists
   - rule:
       - responses.event_name
       - responses.item_not_added

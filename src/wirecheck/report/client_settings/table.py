@@ -53,6 +53,7 @@ class ClientNeed(_Entry):
     modes: tuple[str, ...] = ()
     """Where to look, if not in the route's modes."""
     models: str = "*"
+    """Globs, with spaces between, over the model's name without its provider."""
     switch: Lines = {}
     instead: tuple[str, ...] = ()
     """The probes of what the client sends under the switch."""
@@ -66,7 +67,8 @@ class ClientNeed(_Entry):
     """The probe may fail, if its control has no more than these fields."""
 
     def applies(self, route: ClientRoute, model: str) -> bool:
-        return route.api in (self.apis or [route.api]) and fnmatchcase(model.lower(), self.models)
+        is_named = any(fnmatchcase(model.lower().rpartition("/")[2], glob) for glob in self.models.split())
+        return route.api in (self.apis or [route.api]) and is_named
 
 
 class ClientLimits(_Entry):

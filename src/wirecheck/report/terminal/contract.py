@@ -47,8 +47,12 @@ def _rows(screen: Screen, rows: list[Row], usual_modes: str) -> None:
         policy.insert(0, counted(len(rows), "rule"))
     if terms.on_failure != "fail":
         policy.append(f"on failure {terms.on_failure}")
-    if isinstance(terms, ProfileRow) and terms.models:
-        policy.append(f"only warn unless the model is named {', '.join(terms.models)}")
+    if terms.models:
+        policy.append(f"only for a model named {', '.join(terms.models)}")
+    if terms.except_models:
+        policy.append(f"not for a model named {', '.join(terms.except_models)}")
+    if terms.retries_after:
+        policy.append("only warn of a refusal after which the client asks again")
     if isinstance(terms, RuleRow) and terms.helper_only == "warn":
         policy.append("only warn of what breaks the stream helper alone")
     if terms.undecided != "undecided":
