@@ -97,8 +97,8 @@ def no_results(body):
                 block["content"] = "done"
 
 
-def no_system_prompt(fields):
-    return {name: value for name, value in fields.items() if name != "system"}
+def no_system_prompt(body):
+    body.pop("system", None)
 
 
 def no_system_turns(body):

@@ -87,6 +87,7 @@ def test_it_is_undecided_where_the_clients_next_request_was_not_tried(tmp_path):
     assert states(judge(run, contract)) == {"profile.app-request": "undecided"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "shapes"),
     [

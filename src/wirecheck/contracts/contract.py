@@ -126,7 +126,9 @@ class Row:
         return [check for retry in self.terms.retries_after or () for check in self.checks_after(retry)]
 
     def checks_after(self, retry: Retry) -> list[Check]:
-        return [check for name in probes_named(retry.needs) for check in self.checks_of(name)] if retry.needs else []
+        """A probe that has none of the row's modes counts in its own."""
+        names = [found.partition("@")[0] for found in probes_named(retry.needs)] if retry.needs else []
+        return [check for name in names for check in self.checks_of(name) or checks_named(name)]
 
     @property
     def in_profile_alone(self) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import groupby
 
 from wirecheck.contracts.contract import Contract, Row, listed_ids
-from wirecheck.contracts.format import ProfileRow, RuleRow
+from wirecheck.contracts.format import RuleRow
 from wirecheck.report.conclusion import by_way_to_test
 from wirecheck.report.terminal.run import show_not_tested
 from wirecheck.report.terminal.screen import Screen
