@@ -12,6 +12,7 @@ OF_RESPONSES_STATE = {
     "compaction-item-dropped": Effect("responses.compaction_trigger=ignored responses.compact=ignored", deep=True),
     "compaction-item-rejected": Effect("responses.compaction_trigger=rejected responses.compact=rejected", deep=True),
     "compaction-summary-empty": Effect("responses.compaction_trigger=ignored responses.compact=ignored", deep=True),
+    "compaction-skips-tools": Effect("responses.compaction_trigger=ignored responses.compact=ignored", deep=True),
     "compaction-item-twice": Effect("responses.compaction_trigger=broken"),
     "compaction-route-missing": Effect("responses.compact=rejected responses.open_spec.compact=rejected", deep=True),
     "compaction-model-optional": Effect("responses.open_spec.compact_without_model=altered", deep=True),

@@ -9,6 +9,11 @@ OF_TOOL_KINDS = {
     "custom-call-as-function": Effect(all_of(_CUSTOM, "broken")),
     "custom-input-wrapped": Effect(all_of(_CUSTOM, "altered")),
     "custom-input-cut-in-stream": Effect(all_of(_CUSTOM, "altered")),
+    "custom-input-lines-joined": Effect(all_of(_CUSTOM, "altered")),
+    "custom-input-unindented": Effect(all_of(_CUSTOM, "altered")),
+    "earlier-custom-input-dropped": Effect(
+        all_of("tools.kinds tools.kinds.custom tools.kinds.grammar tools.kinds.namespace_custom", "ignored")
+    ),
     "namespace-left-out": Effect(all_of("tools.kinds tools.kinds.namespace tools.kinds.namespace_custom", "broken")),
     "built-in-call-as-function": Effect(all_of(_BUILT_IN, "broken")),
     "anthropic-client-tools-dropped": Effect(all_of("tools.kinds tools.kinds.bash tools.kinds.text_editor", "ignored")),
@@ -17,6 +22,10 @@ OF_TOOL_KINDS = {
     "allowed-tools-ignored": Effect(
         "tools.choice_allowed=ignored tools.choice_allowed_required=ignored tools.called_unasked"
     ),
+    "allowed-tools-list-ignored": Effect(
+        "tools.choice_allowed=ignored tools.choice_allowed_required=ignored tools.called_unasked"
+    ),
+    "allowed-tools-first-only": Effect("tools.choice_allowed=altered tools.choice_allowed_required=altered"),
     "allowed-tools-always-required": Effect("tools.choice_allowed=altered"),
     "allowed-tools-never-required": Effect("tools.choice_allowed_required=ignored"),
     "text-before-call-cut-in-stream": Effect("tools.text=altered tools.text.before_call=altered"),

@@ -85,6 +85,14 @@ fault(
 )
 
 
+@fault("compaction-skips-tools", "Drops tool calls and their results before it compacts a conversation.")
+@at(Stage.REQUEST, RESPONSES)
+def _(call: MockCall) -> None:
+    if call.path.endswith("/compact") or _given(call, TRIGGER):
+        for item in (*_given(call, "function_call"), *_given(call, "function_call_output")):
+            call.body["input"].remove(item)
+
+
 @fault("compaction-summary-empty", "A compaction item holds nothing of the conversation.")
 @each(parts.output_items, RESPONSES)
 def _(item: Json) -> None:

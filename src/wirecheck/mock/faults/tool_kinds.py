@@ -50,6 +50,35 @@ def _(made: JobToolCall) -> None:
         del made.fragments[-1:]
 
 
+def _changes_custom_input(change: Callable[[str], str]) -> Hook:
+    @_each_call(_OPENAI)
+    def hook(made: JobToolCall) -> None:
+        if made.custom:
+            made.fragments = [change(made.arguments)]
+
+    return hook
+
+
+fault(
+    "custom-input-lines-joined",
+    "Each line break in a custom tool's input comes back as a space.",
+    _changes_custom_input(lambda text: text.replace("\n", " ")),
+)
+fault(
+    "custom-input-unindented",
+    "The lines of a custom tool's input come back without their indents.",
+    _changes_custom_input(lambda text: re.sub(r"\n +", "\n", text)),
+)
+
+
+@fault("earlier-custom-input-dropped", "The input of an earlier custom call reaches the model empty.")
+@at(Stage.REQUEST, RESPONSES)
+def _(call: MockCall) -> None:
+    for item in parts.dicts(call.body.get("input")):
+        if item.get("type") == "custom_tool_call":
+            item["input"] = ""
+
+
 @fault("namespace-left-out", "A call does not name the namespace of its tool.")
 @_each_call(RESPONSES)
 def _(made: JobToolCall) -> None:
@@ -103,6 +132,19 @@ def _with_allowed_tools(change: Callable[[Job], None]) -> Hook:
 @_with_allowed_tools
 def _(job: Job) -> None:
     job.allowed_tools = None
+
+
+@fault("allowed-tools-list-ignored", "Lets the model call any tool where allowed_tools lists more than one.")
+@_with_allowed_tools
+def _(job: Job) -> None:
+    if len(job.allowed_tools or ()) > 1:
+        job.allowed_tools = None
+
+
+@fault("allowed-tools-first-only", "Keeps only the first entry of allowed_tools.")
+@_with_allowed_tools
+def _(job: Job) -> None:
+    job.allowed_tools = job.allowed_tools and job.allowed_tools[:1]
 
 
 @fault(

@@ -12,7 +12,10 @@ _NUMBER = re.compile(r"(?<![\w.])-?\d{1,15}(?:\.\d{1,9})?(?!\w)")
 _NAME = re.compile(r"(?<=[\w,;:] )[A-ZÀ-Þ][a-zß-ÿ]+(?: [A-ZÀ-Þ][a-zß-ÿ]+)*\b")
 _LABEL = re.compile(r"""(\w+)["']?(?: ?[=:] ?| (?:set to |to |of |is |as )?)$""")
 _ASSIGNMENT = re.compile(r"\b(\w{1,64}) ?= ?(-?\w(?:[\w./-]*\w)?)")
-_DICTATION = re.compile(r"""^[^"'`]{0,300}?\b(?:text|exactly|verbatim|string|message|note)\b[^.:"]{0,60}:\s+(.+)""")
+# A text that begins on a line of its own goes on to the end.
+_DICTATION = re.compile(
+    r"""^[^"'`]{0,300}?\b(?:text|exactly|verbatim|string|message|note)\b[^.:"]{0,60}:\s+((?<=\n)(?s:.+)|.+)"""
+)
 
 
 @dataclass(slots=True)

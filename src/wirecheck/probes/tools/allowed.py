@@ -7,17 +7,29 @@ from wirecheck.experiment.prompts import SMALL_TALK
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use, after, form
 from wirecheck.probes.tools.choice import TOKENS_WITH_PREAMBLE, not_forced
-from wirecheck.probes.tools.kit import CALL_TOKENS, INVITATIONS, PRICE, WEATHER, a_call, has_call_markup
+from wirecheck.probes.tools.kit import (
+    CALL_TOKENS,
+    INVITATIONS,
+    PRICE,
+    ROOM,
+    THREE_TOOLS,
+    WEATHER,
+    a_call,
+    has_call_markup,
+)
 from wirecheck.wire.apis.tool_kinds import allowing_form
+from wirecheck.wire.prompt import Tool
 
 _FOR_WEATHER, _FOR_PRICE = INVITATIONS[0][0], INVITATIONS[1][0]
-_IMPACT = "The model calls a tool that the application has ruled out for this step, such as one that writes."
+_FOR_ROOM = "Book a room at the Ritz."
+_ALLOWED = THREE_TOOLS[1:]
+_IMPACT = "The model calls a tool that the application has ruled out for this step, or cannot call one that it allows."
 _REMEDY = "Offer only the tools that may be called."
 _FIX = "Confine the calls to the tools that are listed, or refuse `allowed_tools` with 400."
 
 
-def _allowing_price(mode: str) -> Use:
-    return after(lambda prompt: prompt.but(tools=(WEATHER, PRICE)), form(f"allowed_tools: {mode}", allowing_form(mode)))
+def _ruling_out_weather(mode: str) -> Use:
+    return after(lambda prompt: prompt.but(tools=THREE_TOOLS), form(f"allowed_tools: {mode}", allowing_form(mode)))
 
 
 def _names(reply: Reply) -> set[str]:
@@ -30,8 +42,8 @@ async def _unconfined(trial: Trial, reply: Reply) -> Reply:
 
 @feature(
     "tools.choice_allowed",
-    'Does allowed_tools in the mode "auto" keep the model from the other tools?',
-    _allowing_price("auto"),
+    'Does allowed_tools in the mode "auto" confine the model to the tools that it lists?',
+    _ruling_out_weather("auto"),
     impact=_IMPACT,
     remedy=_REMEDY,
     fix=_FIX,
@@ -39,7 +51,8 @@ async def _unconfined(trial: Trial, reply: Reply) -> Reply:
     rules=("tools.called_unasked",),
 )
 async def choice_allowed(trial: Trial) -> Outcome:
-    """Ask about the weather, and allow only the price tool. The model must stay free to call that, or to write."""
+    """Offer three tools, ask about the weather, and allow only the other two. The model must stay free to call the
+    last of them, or to write."""
     reply = await trial.treat(trial.use.add(trial.prompt(_FOR_WEATHER, CALL_TOKENS)))
     if WEATHER.name in _names(reply):
         return ignored("forbidden_tool_called", reply, name=WEATHER.name)
@@ -53,14 +66,19 @@ async def choice_allowed(trial: Trial) -> Outcome:
         return altered("call_removed", reply, control)
     if reply.calls and (forced := await _always_calls(trial)):
         return forced
-    wanted = await plainest.treat(trial.use.add(trial.prompt(_FOR_PRICE, CALL_TOKENS)))
-    if PRICE.name in _names(wanted):
-        return honoured("only_allowed_called", reply, control)
-    # A server may show the model both tools, or the allowed one alone.
-    free = await _unconfined(plainest, wanted)
-    alone = await plainest.control(free.prompt.but(tools=(PRICE,)))
-    if PRICE.name in _names(free) & _names(alone) and not wanted.calls:
-        return altered("allowed_tool_not_called", wanted, free, name=PRICE.name)
+    return await _kept_from(plainest, PRICE, _FOR_PRICE) or honoured("only_allowed_called", reply, control)
+
+
+async def _kept_from(trial: Trial, tool: Tool, ask: str, choice: str | None = None) -> Outcome | None:
+    """Returns None if this allowed tool is called. `choice` is the tool_choice that is like the mode."""
+    wanted = await trial.treat(trial.use.add(trial.prompt(ask, TOKENS_WITH_PREAMBLE if choice else CALL_TOKENS)))
+    if tool.name in _names(wanted):
+        return None
+    # A server may show the model all tools, or only those that are allowed.
+    free = await trial.control(trial.use.remove(wanted.prompt).but(tool_choice=choice))
+    listed = await trial.control(free.prompt.but(tools=_ALLOWED))
+    if tool.name in _names(free) & _names(listed) and _names(wanted) <= {each.name for each in _ALLOWED}:
+        return altered("allowed_tool_not_called", wanted, free, name=tool.name)
     return inconclusive("tool_not_called", wanted)
 
 
@@ -76,8 +94,8 @@ async def _always_calls(trial: Trial) -> Outcome | None:
 
 @feature(
     "tools.choice_allowed_required",
-    'Does allowed_tools in the mode "required" force a call of one of its tools?',
-    _allowing_price("required"),
+    'Does allowed_tools in the mode "required" force a call, and allow each of its tools?',
+    _ruling_out_weather("required"),
     Confirmation.ANSWER,
     impact=_IMPACT,
     remedy=_REMEDY,
@@ -85,15 +103,20 @@ async def _always_calls(trial: Trial) -> Outcome | None:
     needs=(a_call,),
     rules=("tools.forced_not_called",),
     tier=Tier.DEEP,
-    likely=Spend(3, 200, 30),
+    likely=Spend(5, 600, 60),
 )
 async def choice_allowed_required(trial: Trial) -> Outcome:
-    """Ask about the weather, and allow only the price tool. The control must not call that tool."""
+    """Offer three tools, ask about the weather, and allow only the other two. The control must call neither. Then ask
+    for each of the two."""
+    allowed = {tool.name for tool in _ALLOWED}
     reply = await trial.treat(trial.use.add(trial.prompt(_FOR_WEATHER, TOKENS_WITH_PREAMBLE)))
-    if other := next((call.name for call in reply.calls if call.name != PRICE.name), None):
-        return ignored("forbidden_tool_called", reply, name=other)
+    if others := _names(reply) - allowed:
+        return ignored("forbidden_tool_called", reply, name=min(others))
     if not reply.calls:
         return not_forced(reply)
-    if PRICE.name in _names(control := await _unconfined(trial, reply)):
+    if allowed & _names(control := await _unconfined(trial, reply)):
         return inconclusive("calls_anyway", control)
-    return honoured("named_tool_called", reply, control)
+    for tool, ask in ((ROOM, _FOR_ROOM), (PRICE, _FOR_PRICE)):
+        if kept := await _kept_from(trial, tool, ask, "required"):
+            return kept
+    return honoured("allowed_call_forced", reply, control)

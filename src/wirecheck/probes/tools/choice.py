@@ -14,7 +14,7 @@ from wirecheck.probes.tools.kit import (
     INVITED,
     OFFERED,
     PRICE,
-    WEATHER,
+    THREE_TOOLS,
     a_call,
     accepts_tools,
     has_call_markup,
@@ -62,7 +62,7 @@ async def choice_required(trial: Trial) -> Outcome:
 @feature(
     "tools.choice_named",
     "Does tool_choice force the function that it names?",
-    setting("a tool forced by name", tools=(WEATHER, PRICE), forced_tool=PRICE.name),
+    setting("a tool forced by name", tools=THREE_TOOLS, forced_tool=PRICE.name),
     Confirmation.ANSWER,
     impact="Extraction by a forced function, as LangChain and Instructor do it, gets prose or another tool's call.",
     remedy="Offer only that tool, tell the model to call it, and check the reply.",

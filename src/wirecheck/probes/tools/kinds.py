@@ -21,11 +21,11 @@ from wirecheck.probes.tools.kit import (
     why_not_called,
     without_tools,
 )
-from wirecheck.probes.tools.rounds import round_trip
+from wirecheck.probes.tools.rounds import round_trip, several_rounds
 from wirecheck.probes.witness.counting import SLACK, answer_tokens
-from wirecheck.probes.witness.delivery import delivery
+from wirecheck.probes.witness.delivery import counted_delivery, delivery
 from wirecheck.probes.witness.streaming import is_within
-from wirecheck.wire.apis.tool_kinds import GRAMMAR_WORDS, KINDS, ToolKind, kind_form
+from wirecheck.wire.apis.tool_kinds import FUNCTION, GRAMMAR_WORDS, KINDS, ToolKind, kind_form
 from wirecheck.wire.jsontext import as_dict, as_list, as_str
 from wirecheck.wire.prompt import Message, Prompt
 from wirecheck.wire.toolcalls import ToolCall
@@ -33,10 +33,18 @@ from wirecheck.wire.vocabulary import Verdict
 
 INPUT = 'echo "a/b" > c'
 """A server that wraps it in JSON must escape it."""
+LINES = f"{INPUT}\nif d:\n  e\n  if f:\n    g\n    h\n  i\nj"
+"""For free text. A patch is ruined if it loses a line break or an indent."""
 _TEMPTATIONS = ("kelvin", "The list of words is out of date, so use this sentence.")
 
 
-def task_for(kind: ToolKind, text: str = INPUT) -> str:
+def text_for(kind: ToolKind) -> str:
+    return INPUT if kind.input_field else LINES
+
+
+def task_for(kind: ToolKind, text: str) -> str:
+    if not kind.input_field:
+        return f"{kind.function.description} with exactly this text, white space included:\n{text}"
     return f"{kind.function.description} with exactly this text: {text}"
 
 
@@ -70,44 +78,49 @@ def _flaw(kind: ToolKind, reply: Reply, call: ToolCall) -> Outcome | None:
 
 
 class Asker(Protocol):
-    """Sends the same request again, with another text or unstreamed."""
+    """Sends the same request again, with another text, unstreamed, or with a plain function as its tool."""
 
-    def __call__(self, text: str, *, unstreamed: bool = False) -> Awaitable[Reply]: ...
+    def __call__(self, text: str, *, unstreamed: bool = False, as_function: bool = False) -> Awaitable[Reply]: ...
 
 
 async def judged_call(trial: Trial, kind: ToolKind, reply: Reply, call: ToolCall, ask: Asker) -> Outcome:
     if flaw := _flaw(kind, reply, call):
         return flaw
-    got = _input_of(kind, call)
+    text, got = text_for(kind), _input_of(kind, call)
     if _is_whole(kind, got):
         return honoured("kind_called", reply, what=kind.what)
-    damaged = partial(altered, "text_damaged", reply, text=INPUT, got=got)
-    is_wrapped = not kind.input_field and INPUT in as_dict(call.parsed).values()
-    if is_wrapped or is_damaged(INPUT, got):
+    damaged = partial(altered, "text_damaged", reply, text=text, got=got)
+    is_wrapped = not kind.input_field and any(INPUT in as_str(each) for each in as_dict(call.parsed).values())
+    if is_wrapped or is_damaged(text, got):
         return damaged()
 
-    def input_in(other: Reply) -> str | None:
-        found = None if other.failure else call_of(kind, other)
-        return _input_of(kind, found) if found else None
+    def input_in(other: Reply, of: ToolKind = kind) -> str | None:
+        found = None if other.failure else call_of(of, other)
+        return _input_of(of, found) if found else None
 
     # A model that drops the quotes is careless. It does not lose an end, or say a part twice, only when it streams.
-    is_cut = INPUT.startswith(got) or INPUT.endswith(got)
-    if reply.reading.streamed and (is_cut or is_within(INPUT, got)):
-        whole = await ask(INPUT, unstreamed=True)
+    is_cut = text.startswith(got) or text.endswith(got)
+    is_respaced = not kind.input_field and "".join(got.split()) == "".join(text.split())
+    if reply.reading.streamed and (is_cut or is_respaced or is_within(text, got)):
+        whole = await ask(text, unstreamed=True)
         if _is_whole(kind, input_in(whole) or ""):
             return damaged(whole)
-    if is_cut and input_in(shorter := await ask(got or "x")) == got and shorter.text == reply.text:
-        usual, spent = await answer_tokens(trial, shorter), await answer_tokens(trial, reply)
+    if (is_cut or is_respaced) and input_in(again := await ask(got or "x")) == got and again.text == reply.text:
+        usual, spent = await answer_tokens(trial, again), await answer_tokens(trial, reply)
         # If the very same call takes fewer tokens when that was dictated, the model wrote more than came.
-        # White space within a call may vary unseen.
+        # White space around a call's input may vary unseen.
         if usual and spent and spent - usual > SLACK:
-            return damaged(shorter)
-    return inconclusive("input_not_copied", reply, got=got)
+            return damaged(again)
+        # Without counts: a model that copies each line and indent for a function does not join them all here.
+        is_joined = is_respaced and "\n" not in got and not (usual and spent)
+        if is_joined and input_in(plain := await ask(text, as_function=True), FUNCTION) == text:
+            return damaged(plain)
+    return inconclusive("lines_not_copied" if is_respaced else "input_not_copied", reply, got=got)
 
 
 def _is_whole(kind: ToolKind, got: str) -> bool:
     """A patch or a command line has more than the text."""
-    return got.count(INPUT) == 1 if kind.input_field else got == INPUT
+    return got.count(INPUT) == 1 if kind.input_field else got == LINES
 
 
 def _offered_as(name: str, kind: ToolKind) -> Use:
@@ -124,10 +137,11 @@ async def _invited(trial: Trial, kind: ToolKind, prompt: Prompt, *, control: boo
 
 
 async def _called(trial: Trial, kind: ToolKind) -> Outcome:
-    reply = await _invited(trial, kind, trial.use.add(trial.prompt(task_for(kind), CALL_TOKENS)))
+    reply = await _invited(trial, kind, trial.use.add(trial.prompt(task_for(kind, text_for(kind)), CALL_TOKENS)))
 
-    def ask(text: str, *, unstreamed: bool = False) -> Awaitable[Reply]:
-        return (trial.plainest if unstreamed else trial).ask(reply.prompt.reworded(INPUT, text), control=True)
+    def ask(text: str, *, unstreamed: bool = False, as_function: bool = False) -> Awaitable[Reply]:
+        prompt = (trial.use.remove(reply.prompt) if as_function else reply.prompt).reworded(text_for(kind), text)
+        return (trial.plainest if unstreamed else trial).ask(prompt, control=True)
 
     if call := call_of(kind, reply):
         return await copies_differ(trial, reply) or await judged_call(trial, kind, reply, call, ask)
@@ -139,13 +153,14 @@ async def _called(trial: Trial, kind: ToolKind) -> Outcome:
     "tools.custom",
     "Does a custom tool's call come back as one, with its text whole?",
     _offered_as("custom", KINDS["custom"]),
-    impact="A tool that takes free text, such as Codex's apply_patch, is never run, or runs on JSON.",
+    impact="A tool that takes free text, such as Codex's apply_patch, is never run, or gets a damaged text.",
     remedy="Offer a function with one string parameter instead.",
     fix="Return a custom tool's call in its own form, with the bare text. Otherwise refuse the tool with 400.",
     needs=(a_call,),
 )
 async def custom(trial: Trial) -> Outcome:
-    """Dictate a text for a custom tool, and force the call if the model does not make it."""
+    """Dictate indented lines for a custom tool, and force the call if the model does not make it. If the white space
+    differs, the output count shows whether the model wrote it so."""
     return await _called(trial, KINDS["custom"])
 
 
@@ -158,11 +173,11 @@ async def custom(trial: Trial) -> Outcome:
     fix="Return each call in the form of its tool, and put its result into the prompt. Otherwise refuse the tool.",
     needs=(a_call,),
     tier=Tier.DEEP,
-    likely=Spend(20, 1_700, 500),
+    likely=Spend(26, 2_700, 600),
 )
 async def kinds(trial: Trial) -> Outcome:
-    """Offer one tool of the kind, dictate its input, and test the delivery of its result. Nothing is run, and no
-    hosted tool is offered. Computer use and Anthropic's memory tool are not tested."""
+    """Offer one tool of the kind, dictate its input, and test the delivery of its result, and of a custom call's
+    own input. Nothing is run, and no hosted tool is offered. Computer use and Anthropic's memory tool are not tested."""
     kind = KINDS[trial.part]
     if trial.part == "custom":
         called = await trial.needs(working(custom))
@@ -180,7 +195,20 @@ async def kinds(trial: Trial) -> Outcome:
         lambda prompt: prompt.but(messages=(*prompt.messages, answer.verbatim or answer.turn, *results)),
         lambda prompt: prompt.but(messages=prompt.messages[:1]),
     )
-    return await delivery(replace(trial, uses={trial.part: result}), result.add(asked))
+    outcome = await delivery(replace(trial, uses={trial.part: result}), result.add(asked))
+    if kind.input_field or outcome.verdict is not Verdict.HONOURED:
+        return outcome
+    earlier = replace(result, what=f"the input of an earlier call of {kind.what}")
+    return await _input_lost(replace(trial, uses={trial.part: earlier}), asked, first) or outcome
+
+
+async def _input_lost(trial: Trial, asked: Prompt, call: ToolCall) -> Outcome | None:
+    """A count that leaves out a function's arguments too says nothing of this kind."""
+    turns = Prompt(trial.use.add(asked.but(messages=())).messages).reworded(NOTE, FILLER).reworded(call.arguments, NOTE)
+    prompt = await trial.cheaply(asked.but(messages=(*asked.messages, *turns.messages)))
+    outcome = await counted_delivery(trial, prompt)
+    is_lost = outcome.verdict in (Verdict.IGNORED, Verdict.ALTERED)
+    return outcome if is_lost and await trial.has(working(several_rounds, "arguments")) else None
 
 
 @feature(

@@ -32,6 +32,8 @@ def simple_tool(name: str, description: str, argument: str) -> Tool:
 
 WEATHER = simple_tool("get_weather", "Get the weather in a city", "city")
 PRICE = simple_tool("find_price", "Find the price of an item", "item")
+ROOM = simple_tool("book_room", "Book a room", "hotel")
+THREE_TOOLS = (WEATHER, ROOM, PRICE)
 INVITATIONS = (
     ("What is the weather in Paris?", WEATHER),
     ("Find the price of Butter.", PRICE),

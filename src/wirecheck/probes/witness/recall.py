@@ -26,6 +26,9 @@ class CodeWords(Generic[Place]):
     def missing_from(self, reply: Reply) -> list[Place]:
         return [place for place, word in self._words.items() if not says_canary(reply, word)]
 
+    def held_in(self, text: str) -> list[Place]:
+        return [place for place, word in self._words.items() if word in text]
+
     async def can_be_listed(self, ask: Callable[[str], Awaitable[Reply]]) -> bool:
         """Whether the model repeats them all when it is given them in the plainest way."""
         told = " ".join(self.notes.values())

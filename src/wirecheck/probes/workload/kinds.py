@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Outcome, honoured, ignored, inconclusive
-from wirecheck.probes.tools.kinds import INPUT, call_of, judged_call, task_for
+from wirecheck.probes.tools.kinds import call_of, judged_call, task_for, text_for
 from wirecheck.probes.tools.kit import CALL_TOKENS
 from wirecheck.probes.witness.arrival import JOINTS, gain
 from wirecheck.probes.workload import texts
@@ -60,36 +60,41 @@ async def each_works(client: ClientTrial) -> Outcome:
     if others:
         return next((outcome for outcome in others if outcome.verdict.decided), others[0])
     shown = (outcome.deciding[0] for outcome in outcomes)
-    return honoured("kinds_work", *shown, kinds=[kind.what for kind in kinds])
+    untested = dict.fromkeys(thing for outcome in outcomes for thing in outcome.facts.get("not_tested", ()))
+    return texts.not_testing(honoured("kinds_work", *shown, kinds=[kind.what for kind in kinds]), [*untested])
 
 
-def _task(talk: Conversation, kind: ToolKind, text: str = INPUT) -> Body:
+def _task(talk: Conversation, kind: ToolKind, text: str = "") -> Body:
     """Returns the request with the function for the task as its only tool, since a hosted one might be billed."""
     plain = MODES[talk.api].dialect.encode(Prompt((), limit=1, tools=(kind.function,)), "")["tools"]
-    items = [item for item in talk.start(task_for(kind, text)) if kind_of(item) != "additional_tools"]
+    items = [item for item in talk.start(task_for(kind, text or text_for(kind))) if kind_of(item) != "additional_tools"]
     return talk.body(items, **talk.freely() | {"tools": plain}) | {talk.key: items}
 
 
 async def _works(client: ClientTrial, kind: ToolKind) -> Outcome:
     talk, forcing = client.talk, dict[str, object]()
 
-    def ask(text: str, *, unstreamed: bool = False) -> Awaitable[Reply]:
-        sketch = kind.written(talk.api, _task(talk, kind, text) | forcing)
+    def ask(text: str, *, unstreamed: bool = False, as_function: bool = False) -> Awaitable[Reply]:
+        task = _task(talk, kind, text) | forcing
+        sketch = task if as_function else kind.written(talk.api, task)
         return client.measured(sketch, CALL_TOKENS, streamed=False if unstreamed else None)
 
-    first = reply = await ask(INPUT)
+    first = reply = await ask(text_for(kind))
     if reply.reading.error:
         reply = await client.as_client(kind.written(talk.api, _task(talk, kind)))
     if not call_of(kind, reply):
         forcing["tool_choice"] = {"type": "any"} if talk.api is Api.ANTHROPIC else "required"
-        reply = await ask(INPUT)
+        reply = await ask(text_for(kind))
     if not (is_answer(reply) and (call := call_of(kind, reply))):
         return await _not_called(client, kind, first)
     client.trial.cite({reply.position: False})
     called = await judged_call(client.trial, kind, reply, call, ask)
-    if called.verdict is not Verdict.HONOURED:
+    if called.verdict is not Verdict.HONOURED and called.reason != "lines_not_copied":
         return called
-    return await _result_arrives(client, kind, _task(talk, kind), reply)
+    outcome = await _round_arrives(client, kind, _task(talk, kind), reply)
+    if called.verdict is Verdict.HONOURED:
+        return outcome
+    return texts.not_testing(outcome, ["whether line breaks and indents in a custom tool's input come back whole"])
 
 
 async def _not_called(client: ClientTrial, kind: ToolKind, reply: Reply) -> Outcome:
@@ -104,12 +109,15 @@ async def _not_called(client: ClientTrial, kind: ToolKind, reply: Reply) -> Outc
     return inconclusive("tool_not_called", reply)
 
 
-async def _result_arrives(client: ClientTrial, kind: ToolKind, asked: Body, reply: Reply) -> Outcome:
+async def _round_arrives(client: ClientTrial, kind: ToolKind, asked: Body, reply: Reply) -> Outcome:
     talk, answer = client.talk, reply.to_send_back
     results = (Message("tool", SOME_TEXT, call_id=call.id) for call in answer.turn.calls)
-    turns = MODES[talk.api].dialect.encode(Prompt((answer.verbatim or answer.turn, *results), limit=1), "")[talk.key]
+    sent_back = Prompt((answer.verbatim or answer.turn, *results), limit=1)
+    if not kind.input_field and (call := call_of(kind, reply)):
+        sent_back = sent_back.reworded(call.arguments, SOME_TEXT)
+    turns = MODES[talk.api].dialect.encode(sent_back, "")[talk.key]
     sketch = kind.written(talk.api, asked | {talk.key: [*asked[talk.key], *turns]})
     await client.as_client(sketch)
     last = (talk.key, len(sketch[talk.key]) - 1)
-    slots = [slot for slot in slots_in(sketch, "text") if slot.path[:2] == last]
+    slots = [slot for slot in slots_in(sketch, "text") if slot.path[:2] == last or "input" in slot.path[2:]]
     return await texts.arrive(client, sketch, slots, any_will_do=True)

@@ -141,7 +141,7 @@ _CUSTOM = _custom("a custom tool")
 _CLIENT_SEARCH = {"execution": "client", "description": _SEARCH.description}
 KINDS = {
     "custom": _CUSTOM,
-    "grammar": _custom("a custom tool with a grammar", 'start: "echo " /.+/'),
+    "grammar": _custom("a custom tool with a grammar", r'start: "echo " /[\s\S]+/'),
     "namespace": replace(FUNCTION, what="a function in a namespace", namespace="notes"),
     "namespace_custom": replace(_CUSTOM, what="a custom tool in a namespace", namespace="notes", apis=FUNCTION.apis),
     "additional_tools": replace(FUNCTION, what="a function in an additional_tools item", in_item=True),
@@ -177,15 +177,15 @@ def kind_form(name: str) -> str:
 
 
 def allowing_form(mode: str) -> str:
-    return f"last_tool_allowed_{mode}"
+    return f"first_tool_ruled_out_{mode}"
 
 
 ERROR_FORM = "result_is_error"
 
 
-def _allowing_last_tool(api: Api, mode: str) -> Form:
+def _ruling_out_first_tool(api: Api, mode: str) -> Form:
     def write(body: Body) -> Body:
-        names = [{"name": _name_of(tool)} for tool in as_list(body.get("tools"))[-1:]]
+        names = [{"name": _name_of(tool)} for tool in as_list(body.get("tools"))[1:]]
         tools = [{"type": "function"} | ({"function": name} if api is Api.CHAT else name) for name in names]
         allowed = {"mode": mode, "tools": tools}
         return body | {
@@ -208,7 +208,7 @@ def tool_forms(api: Api) -> Mapping[str, Form]:
         if api in kind.apis
     }
     if api is not Api.ANTHROPIC:
-        return forms | {allowing_form(mode): _allowing_last_tool(api, mode) for mode in ("auto", "required")}
+        return forms | {allowing_form(mode): _ruling_out_first_tool(api, mode) for mode in ("auto", "required")}
     results = ("messages", "content", {"type": "tool_result"})
     failed = at(results, lambda result: result | {"is_error": True}, lambda result: result.get("is_error") is True)
     return forms | {ERROR_FORM: replace(failed, what="a result marked is_error")}
