@@ -613,7 +613,9 @@ GENERATED = {
         modes=("responses",),
     ),
     "long-tool-result-cut": Effect("tools.values=ignored tools.values.long_in_result=ignored"),
-    "tool-choice-ignored-after-results": Effect("tools.pairs=ignored tools.pairs.required_with_results=ignored"),
+    "tool-choice-ignored-after-results": Effect(
+        "tools.pairs=ignored tools.pairs.required_with_results=ignored", also="tools.long_conversation=ignored"
+    ),
     "only-two-rounds-kept": Effect(
         "tools.conversation=ignored tools.history_lost", also="tools.long_conversation=ignored"
     ),

@@ -39,5 +39,10 @@ OF_TOOL_KINDS = {
         "tools.keywords_arrive=ignored tools.keywords_arrive.additional_properties=ignored"
     ),
     "old-results-cleared": Effect("tools.long_conversation=ignored"),
+    "system-dropped-in-long-history": Effect("tools.long_conversation=ignored"),
+    "late-task-replaced": Effect("tools.long_conversation=ignored"),
+    "old-arguments-cleared": Effect("tools.long_conversation=ignored"),
+    "late-results-swapped": Effect("tools.long_conversation=altered"),
+    "late-calls-stop": Effect("tools.long_conversation=ignored tools.forced_not_called"),
     "long-history-rejected": Effect("tools.long_conversation=rejected"),
 }

@@ -2,7 +2,10 @@
 
 import pytest
 
+from tests.contracts.plants import changing_requests
+from tests.support.contracts import check
 from tests.support.endpoints import endpoint
+from wirecheck.hosting.server import running
 from wirecheck.probes.workload.conversation import Conversation
 from wirecheck.probes.workload.kinds import kinds_in
 from wirecheck.wire.reading import Api
@@ -27,6 +30,65 @@ def result_of(identifier, *faults, **mock_options):
 def test_a_long_conversation_names_the_first_round_that_fails(fault, verdict, first):
     result = result_of(LONG, fault)
     assert (result.verdict, result.facts["round"]) == (verdict, first)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "mode", "words"),
+    [
+        ("system-dropped-in-long-history", "anthropic", "the system message is dropped"),
+        ("late-task-replaced", "responses", "the user's task is dropped"),
+        ("old-arguments-cleared", "responses", "the input of the call of round 1 is dropped"),
+        ("late-results-swapped", "chat", "round 3 reaches the model in the place of the result of round 2"),
+        ("late-calls-stop", "chat", "no longer forces a call"),
+    ],
+)
+def test_a_long_conversation_names_what_is_lost_late(fault, mode, words):
+    result = result_of(f"tools.long_conversation@{mode}", fault)
+    assert words in result.summary
+    assert result.facts["round"] == 11
+
+
+def without_late_instructions(body):
+    if len(body.get("input", ())) > 22:
+        body.pop("instructions", None)
+
+
+@pytest.mark.slow
+def test_instructions_are_followed_apart_from_the_system_message():
+    identifier = "tools.long_conversation@responses"
+    with running(changing_requests(without_late_instructions)) as url:
+        assert "`instructions` is dropped" in check(url, only=(identifier,)).result(identifier).summary
+
+
+@pytest.mark.slow
+def test_what_a_short_conversation_loses_too_is_named_as_not_tested():
+    result = result_of(LONG, "system-dropped")
+    assert result.verdict == "honoured"
+    assert result.facts["not_tested"] == ["whether the system message reaches the model late in a long conversation"]
+
+
+@pytest.mark.slow
+def test_a_model_that_stops_calling_is_no_fault_where_no_call_is_ever_forced():
+    assert result_of(LONG, "late-calls-stop", "tool-choice-required-ignored").reason == "rounds_end_early"
+
+
+def joins_dictated_lines(body):
+    for message in body.get("messages", ()):
+        if isinstance(message.get("content"), str):
+            message["content"] = message["content"].replace("\n", " ")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("faults", [(), ("no-usage",)])
+def test_lines_that_the_model_itself_joins_are_no_fault(faults):
+    with running(changing_requests(joins_dictated_lines, *faults)) as url:
+        assert check(url, only=("tools.custom@chat",)).result("tools.custom@chat").reason == "lines_not_copied"
+
+
+@pytest.mark.slow
+def test_joined_lines_are_found_without_counts():
+    assert result_of("tools.custom@chat", "custom-input-lines-joined", "no-usage").reason == "text_damaged"
 
 
 @pytest.mark.slow

@@ -245,6 +245,44 @@ fault(
     f"Only the last {_RESULTS_KEPT} tool results reach the model, and a placeholder for each other.",
     on_job(_clears_old_results, GENERATING),
 )
+
+
+def _late(name: str, what: str) -> Callable[[Callable[[Job], None]], object]:
+    def declare(change: Callable[[Job], None]) -> object:
+        hook = on_job(lambda job: change(job) if len(_results(job)) > _RESULTS_KEPT else None, GENERATING)
+        return fault(name, f"After {_RESULTS_KEPT} tool results, {what}.", hook)
+
+    return declare
+
+
+@_late("system-dropped-in-long-history", "the system message and the instructions are dropped")
+def _(job: Job) -> None:
+    job.turns = [turn for turn in job.turns if not turn.instructs]
+
+
+@_late("late-task-replaced", "the user's first message is replaced")
+def _(job: Job) -> None:
+    for turn in [each for each in job.turns if each.role == "user"][:1]:
+        turn.text = "Go on."
+
+
+@_late("old-arguments-cleared", "the older calls lose their arguments")
+def _(job: Job) -> None:
+    for made in [each for turn in job.turns for each in turn.calls][:-_RESULTS_KEPT]:
+        made.fragments = ["{}"]
+
+
+@_late("late-results-swapped", "the second and the third change places")
+def _(job: Job) -> None:
+    second, third = _results(job)[1:3]
+    second.text, third.text = third.text, second.text
+
+
+@_late("late-calls-stop", "no tool is called, even if a call is forced")
+def _(job: Job) -> None:
+    job.tool_choice = "none"
+
+
 fault(
     "long-history-rejected",
     f"Refuses a history with more than {_MOST_ROUNDS} rounds of tool calls.",

@@ -91,7 +91,9 @@ def recall(turns: list[Turn]) -> str:
         if not (sentence in asked or sentence.endswith("?") or _ORDER.match(sentence))
     }
     best = max(scores.values(), default=0)
-    closest = [sentence for sentence, score in scores.items() if score == best > 0][-4:]
+    closest = [sentence for sentence, score in scores.items() if score == best > 0]
+    if "all" not in known:
+        closest = closest[-4:]
     return " ".join(word for word in " ".join(closest).split() if word.strip(".,:;!").lower() not in known)
 
 

@@ -177,7 +177,8 @@ async def custom(trial: Trial) -> Outcome:
 )
 async def kinds(trial: Trial) -> Outcome:
     """Offer one tool of the kind, dictate its input, and test the delivery of its result, and of a custom call's
-    own input. Nothing is run, and no hosted tool is offered. Computer use and Anthropic's memory tool are not tested."""
+    own input. Nothing is run, and no hosted tool is offered. Computer use and Anthropic's memory tool are not
+    tested."""
     kind = KINDS[trial.part]
     if trial.part == "custom":
         called = await trial.needs(working(custom))

@@ -1,19 +1,19 @@
 """Twenty tool rounds, and the first at which something is lost or refused. They fit a window of 2,048 tokens."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Spend, Tier, feature, working
 from wirecheck.experiment.outcome import Concluded, Outcome, honoured, inconclusive, skipped
-from wirecheck.experiment.prompts import FILLER, HELLO, assistant, padding, user
+from wirecheck.experiment.prompts import HELLO, padding, user
 from wirecheck.experiment.trial import Trial
+from wirecheck.probes.tools.history import History, Part, history_up_to, parts_arrive, results_in_order
 from wirecheck.probes.tools.kit import a_call, unusable
-from wirecheck.probes.tools.loop import answered, can_be_answered, each_round, round_lost, so_many_rounds
+from wirecheck.probes.tools.loop import can_be_answered, each_round, round_lost, so_many_rounds
 from wirecheck.probes.tools.rounds import round_trip
-from wirecheck.probes.witness.arrival import SHORTEST, TextEnd, marked_text
-from wirecheck.probes.witness.conversation import MarkedConversation, each_text_arrives
-from wirecheck.wire.prompt import Message
+from wirecheck.probes.witness.counting import mark_tokens
 from wirecheck.wire.size import likely_tokens
 from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import Verdict
@@ -27,17 +27,18 @@ _ONE_MORE_ROUND = 200
     "tools.long_conversation",
     "Does a conversation of twenty tool rounds work, built from the server's own replies?",
     so_many_rounds("twenty or more tool rounds", ROUNDS),
-    impact="An agent fails in the middle of a long task, or forgets what its first tools returned.",
+    impact="An agent fails in the middle of a long task, or forgets its orders, its task or what its tools did.",
     remedy="Sum the history up yourself, before the round that the result names.",
     fix="Accept a history of any length that fits the window, and put all of it into the prompt.",
     needs=(working(round_trip),),
     tier=Tier.DEEP,
-    likely=Spend(30, 11_500, 270),
+    likely=Spend(33, 14_500, 400),
 )
 async def long_conversation(trial: Trial) -> Outcome:
-    """Go on as in tools.conversation. The input count must grow with each round. Then mark every result, and ask for
-    code words in four of them. If one is lost, halving finds the first round at which that happens. A failure that a
-    plain prompt of the same size has too belongs to the window."""
+    """Go on as in tools.conversation. The input count must grow with each round, and a forced call must come. Then mark
+    the system message, `instructions`, the task, each call's arguments and each result, and ask for code words in
+    some. The model also lists a word from each result, which shows their order. If something is lost, halving finds the
+    first round at which that happens. A failure that a plain prompt of the same size has too belongs to the window."""
     replies = [(await trial.needs(a_call)).reply]
     try:
         outcome = await _held(trial, replies)
@@ -58,7 +59,7 @@ def _in_round(outcome: Outcome, number: int) -> Outcome:
 
 async def _held(trial: Trial, replies: list[Reply]) -> Outcome:
     """Adds each reply to the list as it comes."""
-    async for reply in each_round(trial, replies[0], ROUNDS):
+    async for reply in each_round(trial, replies[0], ROUNDS, insists=True):
         number = len(replies)
         if lost := await round_lost(trial, reply, replies[-1], number):
             return replace(lost, facts=lost.facts | {"round": number})
@@ -66,55 +67,57 @@ async def _held(trial: Trial, replies: list[Reply]) -> Outcome:
             return _in_round(problem, number)
         replies.append(reply)
     rounds = len(replies) - 1
-    outcome = await _results_arrive(trial, replies[:rounds])
-    if _is_fault(outcome):
-        return await _earliest(trial, replies[:rounds], outcome)
+    history = await history_up_to(trial, replies[rounds - 1])
+    results = partial(parts_arrive, trial, parts=[Part.RESULTS])
+    if _is_fault(outcome := await results(history)):
+        return await _earliest(results, history, outcome)
+    untested: list[str] = []
+    if lost := await _other_part_lost(trial, history, untested):
+        return lost
+    if _is_fault(order := await results_in_order(trial, history)):
+        return await _earliest(partial(results_in_order, trial), history, order)
     if rounds < ROUNDS:
         return inconclusive("rounds_end_early", replies[-1], rounds=rounds)
     if not outcome.verdict.decided:
         return outcome
-    return honoured("long_rounds_work", replies[-1], *outcome.deciding, rounds=rounds)
+    if not order.verdict.decided:
+        untested.append("whether the results of a long conversation keep their order")
+    outcome = honoured("long_rounds_work", replies[-1], *outcome.deciding, rounds=rounds)
+    return replace(outcome, facts=outcome.facts | {"not_tested": untested}) if untested else outcome
 
 
-async def _earliest(trial: Trial, calls: list[Reply], failure: Outcome) -> Outcome:
-    works, fails = 0, len(calls)
+async def _other_part_lost(trial: Trial, history: History, untested: list[str]) -> Outcome | None:
+    """Adds to the list what it cannot decide. What the shortest conversation loses too is another probe's matter."""
+    parts = [Part.SYSTEM, Part.TASK]
+    if "instructions" not in trial.mode.dialect.lacks:
+        parts.append(Part.INSTRUCTIONS)
+    unseen = []
+    if await trial.fixture(mark_tokens):
+        parts.append(Part.ARGUMENTS)
+    else:
+        unseen.append(Part.ARGUMENTS)
+    if (await parts_arrive(trial, history, parts)).verdict is not Verdict.HONOURED:
+        for part in parts:
+            alone = partial(parts_arrive, trial, parts=[part])
+            outcome, shortest = await alone(history), history.up_to(1 if part is Part.ARGUMENTS else 0)
+            if _is_fault(outcome) and (await alone(shortest)).verdict is Verdict.HONOURED:
+                return await _earliest(alone, history, outcome)
+            if outcome.verdict is not Verdict.HONOURED:
+                unseen.append(part)
+    names = ("the input of old calls" if part is Part.ARGUMENTS else part for part in unseen)
+    untested += [f"whether {name} reaches the model late in a long conversation" for name in names]
+    return None
+
+
+async def _earliest(test: Callable[[History], Awaitable[Outcome]], history: History, failure: Outcome) -> Outcome:
+    works, fails = 0, len(history.starts)
     while fails - works > 1:
         middle = (works + fails) // 2
-        if _is_fault(outcome := await _results_arrive(trial, calls[:middle])):
+        if _is_fault(outcome := await test(history.up_to(middle))):
             fails, failure = middle, outcome
         else:
             works = middle
     return _in_round(failure, fails)
-
-
-async def _results_arrive(trial: Trial, calls: list[Reply]) -> Outcome:
-    """Judges the conversation up to the results of the last of these replies."""
-    prompt = answered(calls[-1])
-    history = [*prompt.messages, assistant(FILLER)]
-    round_of = {at: _calling_turns(history[:at]) for at, message in enumerate(history) if message.role == "tool"}
-    places = [*round_of]
-
-    def messages(notes: Mapping[int, str], marked: Collection[int]) -> list[Message]:
-        written = [*history]
-        for at in places:
-            marks = (TextEnd.START, TextEnd.END) if at in marked else ()
-            written[at] = replace(history[at], content=marked_text(SHORTEST, marks, last=notes.get(at, "")))
-        return written
-
-    if any(message.vendor for message in history) and trial.calibration.thinking:
-        # A signature may be bound to all that came before it. Reasoning need not go back once its turn has ended.
-        changed = await trial.cheap([*messages({}, ()), user(HELLO)], tools=prompt.tools)
-        if (await replace(trial, evidence={}).ask(changed, control=True)).failure:
-            history = [replace(message, vendor={}) for message in history]
-    spread = dict.fromkeys(places[third * (len(places) - 1) // 3] for third in range(4))
-    talk = MarkedConversation(
-        [places], [*spread], messages, lambda at: f"the result of round {round_of[at]}", prompt.tools
-    )
-    return await each_text_arrives(trial, talk)
-
-
-def _calling_turns(messages: list[Message]) -> int:
-    return sum(1 for message in messages if message.calls)
 
 
 async def _no_room(trial: Trial, last: Reply) -> Outcome | None:

@@ -4,10 +4,12 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from wirecheck.experiment.calls import Reply
-from wirecheck.experiment.outcome import Outcome, ignored
+from wirecheck.experiment.declaration import working
+from wirecheck.experiment.outcome import Concluded, Outcome, ignored
 from wirecheck.experiment.prompts import NOTE, NOTE_WEIGHT, user
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import Use
+from wirecheck.probes.tools.choice import choice_required
 from wirecheck.probes.tools.kit import has_whole_calls
 from wirecheck.probes.tools.rounds import with_round
 from wirecheck.probes.witness.counting import counts_are_real
@@ -43,9 +45,9 @@ async def sent_back(trial: Trial, prompt: Prompt, last: Reply) -> Reply:
     return await trial.treat(prompt, control=prompt.but(messages=last.prompt.messages))
 
 
-async def each_round(trial: Trial, last: Reply, count: int) -> AsyncIterator[Reply]:
+async def each_round(trial: Trial, last: Reply, count: int, *, insists: bool = False) -> AsyncIterator[Reply]:
     """Yields the reply to each round's results. The next call is forced, or else asked for. It ends early after a
-    reply that has none."""
+    reply that has none. `insists` makes it a fault if a server that can force a call no longer does."""
     can_force = True
     for _ in range(count):
         if not can_be_answered(last):
@@ -53,12 +55,29 @@ async def each_round(trial: Trial, last: Reply, count: int) -> AsyncIterator[Rep
         prompt = answered(last)
         if can_force:
             forced = await trial.ask(prompt.but(tool_choice="required"))
+            if insists and _is_prose(forced):
+                forced = await _insisted(trial, forced)
             if not forced.failure and has_whole_calls(forced):
                 yield (last := forced)
                 continue
             del trial.evidence[forced.position]
             can_force = not forced.failure and bool(forced.calls or forced.ran_out)
         yield (last := await _invited(trial, prompt, last))
+
+
+def _is_prose(reply: Reply) -> bool:
+    return not (reply.failure or reply.calls or reply.ran_out)
+
+
+async def _insisted(trial: Trial, forced: Reply) -> Reply:
+    """A model may stop calling where the server never forces it. So the server must have forced a call against the
+    model's will, in tools.choice_required."""
+    if not (shown := await trial.has(working(choice_required))):
+        return forced
+    again = await trial.ask(forced.prompt, 1)
+    if _is_prose(again):
+        raise Concluded(ignored("forcing_ends", forced, again, shown.deciding[0], text=forced.text))
+    return again
 
 
 async def _invited(trial: Trial, prompt: Prompt, last: Reply) -> Reply:

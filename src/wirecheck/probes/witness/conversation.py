@@ -11,7 +11,7 @@ from typing import Generic
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured, ignored
 from wirecheck.experiment.prompts import user
-from wirecheck.experiment.trial import Trial
+from wirecheck.experiment.trial import SHORT, Trial
 from wirecheck.probes.witness.arrival import Arrival, ArrivalTest, arrival_of
 from wirecheck.probes.witness.counting import mark_tokens
 from wirecheck.probes.witness.delivery import answered_delivery
@@ -32,6 +32,11 @@ class MarkedConversation(Generic[Place]):
     """Writes it up to the question, with these notes, and with marks on these texts."""
     what: Callable[[Place], str]
     tools: tuple[Tool, ...] = ()
+    instructions: Callable[[Mapping[Place, str], Collection[Place]], str | None] = lambda notes, marked: None
+
+    def prompt(self, trial: Trial, words: CodeWords[Place], marked: Collection[Place], limit: int = SHORT) -> Prompt:
+        messages = [*self.messages(words.notes, marked), user(words.question)]
+        return trial.prompt(messages, limit, tools=self.tools, instructions=self.instructions(words.notes, marked))
 
 
 async def each_text_arrives(trial: Trial, talk: MarkedConversation[Place]) -> Outcome:
@@ -45,8 +50,7 @@ async def _witnessed(trial: Trial, talk: MarkedConversation[Place]) -> Outcome:
     words, every = CodeWords(talk.with_words), tuple(text for kind in talk.kinds for text in kind)
 
     def written(marked: Collection[Place]) -> Prompt:
-        messages = [*talk.messages(words.notes, marked), user(words.question)]
-        return trial.prompt(messages, _ANSWER_TOKENS, tools=talk.tools)
+        return talk.prompt(trial, words, marked, _ANSWER_TOKENS)
 
     async def counted(marked: Collection[Place]) -> Reply:
         ask = trial.observe if marked else trial.control
@@ -73,8 +77,7 @@ async def _witnessed(trial: Trial, talk: MarkedConversation[Place]) -> Outcome:
     found = []
     for text in unsaid:
         # A model may forget one word of four, so the text gets an experiment of its own.
-        word = CodeWords([text])
-        alone = trial.prompt([*talk.messages(word.notes, ()), user(word.question)], tools=talk.tools)
+        alone = talk.prompt(trial, CodeWords([text]), ())
         own = await answered_delivery(trial, alone, by_count=bool(each))
         own = replace(own, facts=own.facts | {"what": f"the end of {talk.what(text)}"})
         if own.verdict is not Verdict.HONOURED and own.verdict.decided:
