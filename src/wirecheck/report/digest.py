@@ -150,6 +150,8 @@ class Digest:
             return "The run tested what its contract needs, and no more."
         tried = (entry for entry in self.unfolded if entry.id in PROBES)
         decided = sum(any(Verdict(each.word).decided for each in entry.family) for entry in tried)
+        if not decided and self.problems:
+            return f"The run decided none of the {len(PROBES)} probes, but its rules read the replies."
         if not decided:
             return f"Nothing was tested: the run decided none of the {len(PROBES)} probes."
         where = f", {in_modes(self.modes)}" if self.modes else ""

@@ -208,8 +208,10 @@ async def _input_lost(trial: Trial, asked: Prompt, call: ToolCall) -> Outcome | 
     turns = Prompt(trial.use.add(asked.but(messages=())).messages).reworded(NOTE, FILLER).reworded(call.arguments, NOTE)
     prompt = await trial.cheaply(asked.but(messages=(*asked.messages, *turns.messages)))
     outcome = await counted_delivery(trial, prompt)
-    is_lost = outcome.verdict in (Verdict.IGNORED, Verdict.ALTERED)
-    return outcome if is_lost and await trial.has(working(several_rounds, "arguments")) else None
+    if outcome.verdict not in (Verdict.IGNORED, Verdict.ALTERED):
+        return None
+    of_functions = await trial.has(working(several_rounds, "arguments"))
+    return outcome if of_functions else None
 
 
 @feature(
