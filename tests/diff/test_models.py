@@ -232,9 +232,7 @@ def test_a_run_without_a_fingerprint_is_not_compared():
     for before, after, why in ((released, wider, "the reference lacks"), (narrow, narrow, "both runs lack")):
         diff = diff_runs(before, after)
         assert (diff.model.state, diff.counts.state, diff.exit_status) == ("not_compared", "not_compared", 0)
-        assert ChangeReport(diff, 0).likeness == [
-            f"The model and the input counts were not compared, since {why} a fingerprint."
-        ]
+        assert ChangeReport(diff, 0).likeness[0].endswith(f"not compared, since {why} a fingerprint.")
     assert diff_runs(run_of(), run_of("no-usage")).counts.state == "not_compared"
 
 
@@ -243,7 +241,7 @@ def test_a_contract_keeps_a_fingerprint_unless_the_run_is_narrowed(tmp_path):
     contract = contract_of(tmp_path, APP)
     with mock() as url:
         run = check(url, contract)
-        assert fingerprint_of(run).answers and run.cost.requests <= 14
+        assert fingerprint_of(run).answers and run.cost.requests <= 24
         for options in ({"quick": True}, {"only": ("endpoint.chat",)}, {"skip": ONLY}):
             assert not fingerprint_of(check(url, contract, **options)).positions
         assert not fingerprint_of(check(url, contract_of(tmp_path, "rows: [probe: embeddings.basic]"))).positions
@@ -253,7 +251,7 @@ def test_a_contract_keeps_a_fingerprint_unless_the_run_is_narrowed(tmp_path):
 @pytest.mark.parametrize(
     ("faults", "status", "state", "said"),
     [
-        ((), 0, "no_difference_seen", "No difference was seen in the model, by its logprobs. A shift of 8%"),
+        ((), 0, "no_difference_seen", "A change would have been seen if 8 of 100 answers began with another word"),
         (("other-weights",), 1, "differs", "The model differs from this reference"),
     ],
 )
@@ -280,6 +278,17 @@ def test_each_format_says_what_was_seen(tmp_path, way, faults, status, state, sa
     saved = json.loads(files["json"].read_text())
     [compared] = saved.get("runs", [saved])[-1]["judgement"]["fingerprints"]
     assert (compared["reference"], compared["model"]["state"]) == (None if way == "baseline" else "old", state)
+
+
+@pytest.mark.slow
+def test_a_run_with_another_model_does_not_say_that_it_found_no_fault(tmp_path):
+    given = ["--model", "mock-1", "--only", *ONLY]
+    with mock() as old, mock("other-weights") as new:
+        assert "Found no fault" in words(wirecheck("check", old, *given, "--json", tmp_path / "old.json"))
+        result = wirecheck("check", new, *given, "--baseline", tmp_path / "old.json")
+    assert result.exit_code == 1
+    assert "Found no fault" not in words(result)
+    assert words(result).endswith("the model differs from this reference")
 
 
 @pytest.mark.slow

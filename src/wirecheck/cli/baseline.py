@@ -66,7 +66,7 @@ class Baseline:
 
 
 def after_comparing(runs: Sequence["LabelledRun"], reports: Mapping[str, "ChangeReport"]) -> list["LabelledRun"]:
-    """The runs, with verdicts that say what their baselines have shown of the embedding space."""
+    """The runs, with verdicts that say what their baselines have shown: a regression, and the embedding space."""
     from wirecheck.contracts.embedding_space import with_space_compared
     from wirecheck.diff.spaces import Space
 
@@ -76,6 +76,8 @@ def after_comparing(runs: Sequence["LabelledRun"], reports: Mapping[str, "Change
         if diff and diff.embedding_space not in (None, Space.NOT_COMPARED):
             fits = not any(change.kind == "space" for change in diff.regressions)
             judgement = with_space_compared(judgement, is_same=fits)
+        if diff and diff.regressions:
+            judgement = replace(judgement, has_regressed=True)
         updated.append((name, run, judgement))
     return updated
 

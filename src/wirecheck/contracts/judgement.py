@@ -138,6 +138,8 @@ class Judgement:
     """The user chose no contract."""
     not_tested: tuple[NotTested, ...] = ()
     """What the contract leaves out, what its probes could not test on this server, and what passed undecided."""
+    has_regressed: bool = False
+    """The run is worse than its baseline. That has no part in `state`."""
 
     @property
     def exit_status(self) -> int:

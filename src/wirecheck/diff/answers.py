@@ -5,12 +5,13 @@ benchmarks/models.py measures how often these thresholds raise an alarm, and wha
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from random import Random
 from statistics import fmean
 
 from wirecheck.diff.likeness import Likeness, Method, ModelComparison
-from wirecheck.probes.witness.answers import QUESTIONS, Answers, Chances, shift
+from wirecheck.probes.witness.answers import GREEDY_REPEATS, QUESTIONS, Answers, Chances, Way, chance_of, shift
 
 Texts = Mapping[str, Sequence[str]]
 """The answers to each question."""
@@ -19,6 +20,7 @@ _LEAST_SHIFT = 0.08
 """Below this lies what other hardware, or another date in a template, can do."""
 _MARGIN_OVER_NOISE = 2
 _FAR, _FEWEST_FAR = 0.25, 2
+_FEWEST_QUESTIONS = 3
 _DRAWS, _MOST_AS_EXTREME = 3_000, 5
 """Chance then raises an alarm 1 time in 500."""
 _STRAY = 0.05
@@ -30,7 +32,50 @@ _NEW_WORD = "\0"
 
 
 def compare_answers(old: Answers, new: Answers) -> ModelComparison:
-    """Each side has steady logprobs, or samples."""
+    """Each side has steady logprobs, or samples. A kind of request is compared only with the same kind."""
+    main = Way.STREAMED if Way.UNSTREAMED not in new.by_way else Way.UNSTREAMED
+    found = replace(_compare_main(old, new), ways=(main,))
+    if found.state is not Likeness.NO_DIFFERENCE_SEEN or found.method is not Method.LOGPROBS:
+        return found
+    for way in Way:
+        if way is not main and way in old.by_way and way in new.by_way:
+            other = _by_likeliest(old, new) if way is Way.WITHOUT_LOGPROBS else _by_single_replies(old, new, way)
+            if other and other.state is Likeness.DIFFERS:
+                return replace(other, ways=(way,), is_partial=True)
+            if other:
+                detectable = max(found.detectable or 0, other.detectable or 0)
+                found = replace(found, ways=(*found.ways, way), detectable=detectable)
+    return found
+
+
+def _by_single_replies(old: Answers, new: Answers, way: Way) -> ModelComparison | None:
+    """One reply on each side is less sure than two, so the noise counts double."""
+    before, after = old.by_way[way].chances, new.by_way[way].chances
+    shifts = [shift(before[each][0], after[each][0]) for each in QUESTIONS if before[each] and after[each]]
+    if len(shifts) < _FEWEST_QUESTIONS:
+        return None
+    return _held_to_noise(fmean(shifts), old.noise + new.noise)
+
+
+def _by_likeliest(old: Answers, new: Answers) -> ModelComparison | None:
+    """The reference shows for which questions temperature 0 gives the likeliest token, as a penalty may prevent."""
+    known = [_gives_likeliest(new, question) for question in QUESTIONS if _gives_likeliest(old, question)]
+    if known.count(False) >= _FEWEST_FAR:
+        return ModelComparison(Likeness.DIFFERS, Method.LIKELIEST, known.count(False) / len(QUESTIONS))
+    if known.count(True) >= _FEWEST_QUESTIONS:
+        return ModelComparison(Likeness.NO_DIFFERENCE_SEEN, Method.LIKELIEST)
+    return None
+
+
+def _gives_likeliest(answers: Answers, question: str) -> bool | None:
+    """None where the answers are missing, or look sampled."""
+    texts = answers.by_way[Way.WITHOUT_LOGPROBS].texts[question]
+    if texts and all(answers.is_likeliest(question, text) for text in texts):
+        return True
+    return False if len(texts) >= GREEDY_REPEATS and len({_traits(text)[0] for text in texts}) == 1 else None
+
+
+def _compare_main(old: Answers, new: Answers) -> ModelComparison:
     if old.has_steady_logprobs and new.has_steady_logprobs:
         return _by_logprobs(old, new)
     if old.has_steady_logprobs and new.has_logprobs and (partly := _partly_far(old, new)):
@@ -47,7 +92,10 @@ def compare_answers(old: Answers, new: Answers) -> ModelComparison:
 def _by_logprobs(old: Answers, new: Answers) -> ModelComparison:
     pairs = (product(old.chances[question], new.chances[question]) for question in QUESTIONS)
     seen = fmean(fmean(shift(*pair) for pair in each) for each in pairs)
-    noise = (old.noise + new.noise) / 2
+    return _held_to_noise(seen, (old.noise + new.noise) / 2)
+
+
+def _held_to_noise(seen: float, noise: float) -> ModelComparison:
     allowed = _LEAST_SHIFT + _MARGIN_OVER_NOISE * noise
     state = Likeness.DIFFERS if seen > allowed else Likeness.NO_DIFFERENCE_SEEN
     return ModelComparison(state, Method.LOGPROBS, round(seen, 3), round(allowed + noise, 3))
@@ -118,15 +166,10 @@ def _unlikely_under(scored: Answers) -> Callable[[Texts], bool]:
 
     def are_unlikely(texts: Texts) -> bool:
         random, sizes = Random(0), Counter({question: len(texts[question]) for question in QUESTIONS})
-        seen = sum(_chance_of(text, chances[question]) for question in QUESTIONS for text in texts[question])
+        seen = sum(chance_of(text, chances[question]) for question in QUESTIONS for text in texts[question])
         return _is_beyond_chance(-seen, lambda: -sum(_drawn(chances[each], random) for each in sizes.elements()))
 
     return are_unlikely
-
-
-def _chance_of(text: str, chances: Chances) -> float:
-    """The text does not show where its first token ends, so the likeliest that fits is taken."""
-    return max((chance for token, chance in chances.items() if text.startswith(token)), default=0.0)
 
 
 def _drawn(chances: Chances, random: Random) -> float:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from wirecheck.probes.witness.answers import Way
+
 
 class Likeness(StrEnum):
     """Declared worst first."""
@@ -19,6 +21,8 @@ class Method(StrEnum):
     SAMPLES = "samples"
     SAMPLES_AND_LOGPROBS = "samples_and_logprobs"
     """One run has only samples, and the other only logprobs."""
+    LIKELIEST = "likeliest"
+    """Answers at temperature 0 are not the ones that the logprobs make likeliest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,32 @@ class ModelComparison:
     detectable: float | None = None
     """The least share that would have been seen."""
     why_not: str = ""
+    ways: tuple[Way, ...] = ()
+    """The kinds of request that were compared. If only one kind differs, it is that one."""
+    is_partial: bool = False
+    """Whether it differs only in that kind."""
+
+
+class RequestKind(StrEnum):
+    TOOLS = "tools"
+    HISTORY = "history"
+    STREAM = "stream"
+
+
+@dataclass(frozen=True, slots=True)
+class SharedCounts:
+    """The input or the output counts of the requests that both runs sent."""
+
+    state: Likeness
+    requests: int = 0
+    """How many were compared."""
+    kinds: tuple[RequestKind, ...] = ()
+    """Those that some of them have. Where counts rose, those that all such requests have."""
+    risen: int = 0
+    before: int = 0
+    after: int = 0
+    """The tokens of the requests whose counts rose, in each run."""
+    why_not: str = ""
 
 
 class CountChange(StrEnum):
@@ -38,6 +68,8 @@ class CountChange(StrEnum):
     TOKENIZER = "tokenizer"
     BASE = "base"
     """The same tokenizer, and a prompt of another size."""
+    REQUESTS = "requests"
+    """Other requests than the fixed texts count more."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,3 +83,7 @@ class CountComparison:
     detectable: float | None = None
     """The least padding that would have been seen, as a share."""
     why_not: str = ""
+    inputs: SharedCounts | None = None
+    """None where the fixed texts already show that every count has changed."""
+    outputs: SharedCounts | None = None
+    """It has no part in `state`."""

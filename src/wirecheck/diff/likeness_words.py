@@ -1,21 +1,46 @@
 """The comparison of two fingerprints, in words. They say what was seen, and never which model it is."""
 
 import math
+from collections.abc import Iterable
 
-from wirecheck.diff.likeness import CountChange, CountComparison, Likeness, Method, ModelComparison
+from wirecheck.diff.likeness import (
+    CountChange,
+    CountComparison,
+    Likeness,
+    Method,
+    ModelComparison,
+    RequestKind,
+    SharedCounts,
+)
+from wirecheck.diff.shared_counts import INPUT_SHARE, TEMPLATE_CHANGE
+from wirecheck.probes.witness.answers import Way
 from wirecheck.wire.text import counted
+
+_WAYS = {
+    Way.UNSTREAMED: "without a stream",
+    Way.STREAMED: "in a stream",
+    Way.WITH_TOOL: "with tools",
+    Way.WITHOUT_LOGPROBS: "without logprobs",
+}
+_KINDS = {RequestKind.TOOLS: "with tools", RequestKind.HISTORY: "with earlier turns", RequestKind.STREAM: "in a stream"}
 
 
 def likeness_in_words(model: ModelComparison, counts: CountComparison) -> list[tuple[Likeness, str]]:
-    if model.why_not and model.why_not == counts.why_not:
-        return [(model.state, f"The model and the input counts were not compared, since {model.why_not}.")]
-    return [(model.state, model_in_words(model, counts)), (counts.state, counts_in_words(counts))]
+    if model.why_not and model.why_not == counts.why_not and not (counts.inputs and counts.inputs.requests):
+        return [(model.state, f"The model and the token counts were not compared, since {model.why_not}.")]
+    said = [(model.state, model_in_words(model, counts)), (counts.state, counts_in_words(counts))]
+    return [*said, (counts.outputs.state, outputs_in_words(counts.outputs))] if counts.outputs else said
 
 
 def model_in_words(found: ModelComparison, counts: CountComparison) -> str:
     if found.state is Likeness.NOT_COMPARED:
         return f"The model was not compared, since {found.why_not}."
     if found.state is Likeness.DIFFERS:
+        if found.is_partial:
+            return (
+                f"The model differs from this reference in requests {_WAYS[found.ways[0]]}: {_seen(found)}. "
+                "Perhaps such requests go to another model, or get another prompt."
+            )
         if counts.change is CountChange.BASE:
             causes = "The prompt has another size too, and that alone can do this."
         elif found.method in (Method.SAMPLES, Method.SAMPLES_AND_LOGPROBS):
@@ -24,21 +49,24 @@ def model_in_words(found: ModelComparison, counts: CountComparison) -> str:
             causes = "Other weights or another prompt can do this, and so can other hardware or batching."
         return f"The model differs from this reference: {_seen(found)}. {causes}"
     # It is rounded up, so that it promises no more than was measured.
-    least = f"{math.ceil(round(100 * (found.detectable or 1), 1))}%"
+    least = math.ceil(round(100 * (found.detectable or 1), 1))
+    unseen = [way for way in Way if way not in found.ways]
     if found.method is Method.LOGPROBS:
-        return (
-            "No difference was seen in the model, by its logprobs. "
-            f"A shift of {least} of the first token's probability would have been seen."
-        )
-    return (
-        "No difference was seen in the model, by sampled answers. "
-        f"Only a large change would have been seen, such as a new word in {least} of the answers."
-    )
+        size = f"A change would have been seen if {least} of 100 answers began with another word"
+        size += "; without logprobs, only a large one." if Way.WITHOUT_LOGPROBS in found.ways else "."
+    else:
+        unseen.remove(Way.WITHOUT_LOGPROBS)
+        size = f"Only a large change would have been seen, as if {least} of 100 answers began with a new word."
+    asked = _listed((_WAYS[way] for way in found.ways), "and")
+    gap = f" Requests {_listed((_WAYS[way] for way in unseen), 'or')} were not compared." if unseen else ""
+    return f"No difference was seen in the model, for short questions asked {asked}. {size}{gap}"
 
 
 def _seen(found: ModelComparison) -> str:
     if found.method is Method.LOGPROBS:
-        return f"for fixed questions, {found.seen:.0%} of the first token's probability has moved to other tokens"
+        return f"by its logprobs, {100 * (found.seen or 0):.0f} of 100 answers would begin with another word"
+    if found.method is Method.LIKELIEST:
+        return "it gives other answers to fixed questions than with logprobs"
     if found.method is Method.SOME_LOGPROBS:
         return f"in {found.seen:.0%} of the replies to fixed questions, the logprobs are far from the reference's"
     if found.method is Method.SAMPLES:
@@ -47,11 +75,22 @@ def _seen(found: ModelComparison) -> str:
 
 
 def counts_in_words(found: CountComparison) -> str:
+    shared = found.inputs
+    if shared and found.change is CountChange.REQUESTS:
+        return (
+            f"The input counts differ from this reference: {_rise(shared, 'requests that both runs sent')} "
+            "Padding, a hidden prompt or another template can do this."
+        )
+    if shared and shared.requests and found.state is not Likeness.DIFFERS:
+        return (
+            f"No difference was seen in the input counts of {counted(shared.requests, 'request')} that both runs sent: "
+            f"none rose by over {TEMPLATE_CHANGE} tokens and {INPUT_SHARE:.0%}.{_gap(shared)}"
+        )
     if found.state is Likeness.NOT_COMPARED:
         return f"The input counts were not compared, since {found.why_not}."
     if found.state is Likeness.NO_DIFFERENCE_SEEN:
-        least = math.ceil(100 * (found.detectable or 1))
-        return f"No difference was seen in the input counts of short texts. Padding of {least}% would have been seen."
+        others = f" Other requests were not compared, since {shared.why_not}." if shared else ""
+        return f"No difference was seen in the input counts of a few short texts.{others}"
     opening, added = "The input counts differ from this reference", found.added or 0
     size = f"each prompt has {counted(abs(added), 'token')} {'more' if added > 0 else 'fewer'}"
     if found.change is CountChange.BASE:
@@ -63,3 +102,29 @@ def counts_in_words(found: CountComparison) -> str:
         )
     factor = f"{opening}: every fixed text counts {found.factor:.2f} times as much, which a tokenizer does not explain."
     return f"{factor} Beside that, {size}." if abs(added) > 2 else factor
+
+
+def outputs_in_words(found: SharedCounts) -> str:
+    if found.state is Likeness.NOT_COMPARED:
+        return f"The output counts were not compared, since {found.why_not}."
+    if found.state is Likeness.DIFFERS:
+        return (
+            f"The output counts differ from this reference: {_rise(found, 'replies with the same text')} "
+            "Padding or hidden thinking can do this."
+        )
+    return f"No difference was seen in the output counts of {found.requests:,} replies with the same text.{_gap(found)}"
+
+
+def _rise(found: SharedCounts, what: str) -> str:
+    kinds = f", each {_listed((_KINDS[kind] for kind in found.kinds), 'and')}," if found.kinds else ""
+    return f"{found.risen:,} of {found.requests:,} {what}{kinds} rose from {found.before:,} to {found.after:,} tokens."
+
+
+def _gap(found: SharedCounts) -> str:
+    unseen = [words for kind, words in _KINDS.items() if kind not in found.kinds]
+    return f" Requests {_listed(unseen, 'or')} were not compared." if unseen else ""
+
+
+def _listed(words: Iterable[str], joint: str) -> str:
+    *first, last = words
+    return f"{', '.join(first)} {joint} {last}" if first else last

@@ -3,7 +3,7 @@
 A run's fingerprint is in its exchanges, as that of its embedding space is: the replies to the probe's fixed texts.
 """
 
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Collection, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -11,21 +11,20 @@ from wirecheck.diff.answers import compare_answers
 from wirecheck.diff.changes import Change, Effect
 from wirecheck.diff.counts import Counts, compare_counts
 from wirecheck.diff.likeness import CountChange, CountComparison, Likeness, ModelComparison
-from wirecheck.diff.likeness_words import counts_in_words, model_in_words
+from wirecheck.diff.likeness_words import counts_in_words, model_in_words, outputs_in_words
+from wirecheck.diff.shared_counts import TEMPLATE_CHANGE, Shared, compare_inputs, compare_outputs, requests_of
 from wirecheck.experiment.calls import Reply
 from wirecheck.probes.audit.counts import BASE_TEXT, message_with
 from wirecheck.probes.fingerprint import COUNTED, fingerprint
-from wirecheck.probes.witness.answers import Answers, answers_in, asked_in
+from wirecheck.probes.witness.answers import Answers, Way, answers_in, asked_in, way_of
 from wirecheck.wire.grouping import grouped
-from wirecheck.wire.jsontext import as_str
+from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Run
 from wirecheck.wire.vocabulary import layer_of
 
-MODEL, COUNTS = "endpoint.model", "usage.input_counts"
+MODEL, COUNTS, OUTPUTS = "endpoint.model", "usage.input_counts", "usage.output_counts"
 _BEYOND_ANY_WINDOW = 10**9
-_TEMPLATE_CHANGE = 10
-"""The tokens that a new release of a template may add without being a regression."""
 
 Kept = TypeVar("Kept", Answers, Counts)
 Compared = TypeVar("Compared", ModelComparison, CountComparison)
@@ -45,9 +44,40 @@ class ModelChange(NamedTuple):
     changes: tuple[Change, ...] = ()
 
 
-def change_of_model(before: Run, after: Run) -> ModelChange:
+def change_of_model(before: Run, after: Run, mended: Collection[int] = ()) -> ModelChange:
+    """`mended` are the first run's exchanges that show a fault which the second no longer has."""
     if not (_checks_text(before) or _checks_text(after)):
         return ModelChange()
+    model, counts, changes = _change_of_fingerprint(before, after)
+    if counts is None or counts.change is CountChange.TOKENIZER:
+        return ModelChange(model, counts, changes)
+    is_same_name = name_of(before) == name_of(after)
+    old, new = (requests_of(run, _label_of(run)) for run in (before, after))
+
+    def change_of(identifier: str, shared: Shared, summary: str) -> Change:
+        # A text that was dropped, and now arrives, counts more too.
+        is_explained = any(pair.old.position in mended for pair in shared.risen)
+        summary += " A fault in such requests is gone, which can explain that." if is_explained else ""
+        return replace(
+            _change(identifier, is_same_name and shared.is_sure and not is_explained, summary),
+            exchanges_before=tuple(sorted(pair.old.position for pair in shared.risen)),
+            exchanges_after=tuple(sorted(pair.new.position for pair in shared.risen)),
+        )
+
+    if not _are_counts_worse(counts, is_same_name):
+        inputs = compare_inputs(old, new, counts.added or 0)
+        counts = replace(counts, inputs=inputs.found)
+        if inputs.risen:
+            counts = replace(counts, state=Likeness.DIFFERS, change=CountChange.REQUESTS, why_not="")
+            others = (change for change in changes if change.id != COUNTS)
+            changes = (*others, change_of(COUNTS, inputs, counts_in_words(counts)))
+    outputs = compare_outputs(old, new, thinks=_thinks(before))
+    if outputs.risen:
+        changes = (*changes, change_of(OUTPUTS, outputs, outputs_in_words(outputs.found)))
+    return ModelChange(model, replace(counts, outputs=outputs.found), changes)
+
+
+def _change_of_fingerprint(before: Run, after: Run) -> ModelChange:
     old, new = fingerprint_of(before), fingerprint_of(after)
     if not (old.positions and new.positions):
         why_not = _lack(old.positions, new.positions, "a fingerprint")
@@ -79,7 +109,7 @@ def fingerprint_of(run: Run) -> Fingerprint:
     result = run.result(fingerprint.id)
     if result is None:
         return Fingerprint({}, {}, ())
-    label, replies = as_str(result.facts.get("label")), {}
+    label, replies = _label_of(run), {}
     for position, exchange in enumerate(run.exchanges):
         if exchange.purpose and fingerprint.id in exchange.purpose.checks:
             reply = Reply(position, Reading(exchange))
@@ -96,6 +126,16 @@ def fingerprint_of(run: Run) -> Fingerprint:
     return Fingerprint(answers, counts, tuple(sorted(reply.position for reply in replies.values())))
 
 
+def _label_of(run: Run) -> str:
+    """The field or header by which the run told its backends apart."""
+    result = run.result(fingerprint.id)
+    return as_str(result.facts.get("label")) if result else ""
+
+
+def _thinks(run: Run) -> bool:
+    return any(as_dict(mode).get("thinking") for mode in as_dict(run.calibration.get("modes")).values())
+
+
 def _checks_text(run: Run) -> bool:
     return not run.soak and any(each.verdict.decided and each.layer != Api.EMBEDDINGS for each in run.results)
 
@@ -103,7 +143,9 @@ def _checks_text(run: Run) -> bool:
 def _counts_in(replies: Sequence[Reply]) -> Counts | None:
     """None where a count is missing, or one prompt was counted in two ways."""
     counts: dict[str, int] = {}
-    for reply in replies:
+    # A server that answers only in streams has the fixed texts in streams too.
+    modes = {reply.mode_name for reply in replies if asked_in(reply) == BASE_TEXT}
+    for reply in (each for each in replies if each.mode_name in modes and way_of(each) is not Way.WITH_TOOL):
         count = reply.usage.input_tokens
         if not count or count > _BEYOND_ANY_WINDOW or counts.setdefault(asked_in(reply), count) != count:
             return None
@@ -140,7 +182,7 @@ def _are_counts_worse(found: CountComparison, is_same_name: bool) -> bool:
     """No other model's tokenizer gives one factor for all texts, so padding counts whatever the names."""
     if found.change is CountChange.FACTOR and (found.factor or 0) > 1:
         return True
-    return is_same_name and (found.change is CountChange.TOKENIZER or (found.added or 0) > _TEMPLATE_CHANGE)
+    return is_same_name and (found.change is CountChange.TOKENIZER or (found.added or 0) > TEMPLATE_CHANGE)
 
 
 def _change(identifier: str, is_regression: bool, summary: str) -> Change:

@@ -7,19 +7,30 @@ from zlib import crc32
 from wirecheck.experiment.calls import BACKEND_LABELS, Reply
 from wirecheck.experiment.declaration import OBSERVES, probe
 from wirecheck.experiment.outcome import Concluded, Outcome, accepted, skipped
-from wirecheck.experiment.prompts import user
+from wirecheck.experiment.prompts import FILLER, HELLO, assistant, user
 from wirecheck.experiment.trial import Trial, together
 from wirecheck.probes.audit.counts import TEXTS, counted
-from wirecheck.probes.witness.answers import ALTERNATIVES, QUESTIONS, REPEATS, SAMPLES, answers_in
+from wirecheck.probes.audit.ordinary import is_thorough
+from wirecheck.probes.witness.answers import (
+    ALTERNATIVES,
+    GREEDY_REPEATS,
+    QUESTIONS,
+    REPEATS,
+    SAMPLES,
+    Answers,
+    answers_in,
+)
 from wirecheck.probes.witness.conditions import sampled_alone
 from wirecheck.probes.witness.sampling import anew, sampled
-from wirecheck.wire.prompt import Prompt
+from wirecheck.wire.prompt import Prompt, Tool
 
 COUNTED = (TEXTS["words"], TEXTS["digits"], f"{TEXTS['scripts']} {TEXTS['code']}")
 """The audit of counts sends the first two anyway."""
 _ANSWER_TOKENS = 4
 _SEEDS = 2**30
 _TO_MEET_BACKENDS = 12
+_TOOL = Tool("get_time", "Gives the time of day.", {"type": "object", "properties": {"zone": {"type": "string"}}})
+"""No question needs it. Stored runs are compared with it, so it never changes."""
 
 
 @probe(
@@ -32,19 +43,31 @@ _TO_MEET_BACKENDS = 12
 )
 async def fingerprint(trial: Trial) -> Outcome:
     """Count a short request alone, and with three fixed texts. Ask four open questions twice each, for the logprobs of
-    the first token. Where those are missing, made up or unsteady, sample six short answers to each."""
+    the first token, the second time in a stream. Where those are missing, made up or unsteady, sample six short answers
+    to each. With a contract, `--only` or `--deep`, also count a request with a tool and one with earlier turns; and
+    where there are logprobs, ask the questions with a tool, and at temperature 0 without logprobs."""
     if trial.context.primary is not trial.mode.api:
         return skipped("needs_text")
     if not trial.count_spread:
         with suppress(Concluded):
             await together(counted(trial, text) for text in ("", *COUNTED))
     first = await _first_accepted(trial)
-    replies = await _answers(trial, first, range(REPEATS))
+    if is_thorough(trial):
+        await _count_in_context(trial, first)
+    replies = await _answers(trial, first, range(1))
+    streamed = await _in_streams(trial, first) if replies[0].first.logprobs else []
+    if _are_repeats(replies, streamed):
+        replies += streamed
+    else:
+        replies += await _answers(trial, first, range(1, REPEATS))
     label = trial.backend.label if trial.backend else ""
     if not label and any(len({reply.label(name) for reply in replies} - {""}) > 1 for name in BACKEND_LABELS):
         # The engine notices backends only by the repeats of one prompt, and then runs this probe on each.
         await sampled_alone(trial, _TO_MEET_BACKENDS)
-    if answers_in(replies).has_steady_logprobs:
+    if (answers := answers_in(replies)).has_steady_logprobs:
+        if is_thorough(trial):
+            await _while_scored(trial, first.but(tools=(_TOOL,)), 0)
+            await _without_logprobs(trial, first, answers)
         return accepted("logprobs_kept", replies[0], questions=len(QUESTIONS), label=label)
     replies += await _answers(trial, first, range(REPEATS, SAMPLES))
     if answers_in(replies).has_samples:
@@ -75,21 +98,74 @@ async def _first_accepted(trial: Trial) -> Prompt:
     return plain
 
 
+async def _count_in_context(trial: Trial, first: Prompt) -> None:
+    """A narrow run may have no other such request that the next run repeats."""
+    plain = await trial.cheaply(first.but(logprobs=None, top_logprobs=None))
+    with_tool = plain.but(messages=(user(COUNTED[0]),), tools=(_TOOL,))
+    with_turns = plain.but(messages=(user(COUNTED[0]), assistant(FILLER), user(HELLO)))
+    await together(trial.ask(replace(trial.call(each), is_search=True)) for each in (with_tool, with_turns))
+
+
 async def _answers(trial: Trial, first: Prompt, numbers: range) -> list[Reply]:
     """The repeats of a question follow each other, while the server has it in its cache."""
     opening = await _ask(trial, first, 0)
     has_none = bool(opening.text) and not opening.first.logprobs
     later = first.but(logprobs=None, top_logprobs=None) if has_none else first
-    asked = []
-    for position, question in enumerate(QUESTIONS):
-        for number in numbers:
-            prompt = (later if position or number else first).but(messages=(user(question),))
-            if first.seed is None:
-                prompt = anew(trial, prompt, number)
-            else:
-                prompt = prompt.but(seed=first.seed + position * SAMPLES + number)
-            asked.append(_ask(trial, prompt, number))
-    return await together(asked)
+    return await together(
+        _ask_question(trial, later if position or number else first, position, number)
+        for position in range(len(QUESTIONS))
+        for number in numbers
+    )
+
+
+async def _in_streams(trial: Trial, first: Prompt) -> list[Reply]:
+    """Only where the run has that mode, or has no other probe that could choose one."""
+    context, mode = trial.context, trial.mode.streaming
+    if mode is trial.mode or mode in context.unusable:
+        return []
+    if mode not in context.calibrations:
+        if len(context.selected) > 1:
+            return []
+        first = first.but(forms=mode.dialect.usage_forms)
+    replies = await _while_scored(trial.in_mode(mode), first, 1)
+    # A stream may not name its backend.
+    return [reply for reply in replies if not trial.backend or reply.label(trial.backend.label)]
+
+
+def _are_repeats(whole: list[Reply], streamed: list[Reply]) -> bool:
+    """Otherwise only a true repeat can tell a server that varies from one that treats streams in another way."""
+    counts = [[reply.usage.input_tokens for reply in each] for each in (whole, streamed)]
+    return counts[0] == counts[1] and answers_in([*whole, *streamed]).has_steady_logprobs
+
+
+async def _while_scored(trial: Trial, prompt: Prompt, number: int) -> list[Reply]:
+    """Asks each question, unless the first shows that such a request gets no logprobs."""
+    opening = await _ask_question(trial, prompt, 0, number)
+    if opening.failure or (opening.text and not opening.first.logprobs):
+        return []
+    others = (_ask_question(trial, prompt, position, number) for position in range(1, len(QUESTIONS)))
+    return [opening, *await together(others)]
+
+
+async def _without_logprobs(trial: Trial, first: Prompt, scored: Answers) -> None:
+    """An unlikely answer is asked for again, since the server may ignore the temperature."""
+    if not trial.calibration.takes_temperature:
+        return
+    greedy = first.but(logprobs=None, top_logprobs=None, temperature=trial.calibration.coldest)
+
+    async def ask(position: int) -> None:
+        text = (await _ask_question(trial, greedy, position, 0)).text.strip()
+        if text and not scored.is_likeliest(QUESTIONS[position], text):
+            await together(_ask_question(trial, greedy, position, number) for number in range(1, GREEDY_REPEATS))
+
+    await together(map(ask, range(len(QUESTIONS))))
+
+
+async def _ask_question(trial: Trial, like: Prompt, position: int, number: int) -> Reply:
+    prompt = like.but(messages=(user(QUESTIONS[position]),))
+    if like.seed is None:
+        return await _ask(trial, anew(trial, prompt, number), number)
+    return await _ask(trial, prompt.but(seed=like.seed + position * SAMPLES + number), number)
 
 
 async def _ask(trial: Trial, prompt: Prompt, number: int) -> Reply:

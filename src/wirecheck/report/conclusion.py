@@ -292,6 +292,8 @@ def _found(judgement: Judgement, digest: Digest) -> str:
         # A run that failed or could not tell must not open with good news.
         if judgement.state is not State.HOLDS:
             return ""
+        if judgement.has_regressed:
+            return "This run is worse than its baseline, though no probe failed."
         refused = len({result.model_limit for result in digest.model_limits})
         return f"Found no fault, but the model refuses {counted(refused, 'feature')}." if refused else "Found no fault."
     faults, severe = len(digest.problems), sum(section_of(entry) == SEVERE for entry in digest.problems)

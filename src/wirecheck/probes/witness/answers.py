@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from itertools import combinations, zip_longest
 from statistics import fmean
 
@@ -19,7 +20,10 @@ ALTERNATIVES = 5
 """Several providers allow no more."""
 REPEATS, SAMPLES = 2, 6
 """How often each question is asked: with logprobs that are steady, and without."""
+GREEDY_REPEATS = 3
+"""How often an unlikely answer must come, to show that it was not sampled."""
 _FEWEST_SAMPLES = 4
+_NEARLY = 0.5
 _MOST_NOISE = 0.1
 _ALIKE = 0.02
 _ROUNDING = 0.02
@@ -29,12 +33,23 @@ Chances = dict[str, float]
 """The probabilities of the likeliest first tokens of an answer."""
 
 
+class Way(StrEnum):
+    """The kinds of request in which the questions are asked. A router may give each to another model."""
+
+    UNSTREAMED = "unstreamed"
+    STREAMED = "streamed"
+    WITH_TOOL = "with_tool"
+    WITHOUT_LOGPROBS = "without_logprobs"
+    """At temperature 0, beside requests that ask for logprobs."""
+
+
 @dataclass(frozen=True)
 class Answers:
-    """Both fields are by question."""
+    """The texts and the chances are by question."""
 
     texts: Mapping[str, list[str]]
     chances: Mapping[str, list[Chances]]
+    by_way: Mapping[Way, "Answers"] = field(default_factory=dict)
 
     @property
     def has_samples(self) -> bool:
@@ -57,12 +72,43 @@ class Answers:
     def has_steady_logprobs(self) -> bool:
         return self.has_logprobs and self.noise <= _MOST_NOISE
 
+    def is_likeliest(self, question: str, text: str) -> bool:
+        """Whether temperature 0 may give this answer. It needs logprobs."""
+        noise, replies = self.noise, self.chances[question]
+        return any(chance_of(text, each) + 2 * noise >= _NEARLY * max(each.values()) for each in replies)
+
 
 def answers_in(replies: Iterable[Reply]) -> Answers:
+    """Streams stand in for the repeats of unstreamed requests, where there are none."""
+    asked = [(way_of(reply), reply) for reply in replies if asked_in(reply) in QUESTIONS and not reply.failure]
+
+    def answers_to(*ways: Way) -> Answers:
+        return _answers_in(reply for way, reply in asked if way in ways)
+
+    main = answers_to(Way.UNSTREAMED)
+    if not (main.has_logprobs or main.has_samples):
+        main = answers_to(Way.UNSTREAMED, Way.STREAMED)
+    return replace(main, by_way={way: answers_to(way) for way in dict(asked)})
+
+
+def way_of(reply: Reply) -> Way:
+    if reply.prompt.tools:
+        return Way.WITH_TOOL
+    if reply.prompt.temperature not in (None, 1):
+        return Way.WITHOUT_LOGPROBS
+    return Way.STREAMED if reply.reading.request.get("stream") else Way.UNSTREAMED
+
+
+def chance_of(text: str, chances: Chances) -> float:
+    """The text does not show where its first token ends, so the likeliest that fits is taken."""
+    return max((chance for token, chance in chances.items() if text.startswith(token)), default=0.0)
+
+
+def _answers_in(replies: Iterable[Reply]) -> Answers:
     answers = Answers({question: [] for question in QUESTIONS}, {question: [] for question in QUESTIONS})
     for reply in replies:
         question, text = asked_in(reply), reply.text.strip()
-        if question in QUESTIONS and text and not (reply.failure or reply.copy_of):
+        if text and not reply.copy_of:
             answers.texts[question].append(text)
             if chances := _chances_of(reply):
                 answers.chances[question].append(chances)
