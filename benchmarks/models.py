@@ -42,14 +42,12 @@ def front(url, *, keeps_logprobs):
     async def app(scope, receive, send):
         sent = await read_body(receive)
         body = json.loads(sent)
-        if body.get("stream") or body.get("tools") or (body.get("temperature") == 0 and "seed" in body):
-            # The table is of one kind of request.
-            return await send_reply(send, 400, {"content-type": "application/json"}, b'{"error": {"message": "no"}}')
         if not keeps_logprobs:
             body = {name: value for name, value in body.items() if "logprobs" not in name}
         if sent not in known or body["messages"][-1]["content"] in QUESTIONS:
             known[sent] = await client.post(f"{url}/chat/completions", json=body)
-        await send_reply(send, known[sent].status_code, {"content-type": "application/json"}, known[sent].content)
+        reply = known[sent]
+        await send_reply(send, reply.status_code, {"content-type": reply.headers["content-type"]}, reply.content)
 
     return app
 

@@ -162,4 +162,4 @@ def test_honest_counts_raise_no_alarm(fault):
 
 def test_tools_that_now_arrive_are_no_padding():
     diff = diff_runs(run_of("tools-ignored", only=WIDER), run_of(only=WIDER))
-    assert effects(diff.changes) == {"usage.input_counts": "neutral"}
+    assert effects(diff.changes) == {"usage.input_counts": "neutral", "endpoint.model": "neutral"}

@@ -71,6 +71,9 @@ def change_of_model(before: Run, after: Run, mended: Collection[int] = ()) -> Mo
             counts = replace(counts, state=Likeness.DIFFERS, change=CountChange.REQUESTS, why_not="")
             others = (change for change in changes if change.id != COUNTS)
             changes = (*others, change_of(COUNTS, inputs, counts_in_words(counts)))
+        tools_now_arrive = any(pair.old.position in mended and pair.old.prompt.tools for pair in inputs.risen)
+        if tools_now_arrive and model and model.ways == (Way.WITH_TOOL,):
+            changes = tuple(replace(each, effect=Effect.NEUTRAL) if each.id == MODEL else each for each in changes)
     outputs = compare_outputs(old, new, thinks=_thinks(before))
     if outputs.risen:
         changes = (*changes, change_of(OUTPUTS, outputs, outputs_in_words(outputs.found)))

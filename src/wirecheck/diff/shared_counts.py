@@ -43,7 +43,7 @@ class Shared(NamedTuple):
     found: SharedCounts
     risen: Sequence[Pair] = ()
     is_sure: bool = False
-    """False where one request alone counts more, and others of its kinds do not."""
+    """False where one request alone counts more, and others of its form do not."""
 
 
 def requests_of(run: Run, label: str) -> Requests:
@@ -73,7 +73,7 @@ def compare_inputs(old: Requests, new: Requests, added: int) -> Shared:
     risen = [pair for pair in pairs if pair.after - pair.before > pair.allowed]
     if not risen:
         return _unchanged(pairs) if pairs else _not_compared("the runs have no request in common")
-    alike = [pair for pair in pairs if _kinds(pair.new) == _kinds(risen[0].new)]
+    alike = [pair for pair in pairs if _form(pair.new) == _form(risen[0].new)]
     return _risen(pairs, risen, is_sure=len(risen) >= min(_FEWEST_RISEN, len(alike)))
 
 
@@ -146,6 +146,10 @@ def _kinds(reply: Reply) -> set[RequestKind]:
         RequestKind.STREAM: reply.reading.request.get("stream"),
     }
     return {kind for kind, value in has.items() if value}
+
+
+def _form(reply: Reply) -> tuple[object, ...]:
+    return reply.mode_name, set(reply.reading.request), {message.role for message in reply.prompt.messages}
 
 
 def _not_compared(why_not: str) -> Shared:
