@@ -73,7 +73,9 @@ def unsent(name, contract):
     run = run_on(refusing(None), contract, model=_model_of(name))
     assert judge(run, contract).exit_status == 0
     asked = {at for result in run.results for at in {*result.exchanges} - {*result.controls}}
-    return things_in(exchanges_of(name)) - things_in(run.exchanges[at] for at in asked)
+    # A run offers the search tool once, in a request that no result cites unless it is refused.
+    searching = {thing for thing in things_in(run.exchanges) if thing.startswith("tools[web_search]")}
+    return things_in(exchanges_of(name)) - things_in(run.exchanges[at] for at in asked) - searching
 
 
 def status_if_refused(name, contract, thing):
