@@ -219,12 +219,13 @@ MESSAGES = {
     "empty-user-rejected": Effect("messages.empty_content=rejected"),
     "history-dropped": Effect(
         "messages.history=ignored messages.consecutive_user=ignored tools.several_rounds=ignored",
-        also=NO_HISTORY,
+        also=f"{NO_HISTORY} tools.long_conversation=ignored",
         may=FORMS_LOSE_TEXT,
     ),
     "assistant-becomes-user": Effect("messages.history=altered"),
     "history-trimmed": Effect(
-        "messages.history=ignored|altered", also="messages.forms=ignored tools.forms=ignored tools.pairs=ignored"
+        "messages.history=ignored|altered",
+        also="messages.forms=ignored tools.forms=ignored tools.pairs=ignored tools.long_conversation=ignored",
     ),
     "history-abridged": Effect("messages.history=altered"),
     "history-grouped-by-role": Effect("messages.history=altered " + all_of(LATE, "altered")),
@@ -278,8 +279,12 @@ TOOLS = {
     "tools-rejected": Effect("tools.call=rejected"),
     "tools-ignored-in-stream": Effect("tools.call=ignored"),
     "tool-choice-forced-ignored": Effect("tools.choice_named=ignored tools.forced_not_called"),
-    "tool-choice-name-ignored": Effect("tools.choice_named=ignored|altered", also="tools.choice_allowed=ignored"),
-    "tool-choice-required-ignored": Effect("tools.choice_required=ignored"),
+    "tool-choice-name-ignored": Effect(
+        "tools.choice_named=ignored|altered", also="tools.choice_allowed=ignored tools.choice_allowed_required=ignored"
+    ),
+    "tool-choice-required-ignored": Effect(
+        "tools.choice_required=ignored", also="tools.choice_allowed_required=ignored"
+    ),
     "tool-choice-none-ignored": Effect("tools.choice_none=ignored tools.called_unasked"),
     "tool-choice-none-leaks-markup": Effect("tools.choice_none=ignored|broken|altered tools.call_as_text"),
     "tool-description-dropped": Effect("tools.descriptions=ignored"),

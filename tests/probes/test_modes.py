@@ -143,7 +143,7 @@ def test_each_treatment_differs_from_its_control_in_one_thing(monkeypatch):
         changed = {
             name for name in treatment.fields | control.fields if treatment.fields.get(name) != control.fields.get(name)
         }
-        if what == CONVERSATION.what:
+        if what in (CONVERSATION.what, FEATURES["tools.long_conversation"].cases[""].use.what):
             changed.discard("system")  # Anthropic's API writes its first message there.
         if what == KINDS["additional_tools"].what:
             changed.discard("tools")  # The tool moves into the conversation.

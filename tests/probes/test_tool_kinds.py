@@ -3,8 +3,9 @@
 import pytest
 
 from tests.contracts.plants import changing_requests
-from tests.support.contracts import check
+from tests.support.contracts import check, mock
 from tests.support.endpoints import endpoint
+from wirecheck.contracts.loading import load_contract
 from wirecheck.hosting.server import running
 from wirecheck.probes.workload.conversation import Conversation
 from wirecheck.probes.workload.kinds import kinds_in
@@ -126,3 +127,14 @@ def test_a_workload_calls_the_tools_that_its_client_runs_and_no_hosted_one():
 def test_a_workload_keeps_the_version_of_an_anthropic_tool():
     tools = [{"type": "text_editor_20250124", "name": "str_replace_editor"}, {"type": "web_search_20250305"}]
     assert [kind.tool for kind in kinds_in(Conversation(Api.ANTHROPIC, {"messages": [], "tools": tools}))] == tools[:1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("custom-input-lines-joined", "text_damaged"), ("earlier-custom-input-dropped", "place_lost")],
+)
+def test_a_workload_follows_a_custom_input_both_ways(fault, reason):
+    step = "profile.codex-gpt-5-kinds"
+    with mock(fault) as url:
+        assert check(url, load_contract("codex"), only=(step,)).result(step).reason == reason

@@ -31,7 +31,7 @@ class Part(StrEnum):
     RESULTS = "the result"
 
 
-class Place(NamedTuple):
+class HistoryText(NamedTuple):
     part: Part
     at: int = -1
     """The position of its message. The orders stand before the history."""
@@ -54,19 +54,19 @@ class History:
             end -= 1
         return replace(self, messages=self.messages[:end])
 
-    def places(self, part: Part) -> list[Place]:
+    def places(self, part: Part) -> list[HistoryText]:
         if part is Part.ARGUMENTS:
-            return [Place(part, at) for at in self.starts]
+            return [HistoryText(part, at) for at in self.starts]
         if part is Part.RESULTS:
-            return [Place(part, at) for at, message in enumerate(self.messages) if message.role == "tool"]
-        return [Place(part, 0) if part is Part.TASK else Place(part)]
+            return [HistoryText(part, at) for at, message in enumerate(self.messages) if message.role == "tool"]
+        return [HistoryText(part, 0) if part is Part.TASK else HistoryText(part)]
 
-    def named(self, place: Place) -> str:
+    def named(self, place: HistoryText) -> str:
         if place.part in (Part.ARGUMENTS, Part.RESULTS):
             return f"{place.part} of round {sum(start <= place.at for start in self.starts)}"
         return str(place.part)
 
-    def written(self, texts: Mapping[Place, str]) -> list[Message]:
+    def written(self, texts: Mapping[HistoryText, str]) -> list[Message]:
         """Returns it with these texts, and with an answer that ends the turn. Any other result is filler."""
         messages = [replace(each, content=FILLER) if each.role == "tool" else each for each in self.messages]
         for (part, at), text in texts.items():
@@ -106,7 +106,7 @@ async def history_up_to(trial: Trial, last: Reply) -> History:
 async def parts_arrive(trial: Trial, history: History, parts: Sequence[Part]) -> Outcome:
     kinds = [history.places(part) for part in parts]
 
-    def texts(notes: Mapping[Place, str], marked: Collection[Place]) -> dict[Place, str]:
+    def texts(notes: Mapping[HistoryText, str], marked: Collection[HistoryText]) -> dict[HistoryText, str]:
         return {
             place: marked_text(
                 SHORTEST,
@@ -127,7 +127,7 @@ async def parts_arrive(trial: Trial, history: History, parts: Sequence[Part]) ->
         lambda notes, marked: history.written(texts(notes, marked)),
         history.named,
         history.tools,
-        lambda notes, marked: texts(notes, marked).get(Place(Part.INSTRUCTIONS)),
+        lambda notes, marked: texts(notes, marked).get(HistoryText(Part.INSTRUCTIONS)),
     )
     return await each_text_arrives(trial, talk)
 
@@ -135,7 +135,7 @@ async def parts_arrive(trial: Trial, history: History, parts: Sequence[Part]) ->
 async def results_in_order(trial: Trial, history: History) -> Outcome:
     """No count shows an order, so the model lists a word from each round. A model's slip follows the words, and a
     server's follows the places: it is the same when the words are dealt anew."""
-    places = [Place(Part.RESULTS, start + 1) for start in history.starts]
+    places = [HistoryText(Part.RESULTS, start + 1) for start in history.starts]
     words = _WORDS[: len(places)]
     right = [*range(len(places))]
 

@@ -9,6 +9,7 @@ from wirecheck.probes.witness.arrival import ALL_ENDS, SHORTEST, ArrivalTest, Lo
 from wirecheck.probes.witness.recall import WORDS, CodeWords
 from wirecheck.probes.workload.client import ClientTrial
 from wirecheck.probes.workload.sketch import TEXTS, Body, Slot, by_place, filled, slots_in
+from wirecheck.wire.text import counted
 from wirecheck.wire.walking import spelled
 
 _MOST_RECALLED = 12
@@ -107,7 +108,9 @@ async def _recalled(client: ClientTrial, sketch: Body, slots: Sequence[Slot], an
         return inconclusive("note_unseen", replies[unseen[0]], places=[*map(named, unseen)])
     outcome = honoured("all_recalled", *dict.fromkeys(replies.values()), places=len(tried) - len(unseen))
     if others := len(slots) - len(tried):
-        return not_testing(outcome, [f"whether {others} more texts arrive, since the server's counts do not show it"])
+        return not_testing(
+            outcome, [f"the arrival of {counted(others, 'more text')}, which the server's counts do not show"]
+        )
     return outcome
 
 
