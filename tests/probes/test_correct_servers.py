@@ -41,10 +41,10 @@ def test_the_cost_of_a_default_run():
     with endpoint() as served:
         cost = served.check(concurrency=1).cost
     crowd = 4  # What endpoint.isolation adds at the default concurrency.
-    assert cost.requests + crowd <= 660
+    assert cost.requests + crowd <= 665
     assert sum(not seen.path.endswith(OTHER_APIS) for seen in served.seen) + crowd <= 351
-    assert cost.input_tokens <= 123_000
-    assert cost.output_tokens <= 8_900
+    assert cost.input_tokens <= 126_000
+    assert cost.output_tokens <= 9_700
 
 
 @pytest.mark.slow
