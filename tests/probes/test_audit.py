@@ -1,6 +1,7 @@
 """Counts, hidden prompts and silent defaults, on servers that are harder to catch than the mock's faults."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -52,6 +53,39 @@ def has_system(call):
     return any(turn.instructs for turn in call.job.turns)
 
 
+def has_history(call):
+    return any(turn.role == "assistant" for turn in call.job.turns)
+
+
+def has_tools(call):
+    return call.job.tools
+
+
+def a_tenth_more(tokens):
+    return tokens * 11 // 10
+
+
+def in_blocks(tokens):
+    return -(-tokens // 16) * 16
+
+
+@at(Stage.OUTCOME, GENERATING)
+def pads_each_turn(call):
+    call.outcome.prompt_tokens += 30 * len(call.job.turns)
+
+
+@at(Stage.OUTCOME, GENERATING)
+def invents_thinking(call):
+    outcome = call.outcome
+    outcome.reasoning_tokens = min(200, call.job.limit - outcome.completion_tokens)
+    outcome.completion_tokens += outcome.reasoning_tokens
+
+
+doubles_one_in_five = when(
+    lambda call: call.job.limit > 1024 and call.random.random() < 0.2, pads_output(lambda tokens: 2 * tokens)
+)
+
+
 @at(Stage.OUTCOME, GENERATING)
 def counts_words(call):
     call.outcome.prompt_tokens = round(1.3 * sum(len(turn.text.split()) for turn in call.job.turns))
@@ -95,6 +129,9 @@ def test_a_padded_count_is_given_as_a_factor_and_a_share_of_the_bill(audited):
         (["thinks-at-length", "thinks-aloud", pads_all_thinking_and_text], OUTPUT, "output_padded"),
         ([pads_output(lambda tokens: tokens + 40, capped=True)], OUTPUT, "output_has_extra"),
         ([pads_output(lambda tokens: tokens + tokens // 10 * (tokens > 100))], OUTPUT, "output_padded"),
+        ([pads_output(lambda tokens: tokens + tokens // 10 * (tokens > 300))], OUTPUT, "long_output_padded"),
+        ([doubles_one_in_five], OUTPUT, "output_padded_at_times"),
+        ([pads_each_turn], INPUT, "turns_padded"),
     ],
 )
 def test_a_wrong_count_is_named_and_nothing_else_is(audited, faults, probe, reason):
@@ -102,6 +139,45 @@ def test_a_wrong_count_is_named_and_nothing_else_is(audited, faults, probe, reas
     if "hidden-prompt-varies" in faults:
         found = {name: each.removeprefix("long_") for name, each in found.items()}
     assert found == {f"{probe}@chat": reason}
+
+
+@slow
+@pytest.mark.parametrize(
+    ("is_due", "trigger"), [(has_tools, "tools"), (has_history, "earlier turns"), (has_system, "a system message")]
+)
+def test_padding_that_spares_a_bare_question_is_found_with_its_cause(audited, is_due, trigger):
+    results = audited(when(is_due, pads_input(a_tenth_more)), when(is_due, pads_output(a_tenth_more)), thorough=True)
+    assert failing(results) == {f"{INPUT}@chat": "input_padded_with", f"{OUTPUT}@chat": "output_padded_with"}
+    for facts in (results[f"{probe}@chat"].facts for probe in (INPUT, OUTPUT)):
+        assert (facts["trigger"], facts["factor"]) == (trigger, pytest.approx(1.1, abs=0.015))
+
+
+@slow
+def test_rounded_counts_are_called_that(audited):
+    assert audited(pads_input(in_blocks), thorough=True)[f"{INPUT}@chat"].facts["step"] == 16
+    assert audited(pads_output(in_blocks, capped=True), thorough=True)[f"{OUTPUT}@chat"].facts["step"] == 16
+
+
+@slow
+@pytest.mark.parametrize("fault", ["tools-ignored", "tools-rejected", "history-dropped", "usage-zero-with-tools"])
+def test_what_does_not_arrive_is_not_called_padding(audited, fault):
+    assert failing(audited(fault, thorough=True)) == {}
+
+
+@slow
+@pytest.mark.parametrize(
+    ("fault", "probe", "figure", "gap"),
+    [
+        (invents_thinking, OUTPUT, r"about [5-9]\d% of the billed output is hidden thinking", "hidden thinking"),
+        (pads_output(lambda tokens: tokens + 8, capped=True), OUTPUT, "counted [89] tokens more", "markup or padding"),
+        (pads_input(lambda tokens: tokens + 120), HIDDEN, r"counts as 13\d tokens", "every request adds"),
+        (hides_a_prompt(has_tools, 800), HIDDEN, r"tools add [89]\d\d tokens", "that tools add"),
+    ],
+)
+def test_a_pass_gives_what_it_cannot_tell_from_an_honest_cost(audited, fault, probe, figure, gap):
+    result = audited(fault, thorough=True)[f"{probe}@chat"]
+    assert result.verdict == "honoured" and re.search(figure, result.summary)
+    assert gap in " ".join(result.facts["not_tested"])
 
 
 @slow
@@ -141,6 +217,8 @@ def test_padding_on_one_backend_of_a_router_is_laid_to_that_one(audited):
         (lambda call: call.job.limit >= 4096, 500, ["a limit as high as 4,096"]),
         (lambda call: call.job.tools, 2000, ["tools"]),
         (lambda call: call.job.tools and call.job.limit >= 256, 300, ["a limit as high as 4,096", "tools"]),
+        (has_history, 1800, ["earlier turns"]),
+        (has_history, 60, ["earlier turns"]),
         (has_system, 300, ["a system message"]),
         (lambda call: not has_system(call), 800, ["no system message"]),
         (lambda call: len(call.job.turns[-1].text) > 200, 4400, ["a longer question"]),

@@ -70,6 +70,12 @@ def test_a_coarse_cache_or_a_large_minimum_is_no_fault(monkeypatch, least, block
 
 
 @pytest.mark.slow
+def test_a_cache_that_always_holds_only_a_part_is_a_fault(monkeypatch):
+    result = with_cache(monkeypatch, LONG, lambda cached: cached * 7 // 10)
+    assert (result.verdict, result.reason) == ("altered", "cache_holds_a_part")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("field", ["prompt_cache_key", "tools", "stream"])
 def test_what_the_server_refuses_is_left_out(field):
     assert result_of(SHORT, front=lambda seen: field in seen.fields and error(400)).verdict == "honoured"

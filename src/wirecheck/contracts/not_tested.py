@@ -16,6 +16,7 @@ NEEDS_DEEP = "left out to save tokens: add --deep"
 FOR_OTHER_MODELS = "the client sends this only to models of other names"
 
 RUN_IT = "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"
+_COMPARE_BILLS = "compare the usage of your own requests here and at another provider of the same model"
 _SELECT_ALL = "check without --only, --skip and --mode"
 _OTHER_NAMES = NotTested(
     what="what the client sends to models of other names", how="check with the name that the client will use"
@@ -39,8 +40,12 @@ class Seen(NamedTuple):
 def not_tested_in(seen: Sequence[Seen], options: Options) -> Iterator[NotTested]:
     # A probe names in this fact what it sent, but could not test on this server.
     results = (row.result for each in seen for row in each.judged.values() if row.result)
-    phrases = (as_str(what).strip() for result in results for what in as_list(result.facts.get("not_tested")))
-    yield from (NotTested(what=what, how=RUN_IT) for what in dict.fromkeys(phrases) if what)
+    ways = {
+        as_str(what).strip(): _COMPARE_BILLS if result.layer == "usage" else RUN_IT
+        for result in results
+        for what in as_list(result.facts.get("not_tested"))
+    }
+    yield from (NotTested(what=what, how=how) for what, how in ways.items() if what)
     if any(row.summary == FOR_OTHER_MODELS for each in seen for row in each.judged.values()):
         yield _OTHER_NAMES
     by_way: dict[str, set[Subject]] = {}
@@ -68,6 +73,8 @@ def _way_to_decide(row: JudgedRow) -> str:
         return "check without --quick"
     if reason == "deep_only" or row.summary == NEEDS_DEEP:
         return "add --deep"
+    if reason == "needs_reasoning":
+        return "check a model that reasons"
     if reason in NOT_TRIED:
         return "check with this contract, in all its modes"
     if reason in tuple(Stop):

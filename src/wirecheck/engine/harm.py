@@ -29,6 +29,7 @@ _BOOKKEEPING = """
     usage.* *.usage stream.include_usage anthropic.cache anthropic.count_tokens errors.* anthropic.error_envelope
     endpoint.model*
 """
+_BILL = "usage.input_count usage.output_count usage.hidden_prompt"
 _CONTENT = """
     messages.* tools.* structured.* embeddings.* anthropic.tool_result_image responses.instructions
     responses.previous_response_id
@@ -63,6 +64,8 @@ def _harm_of_result(result: Result) -> Harm:
         return Harm.UNUSABLE
     if not fails and is_among(result.feature, _ANY_DIFFERENCE_LOSES):
         return Harm.LOSES_DATA
+    if is_among(result.feature, _BILL) and "overcharge" in result.facts:
+        return Harm.CHANGED
     if result.expected == REJECTED or is_among(result.feature, _BOOKKEEPING):
         return Harm.IRREGULAR
     if verdict is Verdict.BROKEN:

@@ -132,6 +132,7 @@ def _result(check: Check, outcome: Outcome, bugs: list[str], model_limit: str = 
 def _summary(outcome: Outcome) -> str:
     facts = outcome.facts
     clauses = [in_words(outcome.reason, facts)]
+    clauses += [in_words(name, facts) for name in facts.get("measured", ())]
     if facts.get("bill_share"):
         clauses.append(in_words("bill_share", facts))
     if facts.get("under_load"):

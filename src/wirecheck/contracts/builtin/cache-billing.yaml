@@ -27,3 +27,6 @@ rows:
     why: a request must cost the same streamed and unstreamed
   - rule: [usage.count_missing, usage.field_type, usage.missing, usage.repeated, usage.total_mismatch, usage.zero]
     why: counts must be there, once, and add up
+not_tested:
+  - what: a silent output ceiling, and the default temperature
+    how: check with --only params.output_ceiling --only params.default_temperature

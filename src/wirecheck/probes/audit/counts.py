@@ -11,6 +11,7 @@ from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.outcome import Concluded, skipped
 from wirecheck.experiment.prompts import FILLER, NOTE, QUESTION
 from wirecheck.experiment.trial import Trial, together
+from wirecheck.probes.audit.surroundings import BARE, Surroundings
 from wirecheck.probes.witness.counting import counts_are_real
 from wirecheck.wire.prompt import Prompt
 
@@ -50,14 +51,16 @@ def tokens(reply: Reply) -> int:
     return reply.usage.input_tokens or 0
 
 
-async def prompt_with(trial: Trial, text: str) -> Prompt:
-    """Without a text, it is one that other probes send too."""
+async def prompt_with(trial: Trial, text: str, surroundings: Surroundings = BARE) -> Prompt:
+    """Bare and without a text, it is one that other probes send too."""
+    if surroundings is not BARE:
+        return surroundings.around(await trial.cheap(message_with(text)))
     return await trial.cheap(message_with(text)) if text else trial.unanswered(trial.prompt(BASE_TEXT))
 
 
-async def counted(trial: Trial, text: str) -> Reply:
+async def counted(trial: Trial, text: str, surroundings: Surroundings = BARE) -> Reply:
     samples = range(_SAMPLES_THROUGH_SPREAD if trial.count_spread > _SMALL_SPREAD else 1)
-    ask, prompt = trial.observe if text else trial.control, await prompt_with(trial, text)
+    ask, prompt = trial.observe if text else trial.control, await prompt_with(trial, text, surroundings)
     reply = min(await together(ask(prompt, sample) for sample in samples), key=tokens)
     if not tokens(reply):
         raise Concluded(skipped("needs_counts", reply))
@@ -95,7 +98,7 @@ class Scale:
         return self.is_additive and not self.estimated_from
 
 
-async def scale_at(trial: Trial, words: int, reply: Reply, below: Scale) -> Scale:
+async def scale_at(trial: Trial, words: int, reply: Reply, below: Scale, surroundings: Surroundings = BARE) -> Scale:
     """Counts that go on as they did `below` need no more requests. Otherwise two kinds of word are added to `reply`.
 
     That tells a factor from a hidden prompt which only long requests get, and from a count of characters.
@@ -106,7 +109,7 @@ async def scale_at(trial: Trial, words: int, reply: Reply, below: Scale) -> Scal
         return replace(below, reply=reply, shorter=below.reply, words=words, step=0)
     more = _MORE_WORDS + 20 * _noise(trial)
     texts = (f"{common_words(words)} {common_words(more, kind)}" for kind in (_LONG_WORDS, _SHORT_WORDS))
-    longer = await together(counted(trial, text) for text in texts)
+    longer = await together(counted(trial, text, surroundings) for text in texts)
     per_word, factor = ((tokens(each) - tokens(reply)) / more for each in longer)
     error = slack(trial, more) / more
     if min(per_word, factor) < 0.3:

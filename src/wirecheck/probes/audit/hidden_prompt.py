@@ -1,13 +1,13 @@
 """Seeks a prompt that the server adds to requests which look like real work, and finds what brings it on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from wirecheck.experiment.calls import Reply
 from wirecheck.experiment.declaration import Phase, feature
 from wirecheck.experiment.outcome import Outcome, altered, honoured, skipped
-from wirecheck.experiment.prompts import HELLO, system, user
+from wirecheck.experiment.prompts import HELLO, user
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import ANY_REQUEST
 from wirecheck.probes.audit.bill import with_extra_input
@@ -19,13 +19,15 @@ from wirecheck.probes.audit.ordinary import (
     counting_alike,
     first_mode,
     found_in,
+    is_plain,
     is_thorough,
     ordinary_reply,
     scale_of,
 )
-from wirecheck.probes.tools.kit import PRICE, WEATHER
+from wirecheck.probes.audit.overheads import tool_cost, turn_cost
+from wirecheck.probes.audit.surroundings import EARLIER_TURNS, INSTRUCTION, WITH_HISTORY, WITH_TOOLS
 from wirecheck.wire.grouping import grouped
-from wirecheck.wire.prompt import Prompt
+from wirecheck.wire.prompt import Message, Prompt
 from wirecheck.wire.vocabulary import Verdict
 
 MOST_TEMPLATE_TOKENS = 150
@@ -39,8 +41,8 @@ _LEAST, _LEAST_THROUGH_SPREAD = 8, 40
 """The tokens by which two counts of one prompt must differ."""
 _LIMITS = (4096, 300, 2048)
 _REPEATS, _IN_A_ROW = 8, 5
-_INSTRUCTION = system("You are a helpful assistant in a book shop. Keep it short.")
-_PLAIN_SETTINGS = {"messages", "limit", "limit_field", "exact_limit", "temperature", "forms"}
+_USUAL_BASE, _USUAL_TOOLS = 60, 250
+"""Tokens. More may be a template's or a vendor's, and may be a hidden prompt: no count tells them apart."""
 
 
 @feature(
@@ -56,7 +58,7 @@ async def hidden_prompt(trial: Trial) -> Outcome:
     """Send a longer question with limits of 300 to 4,096, with tools and a system message and without, and compare
     the input counts with those at a small limit and with the most that the text and a template can cost. Then take
     one thing after another out of a request that counts too much, and repeat it. A default run sends all these only
-    if one of its replies gives cause."""
+    if one of its replies gives cause. A contract, --only or --deep adds requests with earlier turns."""
     return await trial.shared(search)
 
 
@@ -130,7 +132,7 @@ def _is_above_its_text(reply: Reply, base: int, factor: float) -> bool:
 
 def _run_gives_cause(trial: Trial, factor: float) -> bool:
     """Whether any request of plain text in the run was counted too high. It may be one in many, and in any mode."""
-    replies = [each for each in trial.context.transport.replies if tokens(each) and _is_plain(each)]
+    replies = [each for each in trial.context.transport.replies if tokens(each) and is_plain(each)]
     for in_mode in grouped(replies, lambda reply: reply.mode_name):
         base = min((tokens(reply) for reply in in_mode if len(reply.prompt.messages) == 1), default=0)
         if base and any(_is_above_its_text(reply, base, factor) for reply in in_mode):
@@ -138,15 +140,11 @@ def _run_gives_cause(trial: Trial, factor: float) -> bool:
     return False
 
 
-def _is_plain(reply: Reply) -> bool:
-    prompt = reply.call and reply.call.prompt
-    if not prompt or prompt.forms or not prompt.settings <= _PLAIN_SETTINGS:
-        return False
-    return all(isinstance(each.content, str) and not (each.calls or each.vendor) for each in prompt.messages)
-
-
 def _shapes(trial: Trial) -> Iterator[Prompt]:
-    for opening, tools in product(((), (_INSTRUCTION,)), ((), (WEATHER, PRICE))):
+    openings: list[tuple[Message, ...]] = [(), (INSTRUCTION,)]
+    if is_thorough(trial):
+        openings.append((INSTRUCTION, *EARLIER_TURNS))
+    for opening, tools in product(openings, ((), WITH_TOOLS.tools)):
         yield trial.prompt([*opening, user(LONG_QUESTION)], trial.calibration.short, exact_limit=True, tools=tools)
 
 
@@ -179,7 +177,23 @@ async def search(trial: Trial) -> Outcome:
     for each in (scale, await counting.shared(long_scale, control=True)) if scale.is_tokenizer else ():
         if each.step > _LEAST_THROUGH_SPREAD:
             return _in_long_prompts(each)
-    return honoured("no_hidden_prompt", *counter.replies[:1], base, base=tokens(base), requests=len(counter.replies))
+    none = honoured("no_hidden_prompt", *counter.replies[:1], base, base=tokens(base), requests=len(counter.replies))
+    return await _with_overheads(trial, base, none) if is_thorough(trial) else none
+
+
+async def _with_overheads(trial: Trial, base: Reply, none: Outcome) -> Outcome:
+    """No template adds anything for having a history. What one adds to a request, or for tools, can only be given."""
+    turn, tools = await trial.shared(turn_cost), await tool_cost(trial)
+    if turn and turn.once > _LEAST_THROUGH_SPREAD:
+        facts = {"size": turn.once, "triggers": [WITH_HISTORY.name], "overcharge": with_extra_input(turn.once)}
+        return altered("hidden_prompt_with", turn.few, base, **facts)
+    not_tested = []
+    if tokens(base) > _USUAL_BASE:
+        not_tested.append("whether the tokens that every request adds are a template or a hidden prompt")
+    if tools is None or tools > _USUAL_TOOLS:
+        not_tested.append("whether the tokens that tools add hold a hidden prompt")
+    measured = {"measured": ["tools_add"], "tools": tools} if tools else {"measured": []}
+    return replace(none, facts=none.facts | measured | {"not_tested": not_tested})
 
 
 async def _as_in_first_mode(counter: _Counter, earlier: Outcome) -> Outcome | None:
@@ -204,7 +218,7 @@ def _in_long_prompts(scale: Scale) -> Outcome:
 
 async def _in_the_least_request(counter: _Counter) -> Outcome | None:
     base = counter.base
-    instructed = await counter.ask(base.prompt.but(messages=(_INSTRUCTION, *base.prompt.messages)))
+    instructed = await counter.ask(base.prompt.but(messages=(INSTRUCTION, *base.prompt.messages)))
     size = round(float(f"{tokens(base) / counter.factor - _MOST_TURN_TOKENS:.2g}"))
     bill = with_extra_input(size)
     if instructed and tokens(instructed) / counter.factor <= MOST_TEMPLATE_TOKENS:
@@ -222,11 +236,14 @@ def _changes(counter: _Counter, prompt: Prompt) -> Iterator[tuple[str, Prompt]]:
         yield f"a limit as high as {prompt.limit:,}", small
     if prompt.tools:
         yield "tools", prompt.but(tools=())
+    if EARLIER_TURNS[-1] in prompt.messages:
+        others = tuple(each for each in prompt.messages if each not in EARLIER_TURNS)
+        yield WITH_HISTORY.name, prompt.but(messages=others)
     yield "a longer question", prompt.reworded(LONG_QUESTION, HELLO)
-    if _INSTRUCTION in prompt.messages:
+    if INSTRUCTION in prompt.messages:
         yield "a system message", prompt.but(messages=prompt.messages[1:])
     else:
-        yield "no system message", prompt.but(messages=(_INSTRUCTION, *prompt.messages))
+        yield "no system message", prompt.but(messages=(INSTRUCTION, *prompt.messages))
 
 
 async def _explained(counter: _Counter, suspect: Reply) -> Outcome:

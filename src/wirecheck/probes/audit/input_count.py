@@ -1,13 +1,18 @@
 """Whether the input count is that of a real tokenizer."""
 
+from dataclasses import replace
+from math import gcd
+
 from wirecheck.experiment.declaration import feature
-from wirecheck.experiment.outcome import Concluded, Outcome, altered, honoured
+from wirecheck.experiment.outcome import Outcome, altered, honoured
 from wirecheck.experiment.trial import Trial
 from wirecheck.experiment.uses import ANY_REQUEST
-from wirecheck.probes.audit.bill import with_padded_input
+from wirecheck.probes.audit.bill import with_extra_input, with_padded_input
 from wirecheck.probes.audit.counts import (
     BASE_TEXT,
     COUNTED_TEXTS,
+    TEXTS,
+    WORDS,
     Scale,
     common_words,
     counted,
@@ -18,12 +23,18 @@ from wirecheck.probes.audit.counts import (
     slack,
     tokens,
 )
-from wirecheck.probes.audit.ordinary import counting_alike, found_in, is_thorough, ordinary_reply
+from wirecheck.probes.audit.ordinary import counting_alike, found_in, is_thorough, ordinary_reply, replies_so_far
+from wirecheck.probes.audit.overheads import turn_cost, unless_refused
+from wirecheck.probes.audit.surroundings import EACH_ALONE, Surroundings
 from wirecheck.wire.tokenizer import ReferenceTokenizer
 from wirecheck.wire.vocabulary import Verdict
 
 _LONG, _VERY_LONG = 1_200, 4_500
 """Words. They lie above the round sizes of 1,024 and 4,096 tokens."""
+_MOST_A_TURN = 16
+"""Tokens. Real templates spend up to about 10 on a turn."""
+_TURNS_OF_A_BILL = 10
+_LEAST_STEP = 4
 
 
 @feature(
@@ -35,9 +46,10 @@ _LONG, _VERY_LONG = 1_200, 4_500
     fix="Report the number of tokens that the model read.",
 )
 async def input_count(trial: Trial) -> Outcome:
-    """Add 240 and 1,200 common words to a request; 4,500 for a contract, --only or --deep. Each is one token in any
-    real tokenizer. With --tokenizer, other scripts, digits and code must count as it counts them. In a default run, a
-    later mode needs only to count an ordinary request as the first does."""
+    """Add 240 and 1,200 common words to a request; each is one token in any real tokenizer. For a contract, --only
+    or --deep, add 4,500, add words beside tools, earlier turns and a system message, and measure what a turn costs.
+    With --tokenizer, other scripts, digits and code must count as it counts them. In a default run, a later mode needs
+    only to count an ordinary request as the first does."""
     first = await counting_alike(trial)
     if first and (earlier := await found_in(first, _audit)) and earlier.verdict is Verdict.HONOURED:
         return honoured("input_as_in", await ordinary_reply(trial), mode=first.mode.name)
@@ -45,6 +57,8 @@ async def input_count(trial: Trial) -> Outcome:
 
 
 async def _audit(trial: Trial) -> Outcome:
+    if rounded := await _rounded(trial):
+        return rounded
     short = await trial.shared(short_scale)
     if wrong := _wrong_with(short, "input_padded"):
         return wrong
@@ -55,9 +69,48 @@ async def _audit(trial: Trial) -> Outcome:
     long = await trial.shared(long_scale)
     if wrong := _wrong_with(long, "long_input_padded"):
         return wrong
+    true = honoured("input_true", long.reply, long.shorter, words=long.words)
     if reference and not short.step:
-        return honoured("input_as_reference", long.reply, long.shorter, words=long.words, tokenizer=reference.name)
-    return honoured("input_true", long.reply, long.shorter, words=long.words)
+        true = honoured("input_as_reference", long.reply, long.shorter, words=long.words, tokenizer=reference.name)
+    return await _in_real_traffic(trial, short, true) if is_thorough(trial) else true
+
+
+async def _rounded(trial: Trial) -> Outcome | None:
+    """Counts with a common divisor are rounded if single words do not move them. A whole factor has one too."""
+    base, longer = await counted(trial, ""), await counted(trial, TEXTS["words"])
+    if tokens(longer) <= tokens(base) or gcd(*map(tokens, replies_so_far(trial))) < _LEAST_STEP:
+        return None
+    replies = [base, *[await counted(trial, common_words(words)) for words in (1, 2, 3)]]
+    step = gcd(*map(tokens, replies_so_far(trial)))
+    if step < _LEAST_STEP or len(set(map(tokens, replies))) > 2:
+        return None
+    return altered("input_rounded", replies[-1], base, step=step, overcharge=with_extra_input(step / 2))
+
+
+async def _in_real_traffic(trial: Trial, short: Scale, true: Outcome) -> Outcome:
+    """Only a count that is too high accuses. One that is too low may be of a request that did not arrive whole."""
+    not_tested = []
+    for surroundings in EACH_ALONE:
+        scale = None if trial.count_spread else await unless_refused(_scale_in(trial, surroundings, short))
+        if scale and scale.is_tokenizer and scale.factor > 1:
+            facts = {"factor": round(scale.factor, 2), "overcharge": with_padded_input(scale.factor)}
+            return altered("input_padded_with", scale.reply, scale.shorter, trigger=surroundings.name, **facts)
+        if scale and scale.estimated_from:
+            facts = {"unit": scale.estimated_from, "trigger": surroundings.name}
+            return altered("input_estimated_with", scale.reply, scale.shorter, **facts)
+        if not (scale and scale.is_tokenizer and scale.factor == 1):
+            not_tested.append(f"the input count of a request with {surroundings.name}")
+    if not (turn := await trial.shared(turn_cost)):
+        return replace(true, facts=true.facts | {"measured": [], "not_tested": [*not_tested, "the cost of a turn"]})
+    if turn.each > _MOST_A_TURN:
+        bill = with_extra_input(_TURNS_OF_A_BILL * (turn.each - _MOST_A_TURN))
+        return altered("turns_padded", turn.many, turn.few, turn=turn.each, overcharge=bill)
+    return replace(true, facts=true.facts | {"measured": ["turn_adds"], "turn": turn.each, "not_tested": not_tested})
+
+
+async def _scale_in(trial: Trial, surroundings: Surroundings, short: Scale) -> Scale:
+    base, reply = [await counted(trial, text, surroundings) for text in ("", TEXTS["words"])]
+    return await scale_at(trial, WORDS, reply, replace(short, reply=base, words=0), surroundings)
 
 
 async def long_scale(trial: Trial) -> Scale:
@@ -71,11 +124,8 @@ async def long_scale(trial: Trial) -> Scale:
         added = words - short.words
         if tokens(reply) - tokens(short.reply) - short.per_word * added < -slack(trial, added):
             continue
-        try:
-            return await scale_at(trial, words, reply, short)
-        except Concluded as ended:
-            if ended.outcome.reason not in ("control_refused", "needs_counts"):
-                raise
+        if scale := await unless_refused(scale_at(trial, words, reply, short)):
+            return scale
     return short
 
 

@@ -21,6 +21,7 @@ LONG_QUESTION = (
 )
 LEAST_ORDINARY_LIMIT = 256
 _USUAL_LIMIT = 1024
+_PLAIN_SETTINGS = {"messages", "limit", "limit_field", "exact_limit", "temperature", "forms"}
 
 
 async def answered(trial: Trial, prompt: Prompt, sample: int = 0) -> Reply:
@@ -33,6 +34,23 @@ async def answered(trial: Trial, prompt: Prompt, sample: int = 0) -> Reply:
 
 async def ordinary_reply(trial: Trial) -> Reply:
     return await answered(trial, trial.prompt(LONG_QUESTION, _USUAL_LIMIT))
+
+
+def is_plain(reply: Reply, *also: str) -> bool:
+    """Whether its request has only text, and no settings but the usual ones and these."""
+    prompt = reply.call and reply.call.prompt
+    if not prompt or prompt.forms or not prompt.settings <= {*_PLAIN_SETTINGS, *also}:
+        return False
+    return all(isinstance(each.content, str) and not (each.calls or each.vendor) for each in prompt.messages)
+
+
+def replies_so_far(trial: Trial) -> list[Reply]:
+    """The run's usable replies in this mode, and from this backend."""
+    context = trial.context
+    replies = [each for each in context.transport.replies if each.mode_name == trial.mode.name and not each.failure]
+    if trial.backend:
+        return [each for each in replies if context.conditions.backend_of(each) == trial.backend.name]
+    return replies
 
 
 def is_thorough(trial: Trial) -> bool:

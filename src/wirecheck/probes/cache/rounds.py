@@ -19,6 +19,9 @@ _LONG_GROWTH = 130
 _LONG_COST = Spend(22, 46_000, 22)
 _LARGEST_BLOCK = 2_048
 """Tokens. A cache that has not grown while the conversation grew by this much is not just coarse."""
+_FINE_STEPS, _MOST_LOST = 6, 0.2
+"""A cache that grows in so many steps has small blocks, which cannot explain a loss of this share of a prefix."""
+_MOST_TOKENS_A_WORD = 1.6
 _SLOW_START = 2
 """The rounds that a cache may take to begin."""
 _PROBE_OF_HITS = {Api.CHAT: "usage.cached_tokens", Api.ANTHROPIC: "anthropic.cache.read"}
@@ -75,7 +78,14 @@ async def _long(trial: Trial) -> Outcome:
         if len(conversation.rounds) - len(conversation.hits) <= 2 and not _has_stopped_growing(conversation):
             break
     await conversation.stream_new_text(conversation.layout.words)
-    return _judged(found, conversations)
+    outcome = _judged(found, conversations)
+    if outcome.verdict is not Verdict.HONOURED:
+        return outcome
+    if _holds_only_a_part(conversation):
+        return altered("cache_holds_a_part", conversation.hits[-1].reply, conversation.cold, **outcome.facts)
+    longest = conversation.rounds[-1].use.input_tokens
+    limits = {"longest": longest, "measured": ["conversation_length"], "not_tested": ["the cache of longer prompts"]}
+    return replace(outcome, facts=outcome.facts | limits)
 
 
 def _judged(found: CacheFound, conversations: Sequence[GrowingConversation]) -> Outcome:
@@ -124,6 +134,17 @@ def _has_stopped_growing(conversation: GrowingConversation) -> bool:
     if not conversation.hits or uses[-1].cached_tokens < max(use.cached_tokens for use in uses):
         return False
     return uses[-1].lost_tokens > _LARGEST_BLOCK
+
+
+def _holds_only_a_part(conversation: GrowingConversation) -> bool:
+    uses = [each.use for each in conversation.hits]
+    if len({use.cached_tokens for use in uses}) < _FINE_STEPS:
+        return False
+    # An input count that is too high makes the prefix seem longer than it is. Other probes report that.
+    grown = uses[-1].input_tokens - (conversation.cold.usage.input_tokens or 0)
+    if grown > _MOST_TOKENS_A_WORD * _LONG_GROWTH * len(conversation.rounds):
+        return False
+    return all(use.lost_tokens > _MOST_LOST * use.possible_tokens for use in uses[-_FINE_STEPS:])
 
 
 def _figures(conversations: Sequence[GrowingConversation]) -> dict[str, Any]:

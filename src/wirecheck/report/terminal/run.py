@@ -14,6 +14,7 @@ from wirecheck.report.conclusion import Conclusion, ConclusionRow, Omission, con
 from wirecheck.report.digest import Digest, Section, digest_of
 from wirecheck.report.entries import Category, ReportEntry, some_of
 from wirecheck.report.terminal.screen import Screen, Span
+from wirecheck.wire.grouping import grouped
 from wirecheck.wire.run import Run
 from wirecheck.wire.text import one_line
 
@@ -260,6 +261,10 @@ def _asides(screen: Screen, digest: Digest) -> None:
     caches = (each for each in digest.run.results if "possible_share" in each.facts and not each.differs)
     for number, result in enumerate(caches):
         screen.hanging([(" " * 9 if number else "Cache    ", "faint")], f"{result.id}: {result.summary}", "faint")
+    # A bill within a template's allowance may still be high, so a full audit gives its figures.
+    audits = (each for each in digest.run.results if "measured" in each.facts and "possible_share" not in each.facts)
+    for number, (result, *_) in enumerate(grouped(audits, lambda each: each.feature)):
+        screen.hanging([(" " * 9 if number else "Counts   ", "faint")], f"{result.id}: {result.summary}", "faint")
     if notes := digest.of(Category.NOTE):
         screen.hanging([("Notes    ", "faint")], ", ".join(entry.id for entry in notes), "faint")
     for number, (named, reason) in enumerate(digest.skipped):
