@@ -52,7 +52,8 @@ def test_a_test_for_each_row_on_one_run(tmp_path):
     }
     for words in ("cache by prompt", "curl ", "params.n is ignored", "no longer needed", "could not tell"):
         assert words in done.stdout
-    assert KEY not in done.stdout and len(seen) < 50
+    # About 30 are for the fingerprint, which samples answers where logprobs are ignored.
+    assert KEY not in done.stdout and len(seen) < 70
 
 
 @pytest.mark.slow
