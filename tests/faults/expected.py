@@ -99,7 +99,9 @@ ENDPOINT = {
     "rate-limit-headers-missing": Effect("endpoint.rate_limit_headers=ignored"),
     "rate-limit-headers-wrong": Effect("endpoint.header_invalid"),
     "status-201": Effect("endpoint.status_not_200"),
-    "reasoning-markup-in-content": Effect("endpoint.markup_in_content", also="structured.pairs=ignored"),
+    "reasoning-markup-in-content": Effect(
+        "endpoint.markup_in_content", also="structured.pairs=ignored", may="messages.forms=ignored"
+    ),
     "end-token-in-content": Effect(
         "endpoint.markup_in_content",
         also="structured.json_object=ignored structured.json_schema=broken structured.non_strict=broken",

@@ -168,7 +168,12 @@ class GrowingConversation:
         # A retry, or the search for a backend, has sent the text before.
         is_new = new_words and not (reply.failure or reply.first_attempt or self.trial.backend)
         counted, cached = reply.usage.input_tokens or 0, reply.usage.cached_tokens or 0
-        if is_new and cached > (most := counted - round(_SURELY_COUNTED * new_words)) >= 0:
+        # A reply that counts no output has zeros in the place of its counts.
+        if (
+            is_new
+            and reply.usage.output_tokens
+            and cached > (most := counted - round(_SURELY_COUNTED * new_words)) >= 0
+        ):
             self.overclaims.append((reply, most))
         return reply
 
