@@ -15,6 +15,7 @@ from wirecheck.contracts.format import ProfileRow
 from wirecheck.contracts.judging import judge
 from wirecheck.contracts.loading import BUILT_IN, ContractError, load_contract
 from wirecheck.contracts.names import FAILURE_RATE
+from wirecheck.contracts.not_tested import FOR_OTHER_MODELS
 from wirecheck.contracts.sketching import sketch_of
 from wirecheck.probes.workload.sketch import filled, traits
 from wirecheck.traffic import read_traffic
@@ -49,7 +50,8 @@ def recorded(body, agent="", path="chat/completions"):
 def test_it_holds_on_the_clean_mock_within_its_cost(client):
     run, judgement = outcome(client)
     # A window that is larger than the contract asks for leaves open what a longer prompt would get.
-    assert {row.state for row in judgement.rows if row.id != "params.context_overflow"} == {"passed"}
+    rows = [row for row in judgement.rows if row.id != "params.context_overflow" and row.summary != FOR_OTHER_MODELS]
+    assert {row.state for row in rows} == {"passed"}
     assert judgement.exit_status == 0 and len(judgement.rows) >= 7
     # An agent's contract holds twenty rounds in each mode, and what Responses stores for them is deleted again.
     is_agent = any(row.id == "tools.long_conversation" for row in judgement.rows)

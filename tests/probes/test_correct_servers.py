@@ -8,12 +8,12 @@ NOT_APPLICABLE = {
     "errors.rate_limit",
     "usage.reasoning_tokens",
     "usage.inclusion.reasoning",
+    "responses.open_spec.reasoning",
     "tools.reasoning_sent_back",
     *("params.efforts", "params.thinking_off", "params.thinking_on"),
     *("responses.reasoning_summary", "responses.encrypted_reasoning"),
 }
 OTHER_APIS = ("/responses", "/embeddings", "/messages", "/count_tokens")
-DEEP = {"params.context_overflow", "errors.context_length", "anthropic.context_length"}
 
 
 @pytest.mark.slow
@@ -25,9 +25,9 @@ def test_the_clean_mock_gets_every_expected_verdict_and_no_complaint(seed):
     undecided = {
         result.feature if result.feature in NOT_APPLICABLE else result.id
         for result in run.results
-        if not result.verdict.decided
+        if not result.verdict.decided and (seed == 0 or result.reason != "deep_only")
     }
-    assert undecided == NOT_APPLICABLE | (DEEP if seed else set())
+    assert undecided == NOT_APPLICABLE - ({"responses.open_spec.reasoning"} if seed else set())
     assert run.cost.requests == len(served.seen)
     assert [finding for finding in run.findings if finding.severity != "note"] == []
     assert run.bugs == ()

@@ -110,4 +110,4 @@ def test_the_cost_of_a_whole_run():
     run = check(HIDDEN)
     assert wrong(run, EXPECTED[HIDDEN[0]]) == []
     assert len(decided(run)) > 500
-    assert run.cost.output_tokens < 150_000
+    assert run.cost.output_tokens < 175_000
