@@ -59,7 +59,9 @@ def without(check, body):
 
 
 def losing(checks):
-    mock = create_app(["thinks-aloud"] * any(map(needs_thinking, checks)), api_key=KEY, seed=1, token_delay=0)
+    faults = ["thinks-aloud"] if any(map(needs_thinking, checks)) else []
+    # Another mock shows what the answer would be, since asking twice would warm the cache.
+    mock, preview = (create_app(faults, api_key=KEY, seed=1, token_delay=0) for _ in range(2))
 
     async def app(scope, receive, send):
         raw = await read_body(receive)
@@ -70,7 +72,7 @@ def losing(checks):
                 continue
             if is_silent(check):
                 raw = json.dumps(without(check, json.loads(raw))).encode()
-            elif not use.shows or use.is_in(prompt, answer_of(await injection.obtain(mock, scope, raw))):
+            elif not use.shows or use.is_in(prompt, answer_of(await injection.obtain(preview, scope, raw))):
                 return await send_reply(send, 200, {"content-type": "application/json"}, FAILURE)
         return await mock(scope, injection.replaying(raw, receive), send)
 

@@ -107,7 +107,7 @@ class Dispatcher:
         as_written = replace(call, may_store=True, since=refused.purpose.sitting)
         reply = await self._send(call, as_written, None, retry_of=refused)
         if not reply.failure:
-            self.sender.storage.stop_asking(call.path)
+            self.sender.storage.stop_asking(call)
         return refused if reply.retryable else reply
 
     async def _persist(self, call: Call, variation: Variation | None = None, *, patient: bool = False) -> Reply:

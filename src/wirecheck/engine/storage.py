@@ -8,6 +8,7 @@ import asyncio
 import re
 from collections.abc import Coroutine, Iterable
 from dataclasses import replace
+from itertools import product
 from typing import Any, Self
 from urllib.parse import quote, unquote, urlsplit
 
@@ -42,8 +43,8 @@ class Storage:
         self._target = target
         self._default_works: set[bool] = set()
         """In Responses: streamed, unstreamed, or both."""
-        self._takes_field: dict[str, bool] = {}
-        """By path, once that is known."""
+        self._takes_field: dict[tuple[str, bool], bool] = {}
+        """By path and by whether it is streamed, once that is known."""
         self._stored: dict[str, str] = {}
         """The path under which each id was made."""
         self._without_id = 0
@@ -55,7 +56,8 @@ class Storage:
         storage = cls(target)
         for reading in map(Reading, calibration):
             storage.learn(reading)
-        storage._takes_field = dict.fromkeys((_CHAT, _RESPONSES), False) | storage._takes_field
+        paths = {path for path, _ in storage._takes_field}
+        storage._takes_field = {way: way[0] in paths for way in product((_CHAT, _RESPONSES), (False, True))}
         return storage
 
     def unstored(self, call: Call) -> Call:
@@ -68,7 +70,7 @@ class Storage:
             call.may_store
             or "store" in fields
             or fields.get("background")
-            or not self._takes_field.get(call.path, True)
+            or not self._takes_field.get(_way_of(call), True)
         ):
             return call
         if call.path == _RESPONSES and bool(fields.get("stream")) not in self._default_works:
@@ -84,10 +86,10 @@ class Storage:
             return False
         if _NAMES_STORE.search(f"{error.param} {error.message}"):
             return True
-        return call.path not in self._takes_field and not error.param
+        return _way_of(call) not in self._takes_field and not error.param
 
-    def stop_asking(self, path: str) -> None:
-        self._takes_field[path] = False
+    def stop_asking(self, call: Call) -> None:
+        self._takes_field[_way_of(call)] = False
 
     def learn(self, reading: Reading) -> None:
         """Takes note of the forms of request that the server answers."""
@@ -95,7 +97,7 @@ class Storage:
         if path is None or not reading.ok or reading.error:
             return
         if reading.request.get("store") is False:
-            self._takes_field.setdefault(path, True)
+            self._takes_field.setdefault((path, bool(reading.request.get("stream"))), True)
         elif path == _RESPONSES and (reading.end.complete or not reading.streamed):
             self._default_works.add(bool(reading.request.get("stream")))
 
@@ -169,6 +171,10 @@ class Storage:
     def left_behind(self) -> LeftBehind | None:
         ids, without_id = tuple(map(self._target.redactor.text, self._stored)), self._without_id + len(self.in_flight)
         return LeftBehind(ids, without_id, self._failure) if ids or without_id else None
+
+
+def _way_of(call: Call) -> tuple[str, bool]:
+    return call.path, bool(call.fields.get("stream"))
 
 
 def _asks_to_store(path: str, fields: dict[str, Any]) -> bool:

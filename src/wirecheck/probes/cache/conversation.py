@@ -111,8 +111,7 @@ class GrowingConversation:
         call = await self._call(self._messages, streamed=streamed)
         if len(self.rounds) == 1 and not self.hits:
             call = replace(call, pause=_PAUSE)
-        before = (self.rounds[-1].reply if self.rounds else self.cold).usage.input_tokens or 0
-        reply = await self._send(with_billing_block(call, self._code) if billing_block else call, growth, before)
+        reply = await self._send(with_billing_block(call, self._code) if billing_block else call, growth)
         if streamed and not self.arrived(reply):
             # Other probes report a stream that fails, or has no counts. This one may have warmed the cache.
             self._can_stream = False
@@ -162,18 +161,19 @@ class GrowingConversation:
             call = call.plus(messages=_marked(messages))
         return call
 
-    async def _send(self, call: Call, new_words: int = 0, counted_before: int = 0) -> Reply:
+    async def _send(self, call: Call, new_words: int = 0) -> Reply:
         # Asked past the trial, since a text is new only once, however many checks make this experiment again.
         reply = await self.trial.context.transport.ask(replace(call, exclusive=True, backend=self.trial.backend))
         self.trial.cite({reply.position: False})
         # A retry, or the search for a backend, has sent the text before.
         is_new = new_words and not (reply.failure or reply.first_attempt or self.trial.backend)
         counted, cached = reply.usage.input_tokens or 0, reply.usage.cached_tokens or 0
-        most = counted - round(_SURELY_COUNTED * new_words)
-        if counted_before and counted - counted_before < new_words / 2:
-            return reply  # The new text was lost on the way, which other probes report.
         # A reply that counts no output has zeros in the place of its counts.
-        if is_new and reply.usage.output_tokens and cached > most >= 0:
+        if (
+            is_new
+            and reply.usage.output_tokens
+            and cached > (most := counted - round(_SURELY_COUNTED * new_words)) >= 0
+        ):
             self.overclaims.append((reply, most))
         return reply
 
