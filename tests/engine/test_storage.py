@@ -122,7 +122,8 @@ def test_the_users_own_store_stays():
     with endpoint() as served:
         run = run_check(Target(served.url, "mock-1", KEY, extra_body={"store": True}), Options(("endpoint.chat",)))
     assert all(seen.fields["store"] for seen in served.seen if seen.body)
-    assert len(deletions(served)) == len(run.exchanges) and run.left_behind is None
+    assert len(deletions(served)) == 1 and run.left_behind is None
+    assert [each.request.method for each in run.exchanges] == ["POST", "DELETE"]
 
 
 def test_a_soak_stores_nothing():

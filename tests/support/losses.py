@@ -37,6 +37,8 @@ def is_silent(check):
 
 def without(check, body):
     """Changes only the fields that the feature is written in."""
+    if "compaction_trigger" in json.dumps(body):
+        return body  # A prompt has no such item, so writing it again would lose that too.
     mode = check.mode
     prompt = mode.dialect.decode(body)
     if tool_forms(mode.api).keys() & set(check.case.use.add(EXAMPLE).forms):

@@ -298,7 +298,7 @@ class _Runner:
         return Run(
             self._target.as_stored(self._context.model),
             *with_causes(results, findings.merged(), self._sender.replies),
-            tuple(map(self._stored, self._sender.replies)),
+            (*map(self._stored, self._sender.replies), *storage.deletions),
             Cost(ledger.requests + storage.requests, ledger.input_tokens, ledger.output_tokens, round(seconds, 2)),
             journal.sittings[0].started,
             options.only,

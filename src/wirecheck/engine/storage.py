@@ -6,6 +6,7 @@ default, and that may be what fails. So there, requests go as they were written 
 
 import asyncio
 import re
+from collections import deque
 from collections.abc import Coroutine, Iterable
 from dataclasses import replace
 from itertools import product
@@ -16,7 +17,7 @@ from wirecheck.engine.client import Client
 from wirecheck.engine.pace import LONGEST_WAIT, Pace
 from wirecheck.engine.target import Target
 from wirecheck.experiment.calls import Call, Reply
-from wirecheck.wire.exchange import Ending, Exchange
+from wirecheck.wire.exchange import Ending, Exchange, Purpose
 from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.modes import CHAT, RESPONSES
 from wirecheck.wire.reading import Api, Reading
@@ -31,6 +32,7 @@ _PLAIN_ID = re.compile(r"\w[\w.:=+/-]{0,2000}", re.ASCII)
 _PATIENCE = 10.0
 """Seconds to wait at the end of a run: for a reply that is still coming, and for each deletion."""
 _ATTEMPTS = 3
+_MOST_KEPT = 1_000
 _FAILURES_IN_A_ROW = 3
 
 
@@ -38,6 +40,7 @@ class Storage:
     def __init__(self, target: Target) -> None:
         self.requests = 0
         """Those that it sent, to delete."""
+        self.deletions: deque[Exchange] = deque(maxlen=_MOST_KEPT)
         self.in_flight: set[asyncio.Task[Exchange]] = set()
         """The requests that may store. A run that stops waits for them, to learn their ids."""
         self._target = target
@@ -158,6 +161,7 @@ class Storage:
             except TimeoutError:
                 self._failure = "no reply"
                 return False
+            self.deletions.append(replace(reading.exchange, purpose=Purpose()))
             if reading.ok and _says_deleted(reading):
                 return True
             self._failure = f"HTTP {reading.status}" if reading.status else "no reply"
