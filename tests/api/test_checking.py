@@ -54,12 +54,15 @@ def test_it_works_inside_a_running_loop(wirecheck_mock, contract):
 
 
 @pytest.mark.slow
-def test_an_interrupt_inside_a_running_loop_keeps_the_results(wirecheck_mock):
+def test_an_interrupt_inside_a_running_loop_keeps_the_results(wirecheck_mock, request):
     url = wirecheck_mock()
+    # A shell starts its background jobs with SIGINT ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
 
     async def cell():
         threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-        return wirecheck.check(url, repeat=20, budget=10**9)
+        return wirecheck.check(url)
 
     # A notebook's loop leaves the interrupt to Python, as this one does and asyncio.run does not.
     loop = asyncio.new_event_loop()

@@ -146,8 +146,9 @@ def test_a_broken_legacy_stream_does_not_fail_agent_in_a_whole_run():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["chat", "agent", "cache-billing", "codex"])
-def test_nothing_is_left_aside_in_a_run_of_the_contract_alone(name):
+def test_only_the_fingerprint_is_left_aside_in_a_run_of_the_contract_alone(name):
     contract = load_contract(name)
     with mock() as url:
         run = check(url, contract)
-    assert evidence_for(contract, run).foreign == set()
+    askers = {run.exchanges[at].purpose.checks for at in evidence_for(contract, run).foreign}
+    assert askers == {("endpoint.fingerprint",)}

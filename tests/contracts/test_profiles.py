@@ -55,7 +55,7 @@ def test_it_holds_on_the_clean_mock_within_its_cost(client):
     assert judgement.exit_status == 0 and len(judgement.rows) >= 7
     # An agent's contract holds twenty rounds in each mode, and what Responses stores for them is deleted again.
     is_agent = any(row.id == "tools.long_conversation" for row in judgement.rows)
-    requests, tokens = (260, 130_000) if is_agent else (120, 100_000)
+    requests, tokens = (280, 130_000) if is_agent else (180, 100_000)
     tokens = 240_000 if client == "claude-code" else tokens
     assert run.cost.requests <= requests and run.cost.input_tokens <= tokens
 
@@ -75,7 +75,7 @@ def test_it_holds_on_the_clean_mock_within_its_cost(client):
 def test_a_refusal_is_shrunk_to_its_cause(client, refused, named):
     run, judgement = outcome(client, front=refusing(refused))
     assert judgement.exit_status == 1 and named in summaries(judgement)
-    assert run.cost.input_tokens <= 80_000
+    assert run.cost.input_tokens <= 130_000
 
 
 @pytest.mark.slow

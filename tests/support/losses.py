@@ -19,6 +19,8 @@ from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.modes import answer_of, mode_of, prompt_of
 from wirecheck.wire.reading import Reading
 
+_MANY_SEARCHES = 2_000_000
+"""Tokens. Each of some fifty losses in one run takes a search of its own."""
 FAILURE = json.dumps({"error": {"message": "no", "type": "invalid_request_error"}}).encode()
 
 
@@ -37,7 +39,7 @@ def is_silent(check):
 
 def without(check, body):
     """Changes only the fields that the feature is written in."""
-    if "compaction_trigger" in json.dumps(body):
+    if '"type": "compaction' in json.dumps(body):
         return body  # A prompt has no such item, so writing it again would lose that too.
     mode = check.mode
     prompt = mode.dialect.decode(body)
@@ -87,7 +89,7 @@ def run_losing(checks, only=("*",), **options):
     only = (*only, *(check.probe.id for check in checks), *(str(check.id) for check in checks if check.case.deep))
     with running(losing(checks)) as url:
         # One request at a time, so that the mock's seed gives each sample the same chance in every run.
-        chosen = Options(only, ("stream.buffering",), concurrency=1, **options)
+        chosen = Options(only, ("stream.buffering",), concurrency=1, budget=_MANY_SEARCHES, **options)
         return run_check(Target(url, "mock-1", KEY, use_proxy=False), chosen)
 
 

@@ -26,6 +26,7 @@ from wirecheck.experiment.declaration import Phase, Probe, Spend, wire_probe
 from wirecheck.experiment.outcome import Concluded, Outcome, broken, honoured, inconclusive
 from wirecheck.experiment.prompts import to_copy
 from wirecheck.experiment.trial import Trial, together
+from wirecheck.probes.fingerprint import fingerprint
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import RunRate
 
@@ -77,7 +78,9 @@ def rate_probe(limit: float, modes: Sequence[str], waived: float = 0.0) -> Probe
         context, numbers = trial.context, count()
 
         def so_far() -> RunRate:
-            return failure_rate(rates_of(context.transport.replies), modes) or rate(FAILED, 0, 0)
+            # A contract is not judged by the fingerprint's requests, so they must not fill the sample.
+            own = (reply for reply in context.transport.replies if reply.purpose.checks != (fingerprint.id,))
+            return failure_rate(rates_of(own), modes) or rate(FAILED, 0, 0)
 
         async def send(names: Sequence[str], how_many: int) -> None:
             calls = [_small_call(trial, name, next(numbers)) for name in islice(cycle(names), max(0, how_many))]
