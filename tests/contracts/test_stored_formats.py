@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import jsonschema_rs
 import pytest
 
 from schemas.generate import FOLDER, schemas
@@ -44,11 +45,12 @@ def test_the_contract_schema_refuses(row):
 @pytest.mark.slow
 def test_runs_fit_the_schema():
     document = json.loads(dump_run(whole_run()))
-    assert (
-        schema_errors(published("run"), document) == schema_errors(published("run"), json.loads(RUN.read_text())) == []
-    )
+    # A whole run is past the size that `schema_errors` checks.
+    validator = jsonschema_rs.validator_for(published("run"))
+    validator.validate(document)
+    validator.validate(json.loads(RUN.read_text()))
     document["results"][0]["verdict"] = "fine"
-    assert schema_errors(published("run"), document)
+    assert not validator.is_valid(document)
 
 
 @pytest.mark.slow

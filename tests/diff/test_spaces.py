@@ -150,7 +150,8 @@ def test_each_target_is_held_to_the_space_of_a_run_that_an_earlier_release_saved
         targets = written(tmp_path, f"a: {{url: '{same}'}}\nb: {{url: '{other}'}}", "targets.yaml")
         both = wirecheck("check", "--targets", targets, "--contract", contract, "--baseline", baseline)
     assert alone.exit_code == 0 and SPACE_NOT_COMPARED.what in words(alone)
-    assert held.exit_code == 0 and "space is the same" in words(held) and "not compared" not in words(held)
+    assert held.exit_code == 0 and "space is the same" in words(held)
+    assert SPACE_NOT_COMPARED.what not in words(held)
     assert both.exit_code == 1 and words(both).count(MAKE_AGAIN) == 1 and "of b 1 regression" in words(both)
     assert SPACE_DIFFERS.what in words(both) and SPACE_DIFFERS.what not in words(held)
 

@@ -159,7 +159,13 @@ class Conversation:
         live = next((item for item in _output(reply) if kind_of(item) == "assistant"), {})
         if kind_of(model) == "item_reference":
             return [*items, *self._thoughts(reply), model | {"id": live.get("id")}]
+        model = self._after_thoughts(model, reply)
         return [*items, *self._thoughts(reply), _under_live_id(with_text(model, text), live)]
+
+    def _after_thoughts(self, model: Body, reply: Reply | None) -> Body:
+        """OpenAI takes reasoning back only beside the id of the next item. A recording without any cannot show that."""
+        needs_id = any(self._thoughts(reply)) and not self._first(REASONING)
+        return model | {"id": ""} if needs_id else model
 
     def after_calls(self, items: Sequence[Body], reply: Reply | None, calls: Sequence[ToolCall]) -> list[Body]:
         """Adds the calls, and a result for each. Without a reply, the calls are made up."""
@@ -189,6 +195,7 @@ class Conversation:
     def _responses_calls(self, reply: Reply | None, calls: dict[str, ToolCall]) -> list[Body]:
         model = self._first("function_call") or {"type": "function_call"}
         model = {key: value for key, value in model.items() if key != "namespace"}
+        model = self._after_thoughts(model, reply)
         lives = [item for item in _output(reply) if kind_of(item) == "function_call"] + [{}] * len(calls)
         made = [
             _under_live_id(model, live) | self._returned(live) | _as_function(call) | {"call_id": name}
