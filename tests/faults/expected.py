@@ -41,7 +41,7 @@ PERSONALITIES = {
         + all_of(PENALTIES + "params.logit_bias", "rejected")
         # The other APIs have other names for these three, and the mock takes those.
         + all_of("params.max_tokens@chat* params.stop@chat* params.logprobs@chat*", "rejected"),
-        also="params.temperature_high=rejected params.defaults@chat*=rejected",
+        also="params.temperature_high=rejected params.defaults@chat*=rejected params.schema_only@chat*=rejected",
         modes=None,
     ),
     "no-usage": Effect(

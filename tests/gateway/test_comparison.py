@@ -366,7 +366,9 @@ def test_no_value_of_any_request_can_change_in_silence(name):
         body = case.body(mode, "m", "ref0000x0000")
         for path, value in leaves(body):
             place = ".".join(key for key in path if isinstance(key, str))
-            if (place, value) not in tried:
+            # The id of an item is only a label, but for that of reasoning, which the server must find again.
+            is_label = place == "input.id" and body["input"][path[1]].get("type") != "reasoning"
+            if (place, value) not in tried and not is_label:
                 tried.add((place, value))
                 other = not value if isinstance(value, bool) else value + 7 if isinstance(value, int | float) else "zz"
                 changed = with_leaf(body, path, other)
