@@ -31,7 +31,10 @@ def pair_json(result: PairResult, key_variables: tuple[str, str]) -> dict[str, A
     document["could_not_tell"] = result.doubt
     document["requests"] = dict(zip("ab", result.requests, strict=True))
     if result.shrunk:
-        document["shrunk"] = result.shrunk.a.reading.request
+        # `store` is added to keep the provider from storing, and is no part of what makes the difference.
+        added = {"store"} - result.shrunk.body.keys()
+        sent = result.shrunk.a.reading.request
+        document["shrunk"] = {name: value for name, value in sent.items() if name not in added}
         document["shrunk_replies"] = _comparison_json(result.shrunk)
         document["curl"] = dict(zip("ab", result.curl_lines(key_variables), strict=True))
     return document

@@ -30,7 +30,8 @@ _OF_THE_APIS = frozenset(
 _THE_MODELS_CHOICE = ("refusal", "annotations", "summary", "stop_sequence", "function_call", "tool_calls")
 """Whether these hold a value depends on what the model writes."""
 _REPEAT_THE_REQUEST = ("text", "format", "reasoning", "tools", "tool_choice")
-_WITHIN_AN_EXTRA = re.compile(rf"\.(?:{'|'.join(_REPEAT_THE_REQUEST)}|cache_creation)(?:[.\[]|$)")
+_FURTHER_COUNTS = ("cache_creation", "tool_usage", "web_search", "image_gen")
+_WITHIN_AN_EXTRA = re.compile(rf"\.(?:{'|'.join((*_REPEAT_THE_REQUEST, *_FURTHER_COUNTS))})(?:[.\[]|$)")
 _USERS_DATA = ("input", "embedding")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,60}", re.ASCII)
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
