@@ -126,7 +126,7 @@ def test_a_contract_runs_only_its_modes(tmp_path):
     contract = contract_of(tmp_path, "rows: [probe: params.top_p@responses]")
     with mock() as url:
         run = check(url, contract)
-    assert {exchange.request.url.rpartition("/")[2] for exchange in run.exchanges} == {"responses"}
+    assert {exchange.request.url.split("/")[4] for exchange in run.exchanges} == {"responses"}
     assert judge(run, contract).exit_status == 0
     assert judge(run, contract_of(tmp_path, "rows: [probe: params.top_p]")).exit_status == 3
 

@@ -84,7 +84,8 @@ def test_a_steady_failure_is_paid_for_once_though_another_sort_passes():
     with endpoint(front=front) as served:
         run = served.check(only=("messages.image",))
     assert [result.verdict for result in run.originals if result.feature == "messages.image"] == ["broken"] * 6
-    assert sum(b"image" in seen.body for seen in served.seen) <= ATTEMPTS + 2 + 5 + 1
+    without_store = 1  # In a mode where no request with that field has been answered yet.
+    assert sum(b"image" in seen.body for seen in served.seen) <= ATTEMPTS + 2 + 5 + 1 + without_store
 
 
 @pytest.mark.slow

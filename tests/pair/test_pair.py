@@ -198,7 +198,7 @@ def test_shrink_cuts_messages_tools_and_schemas_and_its_curl_line_reproduces(pai
 
 def test_shrink_stops_at_its_limit_and_keeps_what_it_has(pair):
     seen = []
-    with mock() as a, failing_when(lambda body: len(body) > 8, 400, seen) as b:
+    with mock() as a, failing_when(lambda body: len(body.keys() - {"store"}) > 8, 400, seen) as b:
         result, document = pair(TWELVE, a, b, "--shrink", "--max-requests", 10)
     assert len(seen) == 10 and "stopped early" in result.stdout and 8 < len(document["shrunk"]) < 12
 
