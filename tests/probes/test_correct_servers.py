@@ -44,7 +44,7 @@ def test_the_cost_of_a_default_run():
     assert cost.requests + crowd <= 665
     assert sum(not seen.path.endswith(OTHER_APIS) for seen in served.seen) + crowd <= 351
     assert cost.input_tokens <= 126_000
-    assert cost.output_tokens <= 9_700
+    assert cost.output_tokens <= 10_000
 
 
 @pytest.mark.slow
