@@ -37,6 +37,9 @@ async def fits(client: ClientTrial) -> Outcome:
         reply = await client.in_words(writer.body(), size=size)
     # A model that calls one of the client's tools has not said that it misses a word.
     could_answer = not reply.calls and not (reply.ran_out and not reply.text)
+    if could_answer and words.missing_from(reply):
+        # A model that misses a word where the same turns are short is too weak to show a cut.
+        could_answer = not words.missing_from(await client.in_words(replace(writer, sizes={}).body()))
     if could_answer and (unseen := [slot for slot, _ in words.missing_from(reply)]):
         return inconclusive("code_word_lost", reply, places=list(dict.fromkeys(map(named, unseen))))
     if weights:
