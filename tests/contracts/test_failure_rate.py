@@ -67,7 +67,9 @@ def test_a_failure_that_leaves_it_open_brings_one_larger_sample_in_its_own_mode(
     with planted(0.015, streams=False) as url:
         run = check(url, batch)
     seen = failure_rate(run.rates)
-    assert seen.failed and [(each.id, each.of) for each in seen.modes] == [("chat", 5 * 73)]
+    [counted] = [each.counted for each in seen.modes if each.id == "chat"]
+    own = [at for at in counted if run.exchanges[at].purpose.checks != ("endpoint.fingerprint",)]
+    assert seen.failed and (len(seen.modes), len(own)) == (1, 5 * 73)
     assert row_of(judge(run, batch)).state == "passed"
 
 
