@@ -6,6 +6,7 @@ from dataclasses import replace
 from math import ceil, exp, lgamma, log, log1p, sqrt
 from statistics import NormalDist
 
+from wirecheck.engine.storage import names_store
 from wirecheck.experiment.calls import Reply
 from wirecheck.wire.errors import ErrorKind
 from wirecheck.wire.measures import Proportion
@@ -163,6 +164,6 @@ def _kind_of(reply: Reply) -> object:
 
 def _is_about_us(reply: Reply) -> bool:
     error = reply.reading.error
-    if error and reply.call and "store" not in reply.call.fields and "store" in f"{error.param} {error.message}":
+    if error and reply.call and "store" not in reply.call.fields and names_store(error):
         return not error.retryable  # We added that field, and sent the request again without it.
     return reply.status == 429 or bool(error and error.kind in _ABOUT_US)

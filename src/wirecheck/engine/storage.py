@@ -17,6 +17,7 @@ from wirecheck.engine.client import Client
 from wirecheck.engine.pace import LONGEST_WAIT, Pace
 from wirecheck.engine.target import Target
 from wirecheck.experiment.calls import Call, Reply
+from wirecheck.wire.errors import ApiError
 from wirecheck.wire.exchange import Ending, Exchange, Purpose
 from wirecheck.wire.jsontext import as_dict, as_str
 from wirecheck.wire.modes import CHAT, RESPONSES
@@ -87,7 +88,7 @@ class Storage:
             return False
         if "store" not in reply.reading.request or "store" in {**self._target.extra_body, **call.fields}:
             return False
-        if _NAMES_STORE.search(f"{error.param} {error.message}"):
+        if names_store(error):
             return True
         return _way_of(call) not in self._takes_field and not error.param
 
@@ -175,6 +176,10 @@ class Storage:
     def left_behind(self) -> LeftBehind | None:
         ids, without_id = tuple(map(self._target.redactor.text, self._stored)), self._without_id + len(self.in_flight)
         return LeftBehind(ids, without_id, self._failure) if ids or without_id else None
+
+
+def names_store(error: ApiError) -> bool:
+    return _NAMES_STORE.search(f"{error.param} {error.message}") is not None
 
 
 def _way_of(call: Call) -> tuple[str, bool]:
