@@ -92,7 +92,10 @@ def faults() -> Iterator[str]:
 
 def repairs() -> Iterator[str]:
     yield "# Repairs"
-    yield "What `wirecheck proxy` can put right in the traffic that passes through it."
+    yield (
+        "[`wirecheck proxy --repair`](proxy.md#repairs) makes these changes to requests and replies. `--from` and "
+        "`--force-tools` add to them. To turn one off, give `--no-repair NAME`."
+    )
     rows = ((md.code(each.name), md.prose(each.summary), md.prose(each.when)) for each in REPAIRS.values())
     yield md.table(("Name", "What it does", "When"), rows)
 
