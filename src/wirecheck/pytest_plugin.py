@@ -31,12 +31,12 @@ _VERDICT = "wirecheck_verdict"
 _FOLDER = pytest.StashKey[TemporaryDirectory[str]]()
 _OPTIONS = {
     "url": ("URL", "The endpoint that contracts are checked against. Without it, their tests are skipped."),
-    "model": ("NAME", "By default, the only model listed."),
-    "embedding-model": ("NAME", "By default, the chat model."),
+    "model": ("NAME", "The model to test. By default, the only model listed."),
+    "embedding-model": ("NAME", "The model for embeddings. By default, the chat model."),
     "embedding-url": ("URL", "The base URL for embeddings. Another host's key is in WIRECHECK_EMBEDDING_API_KEY."),
     "api-key-env": ("NAME", "The variable that holds the key. By default, WIRECHECK_API_KEY."),
     "auth-header": ("NAME", "The header that carries the key."),
-    "tokenizer": ("NAME_OR_FILE", "Hold the token counts to this tokenizer."),
+    "tokenizer": ("NAME_OR_FILE", "Compare the token counts with this tokenizer."),
     "run": ("FILE", "Judge this saved run, and send nothing."),
 }
 
@@ -56,9 +56,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     for name, (metavar, text) in _OPTIONS.items():
         group.addoption(f"--wirecheck-{name}", metavar=metavar, help=text)
-    budget_help = f"The most that one contract may spend. By default, {DEFAULT_BUDGET}."
+    budget_help = f"The most tokens that one contract may spend. By default, {DEFAULT_BUDGET}."
     group.addoption("--wirecheck-budget", type=int, metavar="TOKENS", help=budget_help)
-    group.addoption("--wirecheck-timeout", type=float, default=120.0, metavar="SECONDS", help="For one request.")
+    group.addoption(
+        "--wirecheck-timeout", type=float, default=120.0, metavar="SECONDS", help="The timeout for one request."
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -85,7 +85,7 @@ def test_a_saved_run_is_judged_as_the_command_judges_it(wirecheck_mock, contract
     ("arguments", "words"),
     [
         ({"only": "params.sead"}, "Did you mean params.seed"),
-        ({"modes": ["chats"]}, "is no mode"),
+        ({"modes": ["chats"]}, "is not a mode"),
         ({"contract": "agnet"}, "agent"),
         ({"concurrency": 0}, "1 or more"),
         ({"timeout": float("nan")}, "seconds"),

@@ -99,7 +99,7 @@ def test_a_bad_url_is_refused(url, said):
 @pytest.mark.parametrize(
     ("fields", "said"),
     [
-        ("embedding_url: 'http://127.0.0.1:2', embedding_api_key_env: OPENAI_API_KEY", "holds a key of that vendor"),
+        ("embedding_url: 'http://127.0.0.1:2', embedding_api_key_env: OPENAI_API_KEY", "holds a vendor's key"),
         ("embedding_api_key_env: OPENAI_API_KEY", "needs `embedding_url`"),
     ],
 )

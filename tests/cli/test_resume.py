@@ -164,7 +164,7 @@ def test_failed_replaces_no_whole_run():
         for name in ("run.json", "whole.json"):
             check(served, "--quick", "--json", name)
         refused = check(served, "--failed", "run.json", "--json", "whole.json")
-    assert (refused.exit_code, "holds a whole one" in refused.stderr) == (2, True)
+    assert (refused.exit_code, "would overwrite the whole run" in refused.stderr) == (2, True)
 
 
 def test_resume_tells_apart_header_values_that_are_masked():
@@ -178,6 +178,6 @@ def test_a_budget_too_small_to_go_on_is_named_and_loses_nothing():
     with endpoint() as served:
         check(served, *FEW, "--budget", 150)
         stuck = check(served, *FEW, "--resume", "--budget", 20)
-        assert (stuck.exit_code, "too small to go on" in stuck.stderr) == (3, True)
-        assert "goes on from here" not in stuck.stderr
+        assert (stuck.exit_code, "too small to continue" in stuck.stderr) == (3, True)
+        assert "continues from here" not in stuck.stderr
         assert check(served, *FEW, "--resume").exit_code == 0

@@ -109,6 +109,18 @@ def test_a_key_that_is_held_back_is_explained(server):
     assert "set WIRECHECK_URL" in words(wirecheck("check", WIRECHECK_API_KEY=KEY))
 
 
+@pytest.mark.parametrize("model", ['model = "mock-1"', ""])
+def test_a_401_says_that_the_key_was_held_back_and_how_to_send_it(model):
+    with running(create_app(api_key=KEY)) as url:
+        settings(f'url = "{url}"\nonly = "endpoint.chat"\nmode = "chat"\n{model}')
+        refusal = words(wirecheck("check", WIRECHECK_API_KEY=KEY)).partition("401")[2]
+        assert "No key was sent, since only" in refusal
+        assert "set WIRECHECK_URL to that URL" in refusal
+        assert "set WIRECHECK_API_KEY" not in refusal
+        assert "set WIRECHECK_API_KEY" in words(wirecheck("check"))
+        assert wirecheck("check", WIRECHECK_API_KEY=KEY, WIRECHECK_URL=url).exit_code == 0
+
+
 def test_a_file_cannot_send_the_key_for_embeddings(server):
     settings(f'embedding-url = "{server.url}"\nmodel = "mock-1"\nonly = "embeddings"\n')
     with running(create_app()) as url:

@@ -153,7 +153,7 @@ def test_a_file_cannot_send_a_vendors_key_to_another_host(tmp_path, monkeypatch,
         monkeypatch.setenv(name, value)
     path = written(tmp_path, f"- {{url: '{url}', api_key_env: {next(iter(variables))}}}")
     if is_refused:
-        with pytest.raises(BadTargets, match="this target is another host") as refusal:
+        with pytest.raises(BadTargets, match="this target is not that vendor's host") as refusal:
             read_targets(path)
         assert "Zq7" not in str(refusal.value)
     else:

@@ -97,7 +97,7 @@ def test_another_model_for_one_kind_of_request_is_seen(applies, way, words):
 def test_a_pass_says_what_was_not_compared():
     whole = said(diff_runs(run_of(), run_of(seed=2)))
     assert "asked without a stream, in a stream, with tools and without logprobs." in whole
-    assert "that both runs sent: none rose by over 10 tokens and 2%. The output" in whole
+    assert "that both runs sent: no count rose by more than both 10 tokens and 2%. The output" in whole
     assert "The output counts were not compared" in whole
     unscored = said(diff_runs(run_of(), run_of("logprobs-ignored-in-stream")))
     assert "Requests in a stream were not compared" in unscored
@@ -115,7 +115,7 @@ def test_a_temperature_that_is_ignored_is_no_other_model():
         (lambda fields: fields.get("tools"), pad_input, "usage.input_counts", "each with tools"),
         (has_history, pad_input, "usage.input_counts", "with earlier turns"),
         (lambda fields: fields.get("response_format"), pad_input, "usage.input_counts", "rose from"),
-        (lambda fields: True, think, "usage.output_counts", "Padding or hidden thinking"),
+        (lambda fields: True, think, "usage.output_counts", "padded counts or hidden thinking"),
     ],
 )
 def test_counts_that_rise_in_one_kind_of_request_are_a_regression(applies, change, identifier, words):

@@ -150,10 +150,10 @@ def test_another_model_is_a_regression_only_under_the_same_name():
 @pytest.mark.parametrize(
     ("fault", "said", "under_another_name"),
     [
-        ("counts-doubled", "every fixed text counts 2.00 times as much", "regression"),
-        ("input-padded", "every fixed text counts 1.10 times as much", "regression"),
-        ("another-tokenizer", "as by another tokenizer", "neutral"),
-        ("hidden-prompt-added", "as with another template or a hidden prompt", "neutral"),
+        ("counts-doubled", "every test text counts as 2.00 times as many tokens", "regression"),
+        ("input-padded", "every test text counts as 1.10 times as many tokens", "regression"),
+        ("another-tokenizer", "may count with a different tokenizer", "neutral"),
+        ("hidden-prompt-added", "a different chat template or a hidden prompt", "neutral"),
     ],
 )
 def test_other_counts_are_a_regression(fault, said, under_another_name):
@@ -251,7 +251,7 @@ def test_a_contract_keeps_a_fingerprint_unless_the_run_is_narrowed(tmp_path):
 @pytest.mark.parametrize(
     ("faults", "status", "state", "said"),
     [
-        ((), 0, "no_difference_seen", "A change would have been seen if 8 of 100 answers began with another word"),
+        ((), 0, "no_difference_seen", "detects a change that gives 8 of 100 answers a different first word"),
         (("other-weights",), 1, "differs", "The model differs from this reference"),
     ],
 )

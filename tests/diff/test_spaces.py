@@ -19,7 +19,7 @@ from wirecheck.wire.runfile import exchange_to_json
 
 BASIC = ("endpoint.chat", "embeddings.basic", "embeddings.dimensions")
 APP = "rows: [probe: endpoint.chat, probe: embeddings.basic]"
-MAKE_AGAIN = "Stored vectors must be made again"
+MAKE_AGAIN = "You must compute your stored vectors again"
 BATCH = {"model": "mock-1", "input": ["One cat.", "Two ships sail.", "Nothing."], "encoding_format": "base64"}
 
 

@@ -82,6 +82,7 @@ def test_a_script_on_the_library_passes_every_fault(drill):
         **dict.fromkeys(("no-done", "no-usage", "empty-choices", "split-characters", "interleaved-calls"), "survived"),
         **dict.fromkeys(TRAPS, "survived"),
     }
+    assert "The drill cannot see what else the program does with a reply" in done.said
 
 
 TRAPS = ("no-usage-details", "null-logprobs", "unknown-finish", "escaped-arguments")

@@ -168,7 +168,7 @@ def test_a_shared_request_that_is_refused_is_taken_apart(examine):
 def test_a_fault_of_a_real_upstream_is_not_the_gateways(examine):
     done = examine(lambda proxy: proxy, "params.n", behind=mock("n-ignored", "role-never-sent", api_key=BACK_KEY))
     assert (done.exit_code, done.faults) == (0, {})
-    assert "Began behind the gateway: stream.role_missing" in done.words
+    assert "Caused by the upstream: stream.role_missing" in done.words
 
 
 @slow

@@ -53,7 +53,7 @@ def test_failures_under_overlap_are_one_entry_with_their_count(examine, status, 
     done = examine(failing(lambda _, others: others, status), "reply.overlap", "request.schema_*", options=CHAT)
     assert (done.exit_code, done.faults) == (exit_code, {"reply.whole.intermittent": {str(status)}})
     failed = sum(not each["arrived"] for each in done.found["requests"])
-    assert f"failed beside others, and not alone: {failed} with {status}" in done.words
+    assert f"failed only with concurrent requests: {failed} with {status}" in done.words
 
 
 def test_random_failures_are_not_blamed_on_the_cases_that_they_strike(examine):
@@ -135,4 +135,4 @@ def test_a_passing_failure_may_not_be_called_final_nor_a_refusal_a_success(exami
 
 def test_a_refusal_by_the_real_upstream_names_its_case(examine):
     done = examine(lambda proxy: proxy, "params.n", options=CHAT, behind=mock("n-rejected", api_key=BACK_KEY))
-    assert "Began behind the gateway: status 400 (in params.n)" in done.words
+    assert "Caused by the upstream: status 400 (in params.n)" in done.words

@@ -126,7 +126,7 @@ def test_tools_that_a_run_found_refused_go_as_functions_and_come_back_as_they_we
         assert (weather["namespace"], weather["name"]) == ("sea", "get_weather")
         assert (edit["type"], edit["input"]) == ("custom_tool_call", "Oslo")
         assert "final-output" not in rig.last.repairs
-        assert rig.last.unrepaired == ("this server cannot take the web_search tool, so it was left out",)
+        assert rig.last.unrepaired == ("this server does not accept the web_search tool, so it was left out",)
         results = [{"type": f"{c['type']}_output", "call_id": c["call_id"], "output": "Done."} for c in (weather, edit)]
         assert rig.post(body | {"input": [*items, weather, edit, *results]}, PATH).status_code == 200
         names = [item["name"] for item in rig.sent_upstream[0]["input"] if item.get("type") == "function_call"]
@@ -159,7 +159,7 @@ def test_a_label_is_left_out_a_hint_is_reported_and_a_setting_is_never_dropped()
     refused = dict.fromkeys(("params.user", "params.store", "params.seed", "params.forms.verbosity_low"), "rejected")
     log = RepairLog(policy(refused))
     assert ChatRepairer(ask(user="u", store=False, seed=1, verbosity="low"), log).bodies == [ask(seed=1)]
-    assert [*log.unrepaired] == ["this server cannot take verbosity, so it was left out"]
+    assert [*log.unrepaired] == ["this server does not accept verbosity, so it was left out"]
     assert ChatRepairer(ask(user="u"), RepairLog(policy(refused, refuse=True))).bodies == [ask()]
     assert ChatRepairer(ask(user="u"), RepairLog(policy(refused, ["refused-field"]))).bodies == [ask(user="u")]
     assert ResponsesRepairer({"user": "u"}, RepairLog(policy(refused))).bodies == [{"user": "u"}]

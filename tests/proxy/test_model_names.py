@@ -75,4 +75,4 @@ def test_the_command_names_a_mapping_that_no_request_used():
         names = ("--model", "small=mock-1", "--model", "gpt4o=mock-1")
         result = wirecheck("proxy", url, *names, "--", sys.executable, "-c", program, "{base_url}")
     assert result.exit_code == 0 and result.stderr.count("has no effect") == 1
-    assert "no request named gpt4o" in result.stderr
+    assert "no request asked for the model gpt4o" in result.stderr

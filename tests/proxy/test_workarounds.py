@@ -179,7 +179,7 @@ def test_an_ignored_seed_is_reported_or_refused():
     verdicts = {"params.seed": "ignored", "params.presence_penalty": "ignored"}
     with proxied(mock(), policy(verdicts)) as rig:
         assert rig.post(ask(seed=0, presence_penalty=0)).status_code == 200
-    assert rig.last.unrepaired == ("this server ignores seed, and the proxy cannot make up for it",)
+    assert rig.last.unrepaired == ("this server ignores seed, and the proxy cannot work around that",)
     with proxied(mock(), policy(verdicts, refuse=True)) as rig, pytest.raises(openai.BadRequestError) as raised:
         rig.sdk.chat.completions.create(**ask(seed=1))
     assert (raised.value.param, raised.value.code, rig.last.upstream) == ("seed", "unsupported_parameter", ())

@@ -129,7 +129,7 @@ def test_a_switch_comes_with_its_result_and_only_where_it_is_called_for(settings
     ("client", "verdicts", "more", "status", "said"),
     [
         ("codex", {}, {}, 0, "Codex works"),
-        ("codex", {"params.forms.client_metadata": "rejected"}, {}, 1, "No setting mends this"),
+        ("codex", {"params.forms.client_metadata": "rejected"}, {}, 1, "No setting fixes this"),
         ("codex", {}, {"absent": ("responses",)}, 1, "no Responses API"),
         ("codex", {}, {"window": 4_096}, 1, "Give the model a larger window"),
         ("codex", {}, {"window": 0}, 3, "--only profile.codex-window"),
@@ -147,7 +147,7 @@ def test_a_switch_comes_with_its_result_and_only_where_it_is_called_for(settings
             {"params.max_tokens": "rejected", "params.max_completion_tokens": "rejected"},
             {"absent": ("responses", "anthropic")},
             1,
-            "No setting mends this",
+            "No setting fixes this",
         ),
         ("pydantic-ai", {"tools.call@responses-stream": "ignored"}, {}, 0, "OpenAIChatModel("),
     ],

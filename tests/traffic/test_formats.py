@@ -167,7 +167,7 @@ def test_a_proxys_recording_has_two_sides(read):
         (json.dumps(exchange_to_json(chat()) | {"format": 2}), "D", "upgrade wirecheck"),
         (har({"text": "%%", "encoding": "base64"}, {"text": ANSWER}), "DE", "entry 1: a body is marked as base64"),
         (har({"text": ANSWER}, {"text": ANSWER})[:-100], "ED", "traffic: it is not valid JSON"),
-        (har({"text": PACKED[:40], "encoding": "base64"}), "D", "stops short"),
+        (har({"text": PACKED[:40], "encoding": "base64"}), "D", "ends too early"),
         (cassette(["body: x"], PLAIN), "DE", "traffic:3, interaction 1: its response has no HTTP status"),
         (
             cassette(PLAIN, ["body: 'x"], PLAIN),
@@ -182,7 +182,7 @@ def test_a_proxys_recording_has_two_sides(read):
         ("a,b\n1,2\n", "D", "no known format. The formats are HAR; vcrpy, Ruby VCR and go-vcr"),
         ('{"name": "package"}', "D", "no known format"),
         (LINE.encode("utf-16"), "D", "save it as UTF-8"),
-        (gzip.compress(LINE.encode())[:-8], "ED", "compressed data stops short"),
+        (gzip.compress(LINE.encode())[:-8], "ED", "compressed data ends too early"),
         (b"\xff\xfe\x01" * 500_000 + b"\n" + LINE.encode(), "DE", "traffic:1: byte 0 is not UTF-8"),
         ("noise\n" * 30 + LINE, "D" * 30 + "E", "traffic:1: it is not valid JSON"),
         (LINE[:90] + LINE + "\0" * 99 + LINE + LINE[:90], "DEED", "traffic:1: it is not valid JSON"),
@@ -192,7 +192,7 @@ def test_a_proxys_recording_has_two_sides(read):
         ('{"level": "error", "error": "Disk full."}\n' * 3, "D", "no known format"),
         ('Send this:\n{"model": ...}\n', "D", "no known format"),
         (cassette(PLAIN).replace("\n", "\r"), "D", "save it with LF or CRLF"),
-        (LINE.replace("POST", "POST.") + LINE, "DE", "is not one of HTTP"),
+        (LINE.replace("POST", "POST.") + LINE, "DE", "is not an HTTP method"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 70 else "file",
 )

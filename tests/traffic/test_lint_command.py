@@ -33,7 +33,7 @@ def test_findings_are_grouped_with_a_count_and_one_example(tmp_path):
         f"           {log}:3, $.choices",
         "",
         "Linted 3 exchanges: 2 errors, 0 warnings, 0 notes",
-        "Passed over 1 exchange of other traffic.",
+        "Skipped 1 exchange of other traffic.",
     ]
     run = load_run((tmp_path / "run.json").read_bytes())
     assert [(finding.id, finding.exchanges) for finding in run.findings] == [("params.choice_count", (1, 2))]
@@ -103,12 +103,12 @@ def test_everything_is_accounted_for_and_nothing_linted_exits_3(tmp_path):
     result = lint(tmp_path)
     assert result.exit_code == 3
     assert [line for line in result.stdout.splitlines() if line.startswith("Passed")] == [
-        "Passed over 1 exchange of other traffic.",
-        "Passed over 3 exchanges of another vendor's own API.",
-        "Passed over 2 exchanges whose reply was recorded without its body.",
-        "Passed over 1 exchange with no reply.",
-        "Passed over 1 file of another protocol than HTTP.",
-        "Passed over 1 file in no known format.",
+        "Skipped 1 exchange of other traffic.",
+        "Skipped 3 exchanges of another vendor's own API.",
+        "Skipped 2 exchanges whose reply was recorded without its body.",
+        "Skipped 1 exchange with no reply.",
+        "Skipped 1 file of a protocol other than HTTP.",
+        "Skipped 1 file in no known format.",
     ]
 
 

@@ -88,3 +88,10 @@ def test_a_refusal_says_what_is_needed(command, name, advice):
     result = wirecheck(*command, FORMATS / name)
     assert result.exit_code == 2
     assert advice in " ".join(result.output.split())
+
+
+def test_a_whole_number_in_a_request_may_have_a_decimal_point(tmp_path):
+    [entry] = json.loads((FORMATS / "nock.json").read_text())
+    entry["body"]["n"] = float(entry["body"]["n"])
+    (tmp_path / "fixture.json").write_text(json.dumps([entry]))
+    assert linted(tmp_path / "fixture.json", tmp_path) == (1, 1, ["params.choice_count"])

@@ -161,5 +161,5 @@ def _modes(given: str | Sequence[str]) -> tuple[str, ...]:
     modes = tuple(name.strip().lower() for name in _several(given))
     for name in modes:
         if name not in MODE_NAMES:
-            raise UsageError(f"{name!r} is no mode. The modes are {', '.join(MODE_NAMES)}")
+            raise UsageError(f"{name!r} is not a mode. The modes are {', '.join(MODE_NAMES)}")
     return modes

@@ -105,6 +105,6 @@ def refuse_a_vendors_key(url: str, variable: str) -> None:
         is_own = variable in vendor.keys and re.fullmatch(vendor.own_key, key)
         if is_own and not (vendor.is_at(url) or vendor.is_meant_for(url, os.environ)):
             raise BadTarget(
-                f"{variable} holds a key of that vendor, and this target is another host. If the key is "
-                "meant for it, copy it to a variable of its own, and name that one"
+                f"{variable} holds a vendor's key, and this target is not that vendor's host. If the key is for this "
+                "target, copy it to another variable, and name that one"
             )

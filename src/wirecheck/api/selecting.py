@@ -34,7 +34,7 @@ def refuse_bad_selection(needs: Needs, options: Options, contract: Contract | No
 
 def refuse_unknown_globs(options: Options, extra_ids: Sequence[str] = ()) -> None:
     if options.quick and options.deep:
-        raise UsageError("--quick and --deep exclude each other")
+        raise UsageError("--quick and --deep cannot be used together")
     probe_ids = list(result_ids())
     for glob in (*options.only, *options.skip):
         if not any(selects(identifier, [glob], []) for identifier in (*probe_ids, *RULES, *extra_ids)):

@@ -27,13 +27,15 @@ class Baseline:
         self._runs = {name: run for name, run in read_runs(path).items() if not run.not_tested}
         self._why_kept = ""
         if any(run.soak for run in self._runs.values()):
-            raise BadInput(f"{path} is a soak, which ran no probes. The baseline of a check is a check")
+            raise BadInput(
+                f"{path} is a soak, which runs no probes. Give a run that `wirecheck check` saved as the baseline"
+            )
         if "" in self._runs or (len(self._runs) == 1 and not several):
             self._runs = dict.fromkeys(names, next(iter(self._runs.values())))
         if not self._runs.keys() & set(names):
             raise BadInput(f"{path} has no run of these targets, only of: {', '.join(self._runs) or 'none'}")
         for name in (name for name in names if name not in self._runs):
-            click.echo(inert(f"{path} has no run of {name}, which is judged by the contract alone."), err=True)
+            click.echo(inert(f"{path} has no run of {name}, so that target is judged by the contract alone."), err=True)
         if others := self._runs.keys() - set(names):
             self._why_kept = f"this run leaves out {', '.join(sorted(others))}"
 
@@ -52,8 +54,8 @@ class Baseline:
                     self._why_kept = "this run did not pass"
                 elif not self._why_kept and (lost := lost_by_replacing(self._runs[name], run)):
                     self._why_kept = (
-                        f"it has {counted(len(lost), 'result')} that this run did not decide, such as {lost[0]}. "
-                        "To replace it all the same, leave out --baseline"
+                        f"it has {counted(len(lost), 'result')} that this run did not decide, such as {lost[0]}. To "
+                        "replace it anyway, leave out --baseline"
                     )
         return reports
 

@@ -9,7 +9,7 @@ budget_option = click.option(
     "--budget",
     type=click.IntRange(min=1),
     metavar="TOKENS",
-    help=f"Stop after this many, in and out, for each target. [default: {DEFAULT_BUDGET}]",
+    help=f"Stop after this many tokens (input and output) for each target. [default: {DEFAULT_BUDGET}]",
 )
 """The option's value is None where the user gave none: the command then spends at most `DEFAULT_BUDGET`."""
 

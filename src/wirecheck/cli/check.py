@@ -36,22 +36,22 @@ _LONGEST_BURST = 2_000
 @click.argument("url", required=False)
 @target_options
 @click.option("--quick", is_flag=True, help="A smoke test of at most 25 requests.")
-@click.option("--deep", is_flag=True, help="Add the probes of rare features, long prompts or many samples.")
+@click.option("--deep", is_flag=True, help="Also test rare features, long prompts and many samples.")
 @click.option(
     "--only",
     multiple=True,
     metavar="GLOB",
     shell_complete=complete_selection,
-    help="Run only these, such as params.seed or 'tools.*'.",
+    help="Run only these probes, such as params.seed or 'tools.*'.",
 )
-@click.option("--skip", multiple=True, metavar="GLOB", shell_complete=complete_selection, help="Leave these out.")
+@click.option("--skip", multiple=True, metavar="GLOB", shell_complete=complete_selection, help="Skip these probes.")
 @click.option(
     "--mode",
     "modes",
     multiple=True,
     type=click.Choice(MODE_NAMES, case_sensitive=False),
     metavar="MODE",
-    help=f"Test only in these: {', '.join(MODE_NAMES)}. [default: all]",
+    help=f"Test only in these modes: {', '.join(MODE_NAMES)}. [default: all]",
 )
 @click.option(
     "--contract",
@@ -61,7 +61,7 @@ _LONGEST_BURST = 2_000
 )
 @click.option("--baseline", type=INPUT, metavar="RUN", help="Fail on a regression from this saved run.")
 @click.option("--failed", type=INPUT, metavar="RUN", help="Run only what failed or was undecided in this saved run.")
-@click.option("--resume", is_flag=True, help="Go on with the last unfinished run of this target and selection.")
+@click.option("--resume", is_flag=True, help="Continue the last unfinished run of this target and selection.")
 @click.option("--json", "saved", type=OUTPUT, metavar="FILE", help="Save the run, with every exchange.")
 @output_options
 @click.option("--plan", is_flag=True, help="Show what the run would spend, and send nothing to the endpoint.")
@@ -70,7 +70,7 @@ _LONGEST_BURST = 2_000
 @click.option(
     "--tokenizer",
     metavar="NAME_OR_FILE",
-    help="Hold the token counts to this tokenizer: a tokenizer.json, or a model's name on huggingface.co.",
+    help="Compare the token counts with this tokenizer: a tokenizer.json, or a model's name on huggingface.co.",
 )
 @click.option("--rpm", type=click.IntRange(min=1), metavar="N", help="Send at most N requests a minute.")
 @click.option(
@@ -78,7 +78,7 @@ _LONGEST_BURST = 2_000
     type=click.IntRange(1, MOST_REPEATS),
     default=1,
     metavar="N",
-    help="Run each chosen probe N times, and give how often it fails.",
+    help="Run each chosen probe N times, and report how often it fails.",
 )
 @click.option(
     "--concurrency",
@@ -86,7 +86,7 @@ _LONGEST_BURST = 2_000
     default=4,
     show_default=True,
     metavar="N",
-    help="Requests in flight at once.",
+    help="The number of concurrent requests.",
 )
 @click.option(
     "--timeout",
@@ -94,7 +94,7 @@ _LONGEST_BURST = 2_000
     default=120,
     show_default=True,
     metavar="S",
-    help="Seconds for one whole request.",
+    help="The timeout for one request, in seconds.",
 )
 @endpoint_options
 @click.option("--extra-body", multiple=True, metavar="JSON", help="Fields to add to every chat and Responses request.")
@@ -116,7 +116,7 @@ _LONGEST_BURST = 2_000
     type=click.IntRange(0, _LONGEST_BURST),
     default=0,
     metavar="N",
-    help="Send up to N tiny requests at the end, to meet the rate limit.",
+    help="Send up to N tiny requests at the end, to reach the rate limit.",
 )
 def command(
     url: str | None,
@@ -136,7 +136,7 @@ def command(
     """Find what the endpoint at URL honours, alters, ignores, rejects or breaks.
 
     URL is the base URL that you would give an SDK; without it, the settings or OPENAI_BASE_URL give it. The key
-    comes from WIRECHECK_API_KEY. Ctrl-C stops the run and keeps its results, and --resume goes on with it.
+    comes from WIRECHECK_API_KEY. Ctrl-C stops the run and keeps its results, and --resume continues it.
     """
     from wirecheck.api.checking import CheckPlan
     from wirecheck.api.selecting import own_ids_of

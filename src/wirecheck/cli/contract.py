@@ -28,7 +28,7 @@ _TRAFFIC = click.Path(exists=True, allow_dash=True, path_type=Path)
 
 @click.group(epilog=_EXAMPLES)
 def command() -> None:
-    """Write down what your application needs, for `check --contract` to hold an endpoint to."""
+    """Write down what your application needs, so that `check --contract` can test an endpoint against it."""
 
 
 @command.command(epilog=_EXAMPLES)
@@ -51,7 +51,7 @@ def init(first: tuple[Path, ...], more: tuple[Path, ...], contract: str | None, 
     from wirecheck.contracts.waiving import extending
 
     if more and not first:
-        raise click.UsageError(f"traffic comes after --from. To save the contract, use > {inert(str(more[0]))}")
+        raise click.UsageError(f"put files of traffic after --from. To save the contract, use > {inert(str(more[0]))}")
     if first and (waive or contract is not None):
         raise click.UsageError("--from writes a contract of its own. Save it, then give that file as --contract")
     if waive:
@@ -101,7 +101,7 @@ def list_built_in() -> None:
 @command.command(epilog="\b\nExample:\n  wirecheck contract show app.wirecheck.yaml")
 @click.argument("contract", metavar="NAME_OR_FILE", shell_complete=complete_contract)
 def show(contract: str) -> None:
-    """Check a contract for mistakes, and list its rows with all that it extends. It sends nothing."""
+    """Check a contract for mistakes, and list its rows, including inherited ones. It sends nothing."""
     from wirecheck.report.terminal.contract import print_contract
 
     print_contract(read_contract(contract))
@@ -166,4 +166,4 @@ def read_exchanges(paths: Sequence[Path], *, keep_places: bool = False) -> Itera
     if first_damage and not read:
         raise BadInput(str(first_damage))
     if first_damage:
-        click.echo(inert(f"Warning: passed over {counted(damaged, 'unreadable part')}; first {first_damage}"), err=True)
+        click.echo(inert(f"Warning: skipped {counted(damaged, 'unreadable part')}; first {first_damage}"), err=True)

@@ -22,7 +22,7 @@ _KEY = "sk-wirecheck-demo"
 @click.option("--json", "saved", type=OUTPUT, metavar="FILE", help="Save the run, for `explain` and `report`.")
 @output_options
 def command(saved: Path | None, markdown: Path | None, junit: Path | None, html: Path | None) -> None:
-    """Check the embedded mock, with a few faults on. It needs no key and no network, and exits 0."""
+    """Check the embedded mock, with a few faults enabled. It needs no key and no network, and exits 0."""
     from wirecheck.contracts.judging import judge
     from wirecheck.engine.check import run_check
     from wirecheck.engine.target import Target

@@ -20,15 +20,24 @@ Examples:
 
 @click.command(epilog=_EXAMPLES, context_settings={"allow_interspersed_args": False})
 @click.argument("program", metavar="-- COMMAND...", nargs=-1, required=True)
-@click.option("--only", multiple=True, metavar="FAULT", help="Run this fault, and not the others. Repeatable.")
-@click.option("--timeout", type=SECONDS, default=30.0, show_default=True, metavar="SECONDS", help="For each run.")
+@click.option("--only", multiple=True, metavar="FAULT", help="Run only this fault. Repeatable.")
+@click.option(
+    "--timeout",
+    type=SECONDS,
+    default=30.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="The timeout for each run of the program.",
+)
 @click.option(
     "--stall",
     type=SECONDS,
     metavar="SECONDS",
-    help="Fail a program that still waits after this silence. Without it the stall lasts 10 s, and only warns.",
+    help="Fail a program that still waits after the server is silent this long. [default: 10 s, and only a warning]",
 )
-@click.option("--keep-env", multiple=True, metavar="NAME", help="Pass on this variable although it looks like a key.")
+@click.option(
+    "--keep-env", multiple=True, metavar="NAME", help="Give this variable to the program, although it looks like a key."
+)
 @click.option("--json", "json_file", type=OUTPUT, metavar="FILE", help="Write the results as JSON.")
 def command(
     program: tuple[str, ...],
@@ -38,10 +47,10 @@ def command(
     keep_env: tuple[str, ...],
     json_file: Path | None,
 ) -> None:
-    """Run COMMAND against the mock, once cleanly and once for each fault.
+    """Run COMMAND against the mock, once with no fault and once for each fault.
 
     The program must read OPENAI_BASE_URL or have {base_url} in an argument, and exit with a status other than 0 when it
-    has failed. It should survive the harmless faults, surface the real ones, and wait when told to.
+    has failed. It should survive the harmless faults, report the real ones, and wait when told to.
     """
     from wirecheck.drill.judging import DrillState
     from wirecheck.drill.session import CannotDrill, Drill
@@ -52,7 +61,7 @@ def command(
     drill, results = Drill(program, timeout, stall, keep_env), []
     names, chosen = [fault.name for fault in drill.faults], {name.strip().lower() for name in only}
     if unknown := sorted(chosen - set(names)):
-        raise BadInput(f"no fault is named {unknown[0]!r}. They are: {', '.join(names)}")
+        raise BadInput(f"no fault is named {unknown[0]!r}. The faults are: {', '.join(names)}")
     refuse_overwriting({"--json": json_file}, *program)
     try:
         for result in drill.run(chosen):

@@ -26,10 +26,10 @@ Examples:
 @click.argument("run", type=INPUT, required=False)
 @click.option("--bug-report", is_flag=True, help="Print only a bug report in Markdown, for the server's author.")
 def command(identifier: str | None, run: Path | None, bug_report: bool) -> None:
-    """Say what a probe, a part of one, a rule or a verdict means. A layer's name lists its probes and rules;
+    """Say what a probe, a part of one, a rule or a verdict means. Give a layer's name to list its probes and rules;
     without an ID, every probe is listed. FEATURE@MODE names a feature in one mode.
 
-    With a RUN file from `check --json`, also show what happened there: the control beside the treatment,
+    With a RUN file from `check --json`, also show what happened there: the control and the treatment,
     the raw reply, its request id, and a curl line that sends the request again.
     """
     from wirecheck.report.terminal.explain import UnknownId, print_bug_report, print_explanation

@@ -44,7 +44,8 @@ def left_to_do(
             raise BadInput(f"{path} was made with {one_line(run.contract, 200)}, which cannot be read. Give --contract")
     if lacking := [name for target in targets for name in _added_before(run, target)]:
         raise BadInput(
-            f"{path} was made with {one_line(lacking[0], 100)}, which a fault may need. Give it again, or use --only"
+            f"{path} was made with {one_line(lacking[0], 100)}, and a fault may depend on that. Give it again, or use "
+            "--only"
         )
     names = [name for name in _failed_ids(run, contract) if selects(name, options.only, ())]
     if not names:
@@ -60,7 +61,10 @@ def refuse_replacing_whole_runs(paths: Iterable[Path | None]) -> None:
         with suppress(BadInput):
             runs += read_runs(path).values()
         if any(not (run.only or run.stopped) for run in runs):
-            raise BadInput(f"--failed makes a part of a run, and {path} holds a whole one. Give --json another file")
+            raise BadInput(
+                f"--failed saves only a part of a run, which would overwrite the whole run in {path}. Give --json "
+                "another file"
+            )
 
 
 def _added_before(run: Run, target: Target) -> Iterator[str]:

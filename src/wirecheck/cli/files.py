@@ -22,7 +22,7 @@ class _OutputPath(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         path = Path(os.fsdecode(super().convert(value, param, ctx)))
         if value == "-":
-            self.fail("name a file: standard output carries the report for the terminal", param, ctx)
+            self.fail("name a file: standard output is used for the terminal report", param, ctx)
         if not is_device(path):
             try:
                 with draft_of(path):

@@ -36,23 +36,30 @@ Examples, for a gateway whose upstream is set to http://127.0.0.1:9000/v1:
 )
 @click.option("--model", metavar="M", help="The model's name at the gateway. [default: the only one listed]")
 @click.option("--upstream", metavar="URL", help="Forward the requests to this server. [default: answer them]")
-@click.option("--only", multiple=True, metavar="GLOB", help="Send only these, such as 'tools.*'. Repeatable.")
-@click.option("--skip", multiple=True, metavar="GLOB", help="Leave these out. Repeatable.")
+@click.option("--only", multiple=True, metavar="GLOB", help="Send only these cases, such as 'tools.*'. Repeatable.")
+@click.option("--skip", multiple=True, metavar="GLOB", help="Skip these cases. Repeatable.")
 @click.option(
     "--mode",
     "modes",
     multiple=True,
     type=click.Choice(MODE_NAMES, case_sensitive=False),
     metavar="MODE",
-    help=f"Send only in these: {', '.join(MODE_NAMES)}. [default: all]",
+    help=f"Send only in these modes: {', '.join(MODE_NAMES)}. [default: all]",
 )
 @click.option("--all", "in_full", is_flag=True, help="Show each entry with both requests and a curl line.")
 @click.option("--baseline", type=INPUT, metavar="FILE", help="Fail only on a regression from this saved result.")
 @click.option("--json", "json_file", type=OUTPUT, metavar="FILE", help="Write everything, with both sides' raw HTTP.")
 @output_options
-@click.option("--timeout", type=SECONDS, default=120.0, show_default=True, metavar="SECONDS", help="For a request.")
 @click.option(
-    "--stall", type=SECONDS, default=5.0, show_default=True, metavar="SECONDS", help="How long the upstream is silent."
+    "--timeout", type=SECONDS, default=120.0, show_default=True, metavar="SECONDS", help="The timeout for one request."
+)
+@click.option(
+    "--stall",
+    type=SECONDS,
+    default=5.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long the upstream is silent in the test of a stall.",
 )
 @budget_option
 @endpoint_options
@@ -120,7 +127,7 @@ def command(
         changes, status = [ChangeReport(diff, diff.exit_status)], diff.exit_status
         is_renewal = json_file and json_file.exists() and json_file.samefile(baseline)
         if is_renewal and not result.stopped and (status or tested(earlier) - tested(result)):
-            why = "did not pass" if status else "tested less"
+            why = "did not pass" if status else "tested less than the baseline"
             click.echo(inert(f"{baseline} is kept as it was, since this run {why}."), err=True)
             json_file = None
     if json_file:

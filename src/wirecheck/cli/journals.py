@@ -26,8 +26,8 @@ MOST_JOURNALS = 20
 MOST_DAYS = 7
 _DAY = 86_400
 _STUCK = (
-    "This --budget is too small to go on: no further check was decided. A check needs all its deciding replies from "
-    "one command. Give --resume with a larger --budget."
+    "This --budget is too small to continue: no further check was decided. The replies that decide a check must all "
+    "come from one command. Give --resume with a larger --budget."
 )
 
 
@@ -65,7 +65,7 @@ class Journals:
         elif any(file.journal.is_stuck for file in files):
             click.echo(_STUCK, err=True)
         elif any(file.path.exists() and not file.journal.is_whole for file in files):
-            click.echo("The same command with --resume goes on from here.", err=True)
+            click.echo("The same command with --resume continues from here.", err=True)
         else:
             # A run that is whole also outdates the older ones that were stopped.
             _remove(path for file in files if file.journal.is_whole for path in (*file.earlier, file.path))
@@ -100,7 +100,7 @@ class _JournalFile:
                     del self._unwritten[: file.write(self._unwritten)]
         except OSError as error:
             if not self._has_warned:
-                words = f"Warning: cannot write the journal in {self.path.parent}: {error.strerror}. The run goes on."
+                words = f"Warning: cannot write the journal in {self.path.parent}: {error.strerror}. The run continues."
                 click.echo(inert(words), err=True)
             self._has_warned = True
 

@@ -12,11 +12,11 @@ from wirecheck.cli.repeats import refuse_repeats
 
 # Each lives in the module of the same name, as `command`.
 COMMANDS = {
-    "demo": "Check the embedded mock, with a few faults on. No key, no network.",
+    "demo": "Check the embedded mock, with a few faults enabled. No key, no network.",
     "check": "Find what an endpoint honours, alters, ignores, rejects or breaks.",
     "soak": "Measure how often an endpoint fails, and how fast it is.",
     "explain": "Say what a probe or rule means; with a run, show its evidence.",
-    "report": "Judge saved runs, or set several side by side.",
+    "report": "Judge saved runs, or compare several.",
     "diff": "Say what changed between two runs.",
     "pair": "Send one request two ways and compare the replies.",
     "lint": "Find faults in recorded traffic.",

@@ -16,12 +16,12 @@ _HEADINGS = {"fault": "Faults", "personality": "Personalities", "oddity": "Legal
 
 @click.command(epilog=_EXAMPLES)
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks any free port.")
-@click.option("--api-key", metavar="KEY", help="Refuse every other key. Without it, any key will do, or none.")
 @click.option(
-    "--fault", "faults", metavar="NAME", multiple=True, help="Switch on a fault from --list-faults. Repeatable."
+    "--api-key", metavar="KEY", help="Refuse every other key. Without it, any key is accepted, and none is needed."
 )
+@click.option("--fault", "faults", metavar="NAME", multiple=True, help="Enable a fault from --list-faults. Repeatable.")
 @click.option("--latency", type=Seconds(0, 3600), default=0.0, metavar="SECONDS", help="Wait before each reply.")
-@click.option("--seed", type=int, help="Seed the mock's own chance: sampling, ids and flaky faults.")
+@click.option("--seed", type=int, help="The random seed for the mock's sampling, ids and flaky faults.")
 @click.option(
     "--window",
     type=click.IntRange(64, 2**21),
@@ -38,7 +38,7 @@ _HEADINGS = {"fault": "Faults", "personality": "Personalities", "oddity": "Legal
     metavar="N",
     help="The most output tokens that a request may ask for.",
 )
-@click.option("--model", "models", metavar="NAME", multiple=True, help="Answer to this name too. Repeatable.")
+@click.option("--model", "models", metavar="NAME", multiple=True, help="Also accept this model name. Repeatable.")
 @click.option("--list-faults", is_flag=True, help="List the faults, personalities and legal oddities, and exit.")
 def command(
     port: int,

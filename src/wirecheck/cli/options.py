@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -42,7 +43,8 @@ price_option = click.option(
     "--price",
     callback=_price,
     metavar="IN,OUT[,CACHED]",
-    help="Money for a million input, output and cached tokens, to show costs. [default for CACHED: a tenth of IN]",
+    help="The prices of a million input, output and cached tokens. They are used to show costs. [default for "
+    "CACHED: a tenth of IN]",
 )
 
 
@@ -88,7 +90,7 @@ def target_from(
         raise BadInput(f"--api-key-env and --header both give {auth_header}: leave one out")
     try:
         allowed = keys_allowed(url, api_key_env, embedding_url, headers, extra_body)
-        has_key = allowed.for_endpoint and (api_key_env is not None or not own_key_only)
+        has_key = not allowed.withheld and (api_key_env is not None or not own_key_only)
         target = make_target(
             url,
             model or "",
@@ -106,7 +108,7 @@ def target_from(
     key = target.api_key
     if not (key or target.embedding_key) and auth_header.lower() not in ("authorization", *map(str.lower, named)):
         warn_unused("--auth-header", "there is no key to send. Name its variable with --api-key-env")
-    return target
+    return replace(target, withheld_key=allowed.withheld)
 
 
 def _headers(given: Sequence[str]) -> dict[str, str]:
@@ -132,7 +134,7 @@ def _extra_body(given: Sequence[str]) -> dict[str, Any]:
             raise BadInput("--extra-body must be a JSON object, as in '{\"top_k\": 40}'")
         fields = _merged(fields, extra, "")
     if "model" in fields:
-        warn_unused("`model` in --extra-body", "each request has its own. Give --model")
+        warn_unused("`model` in --extra-body", "each request sets its own model. Give --model")
     return fields
 
 

@@ -32,23 +32,33 @@ Examples:
 @click.argument("request")
 @click.argument("url_a")
 @click.argument("url_b", required=False)
-@click.option("--exchange", metavar="N", help="Of a recording: a number from 1, a row such as replay.4, or last.")
+@click.option(
+    "--exchange", metavar="N", help="Which exchange of a recording: a number from 1, a row such as replay.4, or last."
+)
 @click.option("--without", metavar="FIELD", help="On one endpoint: A with this field, B without. FIELD is a JSON path.")
 @click.option("--streamed", is_flag=True, help="On one endpoint: A unstreamed, B streamed.")
 @click.option("--shrink", is_flag=True, help="Find the smallest request that still shows the difference.")
 @click.option("--json", "json_path", type=OUTPUT, metavar="FILE", help="Write the differences and both raw replies.")
-@click.option("--model-a", metavar="NAME", help="[default: the request's, or the only one listed]")
-@click.option("--model-b", metavar="NAME", help="[default: the request's, or the only one listed]")
+@click.option("--model-a", metavar="NAME", help="This side's model. [default: the request's, or the only one listed]")
+@click.option("--model-b", metavar="NAME", help="This side's model. [default: the request's, or the only one listed]")
 @click.option("--api-key-env-a", metavar="NAME", help="The variable that holds A's key. [default: WIRECHECK_API_KEY]")
 @click.option("--api-key-env-b", metavar="NAME", help="The variable that holds B's key. [default: WIRECHECK_API_KEY]")
 @click.option("--auth-header-a", metavar="NAME", default="Authorization", help="The header that carries A's key.")
 @click.option("--auth-header-b", metavar="NAME", default="Authorization", help="The header that carries B's key.")
 @click.option(
-    "--api", type=click.Choice(["chat", "responses", "anthropic", "embeddings"]), help="[default: by the request]"
+    "--api",
+    type=click.Choice(["chat", "responses", "anthropic", "embeddings"]),
+    help="The request's API. [default: detected from the request]",
 )
-@click.option("--max-requests", type=click.IntRange(10), default=60, show_default=True, help="To each side.")
+@click.option(
+    "--max-requests",
+    type=click.IntRange(10),
+    default=60,
+    show_default=True,
+    help="The most requests to send to each side.",
+)
 @budget_option
-@click.option("--timeout", type=SECONDS, default=120, help="Seconds for a request.")
+@click.option("--timeout", type=SECONDS, default=120, help="The timeout for one request, in seconds.")
 def command(
     request: str,
     url_a: str,
@@ -69,7 +79,7 @@ def command(
     REQUEST is a file with a JSON body, a curl command or a recording; - for standard input; or a quoted curl command.
     With a recording and one URL, A is the recorded reply.
 
-    Exit status: 0 they differ in wording at most, 1 they differ in more, 3 could not tell.
+    Exit status: 0 the replies are the same or differ only in wording, 1 they differ in another way, 3 could not tell.
     """
     from wirecheck.engine.diagnosis import CannotCheck
     from wirecheck.engine.target import BadTarget
@@ -98,24 +108,24 @@ def command(
         raise BadInput(f"{name}: {error}") from None
     if acting := side_effects(body):
         raise BadInput(
-            f"{name}: the request has {acting[0]}, which may act on the server's side each time that it is sent. "
-            "Nothing was sent. To compare the rest, take that out of the request"
+            f"{name}: the request has {acting[0]}, which may have side effects on the server each time that it is "
+            "sent. Nothing was sent. To compare the rest, take that out of the request"
         )
     if given.recorded and (unknown := unknown_fields(body)):
         raise BadInput(
-            f"{name}: the recorded request has {unknown[0]}, which may act on the server's side. Nothing was sent. "
-            "If it is safe to repeat, give the request's body as a JSON file"
+            f"{name}: the recorded request has {unknown[0]}, which may have side effects on the server. Nothing was "
+            "sent. If it is safe to repeat, give the request's body as a JSON file"
         )
     one_way = url_b is None and without is None and not streamed
     recorded = given.recorded if one_way and not sides["model_a"] else None
     if one_way and not (recorded or sides["model_b"]):
         raise click.UsageError("give a second URL, or one of --without FIELD, --streamed and --model-b")
     if recorded and reason_to_pass(recorded) in UNJUDGED:
-        raise CouldNotTell(f"{name}: the recording lacks the whole reply. Give the URL that it was made on too")
+        raise CouldNotTell(f"{name}: the recording lacks the whole reply. Also give the URL where it was recorded")
     if recorded and shrink:
-        raise click.UsageError("--shrink must ask both sides: give the URL that the recording was made on too")
+        raise click.UsageError("--shrink sends requests to both sides. Also give the URL where the recording was made")
     if given.masked:
-        click.echo("Sending the request with the masks that the recording has.", err=True)
+        click.echo("The recording has masked values. They are sent as they are.", err=True)
     if streamed and kind == "embeddings":
         raise BadInput(f"{name} is an embeddings request, which cannot be streamed")
     a, b = _targets(url_a, url_b, body.get("model", ""), sides)
@@ -159,8 +169,8 @@ def _targets(url_a: str, url_b: str | None, model: str, sides: dict[str, Any]) -
         return (a, replace(b, api_key="")) if named_a else (replace(a, api_key=""), b)
     if urlsplit(url_a.strip()).hostname != urlsplit(url_b.strip()).hostname:
         raise BadInput(
-            f"{KEY_VARIABLE} is set, and would go to two hosts. Say whose it is, as in --api-key-env-a {KEY_VARIABLE}; "
-            "nothing was sent"
+            f"{KEY_VARIABLE} is set, and would go to two hosts. Say which host it is for, as in --api-key-env-a "
+            f"{KEY_VARIABLE}; nothing was sent"
         )
     return a, b
 

@@ -56,9 +56,9 @@ def _list_repairs(context: click.Context, _: click.Parameter, wanted: bool) -> N
 )
 @click.option("--record", type=click.Path(dir_okay=False, path_type=Path), help="Append each exchange to this file.")
 @click.option("--redact-content", is_flag=True, help="Record and show the structure only, without the text.")
-@click.option("--repair", is_flag=True, help="Make replies fit for real clients.")
+@click.option("--repair", is_flag=True, help="Repair replies so that real clients can read them.")
 @click.option("--from", "run_file", type=INPUT, metavar="RUN", help="Also work around what this run found.")
-@click.option("--no-repair", "off", multiple=True, metavar="NAME", help="Switch off one repair. Repeatable.")
+@click.option("--no-repair", "off", multiple=True, metavar="NAME", help="Disable one repair. Repeatable.")
 @click.option("--force-tools", is_flag=True, help="Force a tool by instruction, and fail a reply without the call.")
 @click.option("--refuse", is_flag=True, help="Answer with an error where something cannot be repaired.")
 @click.option(
@@ -67,13 +67,13 @@ def _list_repairs(context: click.Context, _: click.Parameter, wanted: bool) -> N
     is_eager=True,
     expose_value=False,
     callback=_list_repairs,
-    help="List them and exit.",
+    help="List the repairs and exit.",
 )
 @click.option(
     "--timeout",
     type=SECONDS,
     metavar="SECONDS",
-    help="Cut a request that takes longer, to the end of its stream. Default: it lasts as long as the client waits.",
+    help="The timeout for one request, including its stream. Default: as long as the client waits.",
 )
 @click.option(
     "--grace",
@@ -148,9 +148,12 @@ def command(
         except (CannotListen, CannotStart, BadTarget) as error:
             raise BadInput(str(error)) from None
         if skipped := proxy.backlog.skipped:
-            _warn(f"The rules could not keep up, and missed {skipped} more. `wirecheck lint` examines a recording.")
+            _warn(
+                f"The traffic was too fast for the rules, so {skipped} of the exchanges went unexamined. To examine "
+                "all of them, use --record and `wirecheck lint`."
+            )
         for name in proxy.model_names.unused if watch.exchanges else ():
-            warn_unused(f"--model {name}={names[name]}", f"no request named {name}")
+            warn_unused(f"--model {name}={names[name]}", f"no request asked for the model {name}")
         if not program:
             click.echo(watch.summary())
             return
@@ -197,7 +200,7 @@ def _policy(target: "Target", run_file: Path | None, off: tuple[str, ...], force
     if not any(result.verdict.decided for result in run.results):
         raise BadInput(f"{run_file} holds no verdicts. `wirecheck check --json` writes a run that does")
     if not run.target.model:
-        raise BadInput(f"{run_file} names no model, so there is none that its workarounds apply to")
+        raise BadInput(f"{run_file} names no model, so its workarounds cannot be applied")
     if run.target.base_url.rstrip("/") != target.shown():
         _warn(f"{run_file} is a run on {run.target.base_url}, not on {target.shown()}")
     return policy.knowing(run)

@@ -9,7 +9,7 @@ from wirecheck.cli.exits import BadInput
 
 _HINTS = {
     "--model": "This command tests one; `check` compares several",
-    "--contract": "To hold an endpoint to several, write one file with `extends: [FIRST, SECOND]`",
+    "--contract": "To test against several contracts, write one file with `extends: [FIRST, SECOND]`",
     "--targets": "List all the targets in one file",
 }
 

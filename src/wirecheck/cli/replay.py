@@ -33,12 +33,12 @@ def read_replay(paths: Sequence[Path], modes: Sequence[str] = ()) -> tuple[list[
     requests, inputs, outputs = replay.cost
     click.echo(
         f"Replaying {which}; the longest has about {replay.longest:,} tokens. That costs "
-        f"{counted(requests, 'request')}, about {inputs:,} input tokens and up to {outputs:,} output tokens. "
-        "--budget caps it.",
+        f"{counted(requests, 'request')}, about {inputs:,} input tokens and up to {outputs:,} output tokens. --budget "
+        "sets a limit.",
         err=True,
     )
     if replay.masked:
-        click.echo(f"Sending {counted(replay.masked, 'request')} with the masks that the recording has.", err=True)
+        click.echo(f"Sending {counted(replay.masked, 'request')} with masked values, as recorded.", err=True)
     return replay.probes, replay.not_sent
 
 
@@ -50,7 +50,7 @@ def name_not_sent(not_sent: Sequence["NotSent"]) -> None:
 
 
 def nothing_to_send(paths: Sequence[Path], verb: str, needed: str, modes: Sequence[str]) -> BadInput:
-    where = ", in an API that --mode leaves in" if modes else ""
+    where = ", in an API that --mode selects" if modes else ""
     return BadInput(
         f"{', '.join(map(str, paths))}: nothing to {verb}, so nothing was tested. That needs {needed} that was not "
         f"refused and is safe to send again{where}"

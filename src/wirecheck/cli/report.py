@@ -31,9 +31,9 @@ Examples:
     "--contract",
     metavar="NAME_OR_FILE",
     shell_complete=complete_contract,
-    help="What to judge by. [default: the one that the run was made with, or basic]",
+    help="The contract to judge by. [default: the one that the run was made with, or basic]",
 )
-@click.option("--differences", is_flag=True, help="Of several runs, show only the rows in which they differ.")
+@click.option("--differences", is_flag=True, help="With several runs, show only the rows in which they differ.")
 @click.option("--full", is_flag=True, help="Print every entry in full, and not only what fits one screen.")
 @click.option("--for-vendor", type=OUTPUT, metavar="FILE", help="Write reproducers that hold none of your prompts.")
 @click.option(
@@ -55,7 +55,7 @@ def command(
 ) -> None:
     """Judge runs that `check` or `soak` saved, and write reports of them. It sends no request.
 
-    Several runs are ranked and set side by side, each under its file's name, and the exit status is that of the worst.
+    Several runs are ranked and shown side by side, each under its file's name. The exit status is that of the worst.
     """
     from wirecheck.cli.contract import judged_as_they_ran, read_contract
     from wirecheck.soak.judging import judge_run

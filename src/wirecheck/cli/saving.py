@@ -90,7 +90,7 @@ def _is_whole_document(path: Path) -> bool:
 def _save_beside(path: Path, text: str) -> Path | None:
     if not write_file(beside := _free_beside(path), text):
         return None
-    click.echo(inert(f"This run is not whole, so it is saved as {beside}, and does not replace {path}."), err=True)
+    click.echo(inert(f"This run is incomplete, so it is saved as {beside}, and does not replace {path}."), err=True)
     return beside
 
 

@@ -204,7 +204,7 @@ def _refuse_unknown(file: SettingsFile, name: str, of: _Subcommand) -> None:
         raise BadInput(f"{file.path}: `{name}` cannot be set in a file. Give --{name} on the command line")
     nearest = get_close_matches(name, of.options, 1)
     hint = f"Did you mean `{nearest[0]}`?" if nearest else "A setting of another command goes under its name, as [soak]"
-    raise BadInput(f"{file.path}: `{name}` is no setting of `{' '.join(of.words)}`. {hint}")
+    raise BadInput(f"{file.path}: `{name}` is not a setting of `{' '.join(of.words)}`. {hint}")
 
 
 def _key_in_file(file: SettingsFile, name: str) -> BadInput:

@@ -14,7 +14,8 @@ FROM_FILE = "wirecheck.from_file"
 
 
 class KeysAllowed(NamedTuple):
-    for_endpoint: bool
+    withheld: str
+    """Why the endpoint gets no key, and what to do about it. Empty if it may have one."""
     for_embeddings: bool
 
 
@@ -64,11 +65,13 @@ def keys_allowed(
     at_hand = variable or (KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else None)
     # Without one at hand, only an SDK's variable is left, and that goes to its own host alone.
     for_endpoint = is_host_named or not at_hand or bool(variable and not is_file_variable)
+    withheld = ""
     if not for_endpoint:
-        _say(
-            f"Warning: no key is sent to {host_of(url)}, since only {from_file['url']} names that host. If the key in "
+        withheld = (
+            f"only {from_file['url']} names that host. If the key in "
             f"{at_hand} is for it, set WIRECHECK_URL to that URL, or give --api-key-env {at_hand}"
         )
+        _say(f"Warning: no key is sent to {host_of(url)}, since {withheld}")
     elif variable and os.environ.get(variable) and (is_file_variable or not is_host_named):
         _say(f"The key in {variable} goes to {host_of(url)}")
     is_same_host = origin_of(embedding_url or "") == origin_of(url)
@@ -78,7 +81,7 @@ def keys_allowed(
             f"Warning: the key in {EMBEDDING_KEY_VARIABLE} is not sent, since only {from_file['embedding-url']} names "
             "the host for embeddings. Give it in --embedding-url or WIRECHECK_EMBEDDING_URL"
         )
-    return KeysAllowed(for_endpoint, for_embeddings)
+    return KeysAllowed(one_line(withheld), for_embeddings)
 
 
 def _say(words: str) -> None:

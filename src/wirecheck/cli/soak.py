@@ -57,7 +57,7 @@ _MOST_CONCURRENCY = 512
     multiple=True,
     type=click.IntRange(1, _MOST_CONCURRENCY),
     metavar="N",
-    help="Requests in flight at once. Repeatable. [default: 4]",
+    help="The number of concurrent requests. Repeatable. [default: 4]",
 )
 @click.option(
     "--mode",
@@ -65,7 +65,7 @@ _MOST_CONCURRENCY = 512
     multiple=True,
     type=click.Choice(MODE_NAMES, case_sensitive=False),
     metavar="MODE",
-    help=f"Send in these: {', '.join(MODE_NAMES)}. [default: chat-stream, or as recorded]",
+    help=f"Send in these modes: {', '.join(MODE_NAMES)}. [default: chat-stream, or as recorded]",
 )
 @click.option("--rpm", type=click.IntRange(min=1), metavar="N", help="Send at most N requests a minute.")
 @click.option(
@@ -80,7 +80,12 @@ _MOST_CONCURRENCY = 512
 @budget_option
 @price_option
 @click.option(
-    "--timeout", type=SECONDS, default=120, show_default=True, metavar="S", help="Seconds for one whole request."
+    "--timeout",
+    type=SECONDS,
+    default=120,
+    show_default=True,
+    metavar="S",
+    help="The timeout for one request, in seconds.",
 )
 @endpoint_options
 @click.option("--extra-body", multiple=True, metavar="JSON", help="Fields to add to every request.")
@@ -96,7 +101,7 @@ def command(
 ) -> None:
     """Send many realistic requests to URL, and report how often it fails and how fast it is.
 
-    No request is tried twice. Without --contract, it fails where more than 5% of the replies are shown to be
+    No request is retried. Without --contract, it fails where more than 5% of the replies are shown to be
     unusable, or the server loses calls or formats. Ctrl-C stops it and keeps its results.
     """
     from wirecheck.cli.contract import read_contract
@@ -159,7 +164,7 @@ def _workload(traffic: tuple[Path, ...], modes: tuple[str, ...], contract: "Cont
         raise nothing_to_send(traffic, "send", "a request for text or calls", modes)
     if workload.left_out:
         kept = len(workload.recorded)
-        click.echo(f"Drawing on an even sample of {kept:,} of the {kept + workload.left_out:,} requests.", err=True)
+        click.echo(f"Using an evenly spread sample of {kept:,} of the {kept + workload.left_out:,} requests.", err=True)
     if masked := sum(each.masked for each in workload.recorded):
-        click.echo(f"Sending {counted(masked, 'request')} with the masks that the recording has.", err=True)
+        click.echo(f"Sending {counted(masked, 'request')} with masked values, as recorded.", err=True)
     return workload

@@ -58,7 +58,7 @@ def targets_from(
     flags |= {"a URL": url, "--model": models, "--auth-header": reaching["auth_header"] != "Authorization"}
     given = [flag for flag, value in flags.items() if value]
     if given:
-        raise BadInput(f"--targets cannot go with {given[0]}: give it in the file, to the target that it is for")
+        raise BadInput(f"--targets cannot be used with {given[0]}: give it in the file, to the target that it is for")
     try:
         return [each._replace(price=each.price or price) for each in read_targets(targets)]
     except BadTargets as error:
@@ -99,7 +99,7 @@ def in_turn(
     runs: list[LabelledRun] = []
     interrupted = False
     for number, each in enumerate(targets, 1):
-        run, why = None, "the command was interrupted before it"
+        run, why = None, "the command was interrupted before it reached this target"
         try:
             if not interrupted:
                 click.echo(f"{each.name} ({number} of {len(targets)})", err=True)

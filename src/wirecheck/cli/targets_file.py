@@ -91,7 +91,7 @@ def _entries(document: Document) -> list[tuple[Place, dict[str, Any]]]:
     if isinstance(value, dict) and (key := next((key for key in value if _folded(key) == "targets"), None)):
         unknown = (other for other in value if _folded(other) not in ("targets", "format"))
         document.mistakes += [
-            (document.line_of((other,)), f"unknown key {quoted(other)} beside `targets`") for other in unknown
+            (document.line_of((other,)), f"unknown key {quoted(other)} next to `targets`") for other in unknown
         ]
         value, top = value[key], (key,)
     items = list(value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ())

@@ -25,7 +25,7 @@ def warn_unused(flag: str, why: str) -> None:
 
 def warn_unused_by_plan(files: Mapping[str, object]) -> None:
     for flag in (flag for flag, path in files.items() if path):
-        warn_unused(flag, "--plan makes no run")
+        warn_unused(flag, "--plan sends nothing and saves no run")
 
 
 def warn_unused_selection(needs: "Needs", rows: list[str], embedding_flags: Sequence[str] = ()) -> None:

@@ -85,7 +85,7 @@ def _compare_main(old: Answers, new: Answers) -> ModelComparison:
     if new.has_steady_logprobs:
         return _by_samples(_unlikely_under(new), old.texts, Method.SAMPLES_AND_LOGPROBS)
     if len({text for side in (old, new) for texts in side.texts.values() for text in texts}) == 1:
-        return ModelComparison(Likeness.NOT_COMPARED, why_not="both runs got one and the same text to every question")
+        return ModelComparison(Likeness.NOT_COMPARED, why_not="both runs got the same text for every question")
     return _by_samples(lambda texts: _are_apart(old.texts, texts), new.texts, Method.SAMPLES)
 
 

@@ -20,7 +20,7 @@ class Counts(NamedTuple):
 def compare_counts(old: Counts, new: Counts) -> CountComparison:
     pairs = [(count, new.added[text]) for text, count in old.added.items()]
     if min(old.added.values()) <= 0:
-        return CountComparison(Likeness.NOT_COMPARED, why_not="the reference's counts do not follow the text")
+        return CountComparison(Likeness.NOT_COMPARED, why_not="the reference's counts do not depend on the text")
     factor = sum(new.added.values()) / sum(old.added.values())
     detectable = round((_JOINT + 2) / max(old.added.values()), 3)
     if all(abs(after - before) <= _JOINT for before, after in pairs):

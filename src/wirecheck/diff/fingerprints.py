@@ -74,7 +74,7 @@ def change_of_space(old: Side, new: Side, used: Collection[int | None] | None) -
     if not (before and after):
         why = f"the {'second' if before else 'first'} run has no vectors"
     else:
-        why = "the first run has no steady vector of a text that the second has"
+        why = "the first run has no stable vector for any text of the second run"
     caveat = f"the embedding space was not compared, since {why}"
     summary = (
         f"Stored vectors may not fit: {caveat}. Check both endpoints with the same contract, or --only embeddings."

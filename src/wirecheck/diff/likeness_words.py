@@ -42,49 +42,49 @@ def model_in_words(found: ModelComparison, counts: CountComparison) -> str:
                 "Perhaps such requests go to another model, or get another prompt."
             )
         if counts.change is CountChange.BASE:
-            causes = "The prompt has another size too, and that alone can do this."
+            causes = "The prompt also has a different size, and that alone can cause this."
         elif found.method in (Method.SAMPLES, Method.SAMPLES_AND_LOGPROBS):
-            causes = "Other weights or another prompt can do this, and so can other sampling defaults."
+            causes = "The cause may be different weights, a different prompt or different sampling defaults."
         else:
-            causes = "Other weights or another prompt can do this, and so can other hardware or batching."
+            causes = "The cause may be different weights, a different prompt, different hardware or batching."
         return f"The model differs from this reference: {_seen(found)}. {causes}"
     # It is rounded up, so that it promises no more than was measured.
     least = math.ceil(round(100 * (found.detectable or 1), 1))
     unseen = [way for way in Way if way not in found.ways]
     if found.method is Method.LOGPROBS:
-        size = f"A change would have been seen if {least} of 100 answers began with another word"
-        size += "; without logprobs, only a large one." if Way.WITHOUT_LOGPROBS in found.ways else "."
+        size = f"The test detects a change that gives {least} of 100 answers a different first word"
+        size += ". Without logprobs, it detects only a large change." if Way.WITHOUT_LOGPROBS in found.ways else "."
     else:
         unseen.remove(Way.WITHOUT_LOGPROBS)
-        size = f"Only a large change would have been seen, as if {least} of 100 answers began with a new word."
+        size = f"The test detects only a large change: one that gives {least} of 100 answers a new first word."
     asked = _listed((_WAYS[way] for way in found.ways), "and")
     gap = f" Requests {_listed((_WAYS[way] for way in unseen), 'or')} were not compared." if unseen else ""
-    return f"No difference was seen in the model, for short questions asked {asked}. {size}{gap}"
+    return f"No difference was seen in the model's answers to short questions, asked {asked}. {size}{gap}"
 
 
 def _seen(found: ModelComparison) -> str:
     if found.method is Method.LOGPROBS:
-        return f"by its logprobs, {100 * (found.seen or 0):.0f} of 100 answers would begin with another word"
+        return f"its logprobs show that {100 * (found.seen or 0):.0f} of 100 answers would begin with a different word"
     if found.method is Method.LIKELIEST:
-        return "it gives other answers to fixed questions than with logprobs"
+        return "its answers to fixed questions change when logprobs are not requested"
     if found.method is Method.SOME_LOGPROBS:
         return f"in {found.seen:.0%} of the replies to fixed questions, the logprobs are far from the reference's"
     if found.method is Method.SAMPLES:
-        return "the sampled answers to fixed questions are further apart than chance gives, but for 1 time in 500"
-    return "one run's sampled answers to fixed questions are too unlikely under the other's logprobs"
+        return "the sampled answers to fixed questions differ, and chance gives such a difference at most 1 time in 500"
+    return "one run gave answers to fixed questions that are very unlikely according to the other run's logprobs"
 
 
 def counts_in_words(found: CountComparison) -> str:
     shared = found.inputs
     if shared and found.change is CountChange.REQUESTS:
         return (
-            f"The input counts differ from this reference: {_rise(shared, 'requests that both runs sent')} "
-            "Padding, a hidden prompt or another template can do this."
+            f"The input counts differ from this reference: {_rise(shared, 'requests that both runs sent')} The cause "
+            "may be padded counts, a hidden prompt or a different chat template."
         )
     if shared and shared.requests and found.state is not Likeness.DIFFERS:
         return (
-            f"No difference was seen in the input counts of {counted(shared.requests, 'request')} that both runs sent: "
-            f"none rose by over {TEMPLATE_CHANGE} tokens and {INPUT_SHARE:.0%}.{_gap(shared)}"
+            f"No difference was seen in the input counts of {counted(shared.requests, 'request')} that both runs "
+            f"sent: no count rose by more than both {TEMPLATE_CHANGE} tokens and {INPUT_SHARE:.0%}.{_gap(shared)}"
         )
     if found.state is Likeness.NOT_COMPARED:
         return f"The input counts were not compared, since {found.why_not}."
@@ -94,14 +94,20 @@ def counts_in_words(found: CountComparison) -> str:
     opening, added = "The input counts differ from this reference", found.added or 0
     size = f"each prompt has {counted(abs(added), 'token')} {'more' if added > 0 else 'fewer'}"
     if found.change is CountChange.BASE:
-        return f"{opening}: {size}, as with another template or a hidden prompt. The texts themselves count the same."
+        return (
+            f"{opening}: {size}. The cause may be a different chat template or a hidden prompt. The texts themselves "
+            "have the same counts."
+        )
     if found.change is CountChange.TOKENIZER:
         return (
-            f"{opening}: the fixed texts are split in another way, as by another tokenizer or an estimate. "
-            f"Together they count {found.factor:.2f} times as much."
+            f"{opening}: the test texts count as {found.factor:.2f} times as many tokens in total, and the ratio "
+            "varies by text. The server may count with a different tokenizer, or estimate its counts."
         )
-    factor = f"{opening}: every fixed text counts {found.factor:.2f} times as much, which a tokenizer does not explain."
-    return f"{factor} Beside that, {size}." if abs(added) > 2 else factor
+    factor = (
+        f"{opening}: every test text counts as {found.factor:.2f} times as many tokens. A different tokenizer does "
+        "not explain that."
+    )
+    return f"{factor} In addition, {size}." if abs(added) > 2 else factor
 
 
 def outputs_in_words(found: SharedCounts) -> str:
@@ -109,8 +115,8 @@ def outputs_in_words(found: SharedCounts) -> str:
         return f"The output counts were not compared, since {found.why_not}."
     if found.state is Likeness.DIFFERS:
         return (
-            f"The output counts differ from this reference: {_rise(found, 'replies with the same text')} "
-            "Padding or hidden thinking can do this."
+            f"The output counts differ from this reference: {_rise(found, 'replies with the same text')} The cause "
+            "may be padded counts or hidden thinking."
         )
     return f"No difference was seen in the output counts of {found.requests:,} replies with the same text.{_gap(found)}"
 

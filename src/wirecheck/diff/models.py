@@ -57,7 +57,7 @@ def change_of_model(before: Run, after: Run, mended: Collection[int] = ()) -> Mo
     def change_of(identifier: str, shared: Shared, summary: str) -> Change:
         # A text that was dropped, and now arrives, counts more too.
         is_explained = any(pair.old.position in mended for pair in shared.risen)
-        summary += " A fault in such requests is gone, which can explain that." if is_explained else ""
+        summary += " A fault in such requests has been fixed, which may explain the rise." if is_explained else ""
         return replace(
             _change(identifier, is_same_name and shared.is_sure and not is_explained, summary),
             exchanges_before=tuple(sorted(pair.old.position for pair in shared.risen)),
@@ -92,7 +92,7 @@ def _change_of_fingerprint(before: Run, after: Run) -> ModelChange:
         Likeness.NOT_COMPARED, why_not=_lack(old.answers, new.answers, "enough fresh answers to the fixed questions")
     )
     counts = _on_each_backend(old.counts, new.counts, compare_counts) or CountComparison(
-        Likeness.NOT_COMPARED, why_not=_lack(old.counts, new.counts, "steady counts of the fixed texts")
+        Likeness.NOT_COMPARED, why_not=_lack(old.counts, new.counts, "stable token counts of the test texts")
     )
     is_same_name, changes = name_of(before) == name_of(after), []
     if model.state is Likeness.DIFFERS:

@@ -22,7 +22,7 @@ class Weighed(NamedTuple):
     changes: list[Change]
     still_failing: tuple[str, ...] = ()
     newly_failing: tuple[str, ...] = ()
-    undecided: tuple[str, ...] = ()
+    undecided: tuple[JudgedRow, ...] = ()
     dimensions: set[int | None] | None = None
     """Those at which the contract uses embeddings."""
 
@@ -68,7 +68,7 @@ def by_contract(changes: list[Change], old: Side, new: Side, contract: Contract)
             effects[change] = Effect.REGRESSION
     weighed = [replace(change, effect=effect) for change, effect in effects.items()]
     passed = {name for name, row in was.items() if row.state is RowState.PASSED}
-    lost = tuple(row.id for row in judgement.rows_in(RowState.UNDECIDED) if row.id in passed or _was_not_run(row))
+    lost = tuple(row for row in judgement.rows_in(RowState.UNDECIDED) if row.id in passed or _was_not_run(row))
     return Weighed(
         weighed, tuple(still_failing), tuple(newly_failing), lost, dimensions_used(judgement.rows, new.evidence)
     )

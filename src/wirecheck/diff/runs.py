@@ -35,9 +35,9 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     compared = len(in_both)
     in_either = len({side.results[identifier].feature for side in (old, new) for identifier in decided(side)})
     if after.stopped:
-        caveat = f"the second run is not whole: {in_words(after.stopped)}"
+        caveat = f"the second run is incomplete: {in_words(after.stopped)}"
     elif before.stopped:
-        caveat = f"the first run is not whole: {in_words(before.stopped)}"
+        caveat = f"the first run is incomplete: {in_words(before.stopped)}"
     elif before.soak and after.soak:
         caveat = shares.caveat if before.rates and after.rates else "a soak has no replies"
         caveat = same_reply_in_words(after.soak) or same_reply_in_words(before.soak) or caveat
@@ -46,7 +46,8 @@ def diff_runs(before: Run, after: Run, contract: Contract | None = None) -> Diff
     elif in_both == {fingerprint.id} and model.model and model.model.why_not:
         caveat = f"the model was not compared, since {model.model.why_not}"
     elif weighed.undecided:
-        caveat = f"the second run does not decide the row {weighed.undecided[0]}"
+        row = weighed.undecided[0]
+        caveat = f"the contract's row {row.id} is undecided in the second run: {row.summary.rstrip('.')}"
     else:
         caveat = space.caveat
     name = contract.name if contract else ""

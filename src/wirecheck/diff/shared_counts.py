@@ -88,11 +88,11 @@ def compare_outputs(old: Requests, new: Requests, *, thinks: bool) -> Shared:
     if len(risen) >= _FEWEST_RISEN + 3 * fallen:
         return _risen(pairs, risen, is_sure=True)
     if risen:
-        return _not_compared("they vary for one text")
+        return _not_compared("they vary for the same text")
     # A count at the limit cannot rise, and that of a word or two rises too little.
     telling = [pair for pair in pairs if pair.before >= _SHORTEST_REPLY and not pair.old.ran_out]
     if len(telling) < _FEWEST_RISEN:
-        return _not_compared("too few whole replies have the same text in both runs")
+        return _not_compared("too few complete replies have the same text in both runs")
     return _unchanged(telling)
 
 

@@ -23,7 +23,7 @@ _TYPICAL_COSINE = 0.99
 _NEAR = 0.9
 _UNIT_TOLERANCE = 0.02
 _SCALE_TOLERANCE = 0.1
-_MAKE_AGAIN = "Stored vectors must be made again."
+_MAKE_AGAIN = "You must compute your stored vectors again."
 
 
 class Space(StrEnum):
@@ -110,8 +110,8 @@ def difference_in_words(found: SpaceComparison) -> str:
     if found.state is Space.OTHER_SCALE:
         what = "are no longer normalised" if _is_normalised(found.lengths[0]) else "have another length"
         return (
-            f"The vectors keep their directions, but {what}. Unless the index compares by cosine, "
-            "scale the new vectors as the old ones were, or make the stored ones again."
+            f"The vectors keep their directions, but {what}. Unless the index compares by cosine, scale the new "
+            "vectors as the old ones were, or compute the stored ones again."
         )
     seen = f"a text's new vector has a cosine of {found.cosine:.3f} with its old one"
     if found.moved * 2 < found.texts:

@@ -104,7 +104,7 @@ def _window_changes(old: Side, new: Side) -> Iterator[Change]:
                 yield replace(
                     _change(before, after, Effect.REGRESSION),
                     before=f"at least {held:,} tokens",
-                    after=f"at most {holds:,}",
+                    after=f"at most {holds:,} tokens",
                     summary="the usable context window is smaller",
                 )
 

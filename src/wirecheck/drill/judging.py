@@ -90,29 +90,27 @@ def _assess(run: DrillRun, clean: DrillRun, stall_is_stated: bool) -> _Assessmen
     if name == faults.BAD_ARGUMENTS and run.program.status == 0 and (assessment := _on_tool_result(run, clean)):
         return assessment
     if run.program.status == 0 and run.answers < clean.answers:
-        did = "treated half a reply as a whole answer" if name == faults.CUT else "went on without an answer"
+        did = "treated half a reply as a whole answer" if name == faults.CUT else "continued without an answer"
         did = "used the arguments without a check" if name == faults.BAD_ARGUMENTS else did
         return DrillState.FAILED, DrillOutcome.SWALLOWED, f"it {did} and exited 0"
     outcome, summary = (
-        (DrillOutcome.SURFACED, _exit(run.program))
-        if run.program.status
-        else (DrillOutcome.RECOVERED, "it asked again")
+        (DrillOutcome.SURFACED, _exit(run.program)) if run.program.status else (DrillOutcome.RECOVERED, "it retried")
     )
     if name == faults.RATE_LIMIT and (waited := _wait_before_retry(run)) is not None:
         if waited < RETRY_AFTER - _CLOCK_SLACK:
             return (
                 DrillState.FAILED,
                 DrillOutcome.IMPATIENT,
-                f"it asked again after {waited:.1f} s, and was told {RETRY_AFTER} s",
+                f"it retried after {waited:.1f} s, but retry-after was {RETRY_AFTER} s",
             )
-        summary = f"it waited {waited:.1f} s, and was told {RETRY_AFTER} s"
+        summary = f"it waited {waited:.1f} s, and retry-after was {RETRY_AFTER} s"
     if name == faults.STALL:
         if (left := run.faulted[0].left_after) is None:
             state = DrillState.FAILED if stall_is_stated else DrillState.WARNED
             return (
                 state,
                 DrillOutcome.WAITED,
-                "it was still waiting when --stall ran out: its time-out is longer, or it has none",
+                "it was still waiting when --stall ran out: its timeout is longer, or it has none",
             )
         summary = f"it gave up after {left:.1f} s; {summary}"
     return DrillState.PASSED, outcome, summary
@@ -147,7 +145,7 @@ def _misread_arguments(run: DrillRun, clean: DrillRun) -> str:
         if _plain(value) in _plain(clean_result or "") and _plain(value) not in _plain(result or ""):
             return f"it answered the call with {quoted(result or '')}, without the value that it had before"
     if clean_result is not None and result is None:
-        return "it did not answer the call, as it did in the clean run"
+        return "it answered the call in the clean run, but not in this one"
     if _COMPLAINT.search(result or "") and not _COMPLAINT.search(clean_result or ""):
         return f"it told the model {quoted(result or '')}"
     return ""
@@ -190,9 +188,13 @@ def _on_tool_result(run: DrillRun, clean: DrillRun) -> _Assessment | None:
         return (
             DrillState.WARNED,
             DrillOutcome.UNCLEAR,
-            f"it answered the call with {quoted(result)}: see whether the tool ran",
+            f"it answered the call with {quoted(result)}: check whether the tool ran",
         )
-    return DrillState.FAILED, DrillOutcome.SWALLOWED, "it answered the call as if the arguments were good, and exited 0"
+    return (
+        DrillState.FAILED,
+        DrillOutcome.SWALLOWED,
+        "it answered the call as if the arguments were valid, and exited 0",
+    )
 
 
 def _first_result(requests: list[ServedRequest]) -> str | None:

@@ -41,7 +41,7 @@ async def choose_model(reply: Reply, target: Target, client: Client) -> str:
     if cause := _plain_cause(reply, target) or await misplaced(reply, target, client, LIST_MODELS):
         raise CannotCheck(cause)
     if _is_page(reply) or reply.status >= 500:
-        raise CannotCheck(_unexplained(reply))
+        raise CannotCheck(_unexplained(reply, target))
     raise BadTarget(f"{target.shown(MODELS)} lists no model ({reply.failure or 'an empty list'}). Give --model")
 
 
@@ -60,7 +60,7 @@ async def diagnose(reply: Reply, target: Target, client: Client, call: Call) -> 
         return f"{unknown} The server lists: {_some(get_close_matches(model, models, len(models), 0))}"
     if reply.status == 400 and listing.status in (400, 401, 403):
         return _key_refused(reply, target)
-    return _unexplained(reply)
+    return _unexplained(reply, target)
 
 
 def _plain_cause(reply: Reply, target: Target) -> str | None:
@@ -92,7 +92,7 @@ def _through_proxy(reply: Reply, target: Target) -> str | None:
     return (
         f"cannot reach {exchange.request.url} through {one_line(str(proxy), 200)}: "
         f"{f'HTTP {reply.status}' if reply.status else exchange.failure}. Check the proxy and its password, or add "
-        f"{urlsplit(exchange.request.url).hostname} to NO_PROXY to go without it"
+        f"{urlsplit(exchange.request.url).hostname} to NO_PROXY to connect directly"
     )
 
 
@@ -100,9 +100,9 @@ def _network_hint(failure: FailureKind | None, url: str) -> str:
     if failure is FailureKind.TLS_CERTIFICATE:
         return "For a private certificate authority, set SSL_CERT_FILE to its certificate"
     if failure is FailureKind.TLS:
-        return "If the server speaks plain HTTP, use http://"
+        return "If the server uses plain HTTP, use http://"
     if failure is FailureKind.BROKE_OFF and url.startswith("http:"):
-        return "If the server speaks TLS, use https://"
+        return "If the server uses TLS, use https://"
     return "Is the server running, and are the host and port right?"
 
 
@@ -111,9 +111,11 @@ def _key_refused(reply: Reply, target: Target) -> str:
     refused = f"{request.url} answered {f'HTTP {reply.status} with a web page' if _is_page(reply) else reply.failure}."
     names = {name.lower(): name for name in (*target.headers, target.auth_header)}
     sent = [names.get(name, name) for name in request.headers if is_secret_name(name) or name in names]
+    if not sent and target.withheld_key:
+        return f"{refused} No key was sent, since {target.withheld_key}"
     if not sent:
         return f"{refused} No key was sent (no Authorization header): set {KEY_VARIABLE}, or use --api-key-env NAME"
-    hint = "" if "api-key" in request.headers else " An Azure-style server wants --auth-header api-key"
+    hint = "" if "api-key" in request.headers else " An Azure-style server needs --auth-header api-key"
     return f"{refused} The key was sent in the {' and '.join(sent)} header, and was refused.{hint}"
 
 
@@ -135,12 +137,12 @@ async def misplaced(reply: Reply, target: Target, client: Client, call: Call) ->
     return f"{reply.exchange.request.url} answered with {answer}: {cause}. Use {moved.shown()}"
 
 
-def _unexplained(reply: Reply) -> str:
+def _unexplained(reply: Reply, target: Target) -> str:
     url = reply.exchange.request.url
     if _is_page(reply):
         return (
-            f"{url} answered HTTP {reply.status} with an HTML page, not the API. "
-            "The URL may be that of a dashboard, or a login page or proxy may stand in the way"
+            f"{url} answered HTTP {reply.status} with an HTML page, not the API. The URL may be that of a dashboard, "
+            "or a login page or a proxy may have answered"
         )
     if reply.status in (404, 405):
         return f"{url} answered {reply.failure}. Check the base URL, which usually ends in /v1, and the model's name"
@@ -148,7 +150,9 @@ def _unexplained(reply: Reply) -> str:
         return f"{url} still answered {reply.failure} after a wait. If the model is still loading, raise --timeout"
     keyless = not any(map(is_secret_name, reply.exchange.request.headers)) and reply.status != 429
     hint = f" No key was sent: if the server needs one, set {KEY_VARIABLE}" if keyless else ""
-    return f"{url} refused even the plainest request: {reply.failure}.{hint}"
+    if keyless and target.withheld_key:
+        hint = f" No key was sent, since {target.withheld_key}"
+    return f"{url} refused even the simplest request: {reply.failure}.{hint}"
 
 
 def _is_page(reply: Reply) -> bool:

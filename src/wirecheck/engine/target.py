@@ -51,14 +51,16 @@ class Target:
     """The base URL for embeddings, with or without their route. Empty takes `base_url`."""
     embedding_key: str = field(default="", repr=False)
     """The key for `embedding_url`. Without one, `api_key` goes there only if that is on the same host."""
+    withheld_key: str = ""
+    """Why a key that the user has set is not sent, and what to do about it."""
 
     def __post_init__(self) -> None:
         _check_url(self.base_url, self.redactor)
         if not _HEADER_VALUE.fullmatch(self.api_key) or self.api_key != self.api_key.strip():
             what = "a line break" if {"\n", "\r"} & set(self.api_key) else "a space or a character outside ASCII"
             raise BadTarget(
-                f"the key holds {what}, probably from pasting. Set it again without; "
-                f"nothing was sent to {self.shown(CHAT.dialect.path)}"
+                f"the key holds {what}, probably from pasting. Remove that from the key; nothing was sent to "
+                f"{self.shown(CHAT.dialect.path)}"
             )
         for name, value in {self.auth_header: "", **self.headers}.items():
             if not _HEADER_NAME.fullmatch(name):
@@ -79,13 +81,15 @@ class Target:
             return self
         path, mark, query = self.embedding_url.strip().partition("?")
         url = path.rstrip("/").removesuffix(EMBEDDINGS) + mark + query
-        key, headers = self.api_key, self.headers
+        key, headers, withheld = self.api_key, self.headers, self.withheld_key
         if self.embeds_on_another_host:
-            key, headers = "", {}
+            key, headers, withheld = "", {}, ""
         if self.embedding_key:
             key = self.embedding_key
             headers = {name: value for name, value in headers.items() if name.lower() != self.auth_header.lower()}
-        return replace(self, base_url=url, api_key=key, headers=headers, embedding_url="", embedding_key="")
+        return replace(
+            self, base_url=url, api_key=key, headers=headers, embedding_url="", embedding_key="", withheld_key=withheld
+        )
 
     @property
     def embeds_on_another_host(self) -> bool:
@@ -183,7 +187,7 @@ def _check_url(url: str, redactor: Redactor) -> None:
     except ValueError:
         valid = False
     if not valid or not url.isprintable():
-        raise BadTarget(f"{shown} is not a valid URL: look at its host and port")
+        raise BadTarget(f"{shown} is not a valid URL: check its host and port")
     if parts.scheme not in ("http", "https"):
         raise BadTarget(f"{shown} must start with http:// or https://")
     for route in (*_GENERATING, EMBEDDINGS, MODELS, "/completions"):

@@ -202,7 +202,9 @@ def _when_fleeting(pair: RequestPair) -> Disparity:
 def _when_overlapping(difference: Disparity) -> Disparity:
     """A whole reply with other content can come only from another request."""
     if difference.subject.endswith(".whole") or difference.is_rule:
-        return replace(difference, kind=Kind.UNCOMPARED, name="a fault that did not come again alone")
+        return replace(
+            difference, kind=Kind.UNCOMPARED, name="a fault that was not reproduced when the request was sent alone"
+        )
     return replace(difference, subject="reply.whole", kind=Kind.CROSSED, name="")
 
 

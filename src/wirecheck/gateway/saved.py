@@ -71,7 +71,7 @@ def load_result(data: bytes) -> GatewayResult:
     except (ValueError, RecursionError):
         raise RunFileError("it is not JSON. `wirecheck gateway --json` writes a baseline") from None
     if "troubles" not in document:
-        raise RunFileError("it is not the file of a gateway's check. `wirecheck gateway --json` writes one")
+        raise RunFileError("it is not the result of a gateway check. `wirecheck gateway --json` writes one")
     if document.get("format") != FORMAT:
         raise RunFileError(f"a baseline needs format {FORMAT}: save one with this release")
     target = as_dict(document.get("target"))

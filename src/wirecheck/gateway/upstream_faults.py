@@ -52,7 +52,10 @@ def _on_status(reply: Reading, arrivals: Sequence[Exchange]) -> Assessment:
     given, told = Reading(arrivals[-1]).error, reply.error
     if given and told and given.retryable and not told.retryable:
         label = told.code or told.type or told.kind
-        return Handling.MADE_FINAL, f"the {injected.status} became a {reply.status} ({label}), which is not tried again"
+        return (
+            Handling.MADE_FINAL,
+            f"the {injected.status} became a {reply.status} ({label}), which clients do not retry",
+        )
     if injected.status in _OF_THE_SETUP and reply.status >= 500:
         return Handling.PASSED_ON, f"the client got a {reply.status}"
     got = reply.exchange.response.headers
@@ -96,9 +99,13 @@ def _on_broken_stream(reply: Reading, arrivals: Sequence[Exchange]) -> Assessmen
         return Handling.HIDDEN, f'the gateway made up the finish reason "{made_up}"'
     done = bool(reply.chat and reply.chat.done)
     if upstream.end.reason == Reason.ENDED_EARLY:
-        return (Handling.CHANGED, "the gateway added [DONE]") if done else (Handling.PASSED_ON, "it ended as it came")
+        return (
+            (Handling.CHANGED, "the gateway added [DONE]")
+            if done
+            else (Handling.PASSED_ON, "the stream ended as the upstream's did")
+        )
     how = "cleanly with [DONE]" if done else "cleanly"
-    return Handling.HIDDEN, f"the stream ended {how}, so SDKs raise nothing"
+    return Handling.HIDDEN, f"the stream ended {how}, so SDKs raise no error"
 
 
 def _refusing(status: int, message: str, code: str | None = None) -> UpstreamFault:
@@ -129,6 +136,9 @@ FAULTS = {
 
 def assessed(pair: RequestPair) -> Assessment:
     if not pair.arrived:
-        return Handling.UNDECIDED, f"the gateway answered {pair.client.status or 'nothing'} without asking"
+        return (
+            Handling.UNDECIDED,
+            f"the gateway answered {pair.client.status or 'nothing'} without calling the upstream",
+        )
     handling, summary = FAULTS[pair.probes[0]].judge(pair.client, pair.arrived)
     return handling, summary + (f"; it asked the upstream {len(pair.arrived)} times" if len(pair.arrived) > 1 else "")

@@ -24,7 +24,7 @@ class CannotStart(OSError):
     """The message says why."""
 
     def __init__(self, program: str, error: Exception) -> None:
-        hint = ". No shell is used: give the program and each argument apart" if " " in program else ""
+        hint = ". No shell is used: give the program and its arguments separately" if " " in program else ""
         super().__init__(f"cannot run {program!r}: {getattr(error, 'strerror', error)}{hint}")
 
 

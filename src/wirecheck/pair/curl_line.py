@@ -75,7 +75,9 @@ def _from_file(name: str, piped: bytes | None) -> bytes:
     if name == "-" and piped is not None:
         return piped
     if name == "-" or not Path(name).is_file():
-        raise ValueError(f"the curl command takes its body from {'a pipe' if name == '-' else name}, which is not here")
+        raise ValueError(
+            f"the curl command takes its body from {'a pipe' if name == '-' else name}, which wirecheck does not read"
+        )
     with Path(name).open("rb") as file:
         return file.read(BODY_BYTES + 1)
 

@@ -1,6 +1,5 @@
 """Sends one request two ways, and shrinks it to what makes the difference."""
 
-import asyncio
 from contextlib import AsyncExitStack, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from typing import Any
 
 from wirecheck.contracts.ignored_fields import signs_in
 from wirecheck.contracts.jsonpath import MISSING, steps_of, values_at
+from wirecheck.engine.blocking import run_until_interrupted
 from wirecheck.engine.client import DEFAULT_TIMEOUT, Client
 from wirecheck.engine.diagnosis import CannotCheck, choose_model
 from wirecheck.engine.dispatch import Dispatcher
@@ -118,7 +118,7 @@ class PairResult:
     def notes(self) -> list[str]:
         notes = _notes(self.first, self.without)
         if self.over_budget:
-            notes.append("The budget was spent. To go on, give a larger --budget.")
+            notes.append("The budget was spent. To continue, give a larger --budget.")
         elif self.shrinking in _SHRINKING_NOTES:
             notes.append(_SHRINKING_NOTES[self.shrinking])
         return notes + left_behind_words(self.left_behind, most=None)
@@ -148,8 +148,7 @@ def run_pair(pairing: Pairing) -> PairResult:
     session = _Session(pairing)
     why = "interrupted before both sides had answered"
     try:
-        with suppress(KeyboardInterrupt):
-            asyncio.run(session.perform())
+        run_until_interrupted(session.perform())
     except CannotCheck as error:
         why, session.result = str(error), None
     left_behind = joined(session.a.storage.left_behind, session.b.storage.left_behind)
@@ -396,8 +395,8 @@ def _loss(place: TextPlace, arrival: Arrival, cut: TextCut | None, side: int, co
     if arrival is Arrival.CUT:
         said[side] = f"lost in part: {said[side]}, and {_about_a_cut(place, cut)}"
     else:
-        test = "without it, or with it twice" if place.text is None else "with more text at both its ends"
-        said[side] = f"lost: {said[side]}, and as many {test}"
+        test = "without it, or with it twice" if place.text is None else "with more text at both ends"
+        said[side] = f"lost: {said[side]}, and the same count {test}"
     return Difference(DifferenceKind.REQUEST, f"{place} ({place.owner})", said[0], said[1], (_LOST, place.owner, side))
 
 
@@ -410,8 +409,8 @@ def _about_a_cut(place: TextPlace, cut: TextCut | None) -> str:
 def _partial_loss(shortfall: Shortfall, counts: tuple[int, int]) -> Difference:
     said, (first, *others) = [f"{count:,} input tokens" if count else "no count" for count in counts], shortfall.places
     said[shortfall.side] = (
-        f"lost in part: {said[shortfall.side]}, where its count of a sample of the text "
-        f"makes about {shortfall.expected:,} for the whole"
+        f"lost in part: {said[shortfall.side]}, but its count of a sample of the text predicts about "
+        f"{shortfall.expected:,} tokens for the whole text"
     )
     what = f"{first} and other long texts" if others else f"{first} ({first.owner})"
     return Difference(DifferenceKind.REQUEST, what, said[0], said[1], (_LOST, None, shortfall.side))
@@ -423,7 +422,7 @@ def _no_effect(without: str, a: Reply, b: Reply) -> list[Difference]:
     texts = [len(list(text_places(reply.reading.request))) for reply in (a, b)]
     is_prompt = (name in _PART_OF_THE_PROMPT and name not in b.reading.request) or texts[0] > texts[1]
     if is_prompt and counts[0] and counts[0] == counts[1]:
-        sign = f"the prompt has {counts[0]} tokens with it and without"
+        sign = f"the prompt has {counts[0]} tokens both with and without it"
     elif name == "logit_bias" and 100 in as_dict(a.reading.request.get(name)).values() and a.text == b.text != "":
         sign = "a bias of 100 left the text as it was"
     else:

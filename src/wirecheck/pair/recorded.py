@@ -32,7 +32,7 @@ def chosen_exchange(items: Iterable[Exchange | Damage], choice: str | None) -> R
         can_be_sent = reading.api in PATHS and item.request.method == "POST" and bool(item.request.body)
         if is_chosen or (given[2] is not None and int(given[2]) == position):
             if not can_be_sent:
-                raise ValueError(f"exchange {number} is no request to a model, or its body was not recorded")
+                raise ValueError(f"exchange {number} is not a request to a model, or its body was not recorded")
             return reading
         if can_be_sent:
             latest.append((number, reading))

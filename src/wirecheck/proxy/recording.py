@@ -100,6 +100,6 @@ def _is_torn(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(len(opening))
         if not opening.startswith(start.strip()):
-            raise CannotRecord(f"{path} is there already and is not a recording. Name a new file")
+            raise CannotRecord(f"{path} already exists and is not a recording. Name a new file")
         file.seek(-1 if start else 0, os.SEEK_END)
         return file.read() not in (b"", b"\n")

@@ -26,7 +26,7 @@ def bug_report(run: Run, entry: ReportEntry, evidence: EvidenceView, longest_cur
         "How often": _how_often(run, source),
         "Mode": md.text(", ".join(entry.modes)),
         "Other modes": md.text(entry.elsewhere),
-        "For the same cause": ", ".join(md.code(other.id) for other in entry.same_cause),
+        "With the same cause": ", ".join(md.code(other.id) for other in entry.same_cause),
         "Breaks": ", ".join(entry.breaks),
         "Endpoint": target.base_url and md.code(target.base_url),
         "Model": target.model and md.code(target.model),
@@ -71,7 +71,7 @@ def _request(heading: str, view: ExchangeView, longest_curl: int | None) -> list
 
 def _steps(heading: str, side: DiffSide, longest_curl: int | None) -> list[str]:
     gist = "\n".join(f"{'>' if line.marked else ' '} {line.text}" for line in side.reply)
-    gives = "It gives (`>` marks what decides):" if side.deciding_lines else "It gives:"
+    gives = "The reply (`>` marks the lines that decide the verdict):" if side.deciding_lines else "It gives:"
     steps = [*_request(heading, side.view, longest_curl), gives, md.fenced(gist)]
     if piece := side.piece:
         steps += [f"At {md.code(piece.place)}:", md.fenced(piece.underlined(100, 200))]

@@ -15,11 +15,15 @@ from wirecheck.wire.text import counted, one_line
 TITLE = "Against the baseline"
 _SECTIONS = {
     Effect.REGRESSION: ("Regressions", "", "bad"),
-    Effect.TOLERATED: ("Worse", "but the contract does not mind", "warn"),
-    Effect.NEWLY_FOUND: ("Newly found", "the release that made the first run could not see these", "warn"),
+    Effect.TOLERATED: ("Worse", "but the contract allows these", "warn"),
+    Effect.NEWLY_FOUND: (
+        "Newly found",
+        "the release of wirecheck that made the first run could not detect these",
+        "warn",
+    ),
     Effect.IMPROVEMENT: ("Improvements", "", "good"),
     Effect.NEUTRAL: ("Other changes", "neither better nor worse", ""),
-    Effect.UNDECIDED: ("Not comparable", "one of the runs could not tell", "unsure"),
+    Effect.UNDECIDED: ("Not comparable", "these are undecided or not tested in one of the runs", "unsure"),
 }
 _SHAPES_SHOWN = 12
 _LONGEST_SUMMARY = 300
@@ -83,7 +87,7 @@ class ChangeReport:
             return Headline("Could not tell", diff.caveat, "unsure")
         covered = f"{counted(diff.compared, 'probe')} decided in both runs" if diff.compared else ""
         if covered and diff.not_compared:
-            covered += f", {diff.not_compared} more in one run alone"
+            covered += f", {diff.not_compared} more in only one run"
         if diff.embedding_space is Space.SAME:
             covered = "; ".join(filter(None, (covered, "the embedding space is the same")))
         return Headline(f"No regression{scope}", covered, "good")
@@ -111,7 +115,7 @@ class ChangeReport:
 
 def _group(effect: Effect, changes: list[Change]) -> ChangeGroup:
     hidden = [change for change in changes if change.kind == "shape"][_SHAPES_SHOWN:]
-    left_out = f"and {len(hidden)} more of shape, which `wirecheck diff --json` lists" if hidden else ""
+    left_out = f"and {len(hidden)} more changes of shape, which `wirecheck diff --json` lists" if hidden else ""
     return ChangeGroup(*_SECTIONS[effect], [_line(change) for change in changes if change not in hidden], left_out)
 
 

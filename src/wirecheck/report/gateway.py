@@ -39,7 +39,7 @@ _SUBJECTS = {
     "request.strict": "strict",
     "request.system": "instructions",
     "request.text": "the text of messages",
-    "request.thinking": "thinking is turned on for off, or off for on",
+    "request.thinking": "thinking is switched on or off against the request",
     "request.tool": "tools",
     "request.tool_kind": "tools other than functions",
     "request.tool_round": "earlier calls and their results",
@@ -67,7 +67,7 @@ _SUBJECTS = {
 _ASIDES = {
     Kind.INEXPRESSIBLE: "The other API has no place for",
     Kind.UNCOMPARED: "Not compared",
-    Kind.UPSTREAM: "Began behind the gateway",
+    Kind.UPSTREAM: "Caused by the upstream",
 }
 _NEVER_TESTED = (
     "embeddings, other routes, headers, stored responses, requests that OpenAI refuses or of over 100 kB, over "
@@ -89,10 +89,10 @@ class EntryView:
     def summary(self) -> str:
         lead = self.entry.lead
         if lead.kind is Kind.CROSSED:
-            return "replies to requests that overlap are mixed up"
+            return "replies to concurrent requests are mixed up"
         if lead.kind is Kind.INTERMITTENT:
             sightings = self.entry.sightings
-            when = "at random" if any(each.pair.alone for each in sightings) else "beside others, and not alone"
+            when = "at random" if any(each.pair.alone for each in sightings) else "only with concurrent requests"
             statuses = Counter(each.difference.name for each in sightings).most_common()
             counts = ", ".join(f"{count} with {status}" for status, count in statuses)
             return f"{counted(len(sightings), 'request')} failed {when}: {counts}"

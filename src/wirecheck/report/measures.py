@@ -37,21 +37,21 @@ def tables_of(soak: Soak) -> list[Table]:
         groups,
         {
             "Unusable": lambda each: in_parts(each.unusable),
-            "Call made when due": lambda each: in_parts(each.calls_made),
-            "Arguments fit": lambda each: in_parts(each.arguments_fit),
-            "Output fits its format": lambda each: in_parts(each.output_fits),
+            "Expected call made": lambda each: in_parts(each.calls_made),
+            "Valid arguments": lambda each: in_parts(each.arguments_fit),
+            "Valid output format": lambda each: in_parts(each.output_fits),
         },
     )
     speed = _table(
         "Speed",
-        "Of usable replies: the 50th, 95th and 99th percentile; for tokens a second, the 50th, 10th and 1st. "
-        "Only streams have a first token. Throughput is the tokens a second of all requests together.",
+        "Only usable replies count. Times are the 50th, 95th and 99th percentiles. Tokens a second are the 50th, "
+        "10th and 1st. Only streams have a first token. Throughput is the tokens a second of all requests together.",
         groups,
         {
             "First token": lambda each: _times(each.time_to_first_token),
             "Between tokens": lambda each: _times(each.time_between_tokens),
             "Tokens a second": lambda each: _speeds(each.tokens_per_second),
-            "Whole time": lambda each: _times(each.whole_time),
+            "Total time": lambda each: _total_time(each, soak),
             "Throughput": lambda each: number(each.output_tokens / each.seconds) if each.seconds else NOTHING,
         },
     )
@@ -74,14 +74,14 @@ def _cache_table(soak: Soak) -> Table:
         for name, use in uses
     ]
     note = (
-        "Shares of the input tokens. The rounds are of prompts of 1,024 tokens or more. "
-        "A miss is a request with less than half of its known prefix cached."
+        "The percentages are of the input tokens. The rows for rounds count only prompts of 1,024 tokens or more. A "
+        "request is a miss if it repeats an earlier prefix and less than half of that prefix was cached."
     )
-    return Table("Cache", note, ["", "Cached", "Could have been", "Misses"] if soak.whole.cache.chances else [], rows)
+    return Table("Cache", note, ["", "Cached", "Cacheable", "Misses"] if soak.whole.cache.chances else [], rows)
 
 
 def summary_of(soak: Soak) -> str:
-    source = f"drawn from {soak.recorded:,} recorded" if soak.recorded else "built in"
+    source = f"sampled from {soak.recorded:,} recorded" if soak.recorded else "built in"
     modes, levels = (", ".join(each.name for each in group) for group in (soak.by_mode, soak.by_concurrency))
     where = f", in {modes}, at concurrency {levels}" if modes else ""
     return f"{counted(soak.whole.unusable.of, 'request')}, {source}{where}"
@@ -92,14 +92,14 @@ def cautions_of(run: Run) -> list[str]:
     if not run.soak:
         return []
     limited = run.soak.whole.causes.get("http_429")
-    advice = "that may be your account's limit and no fault of the endpoint. With --rpm a soak stays under it."
+    advice = "that may be your account's limit and no fault of the endpoint. Use --rpm to stay under that limit."
     return [
         *_lost_cache(run.soak.whole, run.price),
         *([f"{counted(limited, 'request')} got a 429: {advice}"] if limited else []),
         *(f"Not counted, since the server refuses them: {name} ({why})." for name, why in run.soak.left_out.items()),
         *(
-            f"At concurrency {each.name}, no more than {each.most_in_flight} were in flight: the replies came too "
-            "quickly, or the requests, the budget or --rpm allowed too few."
+            f"At concurrency {each.name}, the real concurrency was at most {each.most_in_flight}. The replies came "
+            "too quickly, or --requests, --budget or --rpm was too low."
             for each in run.soak.by_concurrency
             if each.name.isdecimal() and each.most_in_flight < 0.75 * int(each.name)
         ),
@@ -113,7 +113,11 @@ def _lost_cache(whole: Measures, price: Price | None) -> list[str]:
     seen = f"{use.misses:,} of {use.chances:,} requests with a known prefix missed the cache"
     if not use.cached_tokens:
         seen = "No input was reported as cached"
-    cost = f" That is {price.share_of(use.overcharge(whole.output_tokens)):.0%} of the bill." if price else ""
+    cost = (
+        f" That is {price.share_of(use.overcharge(whole.output_tokens)):.0%} of the bill for this soak."
+        if price
+        else ""
+    )
     return [f"{seen}: {use.lost_tokens:,} more tokens could have been cached.{cost}"]
 
 
@@ -141,6 +145,14 @@ def _times(seen: Percentiles | None) -> str:
         return NOTHING
     scale, unit = (1, "s") if seen.p50 >= 1 else (1000, "ms")
     return f"{' / '.join(number(each * scale) for each in (seen.p50, seen.p95, seen.p99))} {unit}"
+
+
+def _total_time(group: Measures, soak: Soak) -> str:
+    """A first token is of streams alone, so it cannot be compared with a total time of all replies."""
+    is_mixed = len({each.time_to_first_token is None for each in soak.by_mode if each.whole_time}) > 1
+    if is_mixed and group.time_to_first_token and not any(group is each for each in soak.by_mode):
+        return "see each mode"
+    return _times(group.whole_time)
 
 
 def _speeds(seen: Percentiles | None) -> str:

@@ -33,7 +33,7 @@ _HEADS = (
     "Failure rate (95% interval)",
     "First token",
     "Tokens a second",
-    "Whole time",
+    "Total time",
     "Cost of 1,000 replies",
 )
 
@@ -117,8 +117,8 @@ class Ranking:
     @property
     def table(self) -> Table:
         note = (
-            "By the contract, then by failure rate. Speeds are medians, of streams where the run has any. "
-            "The cost is that of 1,000 usable replies."
+            "Runs are ranked by the contract, then by failure rate. Speeds are medians. If a run has streams, only "
+            "those count. The cost is that of 1,000 usable replies."
         )
         if not all(place.run.soak for place in self.places if place.was_reached):
             note += " The requests of a check are small: `wirecheck soak` measures speed on realistic ones."
@@ -165,7 +165,7 @@ def _tie_words(group: Sequence[Place]) -> str:
     alike = "they fail the same rows" if common else "the contract holds on each"
     if not all(place.rate for place in group):
         return f"{labels} cannot be told apart: {alike}, and a run has no failure rate."
-    return f"{labels} cannot be told apart: {alike}, and their failure rates differ by no more than chance would give."
+    return f"{labels} cannot be told apart: {alike}, and the difference between their failure rates may be chance."
 
 
 def _rate_of(run: Run, judgement: Judgement) -> RunRate | None:

@@ -15,7 +15,7 @@ def expectations_by_vendor(probe: Probe, named: ResultId | None = None) -> dict[
     said = {}
     for own in grouped(checks or checks_of(probe), lambda check: vendor_of(check.api)):
         first = own[0]
-        sentences = ["No source says, so it is only observed."]
+        sentences = ["No source describes this, so wirecheck only reports what it sees."]
         if expected := probe.expects(first.mode):
             sentences = [f"{' or '.join(expected)}. Source: {basis_of(probe.id, first.api).source}."]
         limits = (limit for check in own for limit in limits_within(str(ResultId(probe.id, part)), check.api))

@@ -5,7 +5,7 @@ from typing import Any
 
 from wirecheck.rules.opt_ins import asks_for_more_context
 from wirecheck.wire.apis.chat.choice import Choice
-from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str, to_json_text
+from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_whole_number, to_json_text
 from wirecheck.wire.reader import Reason
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.scrubbing import holds_placeholder
@@ -51,7 +51,9 @@ def ran_to_its_end(reading: Reading) -> bool:
 def token_limit(reading: Reading) -> int | None:
     """The output limit. Of two that disagree, either may be obeyed, so this is the larger."""
     names = ("max_tokens", "max_completion_tokens") if reading.response is None else ("max_output_tokens",)
-    return max((limit for name in names if (limit := as_int(reading.request.get(name))) and limit > 0), default=None)
+    return max(
+        (limit for name in names if (limit := as_whole_number(reading.request.get(name))) and limit > 0), default=None
+    )
 
 
 def output_tokens(reading: Reading) -> int | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from wirecheck.rules.opt_ins import asks_for_unscaled_vectors
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import FIELD_PROBLEMS, Grades, misfits
-from wirecheck.wire.jsontext import as_dict, as_int, as_list
+from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_whole_number
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.scrubbing import is_placeholder
 from wirecheck.wire.vectors import decoded, inputs_of
@@ -141,7 +141,7 @@ def items(reading: Reading) -> Iterator[Hit]:
 @examines(Scope.EMBEDDINGS)
 def vectors(reading: Reading) -> Iterator[Hit]:
     request, inputs = reading.request, inputs_of(reading.request)
-    encoding, dimensions = request.get("encoding_format") or "float", as_int(request.get("dimensions"))
+    encoding, dimensions = request.get("encoding_format") or "float", as_whole_number(request.get("dimensions"))
     if encoding not in ("float", "base64") or request.get("output_dtype"):
         return
     length = None

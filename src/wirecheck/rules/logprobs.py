@@ -7,7 +7,7 @@ from wirecheck.rules.asked import answers, generated, ran_to_its_end, stop_strin
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
 from wirecheck.rules.shapes import FIELD_PROBLEMS, NULL, Grades, misfits
 from wirecheck.wire.apis.chat.choice import Choice
-from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str
+from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_whole_number
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.thinking import without_thinking
 
@@ -100,7 +100,7 @@ def shape(reading: Reading) -> Iterator[Hit]:
 
 @examines(Scope.CHAT)
 def as_asked(reading: Reading) -> Iterator[Hit]:
-    asked, top = reading.request.get("logprobs"), as_int(reading.request.get("top_logprobs"))
+    asked, top = reading.request.get("logprobs"), as_whole_number(reading.request.get("top_logprobs"))
     for choice_path, choice in answers(reading):
         path = f"{choice_path}.logprobs"
         if not choice.logprobs:

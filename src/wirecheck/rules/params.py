@@ -18,7 +18,7 @@ from wirecheck.rules.asked import (
 )
 from wirecheck.rules.opt_ins import allows_cutting_prompt, asks_for_stop_string
 from wirecheck.rules.rule import ERROR, WARNING, Hit, Scope, declare, examines
-from wirecheck.wire.jsontext import as_dict, as_int, as_list, as_str
+from wirecheck.wire.jsontext import as_dict, as_list, as_str, as_whole_number
 from wirecheck.wire.reading import Reading
 
 _OVERRUN = {
@@ -160,7 +160,7 @@ _NOT_TEXT = re.compile(
 
 @examines(Scope.CHAT)
 def choice_count(reading: Reading) -> Iterator[Hit]:
-    asked = as_int(reading.request.get("n", 1))
+    asked = as_whole_number(reading.request.get("n", 1))
     if reading.chat and reading.request and asked and ran_to_its_end(reading) and len(reading.chat.choices) != asked:
         yield CHOICE_COUNT.hit("$.choices", asked=asked, choices=len(reading.chat.choices))
 
@@ -174,7 +174,7 @@ def limit(reading: Reading) -> Iterator[Hit]:
     overrun, hidden = (
         (RESPONSES_OVERRUN, RESPONSES_TRUNCATION) if reading.response else (LIMIT_OVERRUN, TRUNCATION_HIDDEN)
     )
-    samples = max(len(choices), as_int(reading.request.get("n")) or 1)
+    samples = max(len(choices), as_whole_number(reading.request.get("n")) or 1)
     if used and used > (allowed + _END_TOKENS) * samples and not reading.request.get("prediction"):
         yield overrun.hit_as("tokens", "$.usage", used=used, limit=allowed)
         return
@@ -204,7 +204,7 @@ def _is_far_from_limits(reading: Reading, allowed: int) -> bool:
     usage, request = reading.usage, reading.request
     if not usage or not usage.output_tokens or invites_noise(request):
         return False
-    lowest = min(as_int(request.get(name)) or allowed for name in ("max_tokens", "max_completion_tokens"))
+    lowest = min(as_whole_number(request.get(name)) or allowed for name in ("max_tokens", "max_completion_tokens"))
     return usage.output_tokens + 4 < 0.75 * lowest and (usage.total_tokens or _SMALLEST_WINDOW) < _SMALLEST_WINDOW
 
 
@@ -230,7 +230,7 @@ def prompt_size(reading: Reading) -> Iterator[Hit]:
     tokens = reading.usage.input_tokens if reading.usage else None
     if not tokens:
         return
-    if tokens > len(body) * (as_int(request.get("n")) or 1) + _LARGEST_TEMPLATE:
+    if tokens > len(body) * (as_whole_number(request.get("n")) or 1) + _LARGEST_TEMPLATE:
         if is_verbatim(reading) and not has_hidden_context(request) and not _NOT_TEXT.search(body):
             yield PROMPT_INFLATED.hit("$.usage", bytes=len(body), tokens=tokens)
     elif len(body) > 3 * tokens + 200 and not allows_cutting_prompt(request):

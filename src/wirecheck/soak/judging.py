@@ -91,7 +91,7 @@ def _with_enough(row: JudgedRow, seen: RunRate | None, limit: float) -> JudgedRo
         return row
     enough = enough_to_decide(seen, limit)
     if not enough:
-        return replace(row, summary=f"{row.summary}. It is too near the limit for a soak to decide")
+        return replace(row, summary=f"{row.summary}. The rate is too close to the limit for a soak to decide")
     if enough <= seen.of:
         return row
     return replace(row, summary=f"{row.summary}. At this rate, about {enough:,} such requests would decide")
@@ -104,7 +104,7 @@ def _by_what_was_seen(row: JudgedRow, soak: Soak) -> JudgedRow:
         return row
     summary = f"{seen.count:,} of {seen.of:,} replies could not be used"
     if seen.of < _FEWEST_REPLIES:
-        summary += f". So few say little of later ones: raise --requests to {_FEWEST_REPLIES} or more"
+        summary += f". That is too few to predict later replies: raise --requests to {_FEWEST_REPLIES} or more"
         return replace(row, state=RowState.WARNED, outcome=Verdict.HONOURED, summary=summary, why="", fallback="")
     return replace(row, state=RowState.PASSED, outcome=Verdict.HONOURED, summary=summary)
 
@@ -113,8 +113,8 @@ def _caveat(run: Run, soak: Soak) -> str:
     if run.stopped is Stop.BUDGET:
         spent = run.cost.input_tokens + run.cost.output_tokens
         return (
-            f"the budget stopped it after {spent:,} tokens, counting each request in flight at the most that it may "
-            "cost. To finish, give a larger --budget or ask for less"
+            f"the budget stopped it after {spent:,} tokens, with each request in flight counted at its highest "
+            "possible cost. To finish, give a larger --budget or send fewer requests"
         )
     if run.stopped:
         return in_words(run.stopped)

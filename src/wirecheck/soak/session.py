@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from math import inf
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from urllib.request import getproxies
 
 import httpx2
 
+from wirecheck.engine.blocking import run_until_interrupted
 from wirecheck.engine.causes import with_causes_of_findings
 from wirecheck.engine.client import DEFAULT_TIMEOUT, Client
 from wirecheck.engine.ledger import Ledger
@@ -84,8 +85,7 @@ def run_soak(
     limits = Options(budget=options.budget, timeout=options.timeout, rpm=options.rpm)
     first, trials = calibrated(target, workload.modes, limits)
     session, began = _Soaker(target, workload.templates(trials), options, first, on_progress), time.perf_counter()
-    with suppress(KeyboardInterrupt):
-        asyncio.run(session.perform())
+    run_until_interrupted(session.perform())
     collector = session.collector
     same = session.repeats.above(collector.whole.requests * (_SAME_OF_RECORDED if workload.recorded else USUAL_LIMIT))
     run = Run(

@@ -6,6 +6,7 @@ miss out, or a probe finds the cause. Where most are missed and nothing shows wh
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import ceil
 from typing import NamedTuple
 
 from wirecheck.contracts.contract import Contract, RateRow
@@ -14,8 +15,9 @@ from wirecheck.contracts.judgement import JudgedRow, RowState
 from wirecheck.contracts.shares import ARGUMENTS, CALLS, SHARES, Share, policy_for, refusal_of
 from wirecheck.contracts.subjects import Subject
 from wirecheck.contracts.waivers import under_waivers
-from wirecheck.engine.rates import is_above, percent, rate
-from wirecheck.wire.caching import are_too_many
+from wirecheck.engine.rates import enough_to_decide, is_above, percent, rate
+from wirecheck.soak.scenarios import SCENARIOS
+from wirecheck.wire.caching import SHORTEST_PREFIX, are_too_many
 from wirecheck.wire.measures import Measures, Soak
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Result, ResultId, Run, RunRate
@@ -27,6 +29,8 @@ _MOST = 0.5
 _CACHE = "missed.cache"
 _CACHE_PROBES = ("usage.conversation_cache", "usage.cache_share")
 _FEWEST_HITS = 3
+_FEWEST_TRIES = 4
+"""Fewer misses in a row do not show that most requests are missed."""
 
 
 class _Slice(NamedTuple):
@@ -58,9 +62,29 @@ def _cache_row(soak: Soak) -> JudgedRow:
         if are_too_many(group.measures.cache.misses, group.measures.cache.chances):
             return row(RowState.FAILED, Verdict.ALTERED, group)
     if soak.whole.cache.chances - soak.whole.cache.misses < _FEWEST_HITS:
-        summary = "too few requests followed the reply to a long prefix: raise --requests, or lower --concurrency"
+        summary = f"too few requests repeated the long prefix of a request that had finished. {_cache_advice(soak)}"
         return JudgedRow(_CACHE, RowState.UNDECIDED, Verdict.SKIPPED, summary)
     return row(RowState.PASSED, Verdict.HONOURED, _Slice("", soak.whole))
+
+
+def _cache_advice(soak: Soak) -> str:
+    use = soak.whole.cache
+    if use.chances:
+        return _would_decide(soak, _FEWEST_HITS / max(use.misses, use.chances - use.misses))
+    if soak.recorded:
+        return f"Record requests that share a prefix of {SHORTEST_PREFIX:,} tokens or more, or lower --concurrency"
+    # One kind of request has a long prefix, and the first of them in each mode only fills the cache.
+    enough = len(SCENARIOS) * (_FEWEST_HITS + 1) * len(soak.by_mode)
+    return _raise_to(enough) if enough > soak.whole.unusable.of else "Lower --concurrency"
+
+
+def _would_decide(soak: Soak, times_as_many: float) -> str:
+    """--requests counts at each concurrency."""
+    return _raise_to(ceil(times_as_many * soak.whole.unusable.of / max(1, len(soak.by_concurrency))))
+
+
+def _raise_to(requests: int) -> str:
+    return f"To decide, raise --requests to about {requests:,}"
 
 
 def modes_that_lack_calls(soak: Soak) -> list[str]:
@@ -82,26 +106,38 @@ def _row(share: Share, run: Run, soak: Soak, contract: Contract | None) -> Judge
 
     for group in groups:
         if is_above(ruled_out := _ruled_out(share, group.measures), limit):
-            return replace(row(RowState.FAILED, Verdict.BROKEN, group, _whatever_the_model(ruled_out)), rate=ruled_out)
+            return replace(row(RowState.FAILED, Verdict.BROKEN, group, _broken_guarantee(ruled_out)), rate=ruled_out)
     for group in low:
         if cause := _cause(share, run, group.mode):
-            return row(RowState.FAILED, cause.verdict, group, f". {cause.id} finds why: {cause.summary}")
+            return row(RowState.FAILED, cause.verdict, group, f". {cause.id} shows the cause: {cause.summary}")
     if low:
-        return row(RowState.UNDECIDED, Verdict.INCONCLUSIVE, low[0], ". Either the model or the server may be why")
+        return row(RowState.UNDECIDED, Verdict.INCONCLUSIVE, low[0], _unknown_cause(share, soak, low[0]))
     if (ruled_out := _ruled_out(share, soak.whole)).failed > limit * seen.of:
-        remark = f"{_whatever_the_model(ruled_out)}. More requests would show if that is above {percent(limit)}"
+        enough = enough_to_decide(ruled_out, limit)
+        advice = _would_decide(soak, enough / seen.of) if enough else "It is too close for a soak to decide"
+        remark = f"{_broken_guarantee(ruled_out)}. That rate may be above the limit of {percent(limit)}. {advice}"
         return row(RowState.UNDECIDED, Verdict.INCONCLUSIVE, whole, remark)
     if refusal := refusal_of(share, soak):
         return _refused(share, run, refusal, is_needed=contract is not None)
     if not seen.of:
         if soak.recorded or not share.kinds:
             return None
-        return JudgedRow(share.id, RowState.UNDECIDED, Verdict.SKIPPED, f"no {share.kinds[0]} could be judged")
+        summary, one_of_each = f"no {share.kinds[0]} could be judged", len(SCENARIOS) * len(soak.by_mode)
+        if soak.whole.unusable.of < one_of_each:
+            summary += f". {_raise_to(_FEWEST_TRIES * one_of_each)}"
+        return JudgedRow(share.id, RowState.UNDECIDED, Verdict.SKIPPED, summary)
     if ruled_out.failed:
-        return row(RowState.WARNED, Verdict.ALTERED, whole, _whatever_the_model(ruled_out))
+        return row(RowState.WARNED, Verdict.ALTERED, whole, _broken_guarantee(ruled_out))
     if is_above(rate(share.id, seen.of - seen.count, seen.of), limit):
-        return row(RowState.WARNED, Verdict.ALTERED, whole, ". The rest may be the model's doing")
+        return row(RowState.WARNED, Verdict.ALTERED, whole, ". The model may be the cause of the rest")
     return row(RowState.PASSED, Verdict.HONOURED, whole)
+
+
+def _unknown_cause(share: Share, soak: Soak, group: _Slice) -> str:
+    tries = share.of(group.measures).of
+    if tries < _FEWEST_TRIES:
+        return f". That is too few to judge. {_would_decide(soak, _FEWEST_TRIES / tries)}"
+    return ". The cause may be the model or the server, and more requests are unlikely to show which. Try another model"
 
 
 def _refused(share: Share, run: Run, refusal: str, *, is_needed: bool) -> JudgedRow:
@@ -121,8 +157,11 @@ def _cause(share: Share, run: Run, mode: str) -> Result | None:
     return run.result(str(ResultId(share.probes[0], mode=mode)))
 
 
-def _whatever_the_model(ruled_out: RunRate) -> str:
-    return f". In {ruled_out.failed:,} the server missed what the API guarantees, whatever the model"
+def _broken_guarantee(ruled_out: RunRate) -> str:
+    return (
+        f". In {ruled_out.failed:,} of the failures, the server broke a guarantee of the API, so the model is not the "
+        "cause"
+    )
 
 
 def _groups(soak: Soak) -> list[_Slice]:

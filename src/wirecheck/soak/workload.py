@@ -189,6 +189,6 @@ def calibrated(target: Target, modes: Sequence[Mode], limits: Options) -> tuple[
         failed = (Reply(at, Reading(run.exchanges[at])).failure for at in (result.exchanges if result else ()))
         why = next(filter(None, failed), result.summary if result else "no reply had any text")
         raise CannotCheck(
-            f"the plainest request in {mode.name} does not work at {target.shown(mode.dialect.path)}: {why}"
+            f"the simplest request in {mode.name} does not work at {target.shown(mode.dialect.path)}: {why}"
         )
     return run, trials

@@ -96,7 +96,7 @@ def _restored(record: object, source: str) -> Exchange:
 
 def _method(given: str) -> str:
     if not _METHOD.fullmatch(method := given.strip().upper()):
-        raise ValueError(f"its request's method, {quoted(given, 20)}, is not one of HTTP")
+        raise ValueError(f"its request's method, {quoted(given, 20)}, is not an HTTP method")
     return method
 
 

@@ -90,7 +90,9 @@ def _events(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
     except (ijson.JSONError, ValueError, ArithmeticError) as error:
         yield from events
         # The library's own message quotes the text, which may hold a key.
-        what = "it stops short" if "premature EOF" in str(error) else f"it has an error in its first {offset:,} bytes"
+        what = (
+            "it ends too early" if "premature EOF" in str(error) else f"it has an error in its first {offset:,} bytes"
+        )
         raise ValueError(f"it is not valid JSON: {what}") from None
     yield from events
 

@@ -59,7 +59,7 @@ class _Unpacked(RawIOBase):
         try:
             data = self._packed.read1(min(len(buffer), _BUFFER))
         except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-            self._on_damage(f"its compressed data {'stops short' if isinstance(error, EOFError) else 'is corrupt'}")
+            self._on_damage(f"its compressed data {'ends too early' if isinstance(error, EOFError) else 'is corrupt'}")
             self._packed, data = BytesIO(), b""
         buffer[: len(data)] = data
         return len(data)

@@ -103,6 +103,11 @@ def as_int(value: object) -> int | None:
     return value if type(value) is int else None
 
 
+def as_whole_number(value: object) -> int | None:
+    """JSON Schema takes 2.0 for an integer, and some clients and recorders write one in that way."""
+    return int(value) if type(value) is float and value.is_integer() else as_int(value)
+
+
 def as_text(value: object) -> str:
     """A field that should be a string. Some servers parse JSON text before they send it: this undoes that."""
     if isinstance(value, str):

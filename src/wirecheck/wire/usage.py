@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from wirecheck.wire.jsontext import as_dict, as_list, overlaid
+from wirecheck.wire.jsontext import as_dict, as_list, as_whole_number, overlaid
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +95,7 @@ def _joined_labels(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, 
 
 def _count(counts: dict[str, Any], *names: str) -> int | None:
     for name in names:
-        value = counts.get(name)
-        if (type(value) is int or (type(value) is float and value.is_integer())) and value >= 0:
-            return int(value)
+        value = as_whole_number(counts.get(name))
+        if value is not None and value >= 0:
+            return value
     return None

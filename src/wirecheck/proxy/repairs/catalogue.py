@@ -35,7 +35,7 @@ REPAIRS: dict[str, Repair] = {
         ),
         Repair(
             "empty-chunks",
-            "Moves the fields of a chunk that has no choices and no usage to the chunk beside it, where they fit.",
+            "Moves the fields of a chunk that has no choices and no usage to an adjacent chunk, where they fit.",
         ),
         Repair(
             "non-finite", "Writes `-Infinity` as -9999.0, OpenAI's lowest logprob, and `NaN` or `Infinity` as null."
@@ -57,8 +57,9 @@ REPAIRS: dict[str, Repair] = {
         ),
         Repair(
             "finish-reason",
-            "Sends each choice's finish reason last, in a chunk of its own and in OpenAI's words. Of several, the "
-            "worst counts. Says `tool_calls` after whole calls, and `length` after a call that the limit cut.",
+            "Sends each choice's finish reason last, in a chunk of its own and in OpenAI's words. If the server "
+            "sends several, the worst is used. Says `tool_calls` after whole calls, and `length` after a call that "
+            "the limit cut.",
         ),
         Repair(
             "usage",
@@ -113,8 +114,8 @@ REPAIRS: dict[str, Repair] = {
         ),
         Repair(
             "refused-item",
-            "Writes messages, calls and results in the form that the server takes: with or without ids, in parts or as "
-            "a string, each result directly after its call.",
+            "Writes messages, calls and results in the form that the server accepts: with or without ids, in parts "
+            "or as a string, each result directly after its call.",
             _found("that the client's form fails"),
         ),
         Repair(
@@ -129,7 +130,7 @@ REPAIRS: dict[str, Repair] = {
         ),
         Repair(
             "api-version",
-            "Names the older `anthropic-version`. Leaves out `anthropic-beta`, and reports that.",
+            "Sends the older `anthropic-version`. Leaves out `anthropic-beta`, and reports that.",
             _found("that the header is refused"),
         ),
         Repair("developer-role", "Sends `developer` messages as `system`.", _found("that `messages.developer` fails")),
@@ -156,7 +157,7 @@ REPAIRS: dict[str, Repair] = {
         Repair(
             "stream-false",
             "Sends `stream: false` where the client says nothing, so that the reply is a body with its usage.",
-            _found("that the server streams unasked"),
+            _found("that the server streams when no stream was requested"),
         ),
         Repair(
             "stream-compression",

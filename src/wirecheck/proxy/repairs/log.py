@@ -143,11 +143,11 @@ class RepairLog:
             raise own_failure(502, "invalid_output", problem)
 
     def report_ignored(self, param: str) -> None:
-        self._report_request(f"this server ignores {param}, and the proxy cannot make up for it", param)
+        self._report_request(f"this server ignores {param}, and the proxy cannot work around that", param)
 
     def report_left_out(self, what: str) -> None:
         outcome = "and the request needs it" if self.policy.refuse else "so it was left out"
-        self._report_request(f"this server cannot take {what}, {outcome}", None if " " in what else what)
+        self._report_request(f"this server does not accept {what}, {outcome}", None if " " in what else what)
 
     def replied(self) -> None:
         """The client has all of the reply that it will get."""

@@ -169,7 +169,7 @@ class _Chooser:
         elif any(_may_follow(seen, each) for each in self._avoided):
             into, text = choice.doubts, f"{text} A setting below may avoid this. wirecheck cannot test with it."
         elif self._may_survive(seen):
-            into, text = choice.doubts, f"{text} {self._table.title} may survive this."
+            into, text = choice.doubts, f"{text} {self._table.title} may still work."
         else:
             into = choice.faults
         into.setdefault(cause, ClientRemark(text, result, seen.evidence.run))
@@ -216,7 +216,9 @@ class _Chooser:
                 self._choice.faults.setdefault(whole.cause or whole.id, remark)
             elif self._impact(finding) is Impact.UNKNOWN and not reply.ran_out:
                 # Probes cut many replies by a low limit, which a client does not.
-                remark = ClientRemark(f"{text} Whether {title} survives this has not been tried.", source, evidence.run)
+                remark = ClientRemark(
+                    f"{text} It is not known whether {title} still works with this fault.", source, evidence.run
+                )
                 self._choice.doubts.setdefault(whole.cause or whole.id, remark)
 
     def _limits(self) -> None:
@@ -229,10 +231,10 @@ class _Chooser:
             output, reasons = window.tokens // 4, ["A quarter of the window leaves room for the prompt."]
         choice.window, choice.output = window.tokens if window else 0, output
         if limits.window_lines and window:
-            reason = f"{title} shortens the history by it: {window.source}."
+            reason = f"{title} uses this number to shorten the history: {window.source}."
             choice.settings.append(ChosenSetting(limits.window_lines, reason))
         elif limits.together and reasons:
-            choice.settings.append(ChosenSetting(limits.window_lines, "0 says that the window is not known."))
+            choice.settings.append(ChosenSetting(limits.window_lines, "0 means that the window is not known."))
         if reasons or (limits.together and window):
             reason = " ".join([f"{title} asks for {limits.output:,} tokens by default.", *reasons])
             choice.settings.append(ChosenSetting(limits.output_lines, reason))
@@ -264,13 +266,18 @@ class _Chooser:
         for identifier in ids_in(CEILING, self._route.modes):
             seen = self._runs.get(identifier)
             if not seen or not seen.result.verdict.decided:
-                self._open(ClientNeed(probes=(CEILING,), why="It asks for a long answer"), identifier, seen)
+                self._open(
+                    ClientNeed(probes=(CEILING,), why="The client asks for a high token limit"), identifier, seen
+                )
             elif seen.result.verdict is not Verdict.ACCEPTED:
                 stated = stated_numbers(seen)
                 if (ceiling := min(stated, default=_USUAL_CEILING)) < limit:
                     limit, reasons = ceiling, [f"{seen.words.rstrip('.')}."]
                 if not stated:
-                    text = f"The server refuses a high token limit, and does not name its own. {limit:,} is a guess."
+                    text = (
+                        f"The server refuses a high token limit, and does not say what its maximum is. {limit:,} is a "
+                        "guess."
+                    )
                     self._choice.doubts[CEILING] = ClientRemark(text)
         return limit, reasons
 

@@ -30,7 +30,7 @@ class ClientSettings:
     def __init__(self, client: str, runs: Sequence[Run], files: Sequence[str]) -> None:
         """`files` has the runs' names, for the commands that are shown."""
         if len({(run.target.base_url, run.target.model) for run in runs}) > 1:
-            raise CannotWrite("these runs are of different endpoints or models. Give the runs of one")
+            raise CannotWrite("these runs are of different endpoints or models. Give runs of one endpoint and model")
         if not (runs[0].target.base_url and runs[0].target.model):
             raise CannotWrite("this run names no endpoint and model. Give one that `wirecheck check --json` saved")
         self._client, self._files = client, files
@@ -55,7 +55,7 @@ class ClientSettings:
         if self.state is State.FAILS:
             return f"{title} does not work fully on this server, even with these settings."
         if [*self.choice.doubts] == [OVERFLOW] and not (self.choice.untested or self.choice.faults):
-            return f"It is not known whether the context window is large enough for {title}. All else passed."
+            return f"It is not known whether the context window is large enough for {title}. Everything else passed."
         return f"It is not known whether {title} works on this server. These settings are not confirmed."
 
     @property
@@ -86,7 +86,7 @@ class ClientSettings:
         notes = [*choice.notes.values()]
         if options := [each for each in choice.untested_options if not each.startswith(OVERFLOW)]:
             notes.append(ClientRemark(f"The run did not decide {_some(options)}."))
-        yield from self._section("No setting mends this:", [*choice.faults.values()])
+        yield from self._section("No setting fixes this:", [*choice.faults.values()])
         yield from self._section("Not known:", doubts)
         yield from self._section("Notes:", notes)
         if commands := self._commands():

@@ -55,7 +55,7 @@ _LAYER_TOPICS = {
     "anthropic": "Anthropic's Messages API",
     "embeddings": "vectors",
     UNUSABLE: "replies that an application could not use, by cause",
-    MISSED: "calls and schemas, which may be the model's doing",
+    MISSED: "calls and schemas, where the model may be the cause",
 }
 
 

@@ -71,7 +71,7 @@ def latency_plots(soaks: Sequence[tuple[str, Soak]]) -> list[LatencyPlot]:
     picks: dict[str, Callable[[Measures], Percentiles | None]] = {
         "Time to first token": lambda each: each.time_to_first_token,
         "Time between tokens": lambda each: each.time_between_tokens,
-        "Whole time": lambda each: each.whole_time,
+        "Total time": lambda each: each.whole_time,
     }
     return [plot for title, pick in picks.items() if (plot := _latency_plot(title, soaks, pick))]
 

@@ -28,8 +28,15 @@ def print_conclusion(results: list[DrillResult]) -> None:
     if any(each.run.fault.name == CUT and each.outcome is DrillOutcome.SWALLOWED for each in faults):
         screen.paragraph("The program treats a cut stream as a whole answer.", "bad")
         screen.paragraph(
-            "SDKs raise nothing when a stream ends early. Treat a stream without a finish reason as failed, or read "
-            "it with the wirecheck library, which does."
+            "SDKs raise no error when a stream ends early. Treat a stream without a finish reason as failed, or read "
+            "it with the wirecheck library, which does this for you."
+        )
+        screen.gap()
+    if any(each.outcome is DrillOutcome.SURVIVED for each in faults):
+        screen.paragraph(
+            '"survived" means that the program exited 0, and that its output and its requests showed no damage. '
+            "The drill cannot see what else the program does with a reply, such as writing it to a file.",
+            "faint",
         )
         screen.gap()
     counts = [(sum(each.state is state for each in faults), state) for state in DrillState]

@@ -41,7 +41,7 @@ def print_explanation(typed: str | None, run: Run | None) -> None:
     if identifier is None:
         _listing(screen, "Probes", {name: probe.title for name, probe in PROBES.items()}, [])
         screen.gap()
-        screen.paragraph(f"A layer's name lists its rules too: {', '.join(LAYERS)}.")
+        screen.paragraph(f"Give a layer's name to list its probes and rules: {', '.join(LAYERS)}.")
     elif identifier in LAYERS:
         for heading, catalogue in (("Probes", PROBES), ("Rules", RULES)):
             titles = {name: each.title for name, each in catalogue.items() if each.layer == identifier}
@@ -83,7 +83,7 @@ def _resolve(typed: str, in_run: list[str]) -> str:
     nearest = [name for name in known if name.endswith(f".{tidy}")] or get_close_matches(tidy, known, 1)
     nearest = nearest or [name for name in known if tidy and tidy in name]
     hint = f"Did you mean {' or '.join(nearest[:_SUGGESTIONS])}?" if nearest else ""
-    listing = f"A layer's name lists its ids: {', '.join(LAYERS)}."
+    listing = f"Give a layer's name to list its ids: {', '.join(LAYERS)}."
     raise UnknownId(f"no probe or rule is named '{one_line(typed, 80)}'. {hint or listing}")
 
 
@@ -128,7 +128,7 @@ def _declaration(screen: Screen, identifier: str) -> None:
         screen.hanging([(f"{identifier}  ", "strong")], meaning.title)
         _fields(screen, {"Kind": meaning.kind})
     else:
-        screen.hanging([(f"{identifier}  ", "strong")], "It is in this run, but is no built-in probe or rule.")
+        screen.hanging([(f"{identifier}  ", "strong")], "It is in this run, but it is not a built-in probe or rule.")
 
 
 def _kind(probe: Probe, named: ResultId) -> str:
@@ -195,7 +195,13 @@ def _evidence(screen: Screen, evidence: EvidenceView) -> None:
         screen.verbatim(side.piece.underlined(screen.width // 3, screen.width // 3), 2)
     for each in evidence.sides:
         is_marked = each is side and any(line.marked for line in (*side.request, *side.reply))
-        _side(screen, each, "* marks where the requests differ, and what decides in the replies" if is_marked else "")
+        _side(
+            screen,
+            each,
+            "* marks where the requests differ, and the parts of the replies that decide the verdict"
+            if is_marked
+            else "",
+        )
     screen.heading(f"Raw reply #{side.view.position}", f"request id: {side.view.request_id or 'the server sent none'}")
     screen.verbatim(side.raw_reply(_RAW_CHARACTERS).rstrip(), 2)
     if evidence.earlier:
@@ -218,4 +224,8 @@ def _side(screen: Screen, side: DiffSide, aside: str) -> None:
             screen.line((f"{'*' if marked else ' '} {arrow} ", "faint"), (words, "warn" if marked else ""))
     if timeline := side.view.timeline:
         screen.line(("    reads ", "faint"), (timeline.as_text(_TIMELINE_COLUMNS), ""))
-        screen.paragraph(f"{timeline.caption}. Time runs from the request to the end, and | is a read.", "faint", 4)
+        screen.paragraph(
+            f"{timeline.caption}. The line runs from the request to the end of the reply. Each | is one read.",
+            "faint",
+            4,
+        )

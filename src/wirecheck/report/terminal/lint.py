@@ -21,7 +21,7 @@ _PASSED_OVER = {
     PassedOver.NO_REPLY: ("exchange", "with no reply"),
     PassedOver.NOT_FINISHED: ("exchange", "that the client or the recorder did not finish"),
     PassedOver.TOO_LARGE: ("exchange", "too large for the proxy to record"),
-    PassedOver.NOT_HTTP_FILE: ("file", "of another protocol than HTTP"),
+    PassedOver.NOT_HTTP_FILE: ("file", "of a protocol other than HTTP"),
     PassedOver.UNKNOWN_FILE: ("file", "in no known format"),
 }
 _GAPS = {
@@ -80,7 +80,7 @@ def _prefix_break(screen: Screen, found: PrefixBreak, group: Group, price: Price
     what, advice = _CHANGES[found.change]
     screen.line(
         ("  cache    ", "warn"),
-        ("the client broke its prefix", "strong"),
+        ("the client changed its prefix", "strong"),
         (f"  in {counted(found.count, 'exchange')}", ""),
     )
     texts = f", from {quoted(found.before)} to {quoted(found.after)}" if found.before or found.after else ""
@@ -88,7 +88,9 @@ def _prefix_break(screen: Screen, found: PrefixBreak, group: Group, price: Price
     cost = f"About {found.lost_tokens:,} tokens could not be read from a cache."
     if price:
         bill = group.overcharge(found)
-        cost += f" That cost {money(price.excess(bill))}, or {price.share_of(bill):.0%} of the bill."
+        cost += (
+            f" That cost {money(price.excess(bill))}, or {price.share_of(bill):.0%} of the bill for these exchanges."
+        )
     screen.hanging(_BELOW, cost)
     screen.line(*_BELOW, (f"{found.source}, {found.place}", "faint"))
     screen.line(*_BELOW, (f"it continues {found.earlier_source}", "faint"))
@@ -105,19 +107,19 @@ def _summary(screen: Screen, lint: Lint) -> None:
     else:
         screen.paragraph("Linted nothing: the input has no reply of an API that wirecheck knows.", "warn")
     if breaks := sum(found.count for group in lint.groups.values() for found in group.breaks.values()):
-        screen.paragraph(f"The client broke its own prefix in {counted(breaks, 'exchange')}.", "warn")
+        screen.paragraph(f"The client changed its own prompt prefix in {counted(breaks, 'exchange')}.", "warn")
     for reason, (noun, words) in _PASSED_OVER.items():
         if passed := lint.passed_over.get(reason):
-            _with_first(screen, f"Passed over {counted(passed.count, noun)} {words}.", passed)
+            _with_first(screen, f"Skipped {counted(passed.count, noun)} {words}.", passed)
     for gap, passed in lint.partly_judged.items():
-        sentence = f"Could not hold the reply against the request in {counted(passed.count, 'exchange')} {_GAPS[gap]}."
+        sentence = f"Could not compare the reply with the request in {counted(passed.count, 'exchange')} {_GAPS[gap]}."
         _with_first(screen, sentence, passed)
     if lint.damaged:
         screen.paragraph(f"Could not read {counted(lint.damaged, 'part')} of the input.", "bad")
     for bug in lint.bugs:
         screen.paragraph(f"A bug in wirecheck, not in the traffic: {bug}.", "warn")
     if lint.linted and not (lint.is_whole or lint.damaged or counts[Severity.ERROR]):
-        screen.hanging([("Could not tell  ", "unsure")], "an error may be in what was not judged")
+        screen.hanging([("Could not tell  ", "unsure")], "the parts that were not judged may contain an error")
     if worst:
         tallies = (tally for group in lint.groups.values() for tally in group.tallies.values())
         command = f"wirecheck explain {min(tallies, key=_rank).example.id}"

@@ -7,7 +7,7 @@ from wirecheck.report.terminal.screen import Screen
 from wirecheck.report.terminal.table import show_table
 from wirecheck.wire.text import one_line
 
-_LEGEND = "! is a fault; - not run"
+_LEGEND = "! marks a fault; - means not run"
 
 
 def print_matrix(matrix: Matrix) -> None:
@@ -22,7 +22,7 @@ def print_matrix(matrix: Matrix) -> None:
     heads = [(set_cell_size(label, width), "strong") for label, width in zip(labels, widths, strict=True)]
     for number, (layer, differs, rows) in enumerate(groups):
         if not number or differs is not groups[number - 1].differs:
-            screen.heading("What differs" if differs else "What does not")
+            screen.heading("What differs" if differs else "What is the same")
         screen.gap()
         screen.line((f"{layer:{first}}", "strong"), *heads)
         for row in rows:

@@ -20,9 +20,9 @@ _KINDS = {
 _DOUBTS = {
     Doubt.NOT_SERVED: "the replies say nothing about the request",
     Doubt.NO_ANSWER: "a reply holds no answer to compare",
-    Doubt.LOST_TEXT: "whether the whole request arrived, since the requests to test that gave no input count",
+    Doubt.LOST_TEXT: "whether the whole request arrived, since the test requests got no input count",
     Doubt.COUNTS: "whether the whole request arrived, since one side counts too few tokens for its long texts",
-    Doubt.SEED: "whether both sides obey the seed, since the requests to test that failed",
+    Doubt.SEED: "whether both sides obey the seed, since the test requests failed",
     Doubt.VECTORS: "whether the embedding space is the same, since one side's vectors are masked or cannot be read",
     Doubt.BUDGET: "the budget was spent",
 }
@@ -54,7 +54,7 @@ def print_pair(result: PairResult, ways: tuple[str, str], key_variables: tuple[s
     elif first.kind is None:
         screen.hanging([("No difference  ", "good")], "for this one request, apart from ids and times")
     elif first.kind is DifferenceKind.WORDING:
-        screen.hanging([("Only the wording differs  ", "good")], "which is no incompatibility")
+        screen.hanging([("Only the wording differs  ", "good")], "and that is not an incompatibility")
     else:
         screen.hanging([("They differ  ", "bad")], _KINDS[first.kind].lower())
     screen.show()

@@ -32,7 +32,7 @@ def print_soak(run: Run, soak: Soak, judgement: Judgement, saved: Path | None = 
         show_table(screen, table)
     for layer, heading, aside, tone in (
         (UNUSABLE, "Unusable replies", "By cause.", "bad"),
-        (MISSED, "Not what was asked for", "This may be the model's doing.", "warn"),
+        (MISSED, "Not what was asked for", "The model may be the cause.", "warn"),
     ):
         for number, result in enumerate(each for each in run.results if each.layer == layer):
             if not number:
@@ -41,7 +41,7 @@ def print_soak(run: Run, soak: Soak, judgement: Judgement, saved: Path | None = 
     rates = {each.id: each for each in run.rates}
     for number, entry in enumerate(each for each in digest.entries if each.is_finding):
         if not number:
-            screen.heading("Rules", "Of the replies to requests of the same kind.")
+            screen.heading("Rules", "Each rate counts the replies to requests of the same kind.")
         often = f"{with_interval(rates[entry.id])}, such as: " if entry.id in rates else ""
         shown = one_line(entry.summary, _LONGEST_SUMMARY)
         screen.item((f"  {entry.word:8}", entry.category.tone), entry.id, often + shown)
@@ -78,13 +78,15 @@ def print_soak_plan(plan: SoakPlan, base_url: str, price: Price | None, given_bu
     if given_budget:
         screen.paragraph(f"--budget stops it after {given_budget:,} tokens.")
     elif plan.tokens > options.budget:
-        screen.paragraph(f"That is above the default budget of {options.budget:,}, so it needs --budget.", "warn")
+        screen.paragraph(
+            f"That is above the default budget of {options.budget:,} tokens, so it needs --budget.", "warn"
+        )
     else:
         screen.paragraph(f"The default budget stops it after {options.budget:,} tokens.")
     screen.paragraph(
         "A few small requests come first, to find a form that works, and a few more follow where calls are missing. "
-        "Token bounds hold where the server obeys limits "
-        f"and adds no prompt. A reasoning model is allowed up to {HEADROOMS[-1]:,} more output tokens a request."
+        "These token numbers assume that the server obeys limits and adds no prompt. A reasoning model is allowed up "
+        f"to {HEADROOMS[-1]:,} more output tokens a request."
     )
     screen.gap()
     screen.paragraph("Nothing was sent to the endpoint.")

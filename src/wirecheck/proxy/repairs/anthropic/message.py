@@ -38,7 +38,7 @@ def repair_usage(holder: Json, log: RepairLog, *needed: str) -> None:
     if (counts or lacking) and isinstance(holder.get("usage") or {}, dict) and log.use("usage"):
         holder["usage"] = given | counts | lacking
         if lacking:
-            log.unrepaired["the server gave no token count, and 0 stands in its place"] = None
+            log.unrepaired["the server gave no token count, so the proxy sends 0"] = None
 
 
 def lacks_input(reply: AnthropicReply, asked: Json) -> bool:
