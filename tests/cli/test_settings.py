@@ -140,7 +140,7 @@ def test_a_file_cannot_send_the_key_for_embeddings(server):
         ("targets = 'targets.yaml'", "cannot be set in a file"),
         ("plan = true", "cannot be set in a file"),
         ("contrct = 'm'", "Did you mean `contract`?"),
-        ("[chek]\nquick = true", "no setting"),
+        ("[chek]\nquick = true", "is not a setting"),
         ("requests = 5", "[soak]"),
         ("budget = 'much'", "`budget`: 'much' is not a valid integer"),
         ("contract = ['a', 'b']", "takes one value"),

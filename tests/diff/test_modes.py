@@ -124,3 +124,11 @@ def test_a_finding_that_spreads_to_another_mode_is_a_regression():
 
     narrow, wide = found_in("chat"), found_in("chat", "responses")
     assert [diff_runs(*pair).exit_status for pair in ((narrow, narrow), (wide, narrow), (narrow, wide))] == [0, 0, 1]
+
+
+def test_a_row_that_the_second_run_leaves_undecided_comes_with_its_reason(tmp_path):
+    contract = contract_of(tmp_path, "modes: [chat, chat-stream]\nrows: [probe: params.stop]")
+    diff = diff_runs(run_of(STOP), run_of(STOP, modes=("chat",)), contract)
+    assert diff.exit_status == 3
+    assert "row params.stop is undecided in the second run: " in diff.caveat
+    assert "chat-stream" in diff.caveat

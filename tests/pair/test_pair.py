@@ -133,7 +133,7 @@ def test_response_shape(pair, body, fault, field):
 def test_wording_is_no_incompatibility(pair, body, faults):
     with mock() as a, mock(*faults, seed=2) as b:
         result, document = pair(body, a, b)
-    assert (result.exit_code, document["kind"]) == (0, "wording") and "no incompatibility" in result.stdout
+    assert (result.exit_code, document["kind"]) == (0, "wording") and "not an incompatibility" in result.stdout
     assert "chatcmpl" in document["a"]["response"]["body"] != document["b"]["response"]["body"]
 
 

@@ -177,7 +177,11 @@ def test_an_exchange_of_a_recording(pair, tmp_path):
             assert (result.exit_code, found["requests"]["a"]) == (1, 0)
             assert found["differences"][0]["field"] == "messages[3].content (tool)"
         assert pair(file, good, bad, "--exchange", "1")[0].exit_code == 0
-        for options, words in (((), "2  chat"), (("--exchange", "3"), "no request"), (("--exchange", "9"), "3 exch")):
+        for options, words in (
+            ((), "2  chat"),
+            (("--exchange", "3"), "not a request"),
+            (("--exchange", "9"), "3 exch"),
+        ):
             result, _ = pair(file, good, *options)
             assert (result.exit_code, words in result.output) == (2, True)
 

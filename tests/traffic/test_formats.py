@@ -167,7 +167,7 @@ def test_a_proxys_recording_has_two_sides(read):
         (json.dumps(exchange_to_json(chat()) | {"format": 2}), "D", "upgrade wirecheck"),
         (har({"text": "%%", "encoding": "base64"}, {"text": ANSWER}), "DE", "entry 1: a body is marked as base64"),
         (har({"text": ANSWER}, {"text": ANSWER})[:-100], "ED", "traffic: it is not valid JSON"),
-        (har({"text": PACKED[:40], "encoding": "base64"}), "D", "ends too early"),
+        (har({"text": PACKED[:40], "encoding": "base64"}), "D", "stops short"),
         (cassette(["body: x"], PLAIN), "DE", "traffic:3, interaction 1: its response has no HTTP status"),
         (
             cassette(PLAIN, ["body: 'x"], PLAIN),

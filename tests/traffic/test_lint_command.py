@@ -102,7 +102,7 @@ def test_everything_is_accounted_for_and_nothing_linted_exits_3(tmp_path):
     (tmp_path / "socket.yaml").write_text("interactions:\n- {direction: sent, data: a}\n")
     result = lint(tmp_path)
     assert result.exit_code == 3
-    assert [line for line in result.stdout.splitlines() if line.startswith("Passed")] == [
+    assert [line for line in result.stdout.splitlines() if line.startswith("Skipped")] == [
         "Skipped 1 exchange of other traffic.",
         "Skipped 3 exchanges of another vendor's own API.",
         "Skipped 2 exchanges whose reply was recorded without its body.",
