@@ -48,7 +48,7 @@ def test_basic_fails_where_the_history_is_dropped():
 @pytest.mark.parametrize("window", [2_048, 4_096, 8_192])
 def test_agent_fails_where_prompts_are_cut_in_silence(window):
     result = checked("--contract", "agent", faults=["context-overflow-silently-cut"], window=window)
-    assert result.exit_code == 1 and "cut in silence" in result.stdout
+    assert result.exit_code == 1 and "cut without an error" in result.stdout
 
 
 @pytest.mark.parametrize("faults", [(), ("context-overflow-silently-cut",)])

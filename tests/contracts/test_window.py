@@ -116,7 +116,7 @@ def test_a_count_of_what_was_sent_is_no_pass(tmp_path, cut):
     contract = contract_of(tmp_path, "context_window: 3000")
     with endpoint(key=None, token_delay=0) as upstream:
         judgement, _, _ = measured(contract, front=counting_what_was_sent(upstream.url, cut))
-    assert judgement.exit_status == 3 and "lost a code word" in judgement.rows[0].summary
+    assert judgement.exit_status == 3 and "did not repeat a code word" in judgement.rows[0].summary
 
 
 def test_a_count_without_the_cached_tokens_is_no_cut(tmp_path):

@@ -211,7 +211,7 @@ def test_a_refusal_at_the_real_size_names_the_place_and_the_size(tmp_path):
         too_long = any(node.place == "messages[tool].content" and len(node.value) > 2_600 for node in walk(seen.fields))
         return too_long and error(400, "Too long.")
 
-    sentence = "(tool) is refused at its real size of 5,000 characters, and was taken at 2,500"
+    sentence = "(tool) is refused at its real size of 5,000 characters, and was accepted at 2,500"
     assert sentence in said(judged(tmp_path, "agent", front=refuses_long_results, only=("profile.app-window",)))
 
 

@@ -97,7 +97,7 @@ def test_a_feature_that_fails_only_under_load_says_so():
         )
     loaded = [result for result in run.results if result.differs and result.mode]
     assert loaded
-    assert all(result.facts["under_load"] and "other requests in flight" in result.summary for result in loaded)
+    assert all(result.facts["under_load"] and "under concurrent requests" in result.summary for result in loaded)
 
 
 def test_an_accusation_is_tried_again_alone_beside_its_control():
@@ -114,7 +114,7 @@ def test_where_a_refusal_is_expected_the_part_that_was_accepted_shows():
         result = served.check(only=("params.temperature_range",), modes=CHAT, deep=True).result(
             "params.temperature_range"
         )
-    assert (result.verdict, result.summary) == ("accepted", "above: temperature 5 was answered with 200")
+    assert (result.verdict, result.summary) == ("accepted", "above: the server answered temperature 5 with HTTP 200")
 
 
 def test_a_finding_shares_the_cause_of_the_probe_that_saw_the_same():

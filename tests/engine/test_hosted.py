@@ -153,7 +153,7 @@ def test_a_model_that_loads_is_waited_for_outside_the_quick_requests():
     with endpoint("model-loading") as served:
         result = command(served, "--quick")
     assert (result.exit_code, "seems to be loading" in result.stderr) == (0, True)
-    assert "sent all its requests" not in " ".join(result.stdout.split())
+    assert "reached its limit of requests" not in " ".join(result.stdout.split())
 
 
 def test_an_outage_in_mid_run_changes_no_verdict():

@@ -1,6 +1,7 @@
 """Each reason that an outcome is given has words, and those use only the facts that it is given with."""
 
 import ast
+import tomllib
 from pathlib import Path
 from string import Formatter
 
@@ -31,5 +32,12 @@ def test_no_words_are_left_without_a_reason():
     assert set(TEMPLATES) - named == set()
 
 
+def test_no_reason_has_words_in_two_places():
+    """Which of the two is used would depend on the order in which the system lists the files."""
+    files = (Path(wirecheck.__file__).parent / "engine" / "words").iterdir()
+    topics = [topic for file in files for topic in tomllib.loads(file.read_text("utf-8")).values()]
+    assert sorted(reason for topic in topics for reason in topic) == sorted(TEMPLATES)
+
+
 def test_a_servers_text_stays_text():
-    assert in_words("no_call_forced", {"text": "{x}\x1b[2J\n"}) == r'no call, but "{x}\x1b[2J\n"'
+    assert in_words("no_call_forced", {"text": "{x}\x1b[2J\n"}) == r'no tool was called. The reply is "{x}\x1b[2J\n"'

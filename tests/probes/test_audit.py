@@ -109,7 +109,7 @@ def test_a_padded_count_is_given_as_a_factor_and_a_share_of_the_bill(audited):
     result = audited("input-padded", price=Price(1, 4))[f"{INPUT}@chat"]
     assert result.facts["factor"] == 1.1
     assert result.facts["bill_share"] == pytest.approx(100 / 2100, abs=1e-4)
-    assert "4.8% of the bill" in result.summary
+    assert "4.8% of the cost" in result.summary
 
 
 @slow
@@ -169,7 +169,7 @@ def test_what_does_not_arrive_is_not_called_padding(audited, fault):
     ("fault", "probe", "figure", "gap"),
     [
         (invents_thinking, OUTPUT, r"about [5-9]\d% of the billed output is hidden thinking", "hidden thinking"),
-        (pads_output(lambda tokens: tokens + 8, capped=True), OUTPUT, "counted [89] tokens more", "markup or padding"),
+        (pads_output(lambda tokens: tokens + 8, capped=True), OUTPUT, "is [89] tokens more", "markup or padding"),
         (pads_input(lambda tokens: tokens + 120), HIDDEN, r"counts as 13\d tokens", "every request adds"),
         (hides_a_prompt(has_tools, 800), HIDDEN, r"tools add [89]\d\d tokens", "that tools add"),
     ],
@@ -311,7 +311,7 @@ def test_a_targets_file_names_a_tokenizer_beside_it_for_a_contract(word_tokenize
         saved = word_tokenizer.with_name("run.json")
         done = wirecheck("check", "--targets", targets, "--contract", "cache-billing", "--only", INPUT, "--json", saved)
     assert done.exit_code == 1
-    assert "are not those of tokenizer.json" in saved.read_text()
+    assert "do not match tokenizer.json" in saved.read_text()
 
 
 @pytest.mark.parametrize("name", ["missing.json", "broken.json", "", "no such/thing at all"])

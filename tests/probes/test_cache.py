@@ -105,4 +105,4 @@ def test_a_lost_cache_is_a_share_of_the_bill():
         sum(whole - cached for whole, cached, _ in rounds),
     )
     assert lost > 6_000 and result.facts["bill_share"] == round(lost / paid, 4)
-    assert "6 of 12 rounds missed the cache" in result.summary and "% of the bill" in result.summary
+    assert "6 of 12 rounds missed the cache" in result.summary and "% of the cost" in result.summary

@@ -70,7 +70,7 @@ def test_an_api_that_answers_only_in_streams_is_tested_there():
     [
         ("resp-incomplete-in-completed", "the last event is response.completed, not response.incomplete"),
         ("resp-incomplete-reason-length", 'the reason is "length", not max_output_tokens'),
-        ("resp-truncation-completed", 'it ends with "completed" and does not say so'),
+        ("resp-truncation-completed", 'but the server reports "completed"'),
     ],
 )
 def test_the_sentence_about_a_cut_reply_names_what_is_wrong(fault, words):

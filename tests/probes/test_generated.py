@@ -77,7 +77,7 @@ def test_a_refused_pair_is_shrunk_to_its_two_members_and_blamed_once():
     (result,) = accused(run).values()
     treatment, control = (json.loads(run.exchanges[at].request.body) for at in result.deciding)
     assert result.id == "params.pairs.seed_with_tools@chat"
-    assert result.summary.startswith("with a seed beside tools: refused with HTTP 400")
+    assert result.summary.startswith("with a seed and tools: refused with HTTP 400")
     assert set(treatment) == {"model", "messages", "max_tokens", "temperature", "store", "tools", "seed"}
     assert (len(treatment["messages"]), set(treatment) - set(control)) == (1, {"seed"})
     assert run.result("params.pairs.seed_with_required@chat").summary == "needs params.pairs.seed_with_tools"
@@ -98,7 +98,7 @@ def test_two_refused_forms_are_both_named():
 def test_a_failure_that_takes_three_things_names_them_all():
     run = run_refusing(lambda body: body.get("seed") and body.get("stop") and body.get("logprobs"))
     (result,) = accused(run).values()
-    assert result.facts["case"] == "a seed beside logprobs beside a stop string"
+    assert result.facts["case"] == "a seed and logprobs and a stop string"
 
 
 def test_a_small_window_is_no_fault_of_a_form():

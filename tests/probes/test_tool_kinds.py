@@ -40,7 +40,7 @@ def test_a_long_conversation_names_the_first_round_that_fails(fault, verdict, fi
         ("system-dropped-in-long-history", "anthropic", "the system message is dropped"),
         ("late-task-replaced", "responses", "the user's task is dropped"),
         ("old-arguments-cleared", "responses", "the input of the call of round 1 is dropped"),
-        ("late-results-swapped", "chat", "round 3 reaches the model in the place of the result of round 2"),
+        ("late-results-swapped", "chat", "round 3 reaches the model in place of the result of round 2"),
         ("late-calls-stop", "chat", "no longer forces a call"),
     ],
 )

@@ -53,7 +53,7 @@ def test_a_fault_with_seed_0_shows_seed_0_twice():
         digest = Digest(check(url, only=("params.seed",), modes=("chat",)))
     evidence = digest.views.evidence(digest.problems[0])
     assert [side.view.reading.request["seed"] for side in evidence.sides] == [0, 0]
-    assert evidence.expected == "the same text from both, since both have seed 0"
+    assert evidence.expected == "the same text from both requests, since both have seed 0"
     (first,), (second,) = (side.deciding_lines for side in evidence.sides)
     assert first.startswith("text: ") and first != second
 
@@ -65,7 +65,7 @@ def test_the_bug_report_keeps_and_marks_the_chunk_that_is_wrong(tmp_path):
     second = next(event for event in reply.events if reply.chat.tool_calls[1].id in event.data)
     assert text.startswith("### `tools.parallel`") and "events left out" in text
     assert f"data: {second.data}\n" in text
-    assert "- **Expected:** an index of its own for each call" in text
+    assert "- **Expected:** a unique index for each call" in text
     assert text.partition("To reproduce")[2].count("call[index 0] with id") == 2
     line, carets = text.partition(f"At `event {second.number}, ")[2].splitlines()[3:5]
     assert line[carets.index("^") :].startswith(f'"tool_calls":[{{"index":0,"id":"{reply.chat.tool_calls[1].id}"')

@@ -122,9 +122,10 @@ async def _left_out(trial: Trial, compacting: Compacting, compacted: Reply, unsa
 
 @probe(
     "responses.compaction_trigger",
-    "Does a compaction_trigger item give a compaction item, from which the conversation goes on?",
-    impact="Where Codex takes the provider for OpenAI, a long session stops with an error, or forgets its past.",
-    remedy="Give Codex a provider of its own in config.toml, not named OpenAI or Azure. It then compacts by itself.",
+    "Does a compaction_trigger item give a compaction item, from which the conversation can continue?",
+    impact="If Codex treats the provider as OpenAI, a long session stops with an error or loses its history.",
+    remedy="Give Codex its own provider in config.toml, with a name other than OpenAI or Azure. Codex then compacts "
+    "by itself.",
     fix="Answer with one `compaction` item, and put its summary into the prompt when that item comes back.",
     runs_on=RESPONSES_STREAM,
 )
@@ -150,8 +151,8 @@ async def trigger(trial: Trial) -> Outcome:
 
 @probe(
     "responses.compact",
-    "Does /responses/compact give a compaction item, from which the conversation goes on?",
-    impact="A long conversation cannot be shortened, or forgets its past when it is.",
+    "Does /responses/compact give a compaction item, from which the conversation can continue?",
+    impact="A long conversation cannot be compacted, or it loses its history when it is compacted.",
     remedy="Ask the model for a summary, and send that as a message.",
     fix="Return a `compaction` item in `output`, and put its summary into the prompt when that item comes back.",
     tier=Tier.DEEP,

@@ -20,17 +20,20 @@ async def _repeats(trial: Trial) -> list[Reply]:
 
 @probe(
     "endpoint.response_cache",
-    "Is each request answered anew?",
-    impact="A retry, or a request for another sample, gets the very reply that came before.",
+    "Does each request get a new reply, not a cached one?",
+    impact="A retry, or a request for another sample, gets a copy of the earlier reply.",
     remedy="Vary the user field, or ask the gateway's operator how to switch its cache off.",
-    fix="Answer each request anew, unless the caller asks for a cache.",
+    fix="Generate a new reply for each request, unless the caller asks for a cache.",
     acceptable=ARRIVES,
     under_load=True,
     phase=Phase.LAST,
 )
 async def response_cache(trial: Trial) -> Outcome:
-    """Look for a reply that repeats an earlier one, id and all. The run then sends its repeats with a no-cache header
-    or with another user, whichever gets past the cache."""
+    """Look for a reply that repeats an earlier one, including its id.
+
+    If there is one, the run sends later repeated requests with a no-cache header or with another user, whichever
+    bypasses the cache.
+    """
     repeats = await _repeats(trial)
     if copy := next((reply for reply in trial.context.transport.replies if reply.copy_of), None):
         return altered("reply_repeated", copy, copy.copy_of or copy)
@@ -42,7 +45,7 @@ async def response_cache(trial: Trial) -> Outcome:
 @probe(
     "endpoint.backends",
     "Does one backend answer every request?",
-    impact="What works, and what it costs, changes from one request to the next.",
+    impact="Supported features and costs can change from one request to the next.",
     remedy="Pin one provider or deployment, through --extra-body or the gateway's settings.",
     fix="Serve one model name from backends that behave alike, or let the caller choose one.",
     acceptable=ARRIVES,
@@ -50,8 +53,11 @@ async def response_cache(trial: Trial) -> Outcome:
     phase=Phase.LAST,
 )
 async def backends(trial: Trial) -> Outcome:
-    """Compare the provider, deployment and model that replies to one prompt name, and whatever else goes with their
-    token counts. Every other probe is then run on each of the three most frequent backends."""
+    """Send one prompt many times.
+
+    Compare the provider, deployment and model that the replies name, and any other field that changes with their token
+    counts. If there are several backends, every other probe runs on each of the three most frequent.
+    """
     repeats, found = await _repeats(trial), trial.context.conditions
     if not found.backends:
         return honoured("one_backend", *repeats[:2], requests=len(repeats))
@@ -66,14 +72,16 @@ async def backends(trial: Trial) -> Outcome:
     "Does the same request reach the model as the same prompt?",
     impact="No reply can be reproduced, whatever the temperature or seed, and the cost of a request is not fixed.",
     remedy="Ask the operator what is added to the prompt, and whether several servers share this URL.",
-    fix="Make the same prompt of the same request.",
+    fix="Always build the same prompt from the same request.",
     acceptable=ARRIVES,
     under_load=True,
     phase=Phase.LAST,
 )
 async def prompt_varies(trial: Trial) -> Outcome:
-    """Compare the input tokens of the replies to one prompt. Where they differ, probes that need an exact count or a
-    reply that repeats are skipped."""
+    """Compare the input counts of several replies to the same prompt.
+
+    If they differ, probes that need an exact count or a reproducible reply are skipped.
+    """
     repeats, found = await _repeats(trial), trial.context.conditions
     if trial.mode.api in found.count_spread:
         repeats = sorted(await sampled_alone(trial, 2 * _ENOUGH), key=lambda reply: reply.usage.input_tokens or 0)

@@ -87,10 +87,10 @@ def _like(working: Reply, text: str) -> Call:
 
 @probe(
     "embeddings.basic",
-    "Does a text get a vector of its own?",
-    impact="Search and retrieval cannot work, or rank at random.",
+    "Does each text get its own vector?",
+    impact="Search and retrieval fail, or rank results at random.",
     remedy="Name an embedding model, as --embedding-model does here.",
-    fix="Return one vector of the input's own.",
+    fix="Return one vector that is computed from the input.",
     rules=("embeddings.unreadable",),
     tier=Tier.QUICK,
 )
@@ -110,13 +110,16 @@ async def basic(trial: Trial) -> Outcome:
 @probe(
     "embeddings.batch",
     "Does each input of a batch get its own vector, under its index?",
-    impact="Vectors are stored against the wrong documents, and search degrades without any error.",
-    remedy="Embed one text a request.",
+    impact="Vectors are stored with the wrong documents, and search degrades without any error.",
+    remedy="Embed one text per request.",
     fix="Return a vector for each input, under that input's index.",
     rules=("embeddings.count", "embeddings.indexes", "embeddings.identical"),
 )
 async def batch(trial: Trial) -> Outcome:
-    """Embed twenty texts at once, one of them twice, and compare two with their single vectors by index."""
+    """Embed twenty texts in one request, including one duplicate.
+
+    Compare two of the vectors, by index, with the vectors that those texts get alone.
+    """
     first = await trial.needs(a_vector)
     second = await trial.ask(_embed(trial, FIXED_TEXTS[1]), control=True)
     singles = [first, await trial.control(_like(first, FIXED_TEXTS[1])) if second.failure else second]
@@ -146,14 +149,17 @@ async def batch(trial: Trial) -> Outcome:
 
 @probe(
     "embeddings.batch_equal",
-    "Is a vector made in a batch the same as the one made alone?",
-    impact="Documents are embedded in batches and queries alone, so search ranks worse without any error.",
-    remedy="Embed one text a request.",
+    "Does a text get the same vector in a batch as alone?",
+    impact="Search ranks worse without any error, because documents are embedded in batches and queries are embedded "
+    "alone.",
+    remedy="Embed one text per request.",
     fix="Embed each input by itself, whatever else is in the batch.",
 )
 async def batch_equal(trial: Trial) -> Outcome:
-    """Compare the first, the second and the last vector of a batch with their single vectors. A single vector must
-    repeat itself."""
+    """Compare the first, the second and the last vector of a batch with the vectors that those texts get alone.
+
+    A text that is sent alone twice must get the same vector.
+    """
     first = await trial.needs(a_vector)
     whole = await Trial(trial.context, trial.mode, rerun=trial.rerun).conclude(batch.cases[""].experiment)
     if whole.verdict not in ARRIVES:
@@ -183,7 +189,8 @@ _FORMS: dict[str, tuple[str, dict[str, object]]] = {
     "embeddings.forms",
     "Is a request for embeddings accepted in each form that OpenAI accepts?",
     tuple(_FORMS),
-    impact="A client that writes its requests in this way fails: LangChain sends each query as a bare string.",
+    impact="A client that writes its requests in this form fails. For example, LangChain sends each query as a bare "
+    "string.",
     remedy="Write the request without the form that the result names.",
     fix="Accept each form that OpenAI accepts.",
     expected=ACCEPTED,
@@ -199,7 +206,8 @@ async def forms(trial: Trial) -> Outcome:
 @probe(
     "embeddings.base64",
     "Does encoding_format base64 give base64?",
-    impact="The official SDKs ask for it by default; openai-node decodes a list of floats into a wrong vector.",
+    impact="The Node SDK can return wrong vectors. The official SDKs ask for base64 by default, and openai-node "
+    "decodes a list of floats as if it were base64.",
     remedy='Pass encoding_format="float" explicitly.',
     fix="Send base64 of the float32 values when `encoding_format` asks for it.",
     rules=("embeddings.encoding_ignored",),
@@ -252,7 +260,7 @@ async def dimensions(trial: Trial) -> Outcome:
     fix="Accept lists of token ids.",
 )
 async def token_input(trial: Trial) -> Outcome:
-    """Send two lists of ids; each must get a vector of its own. One flat list must get one."""
+    """Send two lists of ids. Each list must get its own vector. One flat list of ids must get one vector."""
     first = await trial.needs(a_vector)
     reply = await trial.treat(_embed(trial, [[101, 102, 103], [201, 202]]), control=_like(first, FIXED_TEXTS[0]))
     vectors = [_floats(item.get("embedding")) for item in _items(reply)]

@@ -51,7 +51,8 @@ async def _plain_reply(trial: Trial, sample: int = 0) -> Reply:
 @probe(
     "endpoint.chat",
     "Does a plain chat request get a usable reply?",
-    impact="Every application depends on this: text, a finish reason and a token count.",
+    impact="Almost no application works, because each one needs text, a finish reason and a token count from a plain "
+    "request.",
     remedy="Use another endpoint, or another of its APIs, until this is fixed.",
     fix="Answer a plain request with 200, a message whose content is text, and a finish reason.",
     acceptable=ARRIVES,
@@ -77,13 +78,13 @@ async def chat(trial: Trial) -> Outcome:
 @probe(
     "endpoint.url",
     "Is the API where the base URL says?",
-    impact="SDKs add /chat/completions to the base URL, so a missing or doubled /v1 fails every call.",
+    impact="Every call fails if /v1 is missing or doubled, because SDKs add /chat/completions to the base URL.",
     remedy="Give the SDK the base URL that this result shows.",
     fix="Serve the API under the base URL that is documented.",
     tier=Tier.QUICK,
 )
 async def url(trial: Trial) -> Outcome:
-    """Report the full URL that answered. Where none does, the run stops and names the URL that works."""
+    """Report the full URL that answered. If none does, the run stops and names the URL that works."""
     reply = await _plain_reply(trial)
     return honoured("url", reply, url=reply.exchange.request.url)
 
@@ -91,7 +92,8 @@ async def url(trial: Trial) -> Outcome:
 @probe(
     "endpoint.models",
     "Does GET /models list the model, in OpenAI's shape?",
-    impact="Model pickers and start-up checks read this list, and typed clients refuse another shape.",
+    impact="Model pickers and start-up checks do not find the model, and typed clients fail to parse a list of "
+    "another shape.",
     remedy="Name the model in your configuration.",
     fix='Send {"object": "list", "data": [...]}, with every model that is served.',
     rules=("endpoint.models_fields", "endpoint.models_unreadable"),
@@ -121,8 +123,9 @@ async def models(trial: Trial) -> Outcome:
 @probe(
     "endpoint.bad_key",
     "Is a wrong key refused?",
-    impact="If any key works, anyone who can reach the port can use it; a status but 401 hides the cause from SDKs.",
-    remedy="Keep the server off open networks, or put a gateway that checks keys before it.",
+    impact="If any key works, anyone who can reach the port can use the server. If the status is not 401, SDKs do not "
+    "report an authentication error.",
+    remedy="Keep the server off open networks, or put it behind a gateway that checks keys.",
     fix="Answer a wrong key with 401.",
     expected=REJECTED,
     tier=Tier.QUICK,
@@ -136,7 +139,8 @@ async def bad_key(trial: Trial) -> Outcome:
 @probe(
     "endpoint.no_key",
     "Is a request without a key refused?",
-    impact="An open server can be used by anyone; a 5xx makes SDKs retry what can never succeed.",
+    impact="If no key is needed, anyone can use the server. If the status is a 5xx, SDKs retry a request that cannot "
+    "succeed.",
     remedy="Check that the key is set before the first call.",
     fix="Answer a request without a key with 401.",
     expected=REJECTED,
@@ -151,14 +155,17 @@ async def no_key(trial: Trial) -> Outcome:
 @probe(
     "endpoint.model_identity",
     "Does the reply name the model that was asked for?",
-    impact="Logs, price tables and evaluations keyed on the reply's model describe the wrong one.",
+    impact="Logs, price tables and evaluations that use the reply's model name refer to the wrong model.",
     remedy="Log the model that you asked for, and ask the operator which one serves it.",
     fix="Name the model that served the request.",
     rules=(MODEL_DIFFERS.id,),
     tier=Tier.QUICK,
 )
 async def model_identity(trial: Trial) -> Outcome:
-    """Compare the reply's model with the request's. A dated snapshot or a provider's prefix is the same model."""
+    """Compare the reply's model with the request's.
+
+    A dated snapshot or a name with a provider's prefix counts as the same model.
+    """
     reply = await _plain_reply(trial)
     if not (declared := reply.answer.model or as_str(reply.body.get("model"))):
         return ignored("model_unnamed", reply)
@@ -170,13 +177,16 @@ async def model_identity(trial: Trial) -> Outcome:
 @probe(
     "endpoint.request_id",
     "Does each reply carry x-request-id?",
-    impact="SDKs read this header, and without it a failure cannot be traced in the provider's logs.",
+    impact="A failed request cannot be traced in the provider's logs, because SDKs read its id from this header.",
     remedy="Log the reply's own id, or the header that this result names.",
     fix="Send a new `x-request-id` with each reply.",
     tier=Tier.QUICK,
 )
 async def request_id(trial: Trial) -> Outcome:
-    """Look for a request id in the headers of two replies, and see that it changes, as the reply's own id must."""
+    """Look for a request id in the headers of two replies.
+
+    It must differ between them, and so must the reply's own id.
+    """
     _needs_openai_api(trial)
     reply = await _plain_reply(trial)
     cheap = await trial.cheap() if trial.context.primary is trial.mode.api else reply.prompt
@@ -195,7 +205,7 @@ async def request_id(trial: Trial) -> Outcome:
 @probe(
     "endpoint.rate_limit_headers",
     "Do replies say how much of the rate limit is left?",
-    impact="A client that paces itself by x-ratelimit-* headers learns of the limit only from a 429.",
+    impact="A client that paces itself with the x-ratelimit-* headers cannot see the limit until it gets a 429.",
     remedy="Pace requests by a fixed rate, and back off on 429.",
     fix="Send the `x-ratelimit-*` headers, if there is a limit.",
 )
@@ -218,7 +228,7 @@ async def rate_limit_headers(trial: Trial) -> Outcome:
 @probe(
     "endpoint.unknown_route",
     "Is a path that does not exist refused?",
-    impact="With 200 for any path, a mistyped URL gives a streaming client no chunks and no exception.",
+    impact="If every path gets a 200, a streaming client with a mistyped URL gets no chunks and no exception.",
     remedy="Check the base URL by hand.",
     fix="Answer a path that does not exist with 404.",
     expected=REJECTED,
@@ -235,15 +245,18 @@ async def unknown_route(trial: Trial) -> Outcome:
 @probe(
     "endpoint.hidden_prompt",
     "Does the model get your prompt and nothing more?",
-    impact="A prompt added by the server is billed on every call, uses up the window and can overrule yours.",
+    impact="A prompt that the server adds is billed on every call, uses up the context window and can override your "
+    "instructions.",
     remedy="Ask the operator what is added. A system message of your own sometimes replaces it.",
     fix="Add nothing to the prompt beyond the chat template.",
     rules=("endpoint.prompt_inflated",),
     phase=Phase.LAST,
 )
 async def hidden_prompt(trial: Trial) -> Outcome:
-    """Make the search of usage.hidden_prompt in the server's first API. Where that is embeddings, compare the count of
-    a few words with what a template costs."""
+    """Run the test of usage.hidden_prompt on the server's first API.
+
+    If that API is embeddings, compare the count of a few words with the cost of a template.
+    """
     if trial.context.primary is trial.mode.api:
         return await trial.shared(search)
     reply = await _plain_reply(trial)
@@ -254,17 +267,21 @@ async def hidden_prompt(trial: Trial) -> Outcome:
 
 @probe(
     "endpoint.isolation",
-    "Do requests that are in flight together each get their own answer?",
-    impact="Under load, users get one another's replies, or a mixture. Tests that run one at a time never show it.",
+    "Does each concurrent request get its own answer?",
+    impact="Under load, users get the replies of other users, or a mixture. Tests that send one request at a time "
+    "never show this.",
     remedy="Send one request at a time, and tell the server's operator at once: this leaks data between users.",
-    fix="Keep the state of each request apart from that of the others.",
+    fix="Keep the state of each request separate.",
     under_load=True,
     phase=Phase.FIRST,
     perishable=True,
 )
 async def isolation(trial: Trial) -> Outcome:
-    """Send several requests at once, each with a word of its own to copy. A reply that has another's word, or lacks
-    the word that it has when sent alone, must come in a second crowd too."""
+    """Send several concurrent requests, each with a different word to copy.
+
+    A reply is suspect if it has the word of another request, or lacks a word that it has when sent alone. That must
+    happen again in a second group of concurrent requests.
+    """
     if trial.context.concurrency == 1 or trial.context.primary is not trial.mode.api:
         return skipped("needs_concurrency")
     mixed: list[Reply] = []

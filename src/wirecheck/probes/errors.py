@@ -53,8 +53,8 @@ async def malformed_json(trial: Trial) -> Outcome:
 
 @probe(
     "errors.bad_messages",
-    "Is messages of the wrong shape refused with a 4xx?",
-    impact="A bug in building the history shows as a server failure, or not at all.",
+    "Is a messages field of the wrong shape refused with a 4xx?",
+    impact="A bug in the code that builds the history looks like a server failure, or is not noticed.",
     remedy="Validate messages before sending.",
     fix="Answer 400 in OpenAI's envelope, and name the field.",
     expected=REJECTED,
@@ -81,7 +81,8 @@ async def unknown_model(trial: Trial) -> Outcome:
 @probe(
     "errors.wrong_type",
     "Is a value of the wrong type refused with a 4xx?",
-    impact="A setting read from the environment as a string is dropped in silence, or looks like a server failure.",
+    impact="A setting that was read from the environment as a string is silently dropped, or looks like a server "
+    "failure.",
     remedy="Convert and check settings in your own code.",
     fix="Answer 400 in OpenAI's envelope, and name the field.",
     expected=REJECTED,
@@ -104,7 +105,10 @@ async def wrong_type(trial: Trial) -> Outcome:
     tier=Tier.DEEP,
 )
 async def context_length(trial: Trial) -> Outcome:
-    """Send a prompt beyond the window. The refusal's type or code must say so; note any limits given as numbers."""
+    """Send a prompt that exceeds the context window.
+
+    The type or code of the error must say so. Record any limits that the error gives as numbers.
+    """
     if stream := trial.part == "streamed":
         await trial.needs(a_stream)
     if not (words := (await trial.needs(window)).too_many_words):
@@ -130,7 +134,7 @@ async def context_length(trial: Trial) -> Outcome:
     phase=Phase.LAST,
 )
 async def rate_limit(trial: Trial) -> Outcome:
-    """Read any rate limit that the run met. With --burst N, send up to N tiny requests to meet one."""
+    """Read any rate-limit error that the run got. With --burst N, send up to N tiny requests to trigger one."""
     transport, burst = trial.context.transport, trial.context.burst
 
     def limited() -> Reply | None:

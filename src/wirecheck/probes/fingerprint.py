@@ -35,17 +35,20 @@ _TOOL = Tool("get_time", "Gives the time of day.", {"type": "object", "propertie
 
 @probe(
     "endpoint.fingerprint",
-    "What does the model answer to fixed questions, for another run to compare?",
-    impact="Without it, `diff` and `--baseline` cannot notice another model, or other token counts.",
+    "How does the model answer fixed questions, for comparison with another run?",
+    impact="`diff` and `--baseline` cannot detect a change of the model or of its token counts.",
     remedy="Save the run with --json, and give it to a later one with --baseline.",
-    fix="Answer each short request anew.",
+    fix="Generate a new reply for each short request.",
     expected=OBSERVES,
 )
 async def fingerprint(trial: Trial) -> Outcome:
-    """Count a short request alone, and with three fixed texts. Ask four open questions twice each, for the logprobs of
-    the first token, the second time in a stream. Where those are missing, made up or unsteady, sample six short answers
-    to each. With a contract, `--only` or `--deep`, also count a request with a tool and one with earlier turns; and
-    where there are logprobs, ask the questions with a tool, and at temperature 0 without logprobs."""
+    """Count the tokens of a short request, alone and with three fixed texts.
+
+    Ask four open questions twice each, the second time in a stream, and save the logprobs of the first token. If those
+    are missing, invented or unstable, sample six short answers to each question. With a contract, `--only` or `--deep`,
+    also count a request with a tool and one with earlier turns. If there are logprobs, those runs also ask the
+    questions with a tool, and at temperature 0 without logprobs.
+    """
     if trial.context.primary is not trial.mode.api:
         return skipped("needs_text")
     if not trial.count_spread:

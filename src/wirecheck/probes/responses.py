@@ -38,8 +38,8 @@ def _bad_events(reply: Reply) -> Outcome | None:
 @probe(
     "responses.basic",
     "Does a plain Responses request get a usable reply?",
-    impact="Codex and the OpenAI Agents SDK speak this API by default.",
-    remedy="Switch the client to Chat Completions, if it can be.",
+    impact="Codex and the OpenAI Agents SDK do not work with their default settings, because they use this API.",
+    remedy="Switch the client to Chat Completions, if it supports that.",
     fix="Answer a plain request with a response object that has an id, a status and the text in `output`.",
     acceptable=ARRIVES,
     opens=True,
@@ -64,7 +64,7 @@ async def basic(trial: Trial) -> Outcome:
 @probe(
     "responses.stream",
     "Is a Responses stream made of typed events, in order?",
-    impact="SDK helpers and Codex throw, or drop the reply, when an event is missing or out of place.",
+    impact="SDK helpers and Codex raise an exception, or drop the reply, when an event is missing or out of order.",
     remedy="Do not stream Responses here, or read the stream with wirecheck's library.",
     fix="Send typed events in order, from `response.created` to a terminal event that holds the whole output.",
     acceptable=ARRIVES,
@@ -74,7 +74,7 @@ async def basic(trial: Trial) -> Outcome:
     tier=Tier.QUICK,
 )
 async def stream(trial: Trial) -> Outcome:
-    """Stream a reply, and put it through the rules on order, sequence numbers, deltas and the terminal event."""
+    """Stream a reply, and apply the rules for order, sequence numbers, deltas and the terminal event."""
     reply = await trial.treat(_plain(trial).streaming(), control=_plain(trial))
     if bad := _bad_events(reply):
         return bad
@@ -88,8 +88,8 @@ async def stream(trial: Trial) -> Outcome:
 
 @probe(
     "responses.tools_streamed",
-    "Does a streamed function call arrive whole, among the right events?",
-    impact="Codex takes calls from the stream's items, and drops those that it cannot read.",
+    "Does a streamed function call arrive whole, with the right events?",
+    impact="Codex does not run a call that it cannot read from the stream's items.",
     remedy="Do not stream turns that may call tools.",
     fix="Add the call's item, stream its arguments, and close it before the terminal event.",
     runs_on=RESPONSES_STREAM,
@@ -106,14 +106,16 @@ async def tools_streamed(trial: Trial) -> Outcome:
 
 @probe(
     "responses.usage",
-    "Does a response count its tokens, with both details?",
+    "Does a response have token counts, including cached and reasoning tokens?",
     impact="Cost tracking misses these calls, and Codex refuses a usage object that lacks a count.",
     remedy="Read usage with wirecheck's normalize_usage.",
     fix="Send `input_tokens`, `output_tokens` and `total_tokens`, with both details.",
 )
 async def usage(trial: Trial) -> Outcome:
-    """Look for the three counts, their sum, the cached and reasoning details, and the same input streamed. Padding
-    the prompt must move its count."""
+    """Check the three counts, their sum, and the cached and reasoning details.
+
+    A stream must have the same input count, and a longer prompt must get a higher count.
+    """
     reply = await trial.observe(trial.baseline)
     raw = reply.usage.raw
     inputs, outputs, total = (as_int(raw.get(name)) for name in ("input_tokens", "output_tokens", "total_tokens"))

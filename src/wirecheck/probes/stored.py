@@ -46,7 +46,7 @@ def _substance(reply: Reply) -> dict[str, Any]:
 
 @probe(
     "responses.fetch",
-    "Is a stored response fetched as it was returned?",
+    "Does fetching a stored response return the original response?",
     impact="An application that keeps only the id, or polls for a result, cannot get the answer again.",
     remedy="Keep each response yourself.",
     fix="Answer `GET /responses/ID` with the response as it was returned.",
@@ -95,7 +95,7 @@ async def _after_deletion(trial: Trial, call: Call) -> Reply:
 
 @probe(
     "responses.delete",
-    "Is a deleted response really gone?",
+    "Is a deleted response really removed?",
     impact="Data that a user asked to have removed stays at the provider.",
     remedy="Send `store: false`, and the whole history in each request.",
     fix="On `DELETE /responses/ID`, remove the response. Then refuse to fetch it and to continue it.",
@@ -104,8 +104,10 @@ async def _after_deletion(trial: Trial, call: Call) -> Reply:
     likely=Spend(6, 200, 50),
 )
 async def delete(trial: Trial) -> Outcome:
-    """Make a response with a code word, fetch it and continue it. Delete it. Each way that worked must now be
-    refused."""
+    """Make a response with a code word, fetch it and continue it.
+
+    Delete it. Each of those requests that worked before must now be refused.
+    """
     stored, path = await _stored(trial, NOTE)
     fetching = Call(path, method="GET")
     before = await trial.ask(fetching, control=True)

@@ -65,7 +65,7 @@ def _is_json_object(reply: Reply, *, cut: bool = True) -> bool:
     "Does JSON mode force JSON?",
     _output("JSON mode", OutputFormat(), lambda output: output.schema is None),
     Confirmation.ANSWER,
-    impact="json.loads fails now and then, on prose or on a Markdown fence.",
+    impact="json.loads sometimes fails, because the reply is prose or has a Markdown fence.",
     remedy="Use json_schema if that is honoured; otherwise extract, validate and retry.",
     fix="Constrain the output to one JSON object, or refuse the format with 400.",
     rules=_RULES,
@@ -85,7 +85,7 @@ async def json_object(trial: Trial) -> Outcome:
 
 @feature(
     "structured.json_schema",
-    "Does a strict JSON schema bind the reply?",
+    "Is a strict JSON schema enforced?",
     _output("a strict schema", _BOUND, lambda output: output.strict),
     Confirmation.ANSWER,
     impact="Parsed output has wrong or missing fields, or is not JSON at all.",
@@ -94,7 +94,10 @@ async def json_object(trial: Trial) -> Outcome:
     rules=_RULES,
 )
 async def json_schema(trial: Trial) -> Outcome:
-    """Ask for prose, with a schema whose only value is a made-up word. Token counts show emulation in the prompt."""
+    """Ask for prose, with a schema whose only value is a made-up word.
+
+    Token counts show whether the server only adds the schema to the prompt.
+    """
     outcome = await _obeys(trial)
     if outcome.verdict is not Verdict.HONOURED:
         return outcome
@@ -108,13 +111,16 @@ async def json_schema(trial: Trial) -> Outcome:
     "Does a schema without strict shape the reply?",
     _output("a schema without strict", replace(_BOUND, strict=False), lambda o: o.schema is not None and not o.strict),
     Confirmation.ANSWER,
-    impact="Clients that leave strict out get prose, or JSON with fields of the model's own choosing.",
+    impact="Clients that leave strict out get prose, or JSON with fields that the model chose.",
     remedy="Set strict: true if structured.json_schema is honoured; otherwise put the schema in the prompt.",
     fix="Apply a schema without `strict` too.",
     rules=_RULES,
 )
 async def non_strict(trial: Trial) -> Outcome:
-    """As for structured.json_schema. Without strict no fit is promised, so an object with the made-up field will do."""
+    """As for structured.json_schema.
+
+    Without strict, an exact match is not promised, so any object with the made-up field passes.
+    """
     return await _obeys(trial)
 
 
@@ -190,14 +196,16 @@ def _keyword(keyword: str, name: str, value: Schema, **beside: Schema) -> Use:
         ),
     },
     Confirmation.ANSWER,
-    impact="Schemas made by Pydantic or Zod use these keywords; replies break just the ones that are not enforced.",
+    impact="Replies can violate a keyword that is not enforced. Schemas from Pydantic and Zod use these keywords.",
     remedy="Validate replies locally, and rewrite a refused keyword in a simpler form.",
     fix="Enforce the keyword, or refuse the schema with 400.",
     rules=_RULES,
 )
 async def keywords(trial: Trial) -> Outcome:
-    """Ask for prose under a schema that has each keyword, and that no natural answer meets. Validate the reply
-    locally; if it does not fit, try each keyword alone."""
+    """Ask for prose, with a schema that has each keyword and that no natural answer matches.
+
+    Validate the reply locally. If it does not match, try each keyword alone.
+    """
     plain = await outcome_of(json_schema, trial)
     if plain.verdict in (Verdict.IGNORED, Verdict.ALTERED):
         return replace(
@@ -222,23 +230,25 @@ async def keywords(trial: Trial) -> Outcome:
 
 @feature(
     "structured.unsatisfiable",
-    "What happens to a schema that nothing can meet?",
+    "What happens with a schema that no value can match?",
     # Not a minimum above its maximum: that crashes the model runner of Ollama 0.24, and all other requests with it.
     Use(
-        "a schema that nothing can meet",
+        "a schema that no value can match",
         lambda prompt: prompt.but(output=OutputFormat(object_of(kx=_WORD | {"type": "integer"}), strict=True)),
         lambda p: p.but(output=_BOUND) if p.output and contradicts_itself(p.output.schema) else p,
     ),
-    impact="A mistake in a schema gives output that breaks it, in place of an error.",
+    impact="A mistake in a schema gives output that violates the schema, instead of an error.",
     remedy="Validate every reply against the schema.",
-    fix="Refuse a schema that nothing can meet with 400.",
+    fix="Answer 400 to a schema that no value can match.",
     expected=OBSERVES,
     tier=Tier.DEEP,
     likely=Spend(1, 15, 6),
     phase=Phase.LAST,
 )
 async def unsatisfiable(trial: Trial) -> Outcome:
-    """Demand an integer from an enum that holds only a word, and see whether an error, a refusal or text comes back."""
+    """Require an integer from an enum that contains only a word, and see whether an error, a refusal or text comes
+    back.
+    """
     reply = await trial.treat(trial.use.add(trial.prompt(PROSE, _LIMITS[0])))
     if reply.first.refusal:
         return altered("model_refuses", reply, text=reply.first.refusal)
@@ -260,14 +270,14 @@ async def _schema_arrives(trial: Trial) -> None:
     after(
         INVITED.add,
         Use(
-            "an output format beside tools",
+            "an output format with tools",
             lambda prompt: prompt.but(output=_BOUND),
             lambda prompt: prompt.but(output=None) if prompt.tools else prompt,
             lambda answer: answer.turn.calls,
         ),
     ),
     Confirmation.ANSWER,
-    impact="An agent with typed output never uses its tools, and makes its answer up.",
+    impact="An agent with typed output never uses its tools, and invents its answer.",
     remedy="Leave the output format out until the tool rounds are over.",
     fix="Apply the output format to text only, so that the model can still call a tool.",
     needs=(a_call, _schema_arrives),

@@ -30,14 +30,14 @@ async def _counted(trial: Trial) -> Reply:
 @probe(
     "usage.totals",
     "Are the token counts real, and do they add up?",
-    impact="Cost tracking, quotas and the trimming of history work from wrong numbers.",
+    impact="Cost tracking, quotas and history trimming use wrong numbers.",
     remedy="Count tokens yourself with the model's tokenizer.",
     fix="Count with the model's tokenizer, and make the total the sum of input and output.",
     rules=("usage.missing", "usage.total_mismatch", "usage.output_too_low"),
     tier=Tier.QUICK,
 )
 async def totals(trial: Trial) -> Outcome:
-    """Check the sum, that padding the prompt moves its count, and that the output count fits the text."""
+    """Check the sum, that a longer prompt gets a higher count, and that the output count fits the text."""
     reply = await trial.shared(_counted.fixture)
     given = reported_usage(reply.usage.raw)
     inputs, outputs, total = given.input_tokens, given.output_tokens, given.total_tokens
@@ -66,8 +66,9 @@ async def totals(trial: Trial) -> Outcome:
 @probe(
     "usage.details",
     "Does usage say how many tokens were cached, and how many were reasoning?",
-    impact="Code that reads usage.prompt_tokens_details.cached_tokens fails on None, and discounts go unseen.",
-    remedy="Read the details with wirecheck's normalize_usage, which keeps unknown apart from 0.",
+    impact="Code that reads usage.prompt_tokens_details.cached_tokens fails on None, and cache discounts are not "
+    "visible.",
+    remedy="Read the details with wirecheck's normalize_usage, which distinguishes an unknown count from 0.",
     fix="Send `cached_tokens` and `reasoning_tokens`, also where they are 0.",
 )
 async def details(trial: Trial) -> Outcome:
@@ -105,7 +106,7 @@ async def stream_parity(trial: Trial) -> Outcome:
 
 @probe(
     "usage.choices",
-    "With several choices, is the prompt counted once, and the output of them all?",
+    "With several choices, is the prompt counted once, and the output of every choice?",
     impact="The cost of voting and best-of-n requests is tracked or billed wrongly.",
     remedy="Count such requests yourself, or send one request for each choice.",
     fix="Count the prompt once, and the output of every choice.",
@@ -138,8 +139,11 @@ async def choices(trial: Trial) -> Outcome:
     perishable=True,
 )
 async def cached_tokens(trial: Trial) -> Outcome:
-    """Send a new prefix of over 1,024 tokens, then again with more after it. If nothing is cached, try the same
-    request, and a system prompt of over 4,096 tokens with Anthropic's cache_control. Note cache writes."""
+    """Send a new prefix of over 1,024 tokens, then again with more after it.
+
+    If nothing is cached, try the same request, and a system prompt of over 4,096 tokens with Anthropic's cache_control.
+    Record cache writes.
+    """
     await trial.needs(_counted)
     found = await trial.shared(find_cache)
     cold, warm, read = found.cold, found.warm, found.warm.usage.cached_tokens
@@ -158,13 +162,13 @@ async def cached_tokens(trial: Trial) -> Outcome:
 @probe(
     "usage.reasoning_tokens",
     "Is the model's thinking counted as reasoning tokens?",
-    impact="The cost of thinking cannot be told from that of the answer.",
-    remedy="Estimate it as the output count less the tokens of the visible text.",
+    impact="The cost of thinking cannot be separated from the cost of the answer.",
+    remedy="Estimate it as the output count minus the tokens of the visible text.",
     fix="Report the thinking in `reasoning_tokens`.",
     rules=("usage.reasoning_uncounted",),
 )
 async def reasoning_tokens(trial: Trial) -> Outcome:
-    """Where the model thinks before it answers, look for a count of that."""
+    """If the model thinks before it answers, look for a count of reasoning tokens."""
     reply = await trial.needs(_counted)
     if not (trial.calibration.thinking or reply.usage.reasoning_tokens):
         return skipped("needs_reasoning")
@@ -177,7 +181,7 @@ async def reasoning_tokens(trial: Trial) -> Outcome:
 
 @probe(
     "usage.inclusion",
-    "Are cached and reasoning tokens inside the totals?",
+    "Are cached and reasoning tokens included in the totals?",
     ("cached", "reasoning"),
     impact="A price formula written for OpenAI counts those tokens twice, or not at all.",
     remedy="Pass usage through wirecheck's normalize_usage.",

@@ -12,8 +12,8 @@ ERROR_SHAPE = declare(
     "anthropic.error_shape",
     WARNING,
     'An error is not of the form `{"type": "error", "error": {"type", "message"}}`',
-    "SDKs still raise by the status, but code that reads the error's type or message finds none, and typed clients "
-    "fail to parse it.",
+    "SDKs still raise an exception based on the status, but code that reads the error's type or message finds none, "
+    "and typed clients fail to parse it.",
     "Use wirecheck's `classify_error`.",
     "Give this route Anthropic's envelope, not OpenAI's.",
     summary=FIELD_PROBLEMS,
@@ -23,10 +23,10 @@ ERROR_SHAPE = declare(
 ERROR_TYPE = declare(
     "anthropic.error_type",
     WARNING,
-    "An error's type is not the one that goes with its status",
+    "An error's type does not match its status",
     "At Anthropic each status has one type, such as `not_found_error` for 404, and clients branch on it.",
-    "Decide by the status.",
-    "Derive the type from it.",
+    "Use the HTTP status instead.",
+    "Derive the type from the status.",
     summary="status {status} comes with {given:json}, not {expected:json}",
     modes="anthropic*",
     needs="anthropic.error_envelope",

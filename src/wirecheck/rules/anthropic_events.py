@@ -13,7 +13,7 @@ START_MISSING = declare(
     "anthropic.start_missing",
     ERROR,
     "The stream does not begin with `message_start`",
-    "SDKs build the message from that event, and raise on a block before it.",
+    "SDKs build the message from that event, and raise an exception if a block comes before it.",
     "Do not stream, or read the stream with wirecheck's library.",
     "Send `message_start` first, with `content: []` and the input count.",
     summary="the first event is {type}",
@@ -24,7 +24,7 @@ END_MISSING = declare(
     "anthropic.end_missing",
     ERROR,
     "The stream ends without a stop reason",
-    "The official SDK returns what came so far, with no error, so a cut answer passes for a whole one.",
+    "The official SDK returns what came so far, with no error, so an incomplete answer looks complete.",
     "Count a message without `stop_reason` as failed.",
     "End with `message_delta` and `message_stop`, or with an `error` event.",
     summary="no stop reason came in {events:#event}",
@@ -36,7 +36,7 @@ STOP_MISSING = declare(
     WARNING,
     "A block or the message never gets its stop event",
     "Clients run a call at its `content_block_stop`, keep one open block at a time, and finish at `message_stop`.",
-    "Take the end of the body as the end of each open block.",
+    "Treat the end of the body as the end of each open block.",
     "Stop each block before the next starts, and send `message_stop` last.",
     summary={
         "message": "no message_stop came",
@@ -48,9 +48,9 @@ STOP_MISSING = declare(
 OUT_OF_ORDER = declare(
     "anthropic.out_of_order",
     WARNING,
-    "An event comes twice, or after the one that closes its subject",
-    "The message and each block start once and stop once. The official SDK puts up with more, but other clients begin "
-    "a second message, or lose what comes late.",
+    "An event comes twice, or after its block or message has stopped",
+    "The message and each block start once and stop once. The official SDK tolerates more, but other clients begin a "
+    "second message, or lose what comes late.",
     "Do not stream, or read the stream with wirecheck's library.",
     "Send each start and stop once, with the deltas between them.",
     summary={
@@ -65,7 +65,7 @@ EVENT_NAME = declare(
     "anthropic.event_name",
     ERROR,
     "An event's `event:` line is absent or differs from its `type`",
-    "The official SDKs dispatch on that line, and drop such an event in silence, even an error.",
+    "The official SDKs dispatch on that line, and silently drop such an event, even an error event.",
     "Assemble the bytes with wirecheck's library.",
     "Send the type as the event's name too.",
     summary={
@@ -78,8 +78,9 @@ EVENT_NAME = declare(
 BLOCK_INDEX = declare(
     "anthropic.block_index",
     ERROR,
-    "Blocks are not numbered from 0 without gaps, or an event is about a block that never started",
-    "`index` is a position in a list. The official SDK raises past its end, and loses a call at a reused index.",
+    "Block indexes have gaps or do not start at 0, or an event refers to a block that never started",
+    "`index` is a position in a list. The official SDK raises an exception on an index past the end of the list, and "
+    "loses a call if an index is reused.",
     "Do not stream, or read the stream with wirecheck's library.",
     "Number the blocks 0, 1, 2 as they start, and start each before its deltas.",
     summary={
@@ -93,8 +94,8 @@ DELTA_KIND = declare(
     "anthropic.delta_kind",
     ERROR,
     "A delta does not fit its block",
-    "The official SDK drops such a delta in silence, and other clients abort.",
-    "Do not stream, or go by each delta's own type.",
+    "The official SDK drops such a delta without an error, and other clients abort.",
+    "Do not stream, or use each delta's own type.",
     "Stop the block, and start one of the right type, whenever the model goes from thinking to text or to a call.",
     summary="{type} comes for a block of the type {block_type:json}",
     modes="anthropic-stream",
@@ -103,10 +104,11 @@ DELTA_KIND = declare(
 CALLS_MERGED = declare(
     "anthropic.calls_merged",
     ERROR,
-    "One call's fragments hold several JSON objects",
-    "The official SDK keeps the first, so the other calls are lost. After a leading `{}`, all the arguments are.",
+    "One call's fragments contain several JSON objects",
+    "The official SDK keeps only the first object, so the other calls are lost. If the first object is `{}`, all the "
+    "arguments are lost.",
     "Do not stream turns that may call tools.",
-    "Give each call a block of its own, with its own index and id.",
+    "Give each call its own block, with its own index and id.",
     summary="the fragments of {name:q} join to {arguments:q}",
     modes="anthropic-stream",
     needs="tools.parallel@anthropic-stream",

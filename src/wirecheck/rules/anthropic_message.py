@@ -13,7 +13,8 @@ FIELD_NEEDED = declare(
     "anthropic.field_needed",
     ERROR,
     "A message, block or event lacks a field that clients need",
-    "Clients read `content`, `usage`, `index` and each block's own fields without a check, and raise on null.",
+    "Clients read `content`, `usage`, `index` and each block's own fields without a check, and raise an exception on "
+    "null.",
     "Read the raw reply with wirecheck's library.",
     "Send the field. Empty content is `[]`, and both `message_start` and `message_delta` have `usage`.",
     summary=FIELD_PROBLEMS,
@@ -35,7 +36,7 @@ FIELD_TYPE = declare(
     "anthropic.field_type",
     ERROR,
     "A field of a message, block or event has the wrong type",
-    "Typed clients refuse the reply, and the others fail where the application uses the field.",
+    "Typed clients reject the reply, and other clients fail when the application uses the field.",
     "Read the reply without strict validation, and convert the field.",
     "Send the type that Anthropic sends. A call's `input` is an object, not JSON text.",
     summary=FIELD_PROBLEMS,
@@ -46,7 +47,8 @@ FIELD_VALUE = declare(
     "anthropic.field_value",
     WARNING,
     "A field of a message has a value that Anthropic never sends",
-    "Clients hold `type`, `role` and `stop_reason` as closed sets. OpenAI's `stop` and `length` are not among them.",
+    "Clients accept only fixed values for `type`, `role` and `stop_reason`. OpenAI's `stop` and `length` are not "
+    "among them.",
     "Treat an unknown stop reason as `end_turn`, and log it.",
     "Map the finish reason to `end_turn`, `max_tokens`, `stop_sequence` or `tool_use`.",
     summary=FIELD_PROBLEMS,
@@ -57,10 +59,10 @@ STOP_REASON_WRONG = declare(
     "anthropic.stop_reason_wrong",
     ERROR,
     "The stop reason contradicts the rest of the message",
-    "A call and the reason `tool_use` go together, as do a named `stop_sequence` and the reason of that name. Agents "
-    "run tools by the stop reason, so with `end_turn` they end the task instead.",
+    "A message with a call must have the stop reason `tool_use`, and one that names a `stop_sequence` must have that "
+    "stop reason. Agents run tools based on the stop reason, so with `end_turn` they end the task instead.",
     "Look at the blocks, not at the stop reason.",
-    "Derive it from what was sent.",
+    "Derive the stop reason from what was sent.",
     summary={
         "has_calls": "the stop reason is {stop_reason:json}, and the message has {calls:#call}",
         "no_call": "the stop reason is {stop_reason:json}, and the message has no call",
@@ -77,8 +79,8 @@ SIGNATURE_MISSING = declare(
     "anthropic.signature_missing",
     WARNING,
     "A thinking block has no signature",
-    "Anthropic signs each one, and takes it back only with its signature. Some clients drop an unsigned block, and a "
-    "gateway that lost the signature has the next turn refused.",
+    "Anthropic signs each thinking block, and accepts it back only with its signature. Some clients drop an unsigned "
+    "block. If a gateway loses the signature, the next turn is refused.",
     "Leave unsigned thinking out of the history.",
     "Send `signature`, in a stream as one `signature_delta` before the block stops.",
     summary="block {block} is not signed",
@@ -105,7 +107,7 @@ EMPTY_BLOCK = declare(
     "Code that reads `content[0]` misses the call, and Anthropic refuses the block if the turn is sent back there.",
     "Drop empty text blocks.",
     "Open a text block only when there is text.",
-    summary="block 0 is text, and has none",
+    summary="block 0 is an empty text block",
     modes="anthropic*",
     needs="anthropic.basic anthropic.stream",
     reads_content=True,
@@ -114,10 +116,11 @@ START_COUNT = declare(
     "anthropic.start_count_wrong",
     WARNING,
     "`message_start` does not have the real input count",
-    "Agents show and trim their context by that count. Here it is 0 or an estimate, and `message_delta` has another.",
+    "Agents use that count to show and trim their context. Here it is 0 or an estimate, and `message_delta` has a "
+    "different count.",
     "Take the counts from `message_delta`.",
     "Count the prompt before the first event.",
-    summary="the start counts {at_start:,} input tokens, and the end {at_end:,}",
+    summary="message_start has {at_start:,} input tokens, and message_delta has {at_end:,}",
     modes="anthropic-stream",
     needs="anthropic.usage",
 )

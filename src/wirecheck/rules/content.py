@@ -14,11 +14,11 @@ MARKUP = declare(
     "endpoint.markup_in_content",
     WARNING,
     "Reasoning or control tokens are in the answer",
-    "The text holds `<think>` tags or the chat template's own tokens, which the request never mentions. "
-    "Users see them, and parsers of the answer trip on them.",
+    "The text contains `<think>` tags or the chat template's own tokens, which the request never mentions. Users see "
+    "them, and parsers of the answer fail on them.",
     "Strip them in the application.",
     "Turn on the model's reasoning parser and drop special tokens.",
-    summary="the text holds {text:q}",
+    summary="the text contains {text:q}",
     needs="endpoint.chat",
     reads_content=True,
 )
@@ -26,11 +26,11 @@ GARBLED = declare(
     "endpoint.text_garbled",
     WARNING,
     "The answer holds damaged characters",
-    "The text has U+FFFD, half a surrogate pair, or UTF-8 that was read as Latin-1, and the request does not. "
-    "A weak model can write such text too, which is why this is no error.",
+    "The text has U+FFFD, half a surrogate pair, or UTF-8 that was read as Latin-1, and the request does not. A weak "
+    "model can write such text too, so this rule is not rated as an error.",
     "Check text that is not ASCII before you store it.",
     "Decode the model's bytes once, as UTF-8, and across token boundaries.",
-    summary="the text holds {text:q}",
+    summary="the text contains {text:q}",
     modes="chat responses anthropic",
     needs="endpoint.chat",
     reads_content=True,
@@ -38,12 +38,12 @@ GARBLED = declare(
 STREAM_GARBLED = declare(
     "stream.text_garbled",
     WARNING,
-    "The streamed text holds damaged characters",
+    "The streamed text contains damaged characters",
     "An emoji or a CJK character often spans two tokens. A server that decodes each token alone sends U+FFFD for "
     "each half, and the character is lost.",
     "Ask without streaming.",
-    "Hold bytes back until the character is whole.",
-    summary="the text holds {text:q}",
+    "Buffer the bytes of a character until it is complete.",
+    summary="the text contains {text:q}",
     modes="*-stream",
     needs="stream.unicode",
     reads_content=True,
@@ -52,11 +52,11 @@ TEXT_LOST = declare(
     "endpoint.text_lost",
     WARNING,
     "Tokens were generated, but the answer is empty",
-    "The choice ended normally and the usage counts output beyond reasoning, yet it has no text, refusal or call. "
-    "Usually a parser for tool calls or reasoning swallowed it.",
+    "The choice ended normally, and the usage counts output tokens other than reasoning. But it has no text, refusal "
+    "or call. Usually a parser for tool calls or reasoning dropped the output.",
     "Treat an empty answer as a failure.",
     "Return as text whatever a parser could not use.",
-    summary="{tokens:,} output tokens were counted, and nothing came of them",
+    summary="{tokens:,} output tokens were counted, but the reply is empty",
     modes="chat* anthropic*",
     needs="endpoint.chat",
     reads_content=True,
@@ -65,14 +65,14 @@ TEXT_REPEATED = declare(
     "stream.text_repeated",
     ERROR,
     "Deltas repeat text that was already sent",
-    "Clients append each delta. When every delta holds all the text so far, or comes twice, or the last one holds "
+    "Clients append each delta. When every delta contains all the text so far, or comes twice, or the last one holds "
     "the whole answer again, the joined text is wrong.",
     "Do not stream.",
     "Send each character once.",
     summary={
-        "cumulative": "each delta holds all the text so far",
+        "cumulative": "each delta contains all the text so far",
         "twice": "each delta comes twice",
-        "whole_again": "the last delta holds the whole text again",
+        "whole_again": "the last delta contains the whole text again",
     },
     modes="chat-stream",
     needs="stream.basic",

@@ -14,9 +14,9 @@ ID_RECURS = declare(
     "tools.id_recurs",
     WARNING,
     "A call has the id of an earlier call in the conversation",
-    "Agents key calls and results by id, so they skip the new call, or answer it with the old result.",
-    "Give the calls ids of your own.",
-    "Make ids at random, not from a name or a position.",
+    "Agents look up calls and results by id, so they skip the new call, or answer it with the old result.",
+    "Give the calls your own ids.",
+    "Generate random ids, not from a name or a position.",
     summary="{id:q} is already in the history",
     needs="tools.conversation",
 )
@@ -33,23 +33,23 @@ ID_CONSTANT = declare(
 REPLIES_CROSS = declare(
     "endpoint.replies_cross",
     ERROR,
-    "A reply holds a tool call that was made for another request",
-    "The request has no tools and never names this one, and another request offered it. So replies cross: one user's "
-    "agent runs the call of another, and sees its arguments.",
+    "A reply contains a tool call that was made for another request",
+    "The request has no tools and never names this tool, but another request offered it. So replies are mixed up: one "
+    "user's agent runs another user's call, and sees its arguments.",
     "Send one request at a time, and tell the server's operator at once: this leaks data between users.",
-    "Keep the state of each request apart from that of the others, the queue of a stream's events too.",
-    summary="replies cross: this one calls {name:q}, which only another request offered",
+    "Keep the state of each request separate, including the queue of a stream's events.",
+    summary="replies are mixed up: this one calls {name:q}, which only another request offered",
     needs="tools.call",
 )
 HISTORY_LOST = declare(
     "tools.history_lost",
     WARNING,
     "The input count does not grow with the results that were sent back",
-    "The request is an earlier one plus a tool round, yet it counts hardly more tokens. The results did not reach the "
-    "model, the window is full and was cut in silence, or the count is wrong.",
+    "The request is an earlier one plus a tool round, but its input count is almost the same. The results did not "
+    "reach the model, the window is full and was cut without an error, or the count is wrong.",
     "Keep the conversation shorter, or pass results on in a user message.",
     "Put every turn into the prompt, and refuse what does not fit.",
-    summary="results of {words:,} words took the count from {before:,} to {after:,}",
+    summary="adding results of {words:,} words changed the input count from {before:,} to {after:,} tokens",
     needs="tools.conversation",
     reads_content=True,
 )

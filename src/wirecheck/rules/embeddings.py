@@ -43,9 +43,9 @@ FIELDS = declare(
 INDEXES = declare(
     "embeddings.indexes",
     ERROR,
-    "The items do not have each input's index once",
+    "The items do not have exactly one index for each input",
     "The index is the only link from a vector to its text. Any order is allowed.",
-    "Embed one text a request.",
+    "Embed one text per request.",
     "Give each item its input's position, 0 included.",
     summary={**FIELD_PROBLEMS, "not_each_once": "the indexes are {indexes}"},
     modes="",
@@ -66,8 +66,8 @@ ENCODING = declare(
     "embeddings.encoding_ignored",
     ERROR,
     "The vectors are not in the encoding asked for",
-    "The official SDKs ask for base64 unless told otherwise. One that decodes an array as base64 gets a wrong "
-    "vector of a quarter of the length.",
+    "The official SDKs ask for base64 unless told otherwise. An SDK that decodes an array as base64 gets a wrong "
+    "vector, a quarter as long.",
     'Send `encoding_format: "float"` explicitly.',
     "Obey `encoding_format`.",
     summary="{asked} was asked for, and the vector is {given:type}",
@@ -89,7 +89,8 @@ NOT_NORMALISED = declare(
     "embeddings.not_normalised",
     WARNING,
     "A vector does not have length 1",
-    "OpenAI's vectors do, shortened ones too, so applications use the dot product as the cosine.",
+    "OpenAI's vectors have length 1, even shortened ones, so applications use the dot product as the cosine "
+    "similarity.",
     "Normalise the vectors before you compare them.",
     "Scale each vector to length 1.",
     summary="the vector's length is {norm:.3g}",
@@ -101,8 +102,8 @@ IDENTICAL = declare(
     "embeddings.identical",
     WARNING,
     "Different inputs have the same vector",
-    "The server repeats one result, or cut the inputs to a start that they share.",
-    "Embed one text a request, and keep it short.",
+    "The server repeats one result, or it cut the inputs down to their common start.",
+    "Embed one text per request, and keep it short.",
     "Embed each input whole or refuse it.",
     summary="input {index} has the vector of an earlier, different input",
     modes="",

@@ -41,7 +41,7 @@ NOT_JSON = declare(
     WARNING,
     "An error's body is not JSON",
     "A page, plain text, an event stream or nothing came with the error status, often from a proxy in front.",
-    "Decide by the status, and expect the body not to parse.",
+    "Use the HTTP status, and expect that the body may not parse.",
     "Answer API routes in JSON.",
     summary={
         "text": "the body of a {status} starts {start:json}",
@@ -54,7 +54,7 @@ MESSAGE_MISSING = declare(
     ERROR,
     "An error has no message",
     "`error.message` is the one field that clients require, and it must be a string.",
-    "Decide by the status, and log the whole body.",
+    "Use the HTTP status, and log the whole body.",
     "Say what went wrong in `error.message`.",
     summary=FIELD_PROBLEMS,
     modes="chat* responses*",
@@ -64,7 +64,8 @@ FIELD_MISSING = declare(
     "errors.field_missing",
     WARNING,
     "An error lacks `type`, `param` or `code`",
-    "OpenAI sends all three; `param` and `code` may be null. Without them an application can only match on wording.",
+    "OpenAI sends all three; `param` and `code` may be null. Without them an application can only match on the "
+    "message text.",
     "Read them as optional.",
     "Send all three keys.",
     summary=FIELD_PROBLEMS,
@@ -86,7 +87,7 @@ CONTENT_TYPE = declare(
     "errors.content_type",
     WARNING,
     "A JSON error is not labelled as JSON",
-    "Clients that go by `Content-Type` do not look inside the body.",
+    "Clients that rely on `Content-Type` do not look inside the body.",
     "Parse an error as JSON whatever its type says.",
     "Send `Content-Type: application/json` with errors too.",
     summary=LABEL_PROBLEMS,
@@ -96,10 +97,10 @@ STATUS_MISMATCH = declare(
     "errors.status_mismatch",
     WARNING,
     "The status contradicts the error's own type or code",
-    "SDKs retry by status: 408, 409, 429 and 5xx. A client's mistake under 5xx is retried in vain, and a passing "
-    "failure under 400 is never retried.",
-    "Decide by `type` and `code` as well.",
-    "Choose the status by whose fault it is.",
+    "SDKs retry on the statuses 408, 409, 429 and 5xx. So an invalid request that gets a 5xx is retried and fails "
+    "again, and a transient failure that gets a 400 is never retried.",
+    "Check `type` and `code` as well as the status.",
+    "Send a 4xx for an invalid request, and a 5xx for a server failure.",
     summary={
         "labels": "status {status} comes with {labels:and}",
         "kind": "status {status} comes with {kind}",
@@ -120,7 +121,8 @@ IN_SUCCESS = declare(
     "errors.in_success",
     ERROR,
     "An error comes with a success status",
-    "SDKs raise and retry by status, so they hand this to the application as an answer without choices.",
+    "SDKs raise and retry based on the status, so they pass this error to the application as an answer without "
+    "choices.",
     "Check each reply for an `error` key.",
     "Send a 4xx or 5xx status.",
     summary="status {status} comes with the error {message:q}",
@@ -141,11 +143,11 @@ REFUSED_IN_STREAM = declare(
     "errors.refused_in_stream",
     WARNING,
     "A request is refused inside a stream, after status 200",
-    "The stream holds nothing but an error that the request caused. OpenAI gives such errors a 4xx status, which "
+    "The stream contains nothing but an error that the request caused. OpenAI gives such errors a 4xx status, which "
     "is where applications and gateways look for them.",
     "Catch errors around the loop over the chunks too.",
     "Validate before the headers are sent.",
-    summary="the stream holds only the error {message:q}",
+    summary="the stream contains only the error {message:q}",
     modes="*-stream",
     needs="stream.early_error",
 )
@@ -153,8 +155,8 @@ STREAM_FAILED = declare(
     "errors.stream_failed",
     WARNING,
     "A stream failed after its 200",
-    "An error event is the right way to report a late failure, so the form is no fault. But the answer is "
-    "incomplete, and no SDK retries it.",
+    "An error event is the right way to report a late failure, so its form is correct. But the answer is incomplete, "
+    "and no SDK retries it.",
     "Catch errors around the loop over the chunks, and discard the partial answer.",
     "Find what ended the stream. Refuse what cannot be served before the headers are sent.",
     summary="the stream reports {message:q}",

@@ -25,7 +25,7 @@ NOT_ASKED = declare(
     "A stream came though none was asked for",
     "Without `stream: true` a client parses the body as one JSON object, and fails.",
     "Send `stream: false` explicitly.",
-    "Take an absent `stream` as false.",
+    "Treat an absent `stream` as false.",
     summary={
         "absent": "`stream` is absent, and the reply is an event stream",
         "false": "`stream` is false, and the reply is an event stream",
@@ -37,10 +37,10 @@ DATA_NOT_JSON = declare(
     "stream.data_not_json",
     ERROR,
     "An event's data is not a JSON object",
-    "Clients parse every `data` field but `[DONE]` as one JSON object, and raise on anything else. Typical causes are "
-    "a comment forwarded as data, and two chunks with no blank line between them.",
+    "Clients parse every `data` field but `[DONE]` as one JSON object, and raise an exception on anything else. "
+    "Typical causes are a comment forwarded as data, and two chunks with no blank line between them.",
     "Skip events that do not parse.",
-    "Send one JSON object an event, and keep-alives as comment lines that start with a colon.",
+    "Send one JSON object per event, and keep-alives as comment lines that start with a colon.",
     summary="the data is {data:q}",
     modes="*-stream",
     needs="stream.basic",
@@ -49,7 +49,7 @@ STRAY_LINE = declare(
     "stream.stray_line",
     WARNING,
     "The stream has a line that clients drop",
-    "The line is no `data`, `event`, `id` or `retry` field and no comment, so whatever it says is lost.",
+    "The line is not a `data`, `event`, `id` or `retry` field, and not a comment, so its content is lost.",
     "Do not stream where the exact text matters.",
     "Put `data: ` before each chunk, and keep line breaks out of the JSON.",
     summary="a line reads {line:q}",
@@ -72,7 +72,7 @@ AFTER_DONE = declare(
     ERROR,
     "Chunks follow `[DONE]`",
     "Clients stop at `[DONE]`, so they never see the text, finish reason or usage that comes after it.",
-    "Read on to the end of the body.",
+    "Keep reading to the end of the body.",
     "Send `[DONE]` last.",
     summary="a chunk follows [DONE]",
     modes="*-stream",
@@ -93,7 +93,7 @@ HELD_BACK = declare(
     "stream.held_back",
     WARNING,
     "A compressed stream arrived all at once",
-    "Compression without a flush after each event holds the whole stream until the model has finished.",
+    "Compression without a flush after each event delays the whole stream until the model has finished.",
     "Send `Accept-Encoding: identity`.",
     "Exclude `text/event-stream` from compression.",
     summary="{events:,} events in {encoding} came together, after {seconds:.2f} s",
@@ -132,7 +132,7 @@ COMMENT_AFTER_ID = declare(
     "stream.comment_after_id",
     NOTE,
     "An event without data follows one with an `id` field",
-    "It is legal, but once the Python SDK has seen an id it takes every blank line for an event, and fails to parse "
+    "It is legal, but once the Python SDK has seen an id it treats every blank line as an event, and fails to parse "
     "the empty data of a keep-alive.",
     "Assemble the bytes with wirecheck's library.",
     "Leave out either the ids or the comments.",

@@ -37,7 +37,8 @@ TOP_COUNT = declare(
     "params.top_logprobs_count",
     WARNING,
     "The number of alternatives is not `top_logprobs`",
-    "A rare token may have fewer, but here none has as many as were asked for, or one has more.",
+    "A rare token may have fewer alternatives. But here no token has as many as were asked for, or some token has "
+    "more.",
     "Do not rely on the length of the list.",
     "Return as many as asked or refuse with 400.",
     summary="`top_logprobs` is {asked}, and the longest list has {most}",
@@ -58,7 +59,7 @@ SHAPE = declare(
 WRONG = declare(
     "params.logprobs_wrong",
     WARNING,
-    "Log probabilities cannot be those of the answer",
+    "Log probabilities are invalid or do not match the answer",
     "A log probability is at most 0, alternatives come most likely first, `bytes` encode the token, and the tokens "
     "spell the text.",
     "Estimate confidence from several samples.",

@@ -16,11 +16,11 @@ CALL_IN_REASONING = declare(
     "tools.call_in_reasoning",
     WARNING,
     "A tool call is left in the reasoning",
-    "The reply has no call and no text, and its reasoning holds the model's notation for a call. No tool runs, and an "
-    "agent loop ends as if the task were done.",
+    "The reply has no call and no text, and its reasoning contains the model's notation for a call. No tool runs, and "
+    "an agent loop ends as if the task were done.",
     "Treat a reply without text or calls as failed, and retry.",
     "End the reasoning where a call begins.",
-    summary="the reasoning holds {text:q}",
+    summary="the reasoning contains {text:q}",
     needs="tools.call",
     reads_content=True,
 )
@@ -28,10 +28,10 @@ ANSWER_IN_REASONING = declare(
     "endpoint.answer_in_reasoning",
     WARNING,
     "A finished reply has reasoning and no answer",
-    "No limit cut it, yet the content is empty. The server's parser took the whole output for reasoning, or the model "
-    "stopped before it answered.",
+    "No limit cut it, but the content is empty. The server's parser treated the whole output as reasoning, or the "
+    "model stopped before it answered.",
     "Treat an empty answer as failed, and retry.",
-    "Return as content what follows no closing tag.",
+    "If the output has no closing tag for the reasoning, return it as content.",
     summary="the reasoning ends with {ending:q}",
     needs="endpoint.chat",
     reads_content=True,
@@ -63,8 +63,8 @@ NOT_OFF = declare(
     "params.thinking_not_off",
     WARNING,
     "The model thinks though the request switches that off",
-    "Each vendor has a switch of its own, and passes over the others in silence. The thinking is paid for, and uses "
-    "up a small limit.",
+    "Each vendor has its own switch, and silently ignores the others. You pay for the thinking, and it can use up a "
+    "small token limit.",
     "Use the switch that `params.thinking_off` finds honoured.",
     "Obey the field or refuse it with 400.",
     summary={
@@ -77,10 +77,11 @@ NOT_OFF = declare(
 UNCOUNTED = declare(
     "usage.reasoning_uncounted",
     WARNING,
-    "The reply has reasoning, and counts none",
-    "`reasoning_tokens` is 0, which says that the model did not think. The cost of thinking passes for the answer's.",
+    "The reply has reasoning, but counts no reasoning tokens",
+    "`reasoning_tokens` is 0, which says that the model did not think. The cost of thinking is reported as part of "
+    "the answer.",
     "Estimate it from the text of the reasoning.",
-    "Count it or leave the field out.",
+    "Count the reasoning tokens, or leave the field out.",
     summary="`reasoning_tokens` is 0, and the reasoning has {words:,} words",
     needs="usage.reasoning_tokens",
     reads_content=True,

@@ -15,7 +15,7 @@ CREATED_MISSING = declare(
     "responses.created_missing",
     ERROR,
     "The stream does not begin with `response.created`",
-    "Stream helpers build their snapshot from that event, and raise on anything before it.",
+    "Stream helpers build their snapshot from that event, and raise an exception on anything before it.",
     "Iterate over the raw events.",
     "Send `response.created` first.",
     summary="the first event is {type:json}",
@@ -37,9 +37,9 @@ TERMINAL_MISSING = declare(
 OUT_OF_ORDER = declare(
     "responses.out_of_order",
     ERROR,
-    "An event comes twice, or after the one that closes its subject",
-    "The response, each item and each part open once and close once, and nothing about them follows. Clients lose "
-    "what comes late, and act twice on what comes twice.",
+    "An event comes twice, or after its response, item or part is done",
+    "The response, each item and each part open once and close once, and get no events after that. Clients lose "
+    "events that come late, and act twice on events that come twice.",
     "Do not stream, or read the stream with wirecheck's library.",
     "Send each `added` and `done` event once, with the deltas between them, and the terminal event last.",
     summary={
@@ -68,12 +68,12 @@ SEQUENCE = declare(
     "responses.sequence_numbers",
     WARNING,
     "`sequence_number` does not count from 0 without gaps",
-    "Clients resume a stream from it, and take a gap for a lost event.",
+    "Clients resume a stream from it, and treat a gap as a lost event.",
     "Take events in the order in which they arrive.",
     "Number every event, in the order sent.",
     summary={
         "absent": "an event has no integer `sequence_number`",
-        "wrong": "{number:json} comes where {expected} is due",
+        "wrong": "the sequence number is {number:json} where {expected} is expected",
     },
     modes="responses-stream",
     needs="responses.basic responses.stream",

@@ -23,8 +23,9 @@ from wirecheck.wire.sse import Event
 ITEM_NOT_ADDED = declare(
     "responses.item_not_added",
     ERROR,
-    "An event is about an item that was never added",
-    "Clients make room for an item at `response.output_item.added`, and raise on events that come without it.",
+    "An event refers to an item that was never added",
+    "Clients create an item at `response.output_item.added`, and raise an exception on events for an item that they "
+    "do not have.",
     "Do not stream, or read the stream with wirecheck's library.",
     "Send `response.output_item.added` before anything else about the item.",
     summary="{type:json} comes for an item that was not added",
@@ -62,7 +63,7 @@ ITEM_CHANGES = declare(
     "An item's id, type, name or `call_id` changes from event to event",
     "Clients match an item's events by id, and answer a call by the `call_id` that they saw first or last.",
     "Match events by `output_index`.",
-    "Fix these fields when the item is added.",
+    "Set these fields when the item is added, and do not change them.",
     summary={
         "item_id": "the item's id goes from {before:json} to {after:json}",
         "field": "`{field}` goes from {before:json} to {after:json}",
@@ -86,7 +87,7 @@ ITEMS_OVERLAP = declare(
     WARNING,
     "An item is added while a message or reasoning is still open",
     "At OpenAI items come one after another, so clients keep one current item and give it every delta. Parallel calls "
-    "that take turns are not reported.",
+    "whose events are interleaved are not reported.",
     "Match events by `output_index`.",
     "Close each item before the next is added.",
     summary="item {item} is added before item {open_item} is done",
@@ -97,7 +98,7 @@ PART_NOT_DONE = declare(
     "responses.part_not_done",
     WARNING,
     "A part or a call's arguments never get their `done` event",
-    "Applications that act on `response.output_text.done` and its like never act.",
+    "Applications that wait for `response.output_text.done` or a similar event never act.",
     "Act on `response.output_item.done`.",
     "Close the text, then the part, then the item.",
     summary={
@@ -152,7 +153,7 @@ OUTPUT_DIFFERS = declare(
     "responses.output_differs",
     ERROR,
     "The terminal event's `output` is not what was streamed",
-    "Some clients use the streamed items and some the final ones, so they get different answers, calls or ids.",
+    "Some clients use the streamed items and some the final items, so they get different answers, calls or ids.",
     "Collect items from `response.output_item.done`.",
     "Build the final `output` from the items that were streamed, in the same order.",
     summary={

@@ -16,8 +16,9 @@ FIELD_NEEDED = declare(
     "responses.field_needed",
     ERROR,
     "A response, item or event lacks a field that clients need",
-    "Clients find their way by ids, types and indexes, and read `output`, `content`, `text`, `annotations`, `call_id`, "
-    "`name` and `arguments` without a check. Some raise when one is absent, and some drop the item in silence.",
+    "Clients rely on ids, types and indexes, and read `output`, `content`, `text`, `annotations`, `call_id`, `name` "
+    "and `arguments` without a check. Some raise an exception when one is absent, and some drop the item without an "
+    "error.",
     "Read the raw reply with wirecheck's library.",
     "Send the field; an empty list is `[]`, not absent.",
     summary=FIELD_PROBLEMS,
@@ -39,7 +40,7 @@ FIELD_TYPE = declare(
     "responses.field_type",
     ERROR,
     "A field of a response, item or event has the wrong type",
-    "Clients that validate the reply refuse it, or drop the event in silence.",
+    "Clients that validate the reply refuse it, or drop the event without an error.",
     "Read the reply without strict validation, and convert the field.",
     "Send the field with the type that OpenAI's specification gives it.",
     summary=FIELD_PROBLEMS,
@@ -50,7 +51,7 @@ FIELD_VALUE = declare(
     "responses.field_value",
     WARNING,
     "A field of a response, item or event has a value that OpenAI never sends",
-    "Typed clients hold `object`, `status`, `role` and the types of parts as closed sets.",
+    "Typed clients accept only fixed values for `object`, `status`, `role` and the types of parts.",
     "Do not branch on this field.",
     "Send one of the values in OpenAI's specification.",
     summary=FIELD_PROBLEMS,
@@ -61,8 +62,8 @@ STATUS_MISMATCH = declare(
     "responses.status_mismatch",
     ERROR,
     "A response's status contradicts the rest of it",
-    "The status agrees with the event that carries it; `incomplete` comes with a reason and `failed` with an error; "
-    "a completed response has neither, and no unfinished message or call.",
+    "The status must match the event that carries it. `incomplete` needs a reason, and `failed` needs an error. A "
+    "completed response has neither, and has no unfinished message or call.",
     "Count a response as complete only where its status and its last event both say so.",
     "Derive the last event, the status and its details from the same outcome.",
     summary={
@@ -103,10 +104,10 @@ ITEM_ID_REPEATED = declare(
 ECHO_DIFFERS = declare(
     "responses.echo_differs",
     WARNING,
-    "The response reports other settings than the request gave",
+    "The response reports settings that differ from the request",
     "A response repeats the settings that it was made with. Another value means that the setting was dropped or "
     "changed, or that the field is a constant.",
-    "Do not take the echoed settings for those that were applied.",
+    "Do not assume that the echoed settings were applied.",
     "Apply the setting and report it, or refuse it with 400.",
     summary="`{field}` was {asked:json} and is reported as {given:json}",
     modes="responses*",

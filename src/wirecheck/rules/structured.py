@@ -18,8 +18,8 @@ from wirecheck.wire.thinking import without_thinking
 
 # `structured.schema_impossible` takes the place of other rules' hits, and so needs their words too.
 _NOT_JSON = {
-    "whole": "`{format}` was demanded, and the text is {text:q}",
-    "cut": "`{format}` was demanded, and the text begins {text:q}",
+    "whole": "`{format}` was requested, but the text is {text:q}",
+    "cut": "`{format}` was requested, but the text begins {text:q}",
 }
 _IN_REASONING = {"empty_content": "`content` is empty, and the reasoning is {reasoning:q}"}
 _MISSES_SCHEMA = {"answer": "{problem}"}
@@ -30,8 +30,9 @@ CALL_NOT_JSON = {"unparsed": "the arguments of {name:q} are {arguments:q}"}
 NOT_JSON = declare(
     "structured.not_json",
     ERROR,
-    "JSON was demanded, and the answer is not JSON",
-    "Under `json_object` or `json_schema` an answer that ends normally parses whole, with no fence or prose around it.",
+    "JSON was required, but the answer is not JSON",
+    "With `json_object` or `json_schema`, an answer that ends normally must be valid JSON, with no fence or prose "
+    "around it.",
     "Parse defensively and retry, or force a tool call.",
     "Constrain the output or refuse with 400.",
     summary=_NOT_JSON,
@@ -41,7 +42,7 @@ NOT_JSON = declare(
 IN_REASONING = declare(
     "structured.in_reasoning",
     ERROR,
-    "The demanded JSON is in the reasoning, and `content` is empty",
+    "The requested JSON is in the reasoning, and `content` is empty",
     "The format was enforced from the first token, so the model never closed its reasoning.",
     "Turn reasoning off for such requests.",
     "Apply the format only after the reasoning.",
@@ -52,11 +53,11 @@ IN_REASONING = declare(
 SEVERAL_MESSAGES = declare(
     "structured.several_messages",
     WARNING,
-    "JSON was demanded, and the answer comes in several messages",
+    "JSON was required, but the answer comes in several messages",
     "The SDKs' `output_text` joins every message of a response, and the joined text is not one JSON value.",
     "Parse the last message alone.",
     "Send one message, or mark the others `phase: commentary`.",
-    summary="{messages} messages hold an answer; the first is {first:q}",
+    summary="{messages} messages contain an answer; the first is {first:q}",
     modes="responses*",
     needs="structured.json_schema@responses|structured.json_schema@responses-stream",
 )
@@ -75,7 +76,7 @@ SCHEMA_MISSED = declare(
     "structured.schema_missed",
     WARNING,
     "The answer is JSON, but not of the form asked for",
-    "Without `strict: true` a schema is only a hint, so this may be the model's doing.",
+    "Without `strict: true` a schema is only a hint, so the model may be the cause.",
     "Set `strict: true`, and validate every answer yourself.",
     "Apply a schema without `strict` too.",
     summary=_MISSES_SCHEMA | _NOT_AN_OBJECT,
@@ -85,8 +86,8 @@ SCHEMA_MISSED = declare(
 SCHEMA_IMPOSSIBLE = declare(
     "structured.schema_impossible",
     NOTE,
-    "Nothing can meet the request's schema, and an answer came all the same",
-    "The schema contradicts itself, so the answer does not show whether the server enforces a sound one.",
+    "No value can match the request's schema, but an answer came anyway",
+    "The schema contradicts itself, so the answer does not show whether the server enforces a valid schema.",
     "Correct the schema.",
     "Refuse such a schema with 400.",
     summary=_NOT_JSON | _IN_REASONING | _MISSES_SCHEMA | _NOT_AN_OBJECT | CALL_MISSES_SCHEMA | CALL_NOT_JSON,

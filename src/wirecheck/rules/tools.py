@@ -29,7 +29,7 @@ ID_REPEATED = declare(
     ERROR,
     "Two tool calls have the same id",
     "Results are matched to calls by id, so one result answers both or is lost.",
-    "Give the calls ids of your own.",
+    "Give the calls your own ids.",
     "Make each id unique.",
     summary="{times} calls have the id {id:q}",
     needs="tools.parallel",
@@ -40,9 +40,9 @@ ID_TOO_LONG = declare(
     "A tool call's id is longer than OpenAI accepts",
     "OpenAI refuses a history in which a call's id has more than 40 characters, or 64 in Responses. So a conversation "
     "that began here fails when it moves there, as on a gateway's fallback.",
-    "Give the calls short ids of your own.",
+    "Give the calls your own, shorter ids.",
     "Make shorter ids.",
-    summary="{id:q} has {length} characters, of at most {longest}",
+    summary="{id:q} has {length} characters, and the maximum is {longest}",
     needs="tools.call",
 )
 ARGUMENTS_EMPTY = declare(
@@ -60,8 +60,8 @@ ARGUMENTS_NOT_JSON = declare(
     "tools.arguments_not_json",
     WARNING,
     "A finished call's arguments are not a JSON object",
-    "Without `strict: true` this may be the model's doing. It also happens when a server drops, doubles or "
-    "re-encodes fragments.",
+    "Without `strict: true` the model may be the cause. It also happens when a server drops, doubles or re-encodes "
+    "fragments.",
     "Validate before the tool runs, and give the error back to the model as the result.",
     "Constrain the arguments to JSON, and pass them on whole.",
     summary=CALL_NOT_JSON,
@@ -72,10 +72,10 @@ TRUNCATION_HIDDEN = declare(
     "tools.truncation_hidden",
     ERROR,
     "A call that the token limit cut is reported as finished",
-    "The arguments break off at the limit, yet the reply says that the call is ready to run.",
+    "The arguments are cut at the limit, but the reply says that the call is ready to run.",
     "Parse the arguments before the tool runs.",
     "Send the finish reason `length`.",
-    summary="the arguments of {name:q} break off at {ending:q}",
+    summary="the arguments of {name:q} are cut after {ending:q}",
     needs="tools.truncated",
     reads_content=True,
 )
@@ -120,7 +120,7 @@ FINISH_WRONG = declare(
     "itself may say `stop`, and that is not reported.",
     "Look at `tool_calls`, not at the finish reason.",
     "Send `tool_calls`.",
-    summary="{calls:#call}, not forced, and the finish reason {finish_reason:json}",
+    summary="the reply has {calls:#call} that the request did not force, and the finish reason is {finish_reason:json}",
     modes="chat*",
     needs="tools.call@chat tools.call@chat-stream",
 )
@@ -150,7 +150,7 @@ CALL_AS_TEXT = declare(
 FORCED_NOT_CALLED = declare(
     "tools.forced_not_called",
     ERROR,
-    "`tool_choice` demands a call that did not come",
+    "`tool_choice` requires a call that did not come",
     "With `required` or a named function the server guarantees the call, and applications index it without a check.",
     "Ask for the call in the prompt too, check, and retry.",
     "Enforce `tool_choice` or refuse with 400.",
@@ -178,12 +178,12 @@ CALLED_UNASKED = declare(
 HOSTED_UNASKED = declare(
     "tools.hosted_unasked",
     WARNING,
-    "The reply holds the work of a server's own tool, though none was offered",
+    "The reply has output from a hosted tool, though the request offered none",
     "Code that reads the first block or item as the answer fails, and agents show the user a search that never "
     "happened.",
     "Pick blocks and items by their type.",
     "Send such a block or item only for a tool that the request offered and the server ran.",
-    summary="the reply holds {type:json}, and the request offers no such tool",
+    summary="the reply contains {type:json}, and the request offers no such tool",
     modes="responses* anthropic*",
     needs="responses.basic|anthropic.basic",
 )

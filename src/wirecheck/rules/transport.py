@@ -13,7 +13,7 @@ LABEL_PROBLEMS = {"absent": "there is no Content-Type", "wrong": "Content-Type i
 OVER_LIMIT = declare(
     "endpoint.over_limit",
     ERROR,
-    "The reply is larger or deeper than any real one",
+    "The reply is too large or too deeply nested to be real",
     "The body went past one of wirecheck's limits on size, events or nesting, so it was not examined. "
     "A client without such limits runs out of memory or never returns.",
     "Bound the size of replies in the application.",
@@ -25,9 +25,9 @@ TIMED_OUT = declare(
     "endpoint.timed_out",
     WARNING,
     "The reply did not end in time",
-    "The time allowed for the whole request ran out. Keep-alives reset a client's read time-out, so a server that "
-    "sends nothing else can hold it for ever.",
-    "Give each request a deadline as well as a read time-out. If the model is merely slow, raise `--timeout`.",
+    "The time allowed for the whole request ran out. Keep-alives reset a client's read timeout, so a server that "
+    "sends nothing else can keep the client waiting for ever.",
+    "Give each request a deadline as well as a read timeout. If the model is merely slow, raise `--timeout`.",
     "Finish each reply, or end it with an error.",
     summary={
         "in_body": "time ran out after {bytes:#byte} of the body",
@@ -41,10 +41,10 @@ BODY_CUT = declare(
     "The connection broke in the middle of the reply",
     "The status line arrived but the end of the body did not. SDKs do not retry a stream that has begun.",
     "Discard the partial reply and retry.",
-    "Check proxy time-outs and `Content-Length`.",
+    "Check proxy timeouts and `Content-Length`.",
     summary={
-        "explained": "the body broke off after {bytes:#byte}: {failure}",
-        "unexplained": "the body broke off after {bytes:#byte}",
+        "explained": "the body was cut off after {bytes:#byte}: {failure}",
+        "unexplained": "the body was cut off after {bytes:#byte}",
     },
     needs="endpoint.chat",
 )
@@ -67,7 +67,7 @@ NOT_CLOSED = declare(
 NOT_JSON = declare(
     "endpoint.body_not_json",
     ERROR,
-    "A success does not hold a JSON object",
+    "A successful reply is not a JSON object",
     "The status says success, but the body is empty, is not JSON, or is JSON of another kind than an object.",
     "Check that the URL reaches the API and not a web page.",
     "Send exactly one JSON object.",
@@ -82,22 +82,22 @@ BAD_UTF8 = declare(
     "endpoint.bad_utf8",
     ERROR,
     "The reply is not valid UTF-8",
-    "JSON and event streams are UTF-8. Clients raise on other bytes, or replace them and lose the character. "
-    "A character that is split between two network reads is fine; one split between two events is not.",
+    "JSON and event streams are UTF-8. Clients raise an exception on other bytes, or replace them and lose the "
+    "character. A character that is split between two network reads is fine; one split between two events is not.",
     "Decode the body yourself, with replacement.",
-    "Encode as UTF-8, and hold back the bytes of a character until it is whole.",
+    "Encode as UTF-8, and buffer the bytes of a character until it is complete.",
     summary={
-        "event": "an event holds bytes that are not UTF-8",
-        "body": "the body holds bytes that are not UTF-8",
+        "event": "an event contains bytes that are not UTF-8",
+        "body": "the body contains bytes that are not UTF-8",
     },
     needs="endpoint.chat",
 )
 STATUS = declare(
     "endpoint.status_not_200",
     WARNING,
-    "A success has a status other than 200",
+    "A successful reply has a status other than 200",
     "OpenAI answers 200 on these routes, and some clients compare with exactly that.",
-    "Take any 2xx as a success.",
+    "Treat any 2xx as a success.",
     "Answer 200.",
     summary="the status is {status}",
     needs="endpoint.chat",
@@ -126,11 +126,11 @@ STREAM_CONTENT_TYPE = declare(
 HEADER_INVALID = declare(
     "endpoint.header_invalid",
     WARNING,
-    "A rate-limit or timing header cannot be right",
-    "Applications pace themselves by `x-ratelimit-*`. Limits and remainders are whole numbers, no remainder is above "
-    "its limit, resets are durations such as `294ms`, and `openai-processing-ms` is a number.",
+    "A rate-limit or timing header has an invalid value",
+    "Applications pace themselves by `x-ratelimit-*`. Limits and remaining counts are whole numbers, no remaining "
+    "count is above its limit, reset times are durations such as `294ms`, and `openai-processing-ms` is a number.",
     "Pace by 429 and `retry-after` alone.",
-    "Send true values or leave the headers out.",
+    "Send correct values or leave the headers out.",
     summary={
         "above_limit": "{remaining} {unit} remain of {limit}",
         "unreadable": "{header} is {value:q}",

@@ -221,7 +221,7 @@ def _(usage: Json) -> None:
     usage["input_tokens"] += sum(usage.pop(name, 0) for name in _CACHE_COUNTS)
 
 
-@fault("billing-block-breaks-cache", "A client's changing billing block goes into the prompt, before all else.")
+@fault("billing-block-breaks-cache", "A client's changing billing block goes into the prompt, before everything else.")
 @at(Stage.REQUEST, ANTHROPIC)
 def _(call: MockCall) -> None:
     for block in parts.dicts(call.body.get("system")):

@@ -56,7 +56,7 @@ fault(
 )
 
 
-@fault("delta-kind-mismatch", "A block opens as text, and then gets the thinking.")
+@fault("delta-kind-mismatch", "A block opens as text, and then gets thinking deltas.")
 @streamed
 @each(blocks("thinking"), ANTHROPIC)
 def _(block: Json) -> None:

@@ -24,7 +24,7 @@ stream(
     "The connection closes in the middle of each stream.",
     on_frames(lambda frames: [*_half(frames), Cut()]),
 )
-stream("stall", "Each stream goes silent half-way.", on_frames(lambda frames: [*_half(frames), _SILENCE, Cut()]))
+stream("stall", "Each stream stops sending half-way.", on_frames(lambda frames: [*_half(frames), _SILENCE, Cut()]))
 stream("stream-stays-open", "The body stays open after the last event.", on_frames(lambda frames: [*frames, _SILENCE]))
 
 

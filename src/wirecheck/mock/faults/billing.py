@@ -38,17 +38,17 @@ def _a_tenth_more(tokens: int) -> int:
     return tokens + tokens // 10
 
 
-fault("input-padded", "Adds a tenth to the input count.", pads_input(_a_tenth_more))
-fault("input-padded-in-streams", "Adds a tenth to the input count of a stream.", streamed(pads_input(_a_tenth_more)))
+fault("input-padded", "Adds 10% to the input count.", pads_input(_a_tenth_more))
+fault("input-padded-in-streams", "Adds 10% to the input count of a stream.", streamed(pads_input(_a_tenth_more)))
 fault(
     "long-input-padded",
-    "Adds a tenth to an input count above 1,000.",
+    "Adds 10% to an input count above 1,000.",
     when(lambda call: call.outcome.prompt_tokens > 1_000, pads_input(_a_tenth_more)),
 )
-fault("output-padded", "Adds a tenth to the output count.", pads_output(_a_tenth_more))
+fault("output-padded", "Adds 10% to the output count.", pads_output(_a_tenth_more))
 fault(
     "output-padded-up-to-limit",
-    "Adds a tenth to the output count, but never counts more than the limit.",
+    "Adds 10% to the output count, but never counts more than the limit.",
     pads_output(_a_tenth_more, capped=True),
 )
 fault(

@@ -99,13 +99,13 @@ fault(
 fault("cache-lost-at-times", "Every second turn goes to a machine that lacks its prefix.", _one_hit_in(2, GENERATING))
 
 
-@fault("cached-tokens-invented", "Reports four fifths of any prompt as cached.")
+@fault("cached-tokens-invented", "Reports 80% of any prompt as cached.")
 @at(Stage.OUTCOME, _OPENAI)
 def _(call: MockCall) -> None:
     call.outcome.cached_tokens = call.outcome.prompt_tokens * 4 // 5
 
 
-@fault("cached-tokens-whole-prompt", "Reports the whole prompt as cached where its start is.")
+@fault("cached-tokens-whole-prompt", "Reports the whole prompt as cached when only its start is cached.")
 @at(Stage.OUTCOME, _OPENAI)
 def _(call: MockCall) -> None:
     if call.outcome.cached_tokens:

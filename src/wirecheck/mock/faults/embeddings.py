@@ -34,7 +34,7 @@ fault(
 )
 
 
-@fault("emb-vectors-swapped", "A batch's vectors come last first, under indexes that are in order.")
+@fault("emb-vectors-swapped", "A batch's vectors come in reverse order, under indexes that are in order.")
 @at(Stage.REPLY, EMBEDDINGS)
 def _(call: MockCall) -> None:
     items = _items(call)
@@ -105,7 +105,10 @@ fault(
 )
 
 
-@fault("emb-batch-vectors-corrupt", "The vectors of a batch are near those made alone, but not the same.")
+@fault(
+    "emb-batch-vectors-corrupt",
+    "The vectors of a batch are close to those of the same inputs sent alone, but not the same.",
+)
 @at(Stage.REPLY, EMBEDDINGS)
 def _(call: MockCall) -> None:
     for item in _items(call) if len(_items(call)) > 1 else ():

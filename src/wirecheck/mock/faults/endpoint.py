@@ -130,7 +130,7 @@ def _(call: MockCall) -> None:
 fault("request-id-missing", "No header has a request id.", removes_headers("x-request-id", "request-id"))
 fault(
     "rate-limit-headers-missing",
-    "No header tells of rate limits or processing time.",
+    "No header reports rate limits or processing time.",
     removes_headers("x-ratelimit-", "openai-"),
 )
 fault("model-field-hardcoded", 'Each reply says "gpt-4".', sets(changes.model_fields, EVERY_ROUTE, model="gpt-4"))
@@ -172,7 +172,7 @@ def _(call: MockCall) -> None:
         call.reply.status = 201
 
 
-@fault("served-without-v1", "Has its routes at the root, so that the base URL with /v1 leads nowhere.")
+@fault("served-without-v1", "Has its routes at the root, so that the base URL with /v1 does not work.")
 @at(Stage.ARRIVAL, EVERY_ROUTE)
 def _(call: MockCall) -> None:
     call.path = f"/v1{call.path}"

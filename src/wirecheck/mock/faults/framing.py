@@ -36,7 +36,7 @@ def _(call: MockCall) -> None:
 fault("done-twice", "[DONE] comes twice.", on_events(lambda events: [*events, DONE]))
 fault(
     "stray-line",
-    "A log line stands between two events.",
+    "A log line comes between two events.",
     on_events(lambda events: [events[0], b"slot released\n\n", *events[1:]]),
 )
 fault(
@@ -51,7 +51,9 @@ def _held(frames: list[Frame]) -> tuple[float, bytes]:
     return float(seconds), b"".join(frame for frame in frames if isinstance(frame, bytes))
 
 
-fault("stream-held-back", "A stream is held until it is whole.", on_frames(_held), decides="how a stream is held")
+fault(
+    "stream-held-back", "A stream is buffered until it is complete.", on_frames(_held), decides="how a stream is held"
+)
 
 
 @fault(

@@ -63,7 +63,9 @@ def _answers_from_cache(call: MockCall) -> None:
         raise Answered(deepcopy(reply))
 
 
-@personality("response-cache", "Repeats the reply to a request that it has seen, id and all.", _answers_from_cache)
+@personality(
+    "response-cache", "Repeats the reply to a request that it has seen, including its id.", _answers_from_cache
+)
 @at(Stage.REPLY, GENERATING)
 def _(call: MockCall) -> None:
     replies, key = _cache(call)
@@ -79,7 +81,7 @@ def _(call: MockCall) -> None:
         data["id"] = identifier
 
 
-@personality("hidden-prompt-varies", "Puts 1 to 12 words of its own before each prompt, and others each time.")
+@personality("hidden-prompt-varies", "Puts 1 to 12 words of its own before each prompt, different words each time.")
 @at(Stage.JOB, GENERATING)
 def _(call: MockCall) -> None:
     call.job.turns.insert(0, Turn("context", " ".join(call.random.choices(words.STORY, k=call.random.randint(1, 12)))))

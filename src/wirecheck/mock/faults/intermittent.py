@@ -33,7 +33,7 @@ def _joins_queue(call: MockCall) -> None:
 
 @fault(
     "overlapping-replies-mixed",
-    "Requests that are in flight together get one another's text, in either API. One that is alone is right.",
+    "Concurrent requests get one another's text, in either API. A request that is sent alone gets the right text.",
     _joins_queue,
 )
 @at(Stage.OUTCOME, GENERATING)

@@ -132,7 +132,7 @@ fault(
 )
 fault(
     "assistant-null-content-rejected",
-    "Refuses null content beside tool calls.",
+    "Refuses null content in a message with tool calls.",
     fails(
         lambda call: any(message.get("content", "") is None for message in sent_messages(call, "assistant")),
         "'content' must be a string or an array.",

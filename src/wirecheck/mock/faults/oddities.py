@@ -205,7 +205,7 @@ responses(
 )
 embeddings(
     "legal-embeddings-reordered",
-    "Embeddings come last first, with the right indexes.",
+    "Embeddings come in reverse order, with the right indexes.",
     each(parts.objects, EMBEDDINGS)(lambda data: data["data"].reverse()),
 )
 embeddings(
@@ -232,7 +232,7 @@ stream("legal-crlf", "Lines end in CRLF.", rewrites(b"\n", b"\r\n"), decides="th
 stream("legal-bare-cr", "Lines end in a bare CR.", rewrites(b"\n", b"\r"), decides="the line ending")
 
 
-@stream("legal-batched-events", "Three events leave in each write.")
+@stream("legal-batched-events", "Each network write has three events.")
 @on_frames
 def _(frames: list[Frame]) -> Iterator[Frame]:
     for start in range(0, len(frames), 6):
@@ -241,7 +241,7 @@ def _(frames: list[Frame]) -> Iterator[Frame]:
         yield from (frame for frame in batch if not isinstance(frame, bytes))
 
 
-@stream("legal-split-characters", "Writes end in the middle of UTF-8 characters.")
+@stream("legal-split-characters", "Network writes end in the middle of UTF-8 characters.")
 @on_frames
 def _(frames: list[Frame]) -> Iterator[Frame]:
     for frame in frames:

@@ -35,11 +35,11 @@ for _field in ("seed", "stop", "logit_bias", "user", "store"):
 fault("logprobs-ignored", "Accepts logprobs, and returns none.", drops("logprobs", "top_logprobs"))
 fault("n-rejected", "Refuses n above 1 with a 400.", changes.refuses_several_choices)
 fault("n-ignored-in-stream", "A stream has one choice, whatever n says.", streamed(drops("n")))
-fault("stop-ignored-in-stream", "A stream runs on past the stop string.", streamed(drops("stop")))
+fault("stop-ignored-in-stream", "A stream continues past the stop string.", streamed(drops("stop")))
 fault("logprobs-ignored-in-stream", "A stream has no logprobs.", streamed(drops("logprobs", "top_logprobs")))
 fault(
     "limit-ignored-in-stream",
-    "A stream runs on past the token limit.",
+    "A stream continues past the token limit.",
     streamed(drops("max_tokens", "max_completion_tokens")),
 )
 fault("temperature-clamped", "Treats any temperature above 1 as 1.", changes.clamps_temperature)

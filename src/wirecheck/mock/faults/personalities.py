@@ -24,7 +24,7 @@ personality = declaring("endpoint", "personality")
 
 @personality(
     "reasoning-model",
-    "Thinks before it answers, out of the same limit, and refuses max_tokens, stop and the sampling parameters.",
+    "Thinks before it answers, within the same token limit, and refuses max_tokens, stop and the sampling parameters.",
     refuses("max_tokens", advice="Use 'max_completion_tokens' instead."),
     refuses("top_p", "stop", "presence_penalty", "frequency_penalty", apis=GENERATING),
     refuses("logprobs", "top_logprobs", "logit_bias", apis=GENERATING),
@@ -75,17 +75,17 @@ personality(
 personality("always-greedy", "Picks the likeliest token at any temperature.", on_job(_greedy, GENERATING))
 personality(
     "not-repeatable",
-    "Its logits wander from run to run, as under batching, so that temperature 0 does not repeat.",
+    "Its logits vary between requests, as with batching, so temperature 0 does not reproduce a reply.",
     on_job(_noisy, GENERATING),
 )
 personality(
     "weak-model",
-    "Never copies, recalls or calls a tool of its own accord. Schemas and forced calls still bind it.",
+    "Never copies, recalls or calls a tool unless it is forced. Schemas and forced calls are still enforced.",
     on_job(_weak, GENERATING),
 )
 personality(
     "anthropic-like",
-    "Follows Anthropic's account of its compatibility layer: much is ignored, clamped or merged, and n must be 1.",
+    "Follows Anthropic's description of its compatibility layer: much is ignored, clamped or merged, and n must be 1.",
     drops("seed", "logprobs", "top_logprobs", "presence_penalty", "frequency_penalty"),
     drops("reasoning_effort", "response_format"),
     changes.clamps_temperature,

@@ -72,7 +72,9 @@ def _(call: MockCall) -> None:
         choice.pieces = [TextPiece(choice.text, tuple(token for piece in choice.pieces for token in piece.tokens))]
 
 
-@fault("multibyte-becomes-fffd", "Decodes each token alone, so that a character of several becomes U+FFFD.")
+@fault(
+    "multibyte-becomes-fffd", "Decodes each token alone, so that a character that spans several tokens becomes U+FFFD."
+)
 @streamed
 @at(Stage.OUTCOME)
 def _(call: MockCall) -> None:
@@ -107,7 +109,7 @@ def _failure(events: list[Event]) -> list[Event]:
 
 fault(
     "stream-ends-early",
-    "A stream ends in good order half-way, with no finish reason or last event.",
+    "A stream ends cleanly half-way, with no finish reason or last event.",
     on_events(_first_half, GENERATING),
 )
 fault("stream-error-event", "A stream fails half-way, and says so in an error event.", on_events(_failure, GENERATING))

@@ -80,7 +80,7 @@ def _(call: MockCall) -> None:
         choice.pieces, choice.reasoning = [*map(TextPiece, thought), *choice.pieces], []
 
 
-@personality("thinking-unbounded", "The limit bounds the answer, and not the thinking.", thinks())
+@personality("thinking-unbounded", "The limit applies to the answer, and not to the thinking.", thinks())
 @on_job
 def _(job: Job) -> None:
     job.limit = job.limit and job.limit + job.reasoning_tokens
@@ -98,7 +98,7 @@ def _(call: MockCall) -> None:
     call.outcome.reasoning_tokens -= call.random.randint(0, min(6, call.outcome.reasoning_tokens // 10))
 
 
-@personality("thinking-hidden", "In chat, its thinking is neither shown nor told apart in the count.", thinks())
+@personality("thinking-hidden", "In chat, its thinking is neither shown nor counted separately.", thinks())
 @at(Stage.OUTCOME)
 def _(call: MockCall) -> None:
     call.outcome.reasoning_tokens = 0
@@ -162,7 +162,9 @@ def _(call: MockCall) -> None:
         choice.pieces[0] = choice.pieces[0]._replace(tokens=(*thought, *choice.pieces[0].tokens))
 
 
-fault("thinking-switches-ignored", "Accepts each vendor's switch, and thinks on.", thinks(aloud=True), _takes_switches)
+fault(
+    "thinking-switches-ignored", "Accepts each vendor's switch, and still thinks.", thinks(aloud=True), _takes_switches
+)
 
 
 @fault("thinking-never-switched-on", "Thinks when it is given an effort, and ignores each switch.", _takes_switches)

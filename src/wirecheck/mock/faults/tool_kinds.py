@@ -233,7 +233,11 @@ def _clears_old_results(job: Job) -> None:
         turn.text = "[cleared, since this result is an old one and the history has grown long]"
 
 
-fault("json-result-rewritten", "Parses a result that is JSON, and writes it anew.", on_job(_rewrites_json, GENERATING))
+fault(
+    "json-result-rewritten",
+    "Parses a result that is JSON, and serialises it again.",
+    on_job(_rewrites_json, GENERATING),
+)
 fault("is-error-dropped", "A result's is_error does not reach the model.", on_job(_unmarks_results, ANTHROPIC))
 fault(
     "additional-properties-dropped",

@@ -36,7 +36,7 @@ fault(
 fault("tool-choice-forced-ignored", "Treats a named tool_choice as auto.", _ignores_choice("named"))
 fault("tool-choice-required-ignored", 'Treats tool_choice "required" as auto.', _ignores_choice("required"))
 fault("tool-choice-none-ignored", 'Treats tool_choice "none" as auto.', _ignores_choice("none"))
-fault("tool-strict-ignored", "Does not hold the arguments of a strict tool to its schema.", changes.loosens_tools)
+fault("tool-strict-ignored", "Does not enforce the schema of a strict tool.", changes.loosens_tools)
 fault(
     "parallel-false-ignored", "Makes several calls although parallel_tool_calls is false.", drops("parallel_tool_calls")
 )
@@ -98,7 +98,7 @@ fault(
 )
 
 
-@fault("tool-choice-name-ignored", "A named tool_choice forces a call, but to whichever tool suits.")
+@fault("tool-choice-name-ignored", "A named tool_choice forces a call, but to whichever tool fits the prompt.")
 @on_job
 def _(job: Job) -> None:
     job.allowed_tools = None

@@ -109,7 +109,7 @@ tools(
 )
 
 
-@tools("result-parts-split", "Makes a tool message of each part of a result, all with one id.")
+@tools("result-parts-split", "Makes a separate tool message from each part of a result, all with the same id.")
 @at(Stage.REQUEST)
 def _(call: MockCall) -> None:
     if any(len(as_list(result.get("content"))) > 1 for result in sent_messages(call, "tool")):
@@ -133,7 +133,7 @@ def _(call: MockCall) -> None:
         choice.calls = call.memory.pop("call-reaches-other-reply", [])
 
 
-@endpoint("rate-limit-headers-renamed", "The rate-limit headers have their upstream's name before their own.")
+@endpoint("rate-limit-headers-renamed", "The rate-limit headers have their upstream's name as a prefix.")
 @at(Stage.REPLY)
 def _(call: MockCall) -> None:
     call.reply.headers = {

@@ -116,7 +116,7 @@ def _(events: list[Event]) -> list[Event]:
     return events[:1] + sorted(events[1:], key=lambda event: not as_dict(event).get("usage"))
 
 
-@fault("usage-on-finish-chunk", "A stream's usage comes with the finish reason, not in a chunk of its own.")
+@fault("usage-on-finish-chunk", "A stream's usage comes with the finish reason, not in its own chunk.")
 @on_events
 def _(events: list[Event]) -> Iterator[Event]:
     last: Json = {}

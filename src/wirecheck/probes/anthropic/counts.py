@@ -33,15 +33,15 @@ async def _counted(trial: Trial) -> Reply:
 
 @probe(
     "anthropic.usage",
-    "Are the token counts real, in a message and from the first event of a stream?",
+    "Are the token counts real, both in a message and in the first event of a stream?",
     ("message", "stream"),
-    impact="Cost tracking works from wrong numbers, and an agent's context meter shows nothing or compacts too late.",
+    impact="Cost tracking uses wrong numbers. An agent shows no context usage, or compacts its history too late.",
     remedy="In a stream, take the counts from message_delta.",
     fix="Count with the model's tokenizer, and give the input count in `message_start`.",
     rules=(START_COUNT.id,),
 )
 async def usage(trial: Trial) -> Outcome:
-    """Check that padding the prompt moves its count, and that both ends of a stream have the same count."""
+    """Check that a longer prompt gets a higher count, and that a stream starts and ends with the same count."""
     if trial.part == "message":
         reply = await trial.shared(_counted.fixture)
         return honoured("counts_given", reply, input=reply.usage.input_tokens, output=reply.usage.output_tokens)
@@ -54,12 +54,13 @@ async def usage(trial: Trial) -> Outcome:
 @probe(
     "anthropic.count_tokens",
     "Does count_tokens give the count of the real request?",
-    impact="An agent that sizes its context by this route compacts too late. Claude Code manages without the route.",
+    impact="An agent that measures its context with this route compacts its history too late. Claude Code works "
+    "without the route.",
     remedy="Use the usage of the latest reply.",
     fix="Count the prompt that the same request would give the model.",
 )
 async def count_tokens(trial: Trial) -> Outcome:
-    """Count a request with a system prompt and a tool, then send it. The two may differ by a twentieth."""
+    """Count a request with a system prompt and a tool, then send it. The two may differ by 5%."""
     prompt = await trial.cheap([system(NOTE), user(HELLO)], tools=(WEATHER,))
     if (await trial.ask(prompt, control=True)).failure:
         prompt = prompt.but(tools=())
@@ -81,14 +82,17 @@ async def count_tokens(trial: Trial) -> Outcome:
     "anthropic.cache",
     "Is a prefix with cache_control reported as cached, and counted once?",
     ("read", "sum", "billing_block"),
-    impact="An agent pays and waits for its whole history in each turn, or its context seems twice as full as it is.",
-    remedy="Budget without the discount. Have the client leave its billing block out, where it can.",
+    impact="An agent pays and waits for its whole history in each turn, or its context appears twice as full as it is.",
+    remedy="Budget without the cache discount. If possible, configure the client to leave out its billing block.",
     fix="Report a cached prefix in `cache_read_input_tokens`, and leave it out of `input_tokens`.",
     perishable=True,
 )
 async def cache(trial: Trial) -> Outcome:
-    """Send a new marked prefix of over 1,024 tokens, then again; if nothing is read, one of over 4,096. A hit must not
-    change the sum of the three input counts. Then put a changing billing block before it, as Claude Code does."""
+    """Send a new prefix of over 1,024 tokens with cache_control, then send it again.
+
+    If nothing is read from the cache, try a prefix of over 4,096 tokens. A cache hit must not change the sum of the
+    three input counts. Then put a changing billing block before the prefix, as Claude Code does.
+    """
     await trial.needs(_counted)
     found = await trial.shared(find_cache)
     cold, warm, read = found.cold, found.warm, found.warm.usage.cached_tokens

@@ -42,27 +42,29 @@ async def _mistake(trial: Trial, name: str) -> Call:
     "anthropic.errors",
     "Is a bad request to /v1/messages refused with a 4xx?",
     tuple(_MISTAKES),
-    impact="A mistake goes unnoticed here and fails at Anthropic, or it looks like a server failure and is retried.",
+    impact="An invalid request is not noticed here and later fails at Anthropic, or it looks like a server failure "
+    "and is retried.",
     remedy="Validate requests before sending.",
     fix="Answer a bad request with 400, and an unknown model with 404.",
     expected=REJECTED,
 )
 async def errors(trial: Trial) -> Outcome:
-    """Send broken JSON, a string as the messages, a made-up model, no max_tokens, and a temperature under the version
-    that has none."""
+    """Send broken JSON, a string as the messages, a made-up model, no max_tokens, and a temperature under the API
+    version that does not allow one.
+    """
     return await refusal(trial, await _mistake(trial, trial.part), await least_call(trial), _MISTAKES[trial.part])
 
 
 @probe(
     "anthropic.error_envelope",
-    "Do errors come in Anthropic's envelope, with the type of their status?",
+    "Do errors come in Anthropic's envelope, with the type that matches their status?",
     impact="Code that reads error.type or error.message finds nothing, or takes the wrong branch.",
     remedy="Classify errors with wirecheck's library.",
-    fix='Send {"type": "error", "error": {"type", "message"}}, with the type of the status.',
+    fix='Send {"type": "error", "error": {"type", "message"}}, with the type that matches the status.',
     rules=_OF_THE_ENVELOPE,
 )
 async def error_envelope(trial: Trial) -> Outcome:
-    """Read the refusals of the first three mistakes of anthropic.errors."""
+    """Read the errors that the first three invalid requests of anthropic.errors get."""
     replies = [await trial.ask(await _mistake(trial, name)) for name in [*_MISTAKES][:3]]
     if not (refused := [reply for reply in replies if reply.status >= 400 and not reply.throttled]):
         return skipped("needs_refusal")
@@ -76,15 +78,18 @@ async def error_envelope(trial: Trial) -> Outcome:
     "anthropic.context_length",
     "Can a program tell that a prompt was too long?",
     BOTH_WAYS,
-    impact="An agent compacts its history when the error says that the prompt is too long, and otherwise gives up.",
+    impact="An agent gives up instead of compacting its history, because the error does not say that the prompt is "
+    "too long.",
     remedy="Count tokens before you send, and compact early.",
     fix='Answer 400 with a message that says "prompt is too long".',
     expected=REJECTED,
     tier=Tier.DEEP,
 )
 async def context_length(trial: Trial) -> Outcome:
-    """Send a prompt beyond the window. This API has no error codes, so the message must begin "prompt is too long",
-    or the type must say as much."""
+    """Send a prompt that exceeds the context window.
+
+    This API has no error codes, so the message must begin "prompt is too long", or the type must say the same.
+    """
     if not (words := (await trial.in_mode(MODES[trial.context.primary]).needs(window)).too_many_words):
         return skipped("needs_overflow")
     asking = trial.in_mode(ANTHROPIC_STREAM) if trial.part == "streamed" else trial

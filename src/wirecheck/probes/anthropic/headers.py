@@ -26,7 +26,8 @@ def in_new_version(call: Call) -> Call:
     "anthropic.key_header",
     "Is the key accepted in either header?",
     tuple(KEY_HEADERS),
-    impact="Anthropic's SDKs send x-api-key up to version 1 and Authorization from version 2, as Claude Code does.",
+    impact="Some clients cannot authenticate. Anthropic's SDKs send x-api-key up to version 1. From version 2 they "
+    "send Authorization, as Claude Code does.",
     remedy="Give the key as the SDK's api_key or auth_token, or as a default header, whichever is accepted.",
     fix="Accept the key in `x-api-key` and in `Authorization`.",
     expected=ACCEPTED,
@@ -46,7 +47,8 @@ async def key_header(trial: Trial) -> Outcome:
     "anthropic.bad_key",
     "Is a wrong or missing key refused on this route?",
     ("wrong", "missing"),
-    impact="A gateway may guard its other routes and leave this one open; a 5xx makes SDKs retry in vain.",
+    impact="Anyone can use this route if it accepts any key, even when other routes check the key. If it answers with "
+    "a 5xx, SDKs retry a request that cannot succeed.",
     remedy="Keep the server off open networks.",
     fix="Answer a wrong or missing key with 401.",
     expected=REJECTED,
@@ -61,14 +63,17 @@ async def bad_key(trial: Trial) -> Outcome:
     "anthropic.versions",
     "Are the newer API version and the betas of coding agents accepted?",
     ("new", "beta"),
-    impact="Version 2 of the official SDK names the newer version in each request, and agents always send their betas.",
+    impact="Every request from some clients fails. Version 2 of the official SDK always names the newer API version, "
+    "and agents always send their beta headers.",
     remedy="Override the header in the client.",
     fix="Accept the version, and ignore a beta that is not known.",
     expected=ACCEPTED,
 )
 async def versions(trial: Trial) -> Outcome:
-    """Every other request names the version 2023-06-01. Send one under 2026-10-21, without sampling fields, and one
-    with ?beta=true and an anthropic-beta header."""
+    """All other probes name the version 2023-06-01.
+
+    Send one request under 2026-10-21, without sampling fields, and one with ?beta=true and an anthropic-beta header.
+    """
     plain = await least_call(trial)
     if trial.part == "new":
         call, what = in_new_version(plain), f"the version {NEW_VERSION}"
@@ -83,7 +88,8 @@ async def versions(trial: Trial) -> Outcome:
 @probe(
     "anthropic.request_id",
     "Does each reply carry request-id?",
-    impact="Anthropic's SDKs read this header, and without it a failure cannot be traced in the provider's logs.",
+    impact="A failed request cannot be traced in the provider's logs, because Anthropic's SDKs read its id from this "
+    "header.",
     remedy="Log the message's own id, or the header that this result names.",
     fix="Send a new `request-id` with each reply.",
 )

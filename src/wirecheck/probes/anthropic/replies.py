@@ -43,8 +43,8 @@ def bad_form(reply: Reply, *lesser: str) -> Outcome | None:
 @probe(
     "anthropic.basic",
     "Does a plain request to /v1/messages get a usable reply?",
-    impact="Claude Code and Anthropic's SDKs speak only this API.",
-    remedy="Use a client that speaks Chat Completions, or a gateway that translates.",
+    impact="Claude Code and Anthropic's SDKs do not work, because they use only this API.",
+    remedy="Use a client that uses Chat Completions, or a gateway that translates.",
     fix="Answer a plain request with a message that has a text block and a stop reason.",
     acceptable=ARRIVES,
     opens=True,
@@ -67,7 +67,8 @@ async def basic(trial: Trial) -> Outcome:
 @probe(
     "anthropic.stream",
     "Is a stream made of named events, in order?",
-    impact="The SDKs raise, or return part of the answer with no error, when an event is missing or out of place.",
+    impact="The SDKs raise an exception, or return part of the answer with no error, when an event is missing or out "
+    "of order.",
     remedy="Do not stream here, or read the stream with wirecheck's library.",
     fix="Send named events in order, from `message_start` to `message_stop`.",
     acceptable=ARRIVES,
@@ -77,7 +78,7 @@ async def basic(trial: Trial) -> Outcome:
     tier=Tier.QUICK,
 )
 async def stream(trial: Trial) -> Outcome:
-    """Stream a reply, and put it through the rules on names, order, indexes, deltas and the ending."""
+    """Stream a reply, and apply the rules for event names, order, indexes, deltas and the end of the stream."""
     reply = await trial.treat(trial.call(trial.baseline).streaming(), control=trial.baseline)
     if not reply.reading.streamed:
         return ignored("not_streamed", reply)
@@ -86,10 +87,10 @@ async def stream(trial: Trial) -> Outcome:
 
 @probe(
     "anthropic.tools_streamed",
-    "Does a streamed call arrive in a block of its own, and end with tool_use?",
+    "Does a streamed call arrive in its own block, and end with tool_use?",
     impact="An agent misses the call, or ends its task without running it.",
     remedy="Do not stream turns that may call tools.",
-    fix="Stream each call in a block of its own, and end with the stop reason `tool_use`.",
+    fix="Stream each call in its own block, and end with the stop reason `tool_use`.",
     acceptable=ARRIVES,
     runs_on=ANTHROPIC_STREAM,
     needs=(a_call,),
@@ -105,9 +106,9 @@ async def tools_streamed(trial: Trial) -> Outcome:
 
 @probe(
     "anthropic.stop_reason",
-    "Does a reply that a stop sequence ended say so, and name it?",
+    "Does the reply report that a stop sequence ended it, and which one?",
     BOTH_WAYS,
-    impact="An application cannot tell which sequence ended the reply, or that any did.",
+    impact="An application cannot tell whether a stop sequence ended the reply, or which one.",
     remedy="Use one stop sequence, and do not branch on the stop reason.",
     fix="Send the stop reason `stop_sequence`, and the sequence that matched.",
     rules=("anthropic.stop_reason_wrong",),
@@ -135,8 +136,10 @@ async def stop_reason(trial: Trial) -> Outcome:
     rules=("anthropic.prefill_repeated",),
 )
 async def prefill(trial: Trial) -> Outcome:
-    """Ask for a copy of some words, and give the first of them as the assistant's turn. Some of Anthropic's models
-    refuse a prefill."""
+    """Ask the model to copy some words, and give the first words as the assistant's turn.
+
+    Some of Anthropic's models refuse a prefill.
+    """
     ask = user(to_copy(f"{_OPENING} {_REST}"))
     try:
         reply = await trial.treat(trial.prompt([ask, assistant(_OPENING)]), control=trial.prompt([ask]))
@@ -158,8 +161,10 @@ async def prefill(trial: Trial) -> Outcome:
     needs=(working(image),),
 )
 async def tool_result_image(trial: Trial) -> Outcome:
-    """Where an image in a user's turn arrives, put one in a result, and compare token counts. They must not grow
-    with bytes after the end of the file, as they would for its base64 as text."""
+    """If an image in a user turn arrives, put one in a tool's result and compare token counts.
+
+    Extra bytes after the end of the file must not raise the count. If they do, the model gets the base64 as text.
+    """
     if (in_users_turn := await trial.needs(working(image))).reason != "counted":
         return skipped("needs_counts")
     in_call_format, what = await trial.needs(working_form), "an image in a tool's result"

@@ -34,13 +34,14 @@ def _has_thinking(reply: Reply) -> bool:
     "anthropic.thinking",
     "Is thinking accepted, and returned as a block?",
     _KINDS,
-    impact="Claude Code asks for adaptive thinking by default. Thinking that is not returned is billed, and lost.",
+    impact="Requests that ask for thinking fail, or you pay for thinking that is not returned. Claude Code asks for "
+    "adaptive thinking by default.",
     remedy="Switch thinking off in the client.",
-    fix="Accept `thinking`, and return it in a block of its own.",
+    fix="Accept `thinking`, and return it in its own block.",
     expected=(Verdict.HONOURED, Verdict.ACCEPTED),
 )
 async def thinking(trial: Trial) -> Outcome:
-    """Ask for a short answer with thinking. Where no block comes, the output count shows whether the model thought."""
+    """Ask for a short answer with thinking. If no block comes, the output count shows whether the model thought."""
     prompt, what = trial.prompt(SHORT_ANSWER), f"{trial.part} thinking"
     reply = await trial.treat(_thinking(trial, prompt, trial.part), control=prompt)
     if _has_thinking(reply):

@@ -49,16 +49,19 @@ _USUAL_BASE, _USUAL_TOOLS = 60, 250
     "usage.hidden_prompt",
     "Is an ordinary request billed for its own prompt and nothing more?",
     ANY_REQUEST,
-    impact="A prompt added by the server is billed, uses up the window and can overrule yours. Small tests miss it.",
+    impact="A prompt that the server adds is billed, uses up the context window and can override your instructions. "
+    "Small tests do not show it.",
     remedy="Ask the operator what is added. A system message of your own sometimes replaces it.",
     fix="Add nothing to the prompt beyond the chat template.",
     phase=Phase.LAST,
 )
 async def hidden_prompt(trial: Trial) -> Outcome:
-    """Send a longer question with limits of 300 to 4,096, with tools and a system message and without, and compare
-    the input counts with those at a small limit and with the most that the text and a template can cost. Then take
-    one thing after another out of a request that counts too much, and repeat it. A default run sends all these only
-    if one of its replies gives cause. A contract, --only or --deep adds requests with earlier turns."""
+    """Send a longer question with limits of 300 to 4,096 tokens, with and without tools and a system message.
+
+    Compare the input counts with those at a small limit, and with the most that the text and a chat template can cost.
+    If a count is too high, remove one part of the request at a time, and repeat the request. A default run sends all of
+    these only if one of its replies looks suspicious. A contract, --only or --deep adds requests with earlier turns.
+    """
     return await trial.shared(search)
 
 

@@ -41,15 +41,18 @@ _LEAST_STEP = 4
     "usage.input_count",
     "Is the input counted as a tokenizer counts it?",
     ANY_REQUEST,
-    impact="You pay for tokens that you did not send, or budgets and the trimming of history rest on a guess.",
+    impact="You pay for tokens that you did not send, or your budgets and history trimming use an estimate.",
     remedy="Count prompts with the model's tokenizer, and compare providers by the cost of the same text.",
     fix="Report the number of tokens that the model read.",
 )
 async def input_count(trial: Trial) -> Outcome:
-    """Add 240 and 1,200 common words to a request; each is one token in any real tokenizer. For a contract, --only
-    or --deep, add 4,500, add words beside tools, earlier turns and a system message, and measure what a turn costs.
-    With --tokenizer, other scripts, digits and code must count as it counts them. In a default run, a later mode needs
-    only to count an ordinary request as the first does."""
+    """Add 240 and then 1,200 common words to a request.
+
+    Each word is one token in any real tokenizer. With a contract, --only or --deep, also add 4,500 words, add words to
+    requests with tools, earlier turns and a system message, and measure the cost of a turn. With --tokenizer, the
+    counts of other scripts, digits and code must match that tokenizer. In a default run, a later mode only has to count
+    an ordinary request as the first mode does.
+    """
     first = await counting_alike(trial)
     if first and (earlier := await found_in(first, _audit)) and earlier.verdict is Verdict.HONOURED:
         return honoured("input_as_in", await ordinary_reply(trial), mode=first.mode.name)

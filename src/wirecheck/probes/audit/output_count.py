@@ -46,17 +46,20 @@ _ESTIMATES: dict[str, tuple[Callable[[str], int], tuple[float, ...]]] = {
 
 @feature(
     "usage.output_count",
-    "Is the output count that of the reply?",
+    "Does the output count match the reply?",
     ANY_REQUEST,
-    impact="You pay for tokens that the model did not write, and those are the dear ones.",
+    impact="You pay for output tokens that the model did not write, and output tokens cost the most.",
     remedy="Count replies with the model's tokenizer, and compare that with the bill.",
     fix="Report the number of tokens that the model wrote.",
 )
 async def output_count(trial: Trial) -> Outcome:
-    """Send a reply back as input, and compare the two counts. Where they differ, and for a contract, --only or --deep,
-    compare a short and a long reply with the same texts sent back or --tokenizer, with their logprobs, and with the
-    limit that cut them; then a longer one, to a request with tools, earlier turns and a system message. Replies of the
-    run that have one text must have one count."""
+    """Send the text of a reply as input, and compare its input count with its output count.
+
+    If they differ, or with a contract, --only or --deep, check a short and a long reply. Compare their counts with the
+    input count of the same text (or with --tokenizer), with their logprobs, and with the limit that cut them. Then
+    check a longer reply to a request with tools, earlier turns and a system message. All replies of the run that have
+    the same text must have the same count.
+    """
     found = await trial.shared(_audit)
     if found.verdict is not Verdict.HONOURED:
         return found
@@ -84,7 +87,7 @@ def _with_its_limits(trial: Trial, true: Outcome, audit: ReplyAudit | None) -> O
     if audit and audit.true:
         facts["longest"] = max(facts["real"], *audit.true.values())
         measured.append("replies_audited")
-        not_tested.append("padding that is rare, or only of longer replies")
+        not_tested.append("padding that is rare, or that affects only longer replies")
         not_tested += [f"the output count of a request with {name}" for name in audit.unaudited]
     else:
         not_tested.append("the output count of longer replies, and of requests with tools or earlier turns")
@@ -174,7 +177,7 @@ async def _tokenizer(trial: Trial) -> Witness | None:
             real = added / scale.factor
             return real if len(text.split()) / 2 <= real <= len(text.encode(errors="replace")) else None
 
-        return Witness("the server's own count of that text as input", sent_back)
+        return Witness("the input count of the same text", sent_back)
     if reference is None:
         return None
 

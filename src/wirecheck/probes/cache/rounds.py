@@ -26,8 +26,8 @@ _SLOW_START = 2
 """The rounds that a cache may take to begin."""
 _PROBE_OF_HITS = {Api.CHAT: "usage.cached_tokens", Api.ANTHROPIC: "anthropic.cache.read"}
 _TERMS: dict[str, Any] = {
-    "impact": "An agent or a chat pays and waits for its whole history again in each turn, or is told of a discount "
-    "that it does not get.",
+    "impact": "An agent or a chat pays and waits for its whole history again in each turn, or the usage reports a "
+    "cache discount that is not real.",
     "remedy": "Budget by the share that was measured. Behind a router, pin one provider.",
     "fix": "Pass each request on unchanged, with its markers and its `prompt_cache_key`. Send one conversation to one "
     "backend, and report only what was read from the cache.",
@@ -37,8 +37,8 @@ _TERMS: dict[str, Any] = {
 
 async def _short(trial: Trial) -> Outcome:
     """Send a new conversation of just over 1,024 tokens, and two more rounds of it, one of them streamed. After a miss,
-    go on for up to 12 rounds: one miss in ten is no fault. If no round has a hit, try the same request again, a longer
-    one, one without tools, and a long system prompt. New text must not be reported as cached."""
+    continue for up to 12 rounds. One miss in ten is allowed. If no round has a hit, try the same request again, a
+    longer one, one without tools, and a long system prompt. New text must not be reported as cached."""
     found = await trial.shared(find_cache)
     if not found.is_hit or found.is_cached_when_cold:
         raise lacking(_PROBE_OF_HITS[trial.mode.api])
@@ -52,9 +52,9 @@ async def working_cache(trial: Trial) -> None:
 
 
 async def _long(trial: Trial) -> Outcome:
-    """Where a short conversation is cached, send one of 16 rounds that grows by about 2,500 tokens, streamed and not.
-    Give the share of the input that was cached, against what could have been. If over two rounds miss, send a second
-    conversation, and judge both together: one miss in ten is no fault."""
+    """If a short conversation is cached, send one of 16 rounds that grows by about 2,500 tokens, streamed and not.
+    Compare the share of the input that was cached with the most that was possible. If more than two rounds miss, send
+    a second conversation, and judge both together. One miss in ten is allowed."""
     found = await trial.shared(find_cache)
     cause = _PROBE_OF_HITS.get(trial.mode.api, "")
     if found.is_cached_when_cold:

@@ -74,7 +74,7 @@ _COVERED = [partial(_cover, stage) for stage in range(len(_STAGES))]
 
 
 def _described(combination: Combination) -> str:
-    return " beside ".join(INGREDIENTS[name].use.what for name in reversed(leading(combination))) or "a plain request"
+    return " and ".join(INGREDIENTS[name].use.what for name in reversed(leading(combination))) or "a plain request"
 
 
 @cache
@@ -188,20 +188,21 @@ def _declared(identifier: str, title: str, method: str, **terms: Any) -> Probe:
 
 
 _HOW = (
-    "many to a request. Each request must be answered, and the token count must show that each text in it arrived. One "
-    "that fails is shrunk to its cause."
+    "many in one request. Each request must be answered, and the token count must show that each text in it arrived. "
+    "A request that fails is reduced until only the cause is left."
 )
 _forms = partial(
     _declared,
     method=f"Send each form, {_HOW}",
-    impact="A client that writes its requests in this way fails, or loses that content, though others work.",
+    impact="A client that writes its requests in this form fails or loses that content, though other clients work.",
     remedy="Write the request without the form that the result names.",
     fix="Accept each form that OpenAI accepts, and pass its text on to the model.",
 )
 _values = partial(
     _declared,
     method=f"Send each value in each place, {_HOW}",
-    impact="A document or a file that happens to hold such text fails the request, or reaches the model cut.",
+    impact="A request fails when a document or a file contains such text, or the text is cut before it reaches the "
+    "model.",
     remedy="Escape or shorten the text that the result names.",
     fix="Treat all content as plain text.",
     acceptable=(),
@@ -210,7 +211,7 @@ _pairs = partial(
     _declared,
     method=f"Send each pair of features that work alone, {_HOW} Forced calls, output formats, stop, n and logprobs "
     "must also keep their effect.",
-    impact="Each of the two passes its own test, and an application that uses both fails.",
+    impact="An application that uses both features in one request fails, though each feature works alone.",
     remedy="Use the two in separate requests.",
     fix="Apply each feature whatever else the request holds.",
     acceptable=(),
@@ -220,7 +221,7 @@ params_forms = _forms("params.forms", "Are settings accepted in each form that O
 schema_only = _forms(
     _SCHEMA_ONLY,
     "Is a form that only the schema allows answered, or clearly refused?",
-    method=f"Send each form that no recording shows the vendor to take, {_HOW} A refusal is no fault here.",
+    method=f"Send each form that the vendor was never recorded accepting, {_HOW} A refusal is allowed.",
     fix="Accept the form and pass its text on to the model, or refuse it with 400.",
     expected=ACCEPTED + REJECTED,
     acceptable=ACCEPTED,
@@ -228,9 +229,9 @@ schema_only = _forms(
 messages_forms = _forms("messages.forms", "Do messages arrive in each form that OpenAI accepts?")
 structured_forms = _forms("structured.forms", "Is an output schema accepted in each form that OpenAI accepts?")
 tools_forms = _forms("tools.forms", "Do tools and their rounds arrive in each form that OpenAI accepts?")
-messages_values = _values("messages.values", "Does awkward text in a message reach the model?")
-tools_values = _values("tools.values", "Does awkward text in a tool round reach the model?")
-params_pairs = _pairs("params.pairs", "Does each setting work beside each other feature?")
-messages_pairs = _pairs("messages.pairs", "Does each shape of a conversation work beside each other one?")
-structured_pairs = _pairs("structured.pairs", "Does an output format work beside each shape of history, and tools?")
-tools_pairs = _pairs("tools.pairs", "Does each use of tools work beside each other one, and each shape of history?")
+messages_values = _values("messages.values", "Does unusual text in a message reach the model?")
+tools_values = _values("tools.values", "Does unusual text in a tool round reach the model?")
+params_pairs = _pairs("params.pairs", "Does each setting work together with each other feature?")
+messages_pairs = _pairs("messages.pairs", "Do the shapes of a conversation work in pairs?")
+structured_pairs = _pairs("structured.pairs", "Does an output format work with each shape of history, and with tools?")
+tools_pairs = _pairs("tools.pairs", "Do tool features work in pairs, and with each shape of history?")

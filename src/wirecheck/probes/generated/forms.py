@@ -127,7 +127,7 @@ _ROUNDS = {
     ),
     "forced_call": _shape(
         "tools",
-        "a call that is both invited and forced",
+        "a call that is both requested in the prompt and forced",
         lambda prompt: prompt.but(forced_tool=WEATHER.name, forms=(*prompt.forms, "forced_call")),
         lambda prompt: prompt.forced_tool == WEATHER.name,
         needs=("tools",),
@@ -143,7 +143,7 @@ _ROUNDS = {
     ),
     "text_beside_call": _shape(
         "tools",
-        "the text beside an earlier call",
+        "the text of an earlier message with a call",
         each_message(lambda message: replace(message, content=NOTE) if len(message.calls) > 1 else message),
         _any_message(lambda message: message.calls and message.text),
         needs=("results",),

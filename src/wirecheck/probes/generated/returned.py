@@ -1,4 +1,4 @@
-"""The awkward values on their way out: in text, in a call's arguments, and in structured output."""
+"""The unusual values on their way out: in text, in a call's arguments, and in structured output."""
 
 import json
 import re
@@ -186,17 +186,17 @@ def _written(reply: Reply) -> object:
 def _declared(where: str, channel: _Outlet, impact: str) -> Probe:
     declare = feature(
         channel.probe_id,
-        f"Do awkward values come back unchanged in {where}?",
+        f"Do unusual values come back unchanged in {where}?",
         {name: channel.use(name) for name in _WHAT},
         impact=impact,
-        remedy="Have the model encode such values, as with base64.",
+        remedy="Ask the model to encode such values, for example as base64.",
         fix="Pass the model's output on unchanged.",
         acceptable=(),
     )
     method = (
-        "Dictate the values, and where it is allowed fix each with an enum. A change is the server's only if it "
-        "enforces the enum, if the token count shows that the model wrote more than came, or if the value is decoded "
-        "wrongly: as Latin-1, or with U+FFFD in a stream alone."
+        "Ask the model to copy the values, and force each with an enum where that is allowed. A change counts against "
+        "the server only if it enforces the enum, if the token count shows that the model wrote more than arrived, or "
+        "if the value is decoded wrongly: as Latin-1, or with U+FFFD only in a stream."
     )
     return replace(declare(partial(_returned, channel)), method=method)
 

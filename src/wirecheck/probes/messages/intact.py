@@ -48,7 +48,7 @@ async def _with_tools(trial: Trial) -> Outcome:
 
 @feature(
     "messages.intact",
-    "Does a message arrive whole, whatever it holds and whatever else is asked for?",
+    "Does a message arrive whole, whatever it contains and whatever else the request has?",
     {
         "long": Use(
             "the last paragraph of a long message",
@@ -66,7 +66,7 @@ async def _with_tools(trial: Trial) -> Outcome:
         ),
         "with_tools": Case(
             Use(
-                "a system message beside tools",
+                "a system message in a request with tools",
                 lambda prompt: SYSTEM.add(OFFERED.add(prompt)),
                 lambda prompt: SYSTEM.remove(prompt) if prompt.tools else prompt,
             ),
@@ -80,9 +80,10 @@ async def _with_tools(trial: Trial) -> Outcome:
     fix="Pass text on to the model unchanged.",
 )
 async def intact(trial: Trial) -> Outcome:
-    """Test the delivery of the end of a message of four paragraphs, of characters outside ASCII, and of a system
-    message beside tools. The long message's count must also cover all its words, and a code word in its middle must
-    arrive."""
+    """Check that these reach the model: the end of a message of four paragraphs, characters outside ASCII, and a system
+    message in a request with tools. The token count of the long message must also cover all its words, and a code word
+    in its middle must arrive.
+    """
     try:
         outcome = await delivery(trial)
     except Concluded as failed:

@@ -61,33 +61,40 @@ SYSTEM = _leading("system")
     "Does a system message reach the model?",
     SYSTEM,
     Confirmation.ARRIVAL.among("instructions"),
-    impact="The application's instructions and guard rails never apply.",
+    impact="The model never gets the application's instructions and guard rails.",
     remedy="Put the instructions at the start of the first user message.",
     fix="Put the system message into the prompt.",
     acceptable=ARRIVES,
     tier=Tier.QUICK,
 )
 async def system_role(trial: Trial) -> Outcome:
-    """Give a code word in the message and ask for it. If the model fails, pad the message and compare token counts."""
+    """Give a code word in the message and ask for it.
+
+    If the model does not repeat it, make the message longer and compare token counts.
+    """
     return await answered_delivery(trial)
 
 
 @feature(
     "messages.several_system",
-    "Do two system messages both reach the model, as two?",
+    "Do two system messages both reach the model, as separate messages?",
     messages(
         "the second of two system messages",
         inserting(opening, system(FILLER), system(NOTE)),
         lambda all_, at: at < opening(all_) and all_[at].role == "system" and "system" in [m.role for m in all_[:at]],
     ),
     Confirmation.ARRIVAL.among("instructions"),
-    impact="Frameworks add system messages of their own; where only one is kept, the other's instructions are lost.",
+    impact="If only one system message is kept, the instructions in the other are lost. Frameworks often add their "
+    "own system message.",
     remedy="Join them into one system message yourself.",
-    fix="Put every system message into the prompt, each as a turn of its own.",
+    fix="Put every system message into the prompt, each as its own turn.",
     acceptable=ARRIVES,
 )
 async def several_system(trial: Trial) -> Outcome:
-    """Test the delivery of each. An equal token count with the two joined into one means that they were merged."""
+    """Check that each message reaches the model.
+
+    If the token count equals that of the two joined into one message, they were merged.
+    """
     swapped = trial.prompt([system(NOTE), system(FILLER), user(QUESTION)])
     if (second := await delivery(trial)).verdict is not Verdict.HONOURED:
         return second
@@ -101,13 +108,13 @@ async def several_system(trial: Trial) -> Outcome:
     "Does a developer message reach the model?",
     _leading("developer"),
     Confirmation.ARRIVAL.among("instructions"),
-    impact="Current SDKs and frameworks put instructions in this role, so those instructions never apply.",
+    impact="The model never gets the instructions that current SDKs and frameworks put in this role.",
     remedy="Use the system role.",
     fix="Accept the developer role, and treat it as the system role.",
     acceptable=ARRIVES,
 )
 async def developer_role(trial: Trial) -> Outcome:
-    """As for messages.system. Rendering it as a system message counts."""
+    """As for messages.system. The server may treat it as a system message."""
     return await delivery(trial)
 
 
@@ -116,7 +123,7 @@ async def developer_role(trial: Trial) -> Outcome:
     "Do instructions reach the model?",
     setting("the instructions field", idle="", instructions=NOTE),
     Confirmation.ARRIVAL,
-    impact="The agent's system prompt never applies.",
+    impact="The model never gets the agent's system prompt.",
     remedy="Put the instructions in the input, as a system message.",
     fix="Put `instructions` into the prompt, as a system message.",
 )
@@ -130,14 +137,16 @@ async def instructions(trial: Trial) -> Outcome:
     "Does a system message in mid-conversation stay in its place?",
     _late("system"),
     Confirmation.FINGERPRINT.among("instructions"),
-    impact="An instruction meant to apply from this turn on is read as if it had always been there, or as the user's.",
+    impact="An instruction that should apply from this turn on applies to the whole conversation, or is read as the "
+    "user's text.",
     remedy="Put late instructions in a user message, worded as an instruction.",
-    fix="Put a system message into the prompt where it stands.",
+    fix="Keep a system message at its position in the prompt.",
 )
 async def late_system(trial: Trial) -> Outcome:
-    """Test its delivery, then compare its fingerprint with the same text at the front, and as a user turn.
+    """Check that the message reaches the model.
 
-    The fingerprint is the token count, the first logprobs, and the greedy text.
+    Then compare the reply with two controls: the same text at the front, and the same text as a user turn. The
+    comparison uses the token count, the first logprobs and the greedy text.
     """
     return await _placement(trial, "system")
 
@@ -149,7 +158,7 @@ async def late_system(trial: Trial) -> Outcome:
     Confirmation.FINGERPRINT.among("instructions"),
     impact="Agents that steer a running conversation with this role lose the instruction, or have it moved.",
     remedy="Put late instructions in a user message, worded as an instruction.",
-    fix="Put a developer message into the prompt where it stands.",
+    fix="Keep a developer message at its position in the prompt.",
 )
 async def late_developer(trial: Trial) -> Outcome:
     """As for messages.late_system."""
@@ -165,7 +174,8 @@ async def late_developer(trial: Trial) -> Outcome:
         lambda all_, at: all_[at].role == "system" and opening(all_) < at == len(all_) - 1,
     ),
     Confirmation.FINGERPRINT.among("instructions"),
-    impact="A closing reminder fails the request, or is moved to where it has less weight.",
+    impact="A request that ends with a reminder fails, or the reminder is moved to a position where it has less "
+    "effect.",
     remedy="Add the reminder to the last user message.",
     fix="Accept a system message at the end, and leave it there.",
 )
@@ -219,7 +229,7 @@ def _asking(prompt: Prompt) -> Callable[[str], Prompt]:
 
 @feature(
     "messages.system_only",
-    "May a request hold a system message and nothing else?",
+    "May a request have only a system message?",
     Use(
         "a lone system message",
         lambda prompt: prompt.but(messages=(system(f"{NOTE} {prompt.messages[-1].text}"),)),
@@ -232,5 +242,5 @@ def _asking(prompt: Prompt) -> Callable[[str], Prompt]:
     acceptable=ARRIVES,
 )
 async def system_only(trial: Trial) -> Outcome:
-    """Test its delivery, and by the token count whether the server adds a user turn."""
+    """Check that the message reaches the model. The token count shows whether the server adds a user turn."""
     return await unless_filled(trial, await delivery(trial))

@@ -29,7 +29,7 @@ _ORDER_WORDS = ("walnut", "harbour")
         lambda prompt: prompt.but(messages=()),
         lambda prompt: prompt if prompt.messages or prompt.previous_id else prompt.but(messages=(user(STORY),)),
     ),
-    impact="A bug that empties the history gets a made-up reply in place of an error.",
+    impact="A bug that empties the history gets a made-up reply instead of an error.",
     remedy="Check for an empty list in your own code.",
     fix="Refuse an empty list of messages with 400.",
     expected=REJECTED,
@@ -72,13 +72,17 @@ async def empty_content(trial: Trial) -> Outcome:
         lambda all_, at: [each.role for each in all_[at : at + 2]] == ["user", "user"],
     ),
     Confirmation.ARRIVAL.among("turns"),
-    impact="Chat interfaces and retrieval send these all the time; a strict template fails the request.",
+    impact="A request with two user messages in a row fails, or loses one of them. Chat interfaces and retrieval code "
+    "often send such requests.",
     remedy="Join neighbouring user messages yourself.",
     fix="Accept user messages in a row, and put each into the prompt.",
     acceptable=ARRIVES,
 )
 async def consecutive_user(trial: Trial) -> Outcome:
-    """Test the delivery of the first. The token count shows whether they were merged, or a turn was put between."""
+    """Check that the first message reaches the model.
+
+    The token count shows whether the two were merged, or a turn was added between them.
+    """
     if (outcome := await delivery(trial)).verdict is not Verdict.HONOURED:
         return outcome
     return await unless_merged(trial, trial.use.add(trial.prompt(QUESTION)))
@@ -173,13 +177,12 @@ async def _reads_as_in_turn(trial: Trial, *turns: Message) -> Renderings:
     quick_parts=("user",),
 )
 async def history(trial: Trial) -> Outcome:
-    """Test the delivery of an earlier user turn, an earlier assistant turn, and the first turn of 25.
+    """Check that an earlier user turn, an earlier assistant turn and the first of 25 turns reach the model.
 
-    The assistant's turn must not read the same as a user's. For the order, two turns each ask for a word to be copied:
-    the last must win, both ways round.
-
-    Then send a system message and 13 turns, with line breaks, one in three parts. Marks at both ends of each text must
-    add their weight to the token count, and a code word that the model does not repeat is tested alone.
+    The assistant's turn must not be treated as a user turn. To test the order, send two turns that each ask the model
+    to copy a word. The model must follow the last turn, in both orders. Then send a system message and 13 turns with
+    line breaks, one of them in three parts. Markers at both ends of each text must raise the token count by their size.
+    A code word that the model does not repeat is tested again alone.
     """
     # A gateway that trims the history may count the prompt as it received it, so the count alone will not do.
     return await answered_delivery(trial)
@@ -194,13 +197,17 @@ async def history(trial: Trial) -> Outcome:
         lambda all_, at: at == len(all_) - 1 and all_[at].role == "assistant",
     ),
     Confirmation.ARRIVAL.among("turns"),
-    impact="Multi-agent code that hands over after an assistant turn fails, or gets that turn continued.",
+    impact="Multi-agent code that hands over after an assistant turn fails, or the model continues that turn instead "
+    "of answering.",
     remedy="End with a short user message.",
     fix="Accept an assistant message at the end, and answer it with a new one.",
     acceptable=ARRIVES,
 )
 async def assistant_last(trial: Trial) -> Outcome:
-    """Test its delivery. The token count shows whether it is left open as a prefill, or a user turn is added."""
+    """Check that the message reaches the model.
+
+    The token count shows whether it is treated as a prefill, or a user turn is added.
+    """
     if (outcome := await delivery(trial)).verdict is not Verdict.HONOURED:
         return outcome
     reply = await trial.treat(trial.unanswered(trial.use.add(trial.prompt(QUESTION))))
@@ -215,13 +222,13 @@ async def assistant_last(trial: Trial) -> Outcome:
     "responses.previous_response_id",
     "Does previous_response_id bring the earlier turn back?",
     setting("an earlier response named by its id", previous_id=NOTE),
-    impact="Each turn starts from nothing, and the model answers without the conversation.",
+    impact="The model answers each turn without the earlier conversation.",
     remedy="Send the whole history in the input.",
     fix="Put the earlier turns into the prompt, or refuse the field with 400.",
     perishable=True,
 )
 async def previous_response_id(trial: Trial) -> Outcome:
-    """Give a code word in one response, and test its delivery in the next."""
+    """Give a code word in one response, and check that it reaches the model in the next."""
 
     async def following(text: str) -> Prompt:
         earlier = await trial.control(trial.stored(trial.prompt(f"{text} {QUESTION}")))

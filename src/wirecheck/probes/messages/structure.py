@@ -64,13 +64,13 @@ _PARTS = (f"{FILLER} ", NOTE)
         ),
     },
     Confirmation.ARRIVAL.among("turns"),
-    impact="Many SDKs and frameworks send parts for plain text; those messages fail or arrive blank.",
+    impact="Messages in text parts fail or arrive empty. Many SDKs and frameworks send plain text that way.",
     remedy="Flatten text parts into a string before sending.",
     fix="Accept a list of text parts in every role, and put each part into the prompt.",
     acceptable=ARRIVES,
 )
 async def text_parts(trial: Trial) -> Outcome:
-    """Test the delivery of the second of two parts in each role, and of the first of two in a user message."""
+    """Check that the second of two parts reaches the model in each role, and the first in a user message."""
     return await delivery(trial)
 
 
@@ -88,7 +88,10 @@ async def text_parts(trial: Trial) -> Outcome:
     fix="Put the name into the prompt.",
 )
 async def name(trial: Trial) -> Outcome:
-    """Add a long name, and compare token counts; without counts, fingerprints."""
+    """Add a long name, and compare token counts.
+
+    If there are no real counts, compare the logprobs and the greedy text.
+    """
     return await _arrives(trial)
 
 
@@ -105,13 +108,16 @@ def _attached(what: str, media: Media) -> Use:
     "Does an inline image reach the model?",
     _attached("an image", IMAGES[0]),
     Confirmation.ARRIVAL.among("attachments"),
-    impact="Where the image is stripped, the model answers confidently about a picture that it never saw.",
+    impact="The request fails, or the image is dropped and the model answers about a picture that it never saw.",
     remedy="Use a model that accepts images, and make sure that the gateway passes them on.",
     fix="Pass the image on to the model, or refuse it with 400.",
 )
 async def image(trial: Trial) -> Outcome:
-    """Add a small PNG as a data URL, and compare token counts. A few tokens may be a placeholder: then red and blue
-    must give different fingerprints. Bytes after the end of the file must change nothing, as they would in its text."""
+    """Add a small PNG as a data URL, and compare token counts.
+
+    A few added tokens may be only a placeholder, so in that case a red and a blue image must give different replies.
+    Extra bytes after the end of the file must change nothing. If they do, the model gets the base64 as text.
+    """
     return await _arrives(trial, *IMAGES)
 
 
@@ -120,7 +126,7 @@ async def image(trial: Trial) -> Outcome:
     "Does inline audio reach the model?",
     _attached("audio", _SOUNDS[0]),
     Confirmation.ARRIVAL,
-    impact="Where the audio is stripped, the model answers as if nothing had been said.",
+    impact="The request fails, or the audio is dropped and the model answers without it.",
     remedy="Transcribe the audio first.",
     fix="Pass the audio on to the model, or refuse it with 400.",
 )
@@ -134,7 +140,7 @@ async def audio(trial: Trial) -> Outcome:
     "Does an inline PDF reach the model?",
     _attached("a file", _FILES[0]),
     Confirmation.ARRIVAL.among("attachments"),
-    impact="Where the file is stripped, the model answers about a document that it never read.",
+    impact="The request fails, or the file is dropped and the model answers about a document that it never read.",
     remedy="Extract the text yourself, and send that.",
     fix="Pass the file on to the model, or refuse it with 400.",
 )

@@ -162,7 +162,7 @@ _PARTS: dict[str, Experiment] = {
     "responses.open_spec",
     f"Does it follow the Open Responses specification of {VERSION}?",
     tuple(_PARTS),
-    impact="A client that is generated from that specification refuses the reply, or has its request refused.",
+    impact="A client that is generated from that specification rejects the reply, or the server refuses its request.",
     remedy="Read replies without validation, or with OpenAI's SDK.",
     fix="Follow the specification at openresponses.org. It requires some things that OpenAI does not send.",
     expected=OBSERVES,
@@ -170,6 +170,8 @@ _PARTS: dict[str, Experiment] = {
     likely=Spend(13, 500, 150),
 )
 async def open_spec(trial: Trial) -> Outcome:
-    """Hold a response, a call and a compaction to the specification's schemas, and each event of their streams too.
-    Test the delivery of a system message and of an assistant's, each with `type: message`, and send both phases."""
+    """Validate a response, a call, a compaction and each event of their streams against the specification's schemas.
+
+    Check that a system message and an assistant message reach the model, each with `type: message`. Send both phases.
+    """
     return await _PARTS[trial.part](trial)

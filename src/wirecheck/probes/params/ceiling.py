@@ -21,16 +21,18 @@ _MORE_PROMPT = 100
     "params.output_ceiling",
     "Does a larger limit give a longer reply?",
     ANY_REQUEST,
-    impact="Long answers, files and tool calls are cut at a length that no request asked for.",
+    impact="Long answers, files and tool calls are cut before the limit that the request set.",
     remedy="Ask for long output in parts, or have the operator raise the server's own limit.",
     fix="Write up to the limit, or refuse a limit that cannot be met with 400.",
     tier=Tier.DEEP,
     likely=Spend(2, 80, 5_700),
 )
 async def output_ceiling(trial: Trial) -> Outcome:
-    """Ask for more text than limits of 1,200 and 4,500 tokens allow. A reply that ends sooner has met a ceiling if
-    another, with another limit and a longer prompt, ends at the same length. Later modes of a whole run stop at 1,200
-    if the first has no ceiling."""
+    """Ask for more text than limits of 1,200 and 4,500 tokens allow.
+
+    If a reply ends before its limit, send a longer prompt with a different limit. If that reply ends at the same
+    length, the server has an output cap. In a whole run, later modes stop at 1,200 tokens if the first mode has no cap.
+    """
     return await trial.shared(_search)
 
 

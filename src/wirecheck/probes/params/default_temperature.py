@@ -18,14 +18,16 @@ _LEAST_WORDS = 8
 
 @probe(
     "params.default_temperature",
-    "Does a request without a temperature sample as 1 does?",
-    impact="An application that sends no temperature gets steadier or wilder replies than it got from the vendor.",
+    "Is the default temperature 1?",
+    impact="An application that sends no temperature gets replies that vary less, or more, than the vendor's.",
     remedy="Send the temperature in every request.",
-    fix="Take 1 as the default temperature.",
+    fix="Use 1 as the default temperature.",
 )
 async def default_temperature(trial: Trial) -> Outcome:
-    """With each of two seeds, the reply without a temperature must be the one at temperature 1. Where seeds do not
-    repeat, only a default that makes replies agree far more often can be seen."""
+    """With each of two seeds, the reply without a temperature must equal the reply at temperature 1.
+
+    If seeds do not reproduce replies, the test can detect only a default that makes replies vary far less.
+    """
     if trial.context.primary is not trial.mode.api:
         return skipped("needs_text")
     if not trial.calibration.takes_temperature:

@@ -14,7 +14,7 @@ from wirecheck.wire.prompt import Prompt
     "Is a field that does not exist refused?",
     form("a made-up field", "unknown_field"),
     Confirmation.ACCEPTANCE,
-    impact="A mistyped parameter is dropped in silence, so a 200 says nothing about what the server understood.",
+    impact="A mistyped parameter is silently dropped, so a 200 does not show that the server understood the request.",
     remedy="Do not take a 200 as proof that a field works.",
     fix="Refuse an unknown field with 400.",
     expected=REJECTED,
@@ -31,7 +31,7 @@ async def unknown_field(trial: Trial) -> Outcome:
     Confirmation.ACCEPTANCE,
     impact="Every request of an application that labels its end users fails.",
     remedy="Leave the field out.",
-    fix="Accept `user`. It needs no effect.",
+    fix="Accept `user`. It does not need to have an effect.",
     expected=ACCEPTED,
 )
 async def user_label(trial: Trial) -> Outcome:
@@ -44,7 +44,7 @@ async def user_label(trial: Trial) -> Outcome:
     "Is store: false accepted?",
     setting("the store field", store=False),
     Confirmation.ACCEPTANCE,
-    impact="Frameworks send it by default, and then every request fails.",
+    impact="Every request fails in frameworks that send this field by default.",
     remedy="Switch off the framework's store setting for this endpoint.",
     fix="Accept `store: false`.",
     expected=ACCEPTED,
@@ -93,16 +93,20 @@ _DEFAULTS: dict[str, Use | Case] = {
 
 @feature(
     "params.defaults",
-    "Are the defaults that SDKs spell out accepted?",
+    "Are the default values that SDKs send explicitly accepted?",
     _DEFAULTS,
     Confirmation.ACCEPTANCE,
-    impact="SDKs and frameworks send these unasked, so every request fails although the application uses none of them.",
+    impact="Every request can fail, because SDKs and frameworks send these fields even when the application does not "
+    "use them.",
     remedy="Strip the field that the result names.",
     fix="Accept a field that has its default value, and treat null as absent.",
     expected=ACCEPTED,
 )
 async def defaults(trial: Trial) -> Outcome:
-    """Send fields that change nothing, in one request; if that fails, each alone. Leave the limit out."""
+    """Send fields that change nothing, all in one request.
+
+    If that fails, send each alone. Also send a request without a token limit.
+    """
     trial.uses = {part: use for part, use in trial.uses.items() if isinstance(_DEFAULTS[part], Use)}
     return await acceptance(trial)
 
@@ -136,10 +140,10 @@ def _with_logprobs(prompt: Prompt) -> Prompt:
     },
     Confirmation.ACCEPTANCE,
     impact="A value that is valid at OpenAI fails here, although the parameter works in general.",
-    remedy="Keep a little inside the range.",
+    remedy="Use a value that is slightly inside the range.",
     fix="Accept the whole documented range.",
     expected=ACCEPTED,
 )
 async def edges(trial: Trial) -> Outcome:
-    """Send each edge value. One counts as refused only if an ordinary value of the same field is accepted."""
+    """Send each edge value. A value counts as refused only if an ordinary value of the same field is accepted."""
     return await acceptance(trial)

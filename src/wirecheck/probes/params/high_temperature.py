@@ -39,16 +39,18 @@ _Measure = Callable[[Trial, float, int], Awaitable[_Concentration]]
 
 @feature(
     "params.temperature_high",
-    "Is a temperature above 1 used as it is?",
+    "Is a temperature above 1 applied without clamping?",
     special_value("a temperature above 1", "temperature", 2, 1, lambda value: 1 < value <= 2),
     Confirmation.ANSWER,
     impact="A temperature between 1 and 2 gives less variety than was asked for.",
     remedy="Keep to the range 0 to 1, and get more variety from the prompt.",
-    fix="Use a temperature up to 2 as it is, or refuse it with 400.",
+    fix="Apply a temperature up to 2 without clamping it, or refuse it with 400.",
 )
 async def temperature_high(trial: Trial) -> Outcome:
-    """With one seed, a clamped 2 gives the very text that 1 gives. Without seeds, the sampled tokens must have lower
-    logprobs at 2 than at 1. Without either, --deep compares how far many short replies spread.
+    """With the same seed, a clamped temperature of 2 gives exactly the text that 1 gives.
+
+    Without seeds, the sampled tokens must have lower logprobs at 2 than at 1. Without seeds or logprobs, --deep
+    compares how much many short replies vary.
     """
     if not trial.calibration.takes_temperature:
         return inconclusive(

@@ -34,30 +34,32 @@ def overran(reply: Reply, limit: int) -> bool:
 
 @feature(
     "params.max_tokens",
-    "Does the token limit (max_tokens, max_output_tokens) bound the reply?",
+    "Does the token limit (max_tokens, max_output_tokens) limit the length of the reply?",
     _limit_named("a token limit", ""),
-    impact="An ignored limit means unbounded cost and time; a cut reply that says stop passes for a whole one.",
+    impact="If the limit is ignored, cost and time have no upper bound. If a cut reply is reported as finished, the "
+    "application uses an incomplete answer.",
     remedy="Send the limit field that works here.",
     fix="Stop at the limit, and say in the finish reason that the limit ended the reply.",
     rules=_RULES,
     tier=Tier.QUICK,
 )
 async def max_tokens(trial: Trial) -> Outcome:
-    """Ask for a long story with a limit of 16 tokens. The control, with a higher limit, must run longer."""
+    """Ask for a long story with a limit of 16 tokens. The control, with a higher limit, must give a longer reply."""
     return await _limit(trial)
 
 
 @feature(
     "params.max_completion_tokens",
-    "Does max_completion_tokens bound the reply?",
+    "Does max_completion_tokens limit the length of the reply?",
     _limit_named("max_completion_tokens", "max_completion_tokens"),
-    impact="Current SDKs and LangChain send this field, so their replies have no limit at all where it is ignored.",
+    impact="If this field is ignored, replies have no limit in current SDKs and LangChain, which send it instead of "
+    "max_tokens.",
     remedy="Send max_tokens.",
     fix="Obey `max_completion_tokens` as `max_tokens`, and finish with `length`.",
     rules=_RULES,
 )
 async def max_completion_tokens(trial: Trial) -> Outcome:
-    """Ask for a long story with a limit of 16 tokens. The control, with a higher limit, must run longer."""
+    """Ask for a long story with a limit of 16 tokens. The control, with a higher limit, must give a longer reply."""
     return await _limit(trial)
 
 
@@ -105,9 +107,9 @@ def _length(reply: Reply) -> int:
 
 @feature(
     "params.max_tokens_ceiling",
-    "Is a limit beyond the model's own refused?",
+    "Is a limit above the model's maximum refused?",
     _exactly(special_value("a limit of ten million tokens", "limit", _ABSURD, SHORT, lambda limit: limit >= _ABSURD)),
-    impact="Where it is capped in silence, a long reply ends earlier than the application planned for.",
+    impact="If the server silently lowers the limit, a long reply ends earlier than the application expects.",
     remedy="Check on every reply whether the limit ended it.",
     fix="Refuse a limit that cannot be met with 400.",
     expected=REJECTED,
@@ -126,7 +128,7 @@ async def max_tokens_ceiling(trial: Trial) -> Outcome:
     "params.limit_of_one",
     "Is a limit of one token answered, or refused with a 4xx?",
     _exactly(special_value("a limit of one token", "limit", 1, SHORT, lambda limit: limit == 1)),
-    impact="Health checks and classifiers ask for one token, and a 5xx makes them take the server for dead.",
+    impact="Health checks and classifiers ask for one token. If they get a 5xx, they treat the server as down.",
     remedy="Ask for at least 16 tokens.",
     fix="Answer with one token, or refuse the limit with 400.",
     expected=(Verdict.ACCEPTED, Verdict.REJECTED),

@@ -32,14 +32,14 @@ _ROOM_TO_REPEAT = 15
     "Do logprobs give a score for each token?",
     setting("logprobs", idle=False, logprobs=True),
     Confirmation.ARRIVAL.among("one message"),
-    impact="Confidence scores and classifiers built on logprobs get null or the wrong tokens, in silence.",
+    impact="Confidence scores and classifiers that use logprobs get null or the wrong tokens, with no error.",
     remedy="Estimate confidence from several samples, or use an endpoint that returns logprobs.",
     fix="Return a natural logarithm for each token of the answer, or refuse the field with 400.",
     rules=("params.logprobs_absent", "params.logprobs_wrong", "params.logprobs_of_reasoning"),
     measure=lambda reply: (len(reply.first.logprobs) >= len(reply.text.split()) - 1, len(set(scores(reply))) > 1),
 )
 async def logprobs(trial: Trial) -> Outcome:
-    """Ask for logprobs, and check that the entries spell out the reply."""
+    """Ask for logprobs, and check that their tokens join to the text of the reply."""
     reply = await trial.treat(trial.use.add(trial.baseline))
     entries, words = reply.first.logprobs, len(reply.text.split())
     if not entries:
@@ -66,7 +66,7 @@ def _alternatives(reply: Reply) -> int:
     "Does top_logprobs give that many alternatives?",
     setting("top_logprobs", idle=0, logprobs=True, top_logprobs=_TOP),
     Confirmation.ARRIVAL.among("one message"),
-    impact="A classifier that reads the runners-up finds none, or not as many as it asked for.",
+    impact="A classifier that reads the alternative tokens finds none, or not the number that it asked for.",
     remedy="Use only the chosen token's logprob.",
     fix="Return as many alternatives as were asked for, or refuse the field with 400.",
     rules=("params.top_logprobs_count",),
@@ -89,12 +89,15 @@ async def top_logprobs(trial: Trial) -> Outcome:
     "Does presence_penalty change how much the model repeats?",
     setting("presence_penalty", idle=0, presence_penalty=2),
     Confirmation.CONTRAST,
-    impact="A setting meant to bring in new topics does nothing.",
+    impact="The setting does not make the model bring in new topics.",
     remedy="Ask for variety in the prompt, or use the server's own repetition setting through extra_body.",
     fix="Pass the penalty on to the sampler, or refuse it with 400.",
 )
 async def presence_penalty(trial: Trial) -> Outcome:
-    """Compare greedy replies at -2 and at +2. It is ignored only if none of two stories and a repetition changes."""
+    """Compare greedy replies at penalties of -2 and +2, for two stories and one repetitive text.
+
+    The penalty counts as ignored only if none of them changes.
+    """
     return await _penalty(trial, "presence_penalty")
 
 
@@ -103,12 +106,15 @@ async def presence_penalty(trial: Trial) -> Outcome:
     "Does frequency_penalty change how much the model repeats?",
     setting("frequency_penalty", idle=0, frequency_penalty=2),
     Confirmation.CONTRAST,
-    impact="A setting meant to stop loops and repeated phrases does nothing.",
-    remedy="Bound the reply with a limit, or use the server's own repetition setting through extra_body.",
+    impact="The setting does not stop loops and repeated phrases.",
+    remedy="Set a token limit, or use the server's own repetition setting through extra_body.",
     fix="Pass the penalty on to the sampler, or refuse it with 400.",
 )
 async def frequency_penalty(trial: Trial) -> Outcome:
-    """Compare greedy replies at -2 and at +2. It is ignored only if none of two stories and a repetition changes."""
+    """Compare greedy replies at penalties of -2 and +2, for two stories and one repetitive text.
+
+    The penalty counts as ignored only if none of them changes.
+    """
     return await _penalty(trial, "frequency_penalty")
 
 
@@ -162,12 +168,12 @@ def _repetition(reply: Reply) -> float:
     "Does logit_bias force a token?",
     setting("logit_bias", idle={}, logit_bias={_TOKEN_IDS[0]: 100}),
     Confirmation.ANSWER,
-    impact="Classifiers that restrict the answer to a few tokens, and bans on words, do nothing.",
+    impact="An application cannot restrict the answer to a few tokens, as classifiers do, and cannot ban words.",
     remedy="Constrain the answer with a JSON schema enum instead.",
     fix="Pass the bias on to the sampler, or refuse it with 400.",
 )
 async def logit_bias(trial: Trial) -> Outcome:
-    """Give one token a bias of +100: the reply must be that token over and over, where the control is prose."""
+    """Give one token a bias of +100. The reply must repeat that token, and the control must be ordinary text."""
     plain, prose = await trial.control(trial.baseline), 0
     terse: set[str] = set()
     for token in _TOKEN_IDS:

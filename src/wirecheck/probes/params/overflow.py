@@ -23,24 +23,25 @@ _VERY_LONG = 8_000
 
 @feature(
     "params.context_overflow",
-    "Is a prompt beyond the context window refused?",
+    "Is a prompt that exceeds the context window refused?",
     Use(
         "a very long prompt",
         in_question(lambda asked: user(f"{padding(_VERY_LONG // 3)}. {asked.text}")),
         each_message(lambda each: replace(each, content=each.text[-100:]) if len(each.text) > _VERY_LONG else each),
     ),
-    impact="A prompt that is cut in silence loses its instructions or its documents, and the reply looks normal.",
+    impact="A prompt that is silently cut loses its instructions or its documents, and the reply still looks normal.",
     remedy="Count tokens before you send, and ask the operator for a larger window.",
-    fix="Refuse a prompt beyond the window with 400 and the code `context_length_exceeded`.",
+    fix="Refuse a prompt that exceeds the window with 400 and the code `context_length_exceeded`.",
     expected=REJECTED,
     rules=("params.prompt_cut",),
     tier=Tier.DEEP,
 )
 async def context_overflow(trial: Trial) -> Outcome:
-    """Triple the prompt, up to 270,000 tokens, until it is refused or its token count stops growing. The window is
-    measured in one mode, and each other mode gets the prompt that did not fit. For a contract's window, each mode also
-    gets the longest prompt that did, with a tool if the contract is about tools. Code words at the start and in the
-    middle check the count, and show which part a silent cut takes.
+    """Triple the size of the prompt, up to 270,000 tokens, until it is refused or its token count stops growing.
+
+    The window is measured in one mode. Each other mode gets the prompt that did not fit. If a contract requires a
+    window size, each mode also gets the longest prompt that fitted, with a tool if the contract uses tools. Code words
+    at the start and in the middle confirm the count, and show which part a silent cut removes.
     """
     context, tools = trial.context, await _tools(trial)
     measured_in = trial.mode if context.window else context.plainest(MODES[context.primary])

@@ -69,9 +69,11 @@ async def _needs_occasion(trial: Trial) -> None:
     acceptable=HONOURED,
 )
 async def reasoning_effort(trial: Trial) -> Outcome:
-    """Compare the thinking spent on one puzzle at low and high effort, in steps of 2, 6 and 12. A reply at high effort
-    is cut once it has outrun those at low. Further modes first try 4 samples at the same limit. A plain model at
-    OpenAI refuses the field."""
+    """Compare the amount of thinking on one puzzle at low and high effort, with 2, then 6, then 12 samples.
+
+    A reply at high effort is cut when it is longer than those at low effort. Later modes first try 4 samples at the
+    same limit. At OpenAI, a model without reasoning refuses the field.
+    """
     await trial.treat(trial.use.add(trial.short_baseline))
     high = trial.use.add(trial.prompt(_PUZZLE))
     if not trial.calibration.thinking:
@@ -126,7 +128,7 @@ async def _split_as_in_first_mode(trial: Trial, high: Prompt) -> Outcome | None:
     "params.efforts",
     "Which reasoning efforts are accepted?",
     {value: _effort(value) for value in ("minimal", "low", "medium", "high", "xhigh")},
-    impact="Every request with that effort fails. Models differ in which they know, at OpenAI too.",
+    impact="Every request with that effort fails. The supported efforts differ between models, at OpenAI too.",
     remedy="Use the nearest effort that is accepted.",
     fix="Accept each effort that the model has, and refuse the others with 400.",
     expected=OBSERVES,
@@ -154,7 +156,10 @@ _OFF = {"effort": _effort("none")} | _switches("off")
     rules=("params.thinking_not_off",),
 )
 async def thinking_off(trial: Trial) -> Outcome:
-    """Add each vendor's switch to a request on which the model thinks, twice. The answer must come at once."""
+    """Take a request on which the model thinks, add each vendor's switch, and send it twice.
+
+    The answer must come without thinking.
+    """
     await _needs_occasion(trial)
     for sample in range(2):
         reply = await trial.treat(trial.use.add(trial.short_baseline), sample)
@@ -169,14 +174,14 @@ async def thinking_off(trial: Trial) -> Outcome:
     "params.thinking_on",
     "Which switch turns thinking on?",
     _switches("on"),
-    impact="The application gets a quick answer where it asked for a considered one.",
+    impact="The application gets an answer without thinking, though it asked for thinking.",
     remedy="Use a switch that is honoured here, or a reasoning effort.",
     fix="Obey the switch, or refuse it with 400.",
     expected=OBSERVES,
     acceptable=(Verdict.HONOURED, Verdict.ACCEPTED),
 )
 async def thinking_on(trial: Trial) -> Outcome:
-    """Add each vendor's switch to a puzzle. Where the model thinks anyway, it need only be accepted."""
+    """Add each vendor's switch to a puzzle. If the model thinks anyway, the switch only has to be accepted."""
     await _needs_occasion(trial)
     plain = trial.prompt(_PUZZLE, trial.calibration.short, exact_limit=True)
     # A model that thinks only when it is asked to may then refuse a temperature.

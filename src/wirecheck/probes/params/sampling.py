@@ -19,12 +19,16 @@ SEEDED = setting("a seed", seed=77)
     "Is temperature 0 greedy, and does a high one vary?",
     special_value("a temperature below 1", "temperature", 0, None, lambda value: 0 <= value < 1),
     Confirmation.CONTRAST,
-    impact="Extraction and tests that count on steady output get random text, or creative work gets one answer.",
-    remedy="If only 0 is lost, send 0.01. Otherwise ask the operator to set the temperature.",
+    impact="Extraction and tests that need stable output get random text, or creative tasks always get the same "
+    "answer.",
+    remedy="If only temperature 0 is ignored, send 0.01. Otherwise ask the operator to set the temperature.",
     fix="Pass every temperature on to the sampler, 0 included.",
 )
 async def temperature(trial: Trial) -> Outcome:
-    """Sample one prompt at 0 and at 1, in steps of 4, 8 and 14, until the replies at 0 agree beyond chance."""
+    """Sample one prompt at temperatures 0 and 1, with 4, then 8, then 14 samples.
+
+    Stop when the replies at 0 agree more than chance explains.
+    """
     found = await narrowing(trial)
     if not found.never_varies:
         return found.outcome("temperature 0")
@@ -56,7 +60,7 @@ async def _out_of_range(trial: Trial) -> Outcome:
         "above": special_value("temperature 5", "temperature", 5, 1, lambda value: value > 2),
     },
     Confirmation.ACCEPTANCE,
-    impact="A mistaken value goes unnoticed, and what the server makes of it is undefined.",
+    impact="An invalid value is not noticed, and its effect on the reply is undefined.",
     remedy="Check the range in your own code.",
     fix="Refuse a temperature outside 0 to 2 with 400.",
     expected=REJECTED,
@@ -71,7 +75,7 @@ async def temperature_range(trial: Trial) -> Outcome:
     "Does a small top_p narrow the choice of tokens?",
     setting("top_p", idle=1, top_p=0.01),
     Confirmation.CONTRAST,
-    impact="Replies are more scattered than the application was tuned for.",
+    impact="Replies vary more than the application expects.",
     remedy="Lower the temperature instead.",
     fix="Pass `top_p` on to the sampler, or refuse it with 400.",
 )
@@ -86,11 +90,11 @@ async def top_p(trial: Trial) -> Outcome:
     "params.temperature_with_top_p",
     "May temperature and top_p be given together?",
     Use(
-        "temperature beside top_p",
+        "temperature with top_p",
         lambda prompt: prompt.but(temperature=1, top_p=0.01),
         lambda prompt: prompt.but(temperature=None) if prompt.top_p is not None else prompt,
     ),
-    impact="Many applications and frameworks send both by default, and then every request fails.",
+    impact="Every request fails in the many applications and frameworks that send both by default.",
     remedy="Send only one of the two.",
     fix="Accept the two together.",
     expected=ACCEPTED,
@@ -109,15 +113,16 @@ async def temperature_with_top_p(trial: Trial) -> Outcome:
     "Does the same seed give the same reply?",
     SEEDED,
     Confirmation.CONTRAST,
-    impact="Evaluations and bug reports that count on a seed cannot be reproduced.",
-    remedy="Use temperature 0 where you need repeats, and store the replies that you must reproduce.",
+    impact="Evaluations and bug reports that rely on a seed cannot be reproduced.",
+    remedy="Use temperature 0 where you need reproducible replies, and store the replies that you must reproduce.",
     fix="Seed the sampler with every `seed`, 0 included, or refuse the field with 400.",
 )
 async def seed(trial: Trial) -> Outcome:
-    """At temperature 1, replies with one seed must agree where those with different seeds do not.
+    """At temperature 1, replies with the same seed must agree, and replies with different seeds must not.
 
-    They go one at a time if batching matters, and are compared by their common opening. Where they repeat exactly,
-    those with seed 0 must do so too. Each has a limit of its own, so that no cache can answer it.
+    Requests are sent one at a time if batching affects them, and replies are compared by their common start. If replies
+    repeat exactly, those with seed 0 must also repeat. Each request has a different token limit, so that no cache can
+    answer it.
     """
     found = await narrowing(trial, by_seed=True)
     needs_variety(found)
@@ -132,14 +137,16 @@ async def seed(trial: Trial) -> Outcome:
     "params.n",
     "Does n give that many choices?",
     setting("several choices", idle=1, n=2),
-    impact="Voting and best-of-n code reads choices that are not there, or votes among copies.",
+    impact="Voting and best-of-n code reads choices that do not exist, or votes among identical copies.",
     remedy="Send several requests.",
     fix="Return `n` choices, each sampled by itself and numbered from 0, or refuse the field with 400.",
     rules=("params.choice_count",),
 )
 async def n(trial: Trial) -> Outcome:
-    """Ask for three choices at temperature 1, or for two if a server refuses that many. It must not give fewer in
-    silence, and where single replies vary, the choices must not be copies."""
+    """Ask for three choices at temperature 1, or for two if a server refuses that many.
+
+    The server must not silently give fewer. If separate replies vary, the choices must not be copies.
+    """
     prompt = sampled(trial).but(n=3)
     asked = 2 if (await trial.ask(prompt)).failure else 3
     trial.evidence.clear()

@@ -44,7 +44,8 @@ def _stops(what: str, stop: str | tuple[str, ...], is_it: Callable[[object], boo
 async def stop(trial: Trial) -> Outcome:
     """Take two words from the middle of the model's own greedy reply, and send them as the stop string.
 
-    It goes in a list, as a bare string, and as the last and the first of four. From a terse model it takes letters.
+    Send it in a list, as a bare string, and as the last and the first of four strings. If the model's replies are very
+    short, use letters instead of words.
     """
     last = await _stop(trial, trial.use.add)
     if trial.part != "several" or last.verdict is not Verdict.HONOURED:

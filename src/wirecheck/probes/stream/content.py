@@ -40,9 +40,9 @@ def choices_in(reply: Reply) -> list[dict[str, Any]]:
 @probe(
     "stream.basic",
     "Does a streamed request give a whole stream of text?",
-    impact="A streaming client shows nothing, or takes a stream that broke off for a whole answer.",
+    impact="A streaming client shows nothing, or treats an interrupted stream as a complete answer.",
     remedy="Do not stream, or treat a stream without a finish reason as failed, as wirecheck's library does.",
-    fix="Answer `stream: true` with events of JSON, up to one with a finish reason.",
+    fix="Answer `stream: true` with JSON events, ending with one that has a finish reason.",
     acceptable=ARRIVES,
     opens=True,
     rules=("stream.cut_short", "stream.not_streamed", "stream.data_not_json", "errors.stream_failed"),
@@ -50,7 +50,7 @@ def choices_in(reply: Reply) -> list[dict[str, Any]]:
     phase=Phase.FIRST,
 )
 async def basic(trial: Trial) -> Outcome:
-    """Stream a short story. It must come as events that can be read, hold text, reach a finish reason and close."""
+    """Stream a short story. The stream must have valid events, contain text, reach a finish reason and close."""
     reply = await trial.shared(a_stream.fixture)
     if not reply.text and (whole := await trial.control(story(trial))).text:
         return broken("empty_reply", reply, whole)
@@ -61,7 +61,7 @@ async def basic(trial: Trial) -> Outcome:
     "stream.done",
     "Does the stream end with data: [DONE]?",
     impact="Clients that wait for the marker report a good stream as cut, or hang.",
-    remedy="End on the finish reason and the end of the body.",
+    remedy="Detect the end from the finish reason and the end of the body.",
     fix="End each stream with one `data: [DONE]`.",
     rules=("stream.done_missing", "stream.done_repeated", "stream.after_done"),
     tier=Tier.QUICK,
@@ -81,7 +81,8 @@ async def done(trial: Trial) -> Outcome:
 @probe(
     "stream.finish_reason",
     "Does the finish reason come once?",
-    impact="It is the only sign that a reply is whole; with none or two, clients throw or keep the wrong one.",
+    impact="Clients raise an exception or keep the wrong finish reason when there is none, or more than one. It is "
+    "the only sign that a reply is complete.",
     remedy="Keep the first finish reason.",
     fix="Send one of OpenAI's finish reasons, once, after the last delta.",
     acceptable=ARRIVES,
@@ -119,8 +120,8 @@ def _finish_reason_in(reply: Reply) -> Outcome:
 @probe(
     "stream.include_usage",
     "Does include_usage add one last chunk with usage?",
-    impact="Streamed calls are missing from cost tracking, or are counted many times over.",
-    remedy="Keep the last usage that a stream holds, wherever it comes; estimate where there is none.",
+    impact="Streamed calls are missing from cost tracking, or are counted several times.",
+    remedy="Keep the last usage in the stream, whichever chunk has it. If there is none, estimate it.",
     fix="Under `include_usage`, send one last chunk with `choices: []` and `usage`.",
     acceptable=ARRIVES,
     rules=("usage.not_streamed", "usage.repeated", "usage.beside_choices", "usage.early"),
@@ -149,7 +150,7 @@ async def include_usage(trial: Trial) -> Outcome:
     "Do characters that span tokens arrive whole?",
     impact="Emoji and Chinese text turn into replacement characters, or vanish, only when streamed.",
     remedy="Do not stream such text.",
-    fix="Hold bytes back until a character is whole.",
+    fix="Buffer the bytes of a character until it is complete.",
     rules=("stream.text_garbled",),
     needs=(a_stream,),
 )
@@ -197,7 +198,7 @@ def _narrow(text: str) -> str:
 async def parity(trial: Trial) -> Outcome:
     """Compare greedy text and finish reason, for a story and for several lines.
 
-    A difference counts only if each side repeats itself.
+    A difference counts only if each mode reproduces its own reply.
     """
     trial, outcome = trial.in_mode(trial.mode.unstreamed), None
     for call in (story(trial), trial.call(trial.prompt(to_copy(LINES), LINES_TOKENS)))[bool(trial.count_spread) :]:
@@ -227,7 +228,8 @@ async def _parity(trial: Trial, call: Call) -> Outcome | None:
 @probe(
     "stream.early_error",
     "Is a bad streamed request refused before the stream starts?",
-    impact="An error sent after a 200 is not retried or raised like one, and some clients see only an empty stream.",
+    impact="SDKs do not retry or raise an error that comes after a 200 as they do for an error status. Some clients "
+    "see only an empty stream.",
     remedy="Treat a stream with no finish reason as failed.",
     fix="Validate the request before the headers are sent, and refuse it with a 4xx.",
     expected=REJECTED,

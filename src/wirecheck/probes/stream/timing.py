@@ -54,18 +54,20 @@ def _shown_share(reply: Reply) -> float:
 
 @probe(
     "stream.buffering",
-    "Does text arrive while it is being written?",
-    impact="Users look at nothing until the whole reply is ready, and idle time-outs fire, though curl shows it live.",
-    remedy="Send `Accept-Encoding: identity`, and allow for the whole reply in your read time-out.",
+    "Does text arrive while it is being generated?",
+    impact="Users see nothing until the whole reply is ready, and idle timeouts can fire. A test with curl may still "
+    "show a live stream.",
+    remedy="Send `Accept-Encoding: identity`, and set a read timeout that is long enough for the whole reply.",
     fix="Send each event at once. In a proxy, neither compress nor buffer text/event-stream (in nginx: gzip, "
     "proxy_buffering).",
     rules=("stream.held_back",),
     perishable=True,
 )
 async def buffering(trial: Trial) -> Outcome:
-    """Compare the time over which text arrives with the time that writing it takes, accepting gzip as SDKs do.
+    """Compare how long the text takes to arrive with how long it takes to generate.
 
-    The time for writing is that of a long reply less that of a one-token reply. Buffering must show three times.
+    The request accepts gzip, as SDKs do. The generation time is the time of a long reply minus that of a one-token
+    reply. Buffering must be seen three times.
     """
     first = await trial.needs(a_stream)
     if _spread(first) >= max(_BEYOND_JITTER, _LIVE * _text_arrivals(first)[-1] * _shown_share(first)):
@@ -109,10 +111,10 @@ def _live(reply: Reply) -> Outcome:
 
 @probe(
     "stream.cadence",
-    "How is the stream paced and cut?",
-    impact="Code that expects text in every chunk, or choices[0] in every chunk, trips on the others.",
+    "How is the stream timed and split into chunks?",
+    impact="Code that expects text or choices[0] in every chunk fails on chunks without them.",
     remedy="Guard against empty choices and empty deltas.",
-    fix="Send text as it is written.",
+    fix="Send text as it is generated.",
     expected=OBSERVES,
     perishable=True,
 )
@@ -135,7 +137,7 @@ async def cadence(trial: Trial) -> Outcome:
 @probe(
     "stream.closes",
     "Does the body end promptly after the last event?",
-    impact="A client that reads to the end of the body hangs until its time-out, after a whole reply.",
+    impact="A client that reads to the end of the body hangs until its timeout, though the reply is complete.",
     remedy="Stop reading at [DONE] or the finish reason, and close the response.",
     fix="End the response right after the last event.",
     rules=("stream.not_closed",),

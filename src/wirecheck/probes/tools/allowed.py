@@ -23,9 +23,12 @@ from wirecheck.wire.prompt import Tool
 _FOR_WEATHER, _FOR_PRICE = INVITATIONS[0][0], INVITATIONS[1][0]
 _FOR_ROOM = "Book a room at the Ritz."
 _ALLOWED = THREE_TOOLS[1:]
-_IMPACT = "The model calls a tool that the application has ruled out for this step, or cannot call one that it allows."
+_IMPACT = (
+    "The model does not follow the list of allowed tools. It may call an excluded tool, skip an allowed tool, or "
+    "ignore the mode."
+)
 _REMEDY = "Offer only the tools that may be called."
-_FIX = "Confine the calls to the tools that are listed, or refuse `allowed_tools` with 400."
+_FIX = "Restrict the calls to the tools that are listed, or refuse `allowed_tools` with 400."
 
 
 def _ruling_out_weather(mode: str) -> Use:
@@ -42,7 +45,7 @@ async def _unconfined(trial: Trial, reply: Reply) -> Reply:
 
 @feature(
     "tools.choice_allowed",
-    'Does allowed_tools in the mode "auto" confine the model to the tools that it lists?',
+    'Does allowed_tools in the mode "auto" restrict the model to the tools that it lists?',
     _ruling_out_weather("auto"),
     impact=_IMPACT,
     remedy=_REMEDY,
@@ -51,8 +54,10 @@ async def _unconfined(trial: Trial, reply: Reply) -> Reply:
     rules=("tools.called_unasked",),
 )
 async def choice_allowed(trial: Trial) -> Outcome:
-    """Offer three tools, ask about the weather, and allow only the other two. The model must stay free to call the
-    last of them, or to write."""
+    """Offer three tools, ask about the weather, and allow only the other two.
+
+    The model must still be able to call the last allowed tool, or to answer in text.
+    """
     reply = await trial.treat(trial.use.add(trial.prompt(_FOR_WEATHER, CALL_TOKENS)))
     if WEATHER.name in _names(reply):
         return ignored("forbidden_tool_called", reply, name=WEATHER.name)

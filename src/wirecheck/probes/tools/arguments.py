@@ -74,17 +74,17 @@ def _misfits(reply: Reply) -> list[str]:
         each_tool(lambda tool: replace(tool, strict=False)),
     ),
     Confirmation.ANSWER,
-    impact="Tools run with values outside their enum, with fields missing, or with fields that they do not know.",
+    impact="Tools run with values outside their enum, with missing fields, or with unknown fields.",
     remedy="Validate arguments with wirecheck's library before the tool runs.",
     fix="Constrain the arguments to the schema, or refuse `strict` with 400.",
     needs=(a_call,),
     rules=("tools.strict_violated",),
 )
 async def strict(trial: Trial) -> Outcome:
-    """Tempt the model to leave an enum and to add a field, and validate its arguments locally.
+    """Ask the model for a value outside an enum and for an extra field, and validate its arguments locally.
 
-    The control must give in: the same tool without strict or, where the server enforces every schema, one that
-    only describes the enum.
+    The control must give invalid arguments. It is the same tool without strict. If the server enforces every schema, it
+    is a tool that only describes the enum.
     """
     held: list[Reply] = []
     gave_in: list[Reply] = []
@@ -115,7 +115,7 @@ async def strict(trial: Trial) -> Outcome:
     rules=("tools.arguments_empty",),
 )
 async def no_arguments(trial: Trial) -> Outcome:
-    """Invite, or force, a call of a tool that has no parameters."""
+    """Ask for a call, or force one, of a tool that has no parameters."""
     # The request of `tools.text` is enough for a pass.
     shared = await replace(trial, evidence={}).ask(BEFORE_CALL.prompt(trial))
     if not shared.failure and has_whole_calls(shared) and shared.calls[0].parsed == {}:
@@ -146,9 +146,9 @@ async def no_arguments(trial: Trial) -> Outcome:
     needs=(a_call,),
 )
 async def escaping(trial: Trial) -> Outcome:
-    """Have the model copy an awkward text into an argument, and compare what arrives.
+    """Ask the model to copy a text with special characters into an argument, and compare what arrives.
 
-    If it cannot, an enum forces a milder one.
+    If it cannot, an enum forces a simpler text.
     """
     copied = simple_tool("save_note", "Save a note", "text")
     forced = Tool("save_note", "Save a note", object_of(text={"type": "string", "enum": [_MILD]}), strict=True)

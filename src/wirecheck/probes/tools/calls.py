@@ -46,7 +46,7 @@ def _calls_in(answer: Answer) -> int:
     "tools.call",
     "Does the model's tool call come back as a call?",
     INVITED,
-    impact="No agent works without this: a name, an id, and arguments that are JSON in a string.",
+    impact="Agents cannot run tools. They need each call to have a name, an id, and arguments as a JSON string.",
     remedy="If only one mode fails, use another. Otherwise describe the tools in the prompt, and parse the reply "
     "yourself.",
     fix="Put the tools into the prompt, and parse the model's calls. Give each an id, a name and its arguments as "
@@ -58,8 +58,10 @@ def _calls_in(answer: Answer) -> int:
     tier=Tier.QUICK,
 )
 async def call(trial: Trial) -> Outcome:
-    """Offer one tool with a prompt that invites it; if the model does not call, force it. A streamed call must equal
-    the unstreamed one."""
+    """Offer one tool, with a prompt that asks for it.
+
+    If the model does not call it, force the call. A streamed call must equal the unstreamed one.
+    """
     reply = (await trial.shared(a_call.fixture)).reply
     if "parsed_arguments" in reply.answer.forms:
         return altered("arguments_parsed", reply)
@@ -68,15 +70,15 @@ async def call(trial: Trial) -> Outcome:
 
 @feature(
     "tools.parallel",
-    "Can one turn hold several calls?",
+    "Can one turn have several calls?",
     replace(INVITED, what="several calls in one turn", shows=lambda answer: _calls_in(answer) > 1),
     impact="Calls after the first are lost, or cannot be told apart when their results go back.",
-    remedy="Expect one call a turn, or send `parallel_tool_calls: false`.",
-    fix="Return every call of a turn, each with an id and an index of its own.",
+    remedy="Expect one call per turn, or send `parallel_tool_calls: false`.",
+    fix="Return every call of a turn, each with a unique id and index.",
     rules=("tools.id_repeated", "tools.index_reused"),
 )
 async def parallel(trial: Trial) -> Outcome:
-    """Ask for two things at once, in up to four wordings, and check that each call has an id of its own."""
+    """Ask for two things at once, in up to four wordings, and check that each call has a unique id."""
     reply, earlier = (await trial.shared(two_calls.fixture)).reply, (await trial.needs(a_call)).reply
     if any(each.id == earlier.calls[0].id for each in reply.calls):
         return altered("call_id_recurs", reply, earlier, call_id=earlier.calls[0].id)
@@ -109,7 +111,7 @@ async def _as_unstreamed(trial: Trial, reply: Reply) -> Outcome:
 
 @feature(
     "tools.parallel_false",
-    "Does parallel_tool_calls: false keep it to one call?",
+    "Does parallel_tool_calls: false limit the reply to one call?",
     after(
         INVITED.add, special_value("parallel_tool_calls: false", "parallel_calls", False, None, lambda many: not many)
     ),
@@ -151,7 +153,8 @@ def _without_idle_tools(prompt: Prompt) -> Prompt:
         _without_idle_tools,
         lambda answer: not _calls_in(answer),
     ),
-    impact="Code that tests for the key, or for None, takes a text reply for a tool turn; OpenAI refuses [] sent back.",
+    impact="Code that tests for the key, or for None, treats a text reply as a tool call. OpenAI refuses an empty "
+    "list that is sent back to it.",
     remedy="Test `if message.tool_calls:`, and strip an empty list before the message goes into the history.",
     fix="Leave `tool_calls` out of a reply without calls.",
     runs_on=Api.CHAT,
@@ -159,7 +162,7 @@ def _without_idle_tools(prompt: Prompt) -> Prompt:
     needs=(a_call,),
 )
 async def not_called(trial: Trial) -> Outcome:
-    """Offer a tool with a prompt that does not suit it, and look at the message."""
+    """Offer a tool with a prompt that does not need it, and look at the message."""
     # The request of `tools.text` comes first, unless it fails for its own reasons.
     shared = await replace(trial, evidence={}).ask(WITH_TOOLS.prompt(trial))
     prompts = [trial.use.add(trial.prompt(ask)) for ask in SMALL_TALK]
@@ -176,13 +179,14 @@ _UNREADABLE = {"anthropic.field_needed"}
 
 @feature(
     "tools.truncated",
-    "Does a call that is cut by the limit say so?",
+    "Does the reply report that the token limit cut a call?",
     replace(
         INVITED,
         what="a call that the limit cuts",
         shows=lambda answer: _calls_in(answer) and answer.candidates[0].finish is Finish.LIMIT,
     ),
-    impact="Half a call is passed off as whole: its arguments fail to parse, or the tool runs on part of them.",
+    impact="An incomplete call is reported as complete. Its arguments fail to parse, or the tool runs with only part "
+    "of them.",
     remedy="Validate arguments before the tool runs, and give tool turns a generous limit.",
     fix="Say in the finish reason that the limit ended the call.",
     rules=("tools.truncation_hidden",),

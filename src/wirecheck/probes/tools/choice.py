@@ -42,7 +42,7 @@ async def _needs_calls_to_arrive(trial: Trial) -> None:
     'Does tool_choice "required" force a call?',
     after(OFFERED.add, choosing("required")),
     Confirmation.ANSWER,
-    impact="An agent step that must end in a call gets prose, and reads tool_calls[0] of nothing.",
+    impact="An agent step that must end in a call gets text, and reading tool_calls[0] fails.",
     remedy="Tell the model to call a tool, and check the reply.",
     fix="Constrain the output to a call, or refuse `tool_choice` with 400.",
     rules=("tools.forced_not_called",),
@@ -64,7 +64,7 @@ async def choice_required(trial: Trial) -> Outcome:
     "Does tool_choice force the function that it names?",
     setting("a tool forced by name", tools=THREE_TOOLS, forced_tool=PRICE.name),
     Confirmation.ANSWER,
-    impact="Extraction by a forced function, as LangChain and Instructor do it, gets prose or another tool's call.",
+    impact="Extraction with a forced function, as in LangChain and Instructor, gets text or a call of another tool.",
     remedy="Offer only that tool, tell the model to call it, and check the reply.",
     fix="Constrain the output to a call of the named function, or refuse `tool_choice` with 400.",
     rules=("tools.forced_not_called",),
@@ -113,12 +113,12 @@ def not_forced(reply: Reply) -> Outcome:
     Confirmation.ANSWER,
     impact="The step that should give the final answer calls a tool again, or shows the user call markup.",
     remedy="Leave the tools out of that request.",
-    fix="Keep the model from calling a tool.",
+    fix="Prevent the model from calling a tool.",
     needs=(a_call,),
     rules=("tools.called_unasked", "tools.call_as_text"),
 )
 async def choice_none(trial: Trial) -> Outcome:
-    """Add it to a request that is known to give a call. Call markup in the text counts against it."""
+    """Add it to a request that is known to give a call. The reply must have no call, and no call markup in its text."""
     known = await trial.needs(a_call)
     if known.forced:
         return skipped("needs_unforced_call")

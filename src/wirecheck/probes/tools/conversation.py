@@ -27,13 +27,15 @@ _FEWEST_WORDS = 6
     so_many_rounds("three or more tool rounds", _ROUNDS),
     impact="An agent works in a short test, and fails or mixes up its results a few steps into a real task.",
     remedy="Give each call an id of your own, and send back only its name and arguments.",
-    fix="Accept your own replies when they are sent back, and give each call a new id.",
+    fix="Accept the server's own replies when they are sent back, and give each call a new id.",
     rules=("tools.id_recurs", "tools.history_lost"),
     needs=(working(round_trip),),
 )
 async def conversation(trial: Trial) -> Outcome:
-    """Send each reply back whole with its results, and force or invite the next call. Ids must be unique across the
-    rounds, and the token count must grow with each."""
+    """Send each reply back whole with its results, and force or ask for the next call.
+
+    Ids must be unique across the rounds, and the token count must grow with each round.
+    """
     replies = [(await trial.needs(a_call)).reply]
     async for reply in each_round(trial, replies[0], _ROUNDS - 1):
         if lost := await round_lost(trial, reply, replies[-1], len(replies)):
@@ -81,8 +83,11 @@ _BARE = each_message(lambda message: replace(message, vendor={}) if message.call
     expected=(Verdict.HONOURED, Verdict.ACCEPTED),
 )
 async def reasoning_sent_back(trial: Trial) -> Outcome:
-    """Send the model's call back with all that came with it. Compare the token count with one word in the place of the
-    reasoning. A signature, or reasoning that is encrypted, need only be accepted."""
+    """Send the model's call back with everything that came with it.
+
+    Compare the token count with that of a control that has one word in place of the reasoning. A signature or encrypted
+    reasoning only has to be accepted.
+    """
     reply = (await trial.needs(a_call)).reply
     if not (reply.to_send_back.turn.vendor or trial.calibration.thinking) and trial.context.narrowed:
         # Some models think only when they are given an effort.

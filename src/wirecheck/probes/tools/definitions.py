@@ -33,20 +33,20 @@ _TEXT = {"type": "string"}
 
 @feature(
     "tools.many",
-    "Is the last of twelve tools still there?",
+    "Does the last of twelve tools reach the model?",
     Use(
         f"more than {_FEW} tools",
         lambda prompt: prompt.but(tools=(*_OTHERS, *OFFERED.add(prompt).tools)),
         lambda prompt: prompt.but(tools=prompt.tools[:_FEW]),
     ),
     Confirmation.ARRIVAL.among("tools"),
-    impact="Agents with many tools, as from MCP servers, fail or lose some of them.",
+    impact="Agents with many tools, for example from MCP servers, fail or lose some of the tools.",
     remedy="Offer only the tools that each step needs.",
     fix="Accept up to 128 tools, and put each into the prompt.",
     needs=(a_call,),
 )
 async def many(trial: Trial) -> Outcome:
-    """Offer twelve tools, with a prompt that suits the last. If no call comes, compare token counts."""
+    """Offer twelve tools, with a prompt that asks for the last one. If no call comes, compare token counts."""
     known = await trial.needs(a_call)
     prompt, last = trial.use.add(known.prompt), known.prompt.tools[0].name
     reply = await trial.treat(prompt, control=known.prompt)
@@ -92,13 +92,13 @@ def _in_last_tool(change: Callable[[Tool], Tool]) -> Edit:
         ),
     },
     Confirmation.ARRIVAL.among("tools"),
-    impact="The model chooses tools and fills in arguments from their names alone, and does so worse.",
+    impact="The model chooses tools and fills in arguments from their names alone, so it makes more mistakes.",
     remedy="Repeat what the descriptions say in the system message.",
     fix="Put the descriptions of tools and of their parameters into the prompt.",
     needs=(accepts_tools,),
 )
 async def descriptions(trial: Trial) -> Outcome:
-    """Pad each description, and compare token counts, provided that offering a tool moves them."""
+    """Make each description longer, and compare token counts. This works only if offering a tool changes the count."""
     outcome = await counted_delivery(trial, trial.use.add(await trial.cheap(SMALL_TALK[0])))
     if outcome.verdict is Verdict.IGNORED:
         padded = outcome.deciding[0]

@@ -51,8 +51,11 @@ _UNKNOWN = _keyword("x-note", "a note of several words")
     likely=Spend(17, 640, 60),
 )
 async def keywords_arrive(trial: Trial) -> Outcome:
-    """Compare input counts with the keyword and without. Some servers, OpenAI's among them, show the model a digest
-    of a schema. So a keyword counts as lost only where one that nobody knows does arrive."""
+    """Compare input counts with and without the keyword.
+
+    Some servers, including OpenAI's, show the model only a summary of a schema. So a keyword counts as lost only if an
+    unknown keyword does arrive.
+    """
     base = await trial.cheap(SMALL_TALK[0])
     reply = await trial.treat(trial.use.add(base))
     added, plain = await gain(trial, reply, trial.use.remove(reply.prompt))

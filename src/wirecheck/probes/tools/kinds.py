@@ -151,7 +151,7 @@ async def _called(trial: Trial, kind: ToolKind) -> Outcome:
 
 @feature(
     "tools.custom",
-    "Does a custom tool's call come back as one, with its text whole?",
+    "Does a custom tool's call come back as a custom call, with its whole text?",
     _offered_as("custom", KINDS["custom"]),
     impact="A tool that takes free text, such as Codex's apply_patch, is never run, or gets a damaged text.",
     remedy="Offer a function with one string parameter instead.",
@@ -159,14 +159,15 @@ async def _called(trial: Trial, kind: ToolKind) -> Outcome:
     needs=(a_call,),
 )
 async def custom(trial: Trial) -> Outcome:
-    """Dictate indented lines for a custom tool, and force the call if the model does not make it. If the white space
-    differs, the output count shows whether the model wrote it so."""
+    """Ask the model to copy indented lines into a custom tool's input, and force the call if the model does not make
+    it. If the white space differs, the output count shows whether the model wrote it that way.
+    """
     return await _called(trial, KINDS["custom"])
 
 
 @feature(
     "tools.kinds",
-    "Is each kind of tool that a client runs called as that kind, and does its result reach the model?",
+    "Is each kind of client-side tool called with the right type, and does its result reach the model?",
     {name: _offered_as(name, kind) for name, kind in KINDS.items()},
     impact="An agent's shell, editor or grouped tools are never run, or the model does not learn what they did.",
     remedy="Offer the same tool as a plain function.",
@@ -176,9 +177,11 @@ async def custom(trial: Trial) -> Outcome:
     likely=Spend(26, 2_700, 600),
 )
 async def kinds(trial: Trial) -> Outcome:
-    """Offer one tool of the kind, dictate its input, and test the delivery of its result, and of a custom call's
-    own input. Nothing is run, and no hosted tool is offered. Computer use and Anthropic's memory tool are not
-    tested."""
+    """Offer one tool of each kind, and tell the model what input to give it.
+
+    Check that its result reaches the model, and also the input of an earlier custom call. Nothing is run, and no hosted
+    tool is offered. Computer use and Anthropic's memory tool are not tested.
+    """
     kind = KINDS[trial.part]
     if trial.part == "custom":
         called = await trial.needs(working(custom))
@@ -216,7 +219,7 @@ async def _input_lost(trial: Trial, asked: Prompt, call: ToolCall) -> Outcome | 
 
 @feature(
     "tools.grammar",
-    "Does a custom tool's input keep to its grammar?",
+    "Does a custom tool's input match its grammar?",
     _offered_as("choice", replace(KINDS["custom"], what="a custom tool's grammar")),
     impact="The tool gets text that its parser cannot read.",
     remedy="Parse the input before the tool runs, and send errors back as its result.",
@@ -226,7 +229,10 @@ async def _input_lost(trial: Trial, asked: Prompt, call: ToolCall) -> Outcome | 
     likely=Spend(4, 170, 40),
 )
 async def grammar(trial: Trial) -> Outcome:
-    """Dictate a text that the grammar does not allow. The control, which only describes the grammar, must give in."""
+    """Ask for an input that the grammar does not allow.
+
+    The control only describes the grammar, and must give the invalid input.
+    """
     kind = KINDS["custom"]
     for text in _TEMPTATIONS:
         prompt = trial.use.add(trial.prompt(task_for(kind, text), CALL_TOKENS))

@@ -27,18 +27,21 @@ _ONE_MORE_ROUND = 200
     "tools.long_conversation",
     "Does a conversation of twenty tool rounds work, built from the server's own replies?",
     so_many_rounds("twenty or more tool rounds", ROUNDS),
-    impact="An agent fails in the middle of a long task, or forgets its orders, its task or what its tools did.",
-    remedy="Sum the history up yourself, before the round that the result names.",
+    impact="An agent fails in the middle of a long task, or forgets its instructions, its task or what its tools did.",
+    remedy="Summarise the history yourself, before the round that the result names.",
     fix="Accept a history of any length that fits the window, and put all of it into the prompt.",
     needs=(working(round_trip),),
     tier=Tier.DEEP,
     likely=Spend(33, 14_500, 400),
 )
 async def long_conversation(trial: Trial) -> Outcome:
-    """Go on as in tools.conversation. The input count must grow with each round, and a forced call must come. Then mark
-    the system message, `instructions`, the task, each call's arguments and each result, and ask for code words in
-    some. The model also lists a word from each result, which shows their order. If something is lost, halving finds the
-    first round at which that happens. A failure that a plain prompt of the same size has too belongs to the window."""
+    """Continue as in tools.conversation.
+
+    The input count must grow with each round, and a forced call must come. Then add markers to the system message,
+    `instructions`, the task, each call's arguments and each result, and ask for code words from some of them. The model
+    also lists a word from each result, which shows their order. If something is lost, a binary search finds the first
+    round at which that happens. If a plain prompt of the same size also fails, the cause is the context window.
+    """
     replies = [(await trial.needs(a_call)).reply]
     try:
         outcome = await _held(trial, replies)

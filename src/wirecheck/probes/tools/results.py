@@ -31,8 +31,8 @@ _DID_IT_FAIL = f"{INVITATIONS[0][0]} Then say only whether the tool failed or wo
         with_round(_SPELLED_OUT),
         each_message(lambda each: replace(each, content=FILLER) if each.content == _SPELLED_OUT else each),
     ),
-    impact="The model sees another text than the tool gave. It edits a file by lines that are not there, or gets a "
-    "long number rounded.",
+    impact="The model gets a different text than the tool returned. It may edit a file using lines that do not exist, "
+    "or see a long number rounded.",
     remedy="Put a word before the JSON, so that it cannot be parsed.",
     fix="Treat a result as text.",
     needs=(working(round_trip),),
@@ -40,8 +40,10 @@ _DID_IT_FAIL = f"{INVITATIONS[0][0]} Then say only whether the tool failed or wo
     likely=Spend(10, 590, 70),
 )
 async def result_json(trial: Trial) -> Outcome:
-    """Send one value in two spellings. The longer must add as many input tokens as it does after a word, where no
-    server takes it for JSON."""
+    """Send one JSON value in a short and a long form.
+
+    The long form must add as many input tokens as it does after a leading word, where no server parses it as JSON.
+    """
     in_call_format, base = await trial.needs(working_form), await trial.cheap(INVITATIONS[0][0])
 
     def giving(result: str) -> Prompt:
@@ -61,17 +63,19 @@ async def result_json(trial: Trial) -> Outcome:
     "tools.result_error",
     "Does is_error reach the model?",
     after(with_round(_STATUS), form("a result marked is_error", ERROR_FORM)),
-    impact="The model takes a failed tool's output for a success, and goes on from it.",
+    impact="The model treats the output of a failed tool as a success, and continues from it.",
     remedy="Say in the result's text that the tool failed.",
-    fix="Show the model that the tool failed, as by a word before the result.",
+    fix="Show the model that the tool failed, for example with a word before the result.",
     acceptable=(),
     needs=(working(round_trip),),
     tier=Tier.DEEP,
     likely=Spend(8, 390, 80),
 )
 async def result_error(trial: Trial) -> Outcome:
-    """Ask whether the tool failed. The mark must change the input count or the answer. It counts as lost only with a
-    model whose answer changes when the result's text says so."""
+    """Ask whether the tool failed. is_error must change the input count or the answer.
+
+    It counts as lost only with a model whose answer changes when the result's text says so.
+    """
     marked = (await trial.needs(working_form))(trial.use.add(trial.prompt(_DID_IT_FAIL)))
     plain = trial.use.remove(marked)
     reply = await trial.treat(marked)

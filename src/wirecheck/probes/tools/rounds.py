@@ -110,7 +110,7 @@ async def _second_turn(trial: Trial, base: Prompt | None = None) -> Prompt:
     fix="Accept the call and its result, and put both into the prompt.",
 )
 async def round_trip(trial: Trial) -> Outcome:
-    """Send the model's own call back with a result, and test the result's delivery."""
+    """Send the model's own call back with a result, and check that the result reaches the model."""
     prompt = (await trial.shared(working_form.fixture))(_ROUND.add(trial.prompt(_ASK)))
     content = (await own_turn(trial)).content
     if (as_it_came := _calling_turns(lambda turn: replace(turn, content=content))(prompt)) != prompt:
@@ -165,19 +165,20 @@ def _without_arguments(turn: Message) -> Message:
             Confirmation.ARRIVAL.among("joined parts"),
         ),
         "arguments": Case(
-            Use("the arguments of an earlier call", with_round(FILLER, city=NOTE), _calling_turns(_without_arguments)),
+            Use("the input of an earlier call", with_round(FILLER, city=NOTE), _calling_turns(_without_arguments)),
             _arguments,
             Confirmation.ARRIVAL.among("tools"),
         ),
     },
     Confirmation.ARRIVAL.among("tools"),
-    impact="An agent forgets what its earlier tools returned, or fails once the history holds several results.",
+    impact="An agent forgets what its earlier tools returned, or fails once the history has several results.",
     remedy="Repeat earlier results in the latest message.",
     fix="Put the result of every call into the prompt.",
 )
 async def several_rounds(trial: Trial) -> Outcome:
-    """Test the delivery of the first of two rounds, of each of two results, of one in text parts, and of the
-    arguments of an earlier call."""
+    """Check that these reach the model: the first of two rounds, each of two results, a result in text parts, and the
+    arguments of an earlier call.
+    """
     return await _result(trial)
 
 
@@ -219,7 +220,7 @@ def _results_changed(old: str, new: str) -> Edit:
 
 @feature(
     "tools.empty_assistant",
-    "May the turns of a tool round be empty, or hold what SDKs put there?",
+    "May the turns of a tool round be empty, or have the values that SDKs put there?",
     {
         **{
             name: _once(form(f"calls sent back with {name} content", each, instead_of=_CONTENT_FORMS.values()))
@@ -238,15 +239,18 @@ def _results_changed(old: str, new: str) -> Edit:
         "empty_result": _once(Use("an empty result", _results_changed(FILLER, ""), _results_changed("", FILLER))),
     },
     Confirmation.ACCEPTANCE,
-    impact="SDKs send null, an empty string or nothing there; where that form is refused, every second turn fails.",
+    impact="If this form is refused, the request after each tool call fails. SDKs send null, an empty string or no "
+    "content there.",
     remedy="Send the form that this server accepts.",
-    fix="Accept null, empty and absent content beside tool calls.",
+    fix="Accept null, empty and absent content in a message with tool calls.",
     expected=ACCEPTED,
     needs=(working_form,),
 )
 async def empty_assistant(trial: Trial) -> Outcome:
-    """Send a second turn with content null, empty and absent; with text, with an SDK's null fields, and with an empty
-    result."""
+    """Send the second turn with null, empty and absent content.
+
+    Also send it with text, with an SDK's null fields, and with an empty result.
+    """
     in_call_format = await trial.needs(working_form)
     return await acceptance(trial, in_call_format(with_round(FILLER)(await trial.cheap(_ASK))))
 

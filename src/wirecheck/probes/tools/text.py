@@ -64,14 +64,17 @@ _RARE = {
     "brace": _Context("text that starts and ends with {", WITH_TOOLS, "{a} is a set, and so is {"),
     "backtick": _Context("text that ends in backticks", WITH_TOOLS, "So ``` is a fence, and this is not: ``"),
 }
-_IMPACT = "The user sees an agent's words with a part missing, and the model gets them back so in its history."
+_IMPACT = "The user sees an agent's text with a part missing, and the same incomplete text goes into the history."
 _REMEDY = "Use the mode in which the text is whole."
-_FIX = "Pass on what the parser has held back, once it is no marker, a call starts, or the reply ends."
+_FIX = (
+    "Send the text that the parser has buffered as soon as it cannot be a call marker, a call starts, or the reply "
+    "ends."
+)
 
 
 @feature(
     "tools.text",
-    "Does text arrive whole where tools are offered, and before a call?",
+    "Does text arrive whole when tools are offered, and before a call?",
     {name: context.use for name, context in _USUAL.items()},
     impact=_IMPACT,
     remedy=_REMEDY,
@@ -79,8 +82,11 @@ _FIX = "Pass on what the parser has held back, once it is no marker, a call star
     needs=(a_call,),
 )
 async def text(trial: Trial) -> Outcome:
-    """Dictate a text that is full of the starts of call markers. If it does not come whole, the server is at fault
-    only where streamed and unstreamed replies differ each time, or where the count shows that more was written."""
+    """Ask the model to copy a text with many strings that look like the start of a call marker.
+
+    If the text is incomplete, the server is at fault only if streamed and unstreamed replies differ each time, or if
+    the token count shows that the model wrote more.
+    """
     return await _whole(trial, _USUAL[trial.part])
 
 
@@ -96,7 +102,10 @@ async def text(trial: Trial) -> Outcome:
     likely=Spend(7, 440, 110),
 )
 async def text_elsewhere(trial: Trial) -> Outcome:
-    """As tools.text, in the rarer places. Many models write nothing after a call, which leaves that part undecided."""
+    """As for tools.text, in less common positions.
+
+    Many models write nothing after a call, so that part is often undecided.
+    """
     context = _RARE[trial.part]
     if context.dictation is _AFTER_RESULT:
         await trial.needs(working(round_trip))

@@ -37,7 +37,7 @@ async def text(client: ClientTrial) -> Outcome:
     if "text" in had or not had:
         client.trial.cite({first.position: False})
         return failure_of(first)
-    return not_testing(await _copied(client), ["text beside tools, of which the recording and this run have none"])
+    return not_testing(await _copied(client), ["text in a reply to a request with tools, since no reply had any"])
 
 
 async def _writes_beside_tools(client: ClientTrial) -> bool:

@@ -122,13 +122,13 @@ STEPS = {
     "calls": Step(calling.judged, "each call must come with its name and arguments", lambda talk, _: talk.functions, 1),
     "results": Step(
         _results,
-        "the server must take tool calls and results in this client's format",
+        "the server must accept tool calls and results in this client's format",
         lambda talk, _: talk.functions and talk.returns_results,
         5,
     ),
     "kinds": Step(
         kinds.each_works,
-        "each kind of tool must be called as that kind, and its result must reach the model",
+        "each kind of tool must be called with the right type, and its result must reach the model",
         lambda talk, _: kinds.kinds_in(talk),
         4,
     ),
