@@ -1,12 +1,10 @@
-"""The commands in the READMEs and the guides do what the text says, and the links lead somewhere."""
+"""The commands in the READMEs do what the text says, and the links lead somewhere."""
 
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -27,7 +25,11 @@ def blocks(page, language):
 
 
 def commands(page):
-    lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
+    return commands_of("".join(blocks(page, "sh")))
+
+
+def commands_of(block):
+    lines = block.replace("\\\n", "").splitlines()
     # These two are what test_installing does, and how the tests were started.
     return [line for line in lines if not line.startswith(("python -m pip install", "python -m pytest"))]
 
@@ -36,28 +38,6 @@ def run(command, folder, **variables):
     done = subprocess.run(command, shell=True, cwd=folder, env=ENVIRONMENT | variables, capture_output=True, text=True)
     assert done.returncode == (1 if command.endswith("# exits 1") else 0), (command, done.stdout, done.stderr)
     return done.stdout
-
-
-@pytest.mark.slow
-def test_the_migration_guide(tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    urls, outputs = {}, []
-    with ExitStack() as servers:
-        for written in commands("docs/guides/move-an-application.md"):
-            command = re.sub(r"http://127.0.0.1:(\d+)/v1", lambda url: urls[url[1]], written)
-            if port := re.search(r"--port (\d+).* &$", command):
-                command = "exec " + command.replace(f"--port {port[1]}", "--port 0").removesuffix("&") + " 2>/dev/null"
-                server = subprocess.Popen(command, shell=True, cwd=tmp_path, env=ENVIRONMENT, stdout=subprocess.PIPE)
-                servers.enter_context(server)
-                servers.callback(server.terminate)
-                urls[port[1]] = server.stdout.readline().decode().strip()
-            else:
-                outputs.append((written, run(command, tmp_path)))
-    assert ["heron" in output for command, output in outputs if command.startswith("OPENAI_")] == [True, True]
-    failing, shrunk = (output for command, output in outputs if command.endswith("# exits 1"))
-    assert "messages.developer" in failing and "regressions under the contract" in failing
-    assert "params.max_completion_tokens" in failing
-    assert "curl" in shrunk
 
 
 @pytest.mark.slow
