@@ -256,9 +256,9 @@ CLIENTS = {
         "The official Python SDK with its stream and parse helpers, on Chat Completions.", PythonSdk, ("openai",)
     ),
     "langchain": Client("LangChain's ChatOpenAI, with tools and structured output.", PythonSdk, ("langchain-openai",)),
-    "openai-agents": Client("The OpenAI Agents SDK as it comes, on Responses.", PythonSdk, ("openai-agents",)),
+    "openai-agents": Client("The OpenAI Agents SDK with its defaults, on Responses.", PythonSdk, ("openai-agents",)),
     "openai-agents-chat": Client("The OpenAI Agents SDK, set to Chat Completions.", PythonSdk, ("openai-agents",)),
-    "pydantic-ai": Client("Pydantic AI as it comes, on Responses.", PythonSdk, ("pydantic-ai-slim",)),
+    "pydantic-ai": Client("Pydantic AI with its defaults, on Responses.", PythonSdk, ("pydantic-ai-slim",)),
     "pydantic-ai-chat": Client("Pydantic AI, set to Chat Completions.", PythonSdk, ("pydantic-ai-slim",)),
     "openai-node": Client("The official Node SDK with its stream helpers, on Chat Completions.", NodeSdk, ("openai",)),
     "vercel-ai": Client(

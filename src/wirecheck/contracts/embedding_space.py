@@ -15,7 +15,7 @@ SPACE_NOT_COMPARED = NotTested(
 )
 SPACE_DIFFERS = NotTested(
     what="search in your stored index, which the new vectors do not fit",
-    how="make the stored vectors again, and run the application",
+    how="compute the stored vectors again, and run the application",
 )
 
 

@@ -136,6 +136,8 @@ class Judgement:
     """The ids of the contract's other rows, which the run did not select."""
     is_default: bool = False
     """The user chose no contract."""
+    is_selection: bool = False
+    """The user chose no contract, and selected probes that the default one lacks."""
     not_tested: tuple[NotTested, ...] = ()
     """What the contract leaves out, what its probes could not test on this server, and what passed undecided."""
     has_regressed: bool = False

@@ -44,7 +44,9 @@ def judge(run: Run, contract: Contract | None = None) -> Judgement:
     Without one it is `basic`, and what `--only` asks for outside that is held to what the API's vendor does.
     """
     if contract is None:
-        return replace(_judge(_default_for(run), Evidence(run)), is_default=True)
+        default = _default_for(run)
+        is_selection = default.name != default_contract().name
+        return replace(_judge(default, Evidence(run)), is_default=True, is_selection=is_selection)
     return _judge(contract, evidence_for(contract, run))
 
 
@@ -67,7 +69,7 @@ def _judge(contract: Contract, evidence: Evidence) -> Judgement:
     stale, modes = tuple(_stale(contract.waivers, seen)), tuple(name for name in MODES if name in decided)
     judged = {each.listed_as for each in seen if each.judged}
     left_out = tuple(dict.fromkeys(each.listed_as for each in seen if each.subjects and each.listed_as not in judged))
-    not_tested = (*contract.not_tested, *not_tested_in(seen, options))
+    not_tested = (*contract.not_tested, *not_tested_in(seen, options, run))
     if dimensions_used(rows, evidence):
         not_tested += (SPACE_NOT_COMPARED,)
     return Judgement(
@@ -115,13 +117,13 @@ def _default_for(run: Run) -> Contract:
 
     if not selects_any(rows, run.only):
         expected = (*_as_expected(run), *expected_rules(options, run.absent))
-        return Contract("expected", f"The selected probes come out as they do on {_vendors(run)}.", expected)
+        return Contract("expected", f"The selected probes must give the same results as on {_vendors(run)}.", expected)
     outside = replace(options, only=tuple(glob for glob in run.only if not selects_any(rows, (glob,))))
     others = [row for row in _as_expected(run) if outside.only and is_selected(row, outside)]
     others += expected_rules(outside, run.absent)
     if not others:
         return basic
-    description = f"{basic.description} The other selected probes come out as they do on {_vendors(run)}."
+    description = f"{basic.description} The other selected probes must give the same results as on {_vendors(run)}."
     return Contract(
         f"{basic.name} and expected", description, tuple({row.id: row for row in (*rows, *others)}.values())
     )
@@ -247,8 +249,10 @@ def _worst(judged: dict[Subject, JudgedRow]) -> JudgedRow:
     modes = dict.fromkeys(subject.mode for subject in alike if "@" in subject.id)
     parts = dict.fromkeys(subject.part for subject in alike if subject.part)
     some_parts = len(parts) < len({subject.part for subject in judged})
-    places = [", ".join(names) for names in (parts if some_parts else (), modes) if names]
-    return replace(lead, summary=f"{' in '.join(places)}: {lead.summary}") if places else lead
+    place = ", ".join(parts) if some_parts else ""
+    if modes:
+        place = f"{place} in {', '.join(modes)}".strip()
+    return replace(lead, summary=f"{place}: {lead.summary}") if place else lead
 
 
 def _stale(waivers: Sequence[Waiver], seen: Sequence[Seen]) -> Iterator[StaleWaiver]:

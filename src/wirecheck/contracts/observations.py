@@ -161,10 +161,12 @@ def _rule(row: Row, terms: RuleRow, evidence: Evidence) -> JudgedRow:
         return JudgedRow(row.id, state, "present", finding.summary, accepts, finding=finding)
     if row.in_profile_alone and not any(evidence.replies[at].reading.ok for at in within):
         # The steps say why.
-        return JudgedRow(row.id, RowState.UNCHECKED, "unseen", "no request of the client's was answered", accepts)
+        return JudgedRow(row.id, RowState.UNCHECKED, "unseen", "none of the client's requests was answered", accepts)
     if unseen := [] if row.in_profile_alone else evidence.unseen(row.id, row.preconditions, within):
-        hint = f"{unseen[0].probe} asks for one" if row.checks else "no probe asks for one in its modes"
-        summary = f"no exchange of the run could have shown it; {hint}"
+        hint = (
+            f"{unseen[0].probe} asks for such a reply" if row.checks else "no probe asks for such a reply in its modes"
+        )
+        summary = f"the run had no reply in which this rule could find a fault; {hint}"
         return JudgedRow(row.id, RowState.UNDECIDED, "unseen", summary, accepts)
     state = RowState.PASSED if "absent" in accepts else RowState.FAILED
     return JudgedRow(row.id, state, "absent", "not found", accepts)
@@ -201,8 +203,8 @@ def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence, *
     only_helper = f"; this breaks only the stream helper of {client}" if row.id in breaking_only_helper(client) else ""
     state, note = {
         Impact.BREAKS: (RowState.FAILED, only_helper),
-        Impact.UNKNOWN: (RowState.UNDECIDED, f"; whether {client} survives this has not been tried"),
-        Impact.SURVIVED: (RowState.PASSED, f"; {client} survives this"),
+        Impact.UNKNOWN: (RowState.UNDECIDED, f"; it is not known whether this breaks {client}"),
+        Impact.SURVIVED: (RowState.PASSED, f"; this does not break {client}"),
     }[Impact.BREAKS if is_reported and effect is Impact.UNKNOWN else effect]
     shown = replace(
         worst, cause=finding.cause, exchanges=tuple(at for e, each in found if e is effect for at in each.exchanges)
@@ -313,5 +315,5 @@ def _rule_rate(row: Row, limit: float, within: set[int], evidence: Evidence) -> 
     state = _state_of(seen, limit)
     outcome = "unseen" if state is RowState.UNDECIDED else "present" if hits else "absent"
     shown = replace(finding, exchanges=tuple(sorted(hits))) if finding and hits else None
-    summary = rate_in_words(seen, limit, "replies broke it")
+    summary = rate_in_words(seen, limit, "replies broke the rule")
     return JudgedRow(row.id, state, outcome, summary, row.accepts, finding=shown, rate=seen)

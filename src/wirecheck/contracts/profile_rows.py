@@ -248,4 +248,4 @@ def rule_row(client: str, *, may_lack_helper: bool = False) -> Iterator[str]:
     if may_lack_helper:
         yield "    helper_only: warn  # Write fail if the application uses this SDK's stream helper."
     yield "    within: profile"
-    yield f"    why: a reply must have nothing on which {client} raises, or which it hands on damaged"
+    yield f"    why: {client} must read each reply without an exception, and without damage"

@@ -34,7 +34,7 @@ LARGEST_FIRST_SAMPLE = 4_000
 """Enough to show one in a thousand."""
 _FEWEST_IN_A_MODE = 20
 """So that the clean replies of one mode cannot pass another that fails one request in five."""
-_UNUSABLE = "first replies could not be used"
+_UNUSABLE = "requests failed on the first try"
 _WHEN_NONE_IS_ALLOWED = 0.05
 _LIMIT = 32
 _LIKELY_REQUEST = Spend(1, 30, 10)
@@ -108,7 +108,7 @@ def rate_probe(limit: float, modes: Sequence[str], waived: float = 0.0) -> Probe
     return wire_probe(
         FAILURE_RATE,
         sample,
-        "How often does a valid request get a first reply that an application cannot use?",
+        "How often does a valid request get an unusable reply on the first try?",
         likely=_LIKELY_REQUEST.times(size),
         runs_on=next((MODES[name] for name in reversed(modes) if name in MODES), None),
         phase=Phase.LAST,

@@ -21,7 +21,7 @@ _HOW_TO_FILL_IN = """\
 # Put in your own reason, a link to the bug report, and the last day on which it applies, such as 2030-01-31."""
 _HEADINGS = {
     RowState.FAILED: "These failed.",
-    RowState.UNDECIDED: "These could not be decided, often for a fault above. Each still fails if it is shown to.",
+    RowState.UNDECIDED: "These are undecided, often because of a fault above. A proven fault in one still fails.",
 }
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from wirecheck.report.entries import Category, category_of, listed
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Result, Run, worst_of
+from wirecheck.wire.text import counted
 
 HEADING = "Where the APIs disagree"
 
@@ -31,16 +32,18 @@ class ApiTable:
 
     @property
     def tally(self) -> str:
-        return f"Of these, {self.failures}. A dash was not decided there, or cannot be expressed."
+        has_dash = any(cell == ApiCell() for row in self.rows for cell in row.cells)
+        dash = " A dash means that there is no verdict in that API." if has_dash else ""
+        return f"{self.failures}{dash}"
 
     @property
     def failures(self) -> str:
         failing = Counter(
             api for row in self.rows for api, cell in zip(self.apis, row.cells, strict=True) if cell.category.is_problem
         )
-        return listed(
-            [f"{number} {'fails' if number == 1 else 'fail'} in {api}" for api, number in failing.most_common()]
-        )
+        verb = "works" if len(self.rows) == 1 else "work"
+        places = listed([f"{number} in {api}" for api, number in failing.most_common()])
+        return f"{counted(len(self.rows), 'feature')} {verb} in one API and not in another. Faults: {places or 'none'}."
 
 
 def api_table(run: Run) -> ApiTable | None:

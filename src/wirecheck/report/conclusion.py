@@ -20,10 +20,16 @@ from wirecheck.wire.text import counted
 from wirecheck.wire.vocabulary import layer_rank
 
 _HEADLINES = {
-    State.HOLDS: ('The contract "{}" holds{}.', "good"),
-    State.FAILS: ('The contract "{}" does not hold.', "bad"),
-    State.UNDECIDED: ('Could not tell whether the contract "{}" holds.', "unsure"),
+    State.HOLDS: 'The contract "{name}" holds{limits}.',
+    State.FAILS: 'The contract "{name}" does not hold.',
+    State.UNDECIDED: 'Could not tell whether the contract "{name}" holds.',
 }
+_HEADLINES_OF_SELECTION = {
+    State.HOLDS: "The selected probes pass{limits}.",
+    State.FAILS: "Not all of the selected probes pass.",
+    State.UNDECIDED: "Could not tell whether the selected probes pass.",
+}
+_STATE_TONES = {State.HOLDS: "good", State.FAILS: "bad", State.UNDECIDED: "unsure"}
 _TONES = {RowState.FAILED: "bad", RowState.UNDECIDED: "unsure", RowState.WARNED: "warn", RowState.PASSED: "good"}
 _LISTED = 3
 _OPEN = (RowState.FAILED, RowState.UNDECIDED, RowState.WARNED)
@@ -32,12 +38,17 @@ _OPEN = (RowState.FAILED, RowState.UNDECIDED, RowState.WARNED)
 class Omission(NamedTuple):
     """The things that were not tested, and that one way would test."""
 
-    what: str
+    names: tuple[str, ...]
     how: str
 
     @property
     def words(self) -> str:
-        return f"{self.what}. To test that, {self.how.removesuffix('.')}."
+        what = ("; " if any(", " in name for name in self.names) else ", ").join(self.names)
+        return f"{what}. To test that, {self.how.removesuffix('.')}."
+
+    def shortened(self, most: int) -> "Omission":
+        rest = len(self.names) - most
+        return self._replace(names=(*self.names[:most], f"and {rest:,} more")) if rest > 1 else self
 
 
 class Trace(NamedTuple):
@@ -102,7 +113,7 @@ class ConclusionRow:
 
     @property
     def state(self) -> str:
-        return self.judged.state.value
+        return _state_word(self.judged.state)
 
     @property
     def tone(self) -> str:
@@ -185,7 +196,7 @@ class Conclusion:
         """Every entry once, with what the contract cares about first."""
         if not self.breaking:
             return self.other_sections
-        first = Section("contract", "Against the contract", "Its rows fail or warn for these.", self.breaking)
+        first = Section("contract", "Against the contract", "These faults make its rows fail or warn.", self.breaking)
         return [first, *self.other_sections]
 
     @property
@@ -232,34 +243,46 @@ class Conclusion:
 
 def _summed_up(listed: ListedRow) -> JudgedRow:
     ids_by_state = grouped(listed.found, lambda row: row.state)
-    said = [f"{rows[0].state}: {', '.join(row.id for row in rows)}" for rows in ids_by_state]
+    said = [f"{_state_word(rows[0].state)}: {', '.join(row.id for row in rows)}" for rows in ids_by_state]
     passed = f"{len(listed.judged) - len(listed.found)} of {counted(len(listed.judged), 'rule')} passed"
     return JudgedRow(listed.id, listed.state, "absent", "; ".join([passed, *said]))
 
 
 def by_way_to_test(not_tested: Iterable[NotTested]) -> list[Omission]:
-    gaps = []
-    for alike in grouped(not_tested, lambda each: each.how):
-        names = dict.fromkeys(each.what for each in alike)
-        gaps.append(Omission(("; " if any(", " in name for name in names) else ", ").join(names), alike[0].how))
-    return gaps
+    return [
+        Omission(tuple(dict.fromkeys(each.what for each in alike)), alike[0].how)
+        for alike in grouped(not_tested, lambda each: each.how)
+    ]
 
 
 def conclusion_of(judgement: Judgement, digest: Digest) -> Conclusion:
-    headline, tone = _HEADLINES[judgement.state]
-    limits = " in what was tested" if judgement.not_tested or digest.run.not_sent else ""
-    if warned := sum(row.state is RowState.WARNED for row in judgement.listed):
-        limits += f", with {counted(warned, 'warning')}"
-    headline = headline.format(judgement.contract, limits)
+    headline = _headline(judgement, digest)
+    tone = "bad" if judgement.has_regressed else _STATE_TONES[judgement.state]
     entries = ((row, _entry_of(row, digest)) for row in judgement.rows)
     shown = sorted((ConclusionRow(row, entry, entry and digest.head_of(entry)) for row, entry in entries), key=_order)
-    notices = [f"This run cannot show that it holds: {judgement.caveat}."] if judgement.caveat else []
+    notices = [f"This run cannot give a pass: {judgement.caveat}."] if judgement.caveat else []
     notices += [f"The waiver of {stale.waiver.id} {stale.problem}." for stale in judgement.stale_waivers]
     tally = _tally(judgement) + _coverage(judgement, digest)
+    if judgement.is_default and not judgement.is_selection and not digest.run.soak:
+        tally = f"This default contract needs only plain text. {tally}"
     found = _found(judgement, digest)
     beyond = "" if found else _beyond(shown, digest)
     description, gaps = judgement.description.strip(), by_way_to_test(judgement.not_tested)
     return Conclusion(found, headline, tone, description, tally, beyond, shown, notices, gaps, judgement, digest)
+
+
+def _headline(judgement: Judgement, digest: Digest) -> str:
+    limits = " in what was tested" if judgement.not_tested or digest.run.not_sent else ""
+    if warned := sum(row.state is RowState.WARNED for row in judgement.listed):
+        limits += f", with {counted(warned, 'warning')}"
+    if judgement.has_regressed:
+        limits += ", but the run is worse than its baseline"
+    headlines = _HEADLINES_OF_SELECTION if judgement.is_selection else _HEADLINES
+    return headlines[judgement.state].format(name=judgement.contract, limits=limits)
+
+
+def _state_word(state: RowState) -> str:
+    return "not tested" if state is RowState.UNCHECKED else state.value
 
 
 def _tally(judgement: Judgement) -> str:
@@ -275,7 +298,7 @@ def _tally(judgement: Judgement) -> str:
 
 def _states(rows: list[ListedRow]) -> str:
     counts = Counter(row.state for row in rows)
-    return ", ".join(f"{counts[state]} {state}" for state in RowState if counts[state])
+    return ", ".join(f"{counts[state]} {_state_word(state)}" for state in RowState if counts[state])
 
 
 def _order(row: ConclusionRow) -> tuple[int, ...]:
@@ -310,8 +333,10 @@ def _entry_of(row: JudgedRow, digest: Digest) -> ReportEntry | None:
 
 
 def _coverage(judgement: Judgement, digest: Digest) -> str:
-    covered, others = judgement.modes, [name for name in digest.modes if name not in judgement.modes]
-    return f" It covers {listed(covered)}{f', not {listed(others)}' if others else ''}." if covered else ""
+    if not judgement.modes:
+        return ""
+    others = listed([name for name in digest.modes if name not in judgement.modes], "or")
+    return f" It covers {listed(judgement.modes)}{f', but not {others}' if others else ''}."
 
 
 def _beyond(rows: list[ConclusionRow], digest: Digest) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from wirecheck.contracts.names import PROFILE
 from wirecheck.engine.harm import Harm, harm_of
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED
@@ -20,27 +19,31 @@ from wirecheck.report.not_sent import not_sent_words
 from wirecheck.report.timeline import duration
 from wirecheck.wire.budget import how_to_go_on
 from wirecheck.wire.grouping import grouped
-from wirecheck.wire.jsontext import as_dict, to_json_text
+from wirecheck.wire.jsontext import as_dict, as_str, to_json_text
 from wirecheck.wire.left_behind import left_behind_words
 from wirecheck.wire.modes import DIALECTS, MODES
 from wirecheck.wire.price import money
 from wirecheck.wire.reading import Api
 from wirecheck.wire.run import Result, Run, RunRate, Stop, single_checks
-from wirecheck.wire.text import counted
+from wirecheck.wire.text import counted, one_line
 from wirecheck.wire.vocabulary import Verdict, layer_rank
 
 _IDS_NAMED = 6
+_LONGEST_ERROR = 120
 _API_TITLES = {str(api): dialect.title for api, dialect in DIALECTS.items()}
 
 SEVERE = "severe"
 _HEADINGS = {
-    SEVERE: ("Loses data or breaks a client", "Where the status is 200, no SDK will tell you."),
+    SEVERE: ("Loses data or breaks a client", "With status 200, your SDK reports no error."),
     "features": ("Refused or changed", "A feature is refused, has no effect, or works in another way."),
     "minor": ("Minor differences", "Counts, labels, the form of errors, and headers."),
-    Category.MODEL_LIMIT: ("Limits of the model", "Clearly refused, as by some of the vendor's own models."),
-    Category.UNDECIDED: ("Inconclusive", "The experiment could not decide."),
-    Category.NOTE: ("Notes", "Legal, but worth knowing."),
-    Category.OBSERVED: ("Observed", "Measured, with no source on what the API's vendor does."),
+    Category.MODEL_LIMIT: (
+        "Limits of the model",
+        "The model refuses these clearly, as some of the vendor's models do.",
+    ),
+    Category.UNDECIDED: ("Inconclusive", "The probe could not decide."),
+    Category.NOTE: ("Notes", "Allowed by the API, but worth knowing."),
+    Category.OBSERVED: ("Observed", "Measured but not judged: no source says what the API's vendor does."),
     Category.MATCHES: ("As expected", "What the API's vendor does, or what your own request expects."),
     Category.SKIPPED: ("Skipped", "Not run."),
 }
@@ -145,22 +148,17 @@ class Digest:
         if self.run.soak or self.run.not_tested:
             return ""
         if not self.run.results:
-            return f"No probe was run: the rules read {counted(len(self.run.exchanges), 'exchange')}."
-        if any(result.layer == PROFILE and result.verdict.decided for result in self.run.results):
-            return "The run tested what its contract needs, and no more."
+            return f"No probe was run. The rules read {counted(len(self.run.exchanges), 'exchange')}."
+        if self.run.contract and any(result.verdict.decided for result in self.run.results):
+            return "The run tested only what its contract needs."
         tried = (entry for entry in self.unfolded if entry.id in PROBES)
         decided = sum(any(Verdict(each.word).decided for each in entry.family) for entry in tried)
         if not decided and self.problems:
-            return f"The run decided none of the {len(PROBES)} probes, but its rules read the replies."
+            return "No probe reached a verdict, but the rules read the replies."
         if not decided:
-            return f"Nothing was tested: the run decided none of the {len(PROBES)} probes."
+            return "Nothing was tested: no probe reached a verdict."
         where = f", {in_modes(self.modes)}" if self.modes else ""
-        if self.problems or self.model_limits or not self.of(Category.MATCHES):
-            return f"The run decided {decided} of the {len(PROBES)} probes{where}."
-        return (
-            f"No difference from {listed(self.run.vendors, 'or')} was found by the {decided} of {len(PROBES)} probes "
-            f"that were decided{where}."
-        )
+        return f"{decided} of wirecheck's {len(PROBES)} probes reached a verdict{where}."
 
     @cached_property
     def model_limits(self) -> list[Result]:
@@ -168,11 +166,13 @@ class Digest:
 
     @property
     def missing_apis(self) -> str:
-        """One sentence, for a server that was asked for an API and lacks it."""
+        """Words for a server that was asked for an API and lacks it."""
         absent = self.run.absent
         titles = listed([_API_TITLES.get(api, api) for api in absent], "or")
-        hint = " (--embedding-model and --embedding-url name others for embeddings)" if Api.EMBEDDINGS in absent else ""
-        return f"This server does not offer {titles} for this model{hint}." if absent else ""
+        hint = (
+            " For embeddings elsewhere, give --embedding-model or --embedding-url." if Api.EMBEDDINGS in absent else ""
+        )
+        return f"This server does not offer {titles} for this model.{hint}" if absent else ""
 
     @cached_property
     def skipped(self) -> list[tuple[str, str]]:
@@ -236,7 +236,7 @@ def digest_of(run: Run) -> Digest:
 
 
 def stopped_words(stopped: Stop) -> str:
-    words = f"The run stopped early: {in_words(stopped)}. What it had found is kept."
+    words = f"The run stopped early: {in_words(stopped)}. Its results so far are kept."
     return f"{words} {how_to_go_on()}" if stopped is Stop.BUDGET else words
 
 
@@ -244,9 +244,14 @@ def _limit_words(limited: list[Result]) -> list[str]:
     said = []
     for results in grouped(limited, lambda result: result.vendor):
         vendor, refused = results[0].vendor, list(dict.fromkeys(result.model_limit for result in results))
+        # The server's own words let the reader see a crash that only looks like a limit.
+        errors = list(dict.fromkeys(filter(None, (as_str(result.facts.get("failure")) for result in results))))
+        quotes = (
+            f" The server said: {'; '.join(one_line(error, _LONGEST_ERROR) for error in errors)}." if errors else ""
+        )
         said.append(
-            f"In {vendor}'s API, the model refuses {listed(refused)}. Some of {vendor}'s own models do too, so that "
-            "is no fault. An application that sends it still fails."
+            f"In {vendor}'s API, the model refuses {listed(refused)}. Some of {vendor}'s own models do too, so this "
+            f"is not a fault. But an application that needs it will fail.{quotes}"
         )
     return said
 
@@ -254,19 +259,19 @@ def _limit_words(limited: list[Result]) -> list[str]:
 def _resumed_words(run: Run) -> list[str]:
     if not run.resumed:
         return []
-    return [f"The run began at {run.started} and was resumed at {run.resumed[-1]}. Earlier verdicts are of that time."]
+    return [f"The run began at {run.started} and was resumed at {run.resumed[-1]}. Some results are from its start."]
 
 
 def _thinking_words(calibration: Mapping[str, Any]) -> list[str]:
     thinking = [each for each in map(as_dict, as_dict(calibration.get("modes")).values()) if each.get("thinking")]
     switch = next((to_json_text(each["off_switch"]) for each in thinking if each.get("off_switch")), None)
-    advice = f" --extra-body '{switch}' tests it without." if switch else ""
-    return [f"The model was tested as it is configured, with thinking.{advice}"] if thinking else []
+    advice = f" To test it without, add --extra-body '{switch}'." if switch else ""
+    return [f"The model was tested with thinking on, as it is configured.{advice}"] if thinking else []
 
 
 def _rate_words(rate: RunRate) -> str:
-    what = "got a first reply that an application could not use"
+    what = "got an unusable reply on the first try"
     return (
         f"{rate.failed:,} of {counted(rate.of, 'valid request')} {what} (95% interval: {rate.low:.1%} to "
-        f"{rate.high:.1%}). This rate belongs to the endpoint, not to any one feature."
+        f"{rate.high:.1%}). No single feature explains these failures."
     )

@@ -12,13 +12,13 @@ from wirecheck.wire.vocabulary import Verdict, layer_of, layer_rank, vendor_of
 _NAMED = 4
 
 VERDICT_MEANINGS = {
-    Verdict.HONOURED: "The effect was seen, and a control showed that it would not have come anyway.",
+    Verdict.HONOURED: "It had its effect, and the same request without it did not.",
     Verdict.ACCEPTED: "The server answered 200, and there is no effect to look for.",
     Verdict.ALTERED: "It had an effect, but in another form.",
     Verdict.IGNORED: "The server answered 200, and it had no effect.",
     Verdict.REJECTED: "The server refused it with a 4xx, and accepts the same request without it.",
     Verdict.BROKEN: "It caused a 5xx, or a reply that cannot be used.",
-    Verdict.INCONCLUSIVE: "The experiment could not decide.",
+    Verdict.INCONCLUSIVE: "The probe could not decide.",
     Verdict.SKIPPED: "It was not run.",
 }
 

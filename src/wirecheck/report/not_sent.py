@@ -18,7 +18,7 @@ def _sentence(left_out: NotSent) -> str:
     places = ", ".join(left_out.sources)
     if more := left_out.count - len(left_out.sources):
         places += f" and {more:,} more"
-    why = "" if left_out.reason == UNREADABLE else ", which may act on the server's side or need what it stored"
+    why = "" if left_out.reason == UNREADABLE else ", which could start an action on the server or need its stored data"
     return (
         f"Not sent, and so not tested: {counted(left_out.count, 'recorded request')} with {left_out.reason}{why} "
         f"({places}). To test that, run the application on this endpoint."

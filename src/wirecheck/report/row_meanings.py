@@ -19,7 +19,7 @@ _BY_ID = {
         f"A contract's row, from its `context_window`. It is judged by what {WINDOW_PROBE} measures.",
     ),
     FAILURE_RATE: RowMeaning(
-        "How often does a valid request get a first reply that an application cannot use?",
+        "How often does a valid request get an unusable reply on the first try?",
         "A contract's row, from its `max_failure_rate`. It counts the replies to all of the contract's requests.",
     ),
     **{

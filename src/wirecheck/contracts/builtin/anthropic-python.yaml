@@ -4,8 +4,8 @@ description: "Anthropic's official Python SDK with its stream helper and tools."
 modes: [anthropic, anthropic-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of max_tokens", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of max_tokens", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
+  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: anthropic-python
@@ -63,4 +63,4 @@ rows:
       - anthropic.delta_kind
       - anthropic.calls_merged
     undecided: pass
-    why: the SDK raises on this, or hands on a damaged message
+    why: the SDK raises an exception on this, or returns a damaged message

@@ -21,7 +21,7 @@ rows:
   - probe: messages.consecutive_user
     accept: [honoured, altered, rejected, broken]
     undecided: pass_if_untried
-    why: each message of the user's must reach the model, or get an error
+    why: each user message must reach the model, or get an error
     fallback: join the two messages before sending
   - probe: messages.history
     undecided: pass_if_untried
@@ -41,7 +41,7 @@ rows:
   - probe: params.max_tokens
     accept: [honoured, altered, rejected]
     on_failure: warn
-    why: a limit that is dropped in silence lets replies, and their cost, run on
+    why: a limit that is silently dropped lets replies, and their cost, run on
     fallback: send max_completion_tokens
   - probe: stream.done
     accept: [honoured, altered]

@@ -12,7 +12,7 @@ rows:
     fallback: put the instructions in the user message
   - probe: params.max_tokens@chat
     accept: [honoured, rejected]
-    why: a limit that is dropped in silence multiplies the bill, and a cut reply must say that it was cut
+    why: a limit that is silently dropped multiplies the bill, and a cut reply must say that it was cut
     fallback: send max_completion_tokens
   - probe: params.temperature
     accept: [honoured, rejected]

@@ -5,8 +5,8 @@ modes: [anthropic-stream]
 max_failure_rate: 0.05
 context_window: 13000
 not_tested:
-  - {what: "the effect of cache_control, context_management.edits, defer_loading, max_tokens, metadata, output_config.effort, thinking.display, thinking.type", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
-  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
+  - {what: "the effect of cache_control, context_management.edits, defer_loading, max_tokens, metadata, output_config.effort, thinking.display, thinking.type", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
+  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
   - {what: "the limits, efforts and betas that it has for Claude's other models", how: make a contract from your own traffic}
 rows:
@@ -200,7 +200,7 @@ rows:
   # The rows from here on are written by hand.
   - probe: [anthropic.stream, anthropic.tools_streamed]
     accept: [honoured, altered]
-    why: text and calls must come back in a sound stream
+    why: text and calls must come back in a valid stream
   - probe: [anthropic.key_header.bearer, anthropic.versions.beta]
     undecided: pass_if_untried
     why: it sends the key as Authorization, with ?beta=true and a list of betas

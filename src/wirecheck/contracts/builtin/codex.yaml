@@ -4,8 +4,8 @@ description: "Codex CLI, which speaks only Responses."
 modes: [responses-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of client_metadata, external_web_access, id, include, parallel_tool_calls, prompt_cache_key, reasoning.summary, status, store, strict, tool_choice", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
-  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
+  - {what: "the effect of client_metadata, external_web_access, id, include, parallel_tool_calls, prompt_cache_key, reasoning.summary, status, store, strict, tool_choice", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
+  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
   - {what: "whether its requests to GPT-5.5 and later arrive whole", how: make a contract from your own traffic}
 rows:
@@ -124,7 +124,7 @@ rows:
   - rule: "*"
     unless_survived_by: codex
     within: profile
-    why: a reply must have nothing on which codex raises, or which it hands on damaged
+    why: codex must read each reply without an exception, and without damage
   # The rows from here on are written by hand.
   - probe: responses.compaction_trigger
     on_failure: warn

@@ -4,7 +4,7 @@ description: "LangChain's ChatOpenAI, with tools and structured output."
 modes: [chat, chat-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of max_completion_tokens, response_format.json_schema.name, response_format.json_schema.strict, response_format.type", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of max_completion_tokens, response_format.json_schema.name, response_format.json_schema.strict, response_format.type", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: langchain
@@ -40,4 +40,4 @@ rows:
   - rule: "*"
     unless_survived_by: langchain
     within: profile
-    why: a reply must have nothing on which langchain raises, or which it hands on damaged
+    why: langchain must read each reply without an exception, and without damage

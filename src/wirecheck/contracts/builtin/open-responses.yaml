@@ -36,7 +36,7 @@ rows:
     why: reasoning must come in the specification's items and events
   - probe: [responses.open_spec.system, responses.open_spec.history, responses.open_spec.phase]
     accept: [honoured]
-    why: each kind of message must be taken, and reach the model
+    why: each kind of message must be accepted, and reach the model
   - probe: responses.open_spec.compact_without_model
     accept: [honoured]
     why: the specification requires a model, and its suite wants 400 or 422 without one

@@ -4,7 +4,7 @@ description: "The OpenAI Agents SDK, set to Chat Completions."
 modes: [chat, chat-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of strict", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of strict", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: openai-agents-chat
@@ -36,4 +36,4 @@ rows:
   - rule: "*"
     unless_survived_by: openai-agents-chat
     within: profile
-    why: a reply must have nothing on which openai-agents-chat raises, or which it hands on damaged
+    why: openai-agents-chat must read each reply without an exception, and without damage

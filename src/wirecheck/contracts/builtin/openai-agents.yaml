@@ -1,11 +1,11 @@
 # Written by `python -m benchmarks.clients profiles`, from openai-agents 0.30.0.
 format: 2
-description: "The OpenAI Agents SDK as it comes, on Responses."
+description: "The OpenAI Agents SDK with its defaults, on Responses."
 modes: [responses, responses-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of annotations, id, include, logprobs, status, strict, summary", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of annotations, id, include, logprobs, status, strict, summary", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
+  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: openai-agents
@@ -44,4 +44,4 @@ rows:
   - rule: "*"
     unless_survived_by: openai-agents
     within: profile
-    why: a reply must have nothing on which openai-agents raises, or which it hands on damaged
+    why: openai-agents must read each reply without an exception, and without damage

@@ -4,7 +4,7 @@ description: "The official Node SDK with its stream helpers, on Chat Completions
 modes: [chat, chat-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of stream_options.include_usage, tool_choice", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of stream_options.include_usage, tool_choice", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: openai-node
@@ -32,4 +32,4 @@ rows:
   - rule: "*"
     unless_survived_by: openai-node
     within: profile
-    why: a reply must have nothing on which openai-node raises, or which it hands on damaged
+    why: openai-node must read each reply without an exception, and without damage

@@ -1,5 +1,5 @@
 format: 2
-description: Everything as one of OpenAI's models does it, in all three APIs.
+description: The same behaviour as one of OpenAI's models, in all three APIs.
 modes: [chat, chat-stream, responses, responses-stream]
 max_failure_rate: 0.05
 rows:
@@ -25,7 +25,7 @@ rows:
   - probe: [tools.text, tools.text_elsewhere, tools.keywords_arrive]
     on_model_limit: pass
     undecided: pass_if_untried
-    why: OpenAI does this, where the model takes the dictation or the count shows a schema
+    why: OpenAI does this, if the model repeats a given text or the token count shows the schema
   - rule: "*"
     severity: [error, warning]
     undecided: pass

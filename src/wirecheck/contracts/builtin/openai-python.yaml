@@ -4,7 +4,7 @@ description: "The official Python SDK with its stream and parse helpers, on Chat
 modes: [chat, chat-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of response_format.json_schema.name, response_format.json_schema.strict, response_format.type, strict", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of response_format.json_schema.name, response_format.json_schema.strict, response_format.type, strict", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: openai-python
@@ -38,4 +38,4 @@ rows:
   - rule: "*"
     unless_survived_by: openai-python
     within: profile
-    why: a reply must have nothing on which openai-python raises, or which it hands on damaged
+    why: openai-python must read each reply without an exception, and without damage

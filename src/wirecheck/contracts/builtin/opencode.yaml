@@ -4,8 +4,8 @@ description: "opencode, on Chat Completions."
 modes: [chat-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of max_tokens, stream_options.include_usage, tool_choice", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
-  - {what: "the reasoning_content of earlier turns, at its real size", how: "run the application on the endpoint, or compare that with the old one by --baseline or `wirecheck pair`"}
+  - {what: "the effect of max_tokens, stream_options.include_usage, tool_choice", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
+  - {what: "the reasoning_content of earlier turns, at its real size", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: opencode
@@ -48,4 +48,4 @@ rows:
   - rule: "*"
     unless_survived_by: opencode
     within: profile
-    why: a reply must have nothing on which opencode raises, or which it hands on damaged
+    why: opencode must read each reply without an exception, and without damage

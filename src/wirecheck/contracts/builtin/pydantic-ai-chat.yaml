@@ -4,8 +4,8 @@ description: "Pydantic AI, set to Chat Completions."
 modes: [chat, chat-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of stream_options.include_usage, strict, tool_choice", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "the extra_content, reasoning_content of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of stream_options.include_usage, strict, tool_choice", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
+  - {what: "the extra_content, reasoning_content of earlier turns, at its real size", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: pydantic-ai-chat
@@ -40,4 +40,4 @@ rows:
   - rule: "*"
     unless_survived_by: pydantic-ai-chat
     within: profile
-    why: a reply must have nothing on which pydantic-ai-chat raises, or which it hands on damaged
+    why: pydantic-ai-chat must read each reply without an exception, and without damage

@@ -1,10 +1,10 @@
 # Written by `python -m benchmarks.clients profiles`, from pydantic-ai-slim 2.84.0.
 format: 2
-description: "Pydantic AI as it comes, on Responses."
+description: "Pydantic AI with its defaults, on Responses."
 modes: [responses, responses-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of strict, tool_choice", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of strict, tool_choice", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a conversation of more than twenty rounds, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: pydantic-ai
@@ -38,4 +38,4 @@ rows:
   - rule: "*"
     unless_survived_by: pydantic-ai
     within: profile
-    why: a reply must have nothing on which pydantic-ai raises, or which it hands on damaged
+    why: pydantic-ai must read each reply without an exception, and without damage

@@ -4,8 +4,8 @@ description: "The Vercel AI SDK, through its OpenAI provider, on Responses."
 modes: [responses, responses-stream]
 max_failure_rate: 0.05
 not_tested:
-  - {what: "the effect of id, tool_choice", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
-  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on the endpoint, or compare a request by `wirecheck pair`"}
+  - {what: "the effect of id, tool_choice", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
+  - {what: "the reasoning of earlier turns, at its real size", how: "run the application on this endpoint, or compare with the old one (--baseline or `wirecheck pair`)"}
   - {what: "a long conversation, and your own texts and tools", how: make a contract from your own traffic}
 rows:
   - profile: vercel-ai-responses
@@ -35,4 +35,4 @@ rows:
   - rule: "*"
     unless_survived_by: vercel-ai-responses
     within: profile
-    why: a reply must have nothing on which vercel-ai-responses raises, or which it hands on damaged
+    why: vercel-ai-responses must read each reply without an exception, and without damage

@@ -21,7 +21,7 @@ def print_contract(contract: Contract) -> None:
     usual = Counter(filter(None, map(_modes, listed))).most_common(1)
     modes = usual[0][0] if usual else ""
     if modes:
-        screen.paragraph(f"Where it says no other, a row that has modes is tested in {modes}.", "faint")
+        screen.paragraph(f"Rows are tested in {modes}, unless they name other modes or have none.", "faint")
     screen.gap()
     for _, alike in groupby(listed, key=lambda rows: (id(rows[0].terms), rows[0].accepts, _modes(rows))):
         _rows(screen, [row for rows in alike for row in rows], modes)
@@ -52,9 +52,9 @@ def _rows(screen: Screen, rows: list[Row], usual_modes: str) -> None:
     if terms.except_models:
         policy.append(f"not for a model named {', '.join(terms.except_models)}")
     if terms.retries_after:
-        policy.append("only warn of a refusal after which the client asks again")
+        policy.append("only warn if the client retries after the refusal")
     if isinstance(terms, RuleRow) and terms.helper_only == "warn":
-        policy.append("only warn of what breaks the stream helper alone")
+        policy.append("only warn if nothing but the stream helper breaks")
     if terms.undecided != "undecided":
         policy.append(f"if undecided {terms.undecided}")
     why = "; ".join(dict.fromkeys(row.why for row in rows))

@@ -29,7 +29,7 @@ def print_plan(options: Options, extra: Sequence[Probe], base_url: str) -> None:
         f"Likely   {low.requests:,} to {high.requests:,} requests",
         f"         {low.input_tokens:,} to {high.input_tokens:,} input tokens",
         f"         {low.output_tokens:,} to {high.output_tokens:,} output tokens",
-        f"Budget   {budget:,} tokens, in and out",
+        f"Budget   {budget:,} tokens, input and output together",
     ]
     if price:
         lines[2] += f", costing {money(price.of(*low[1:]))} to {money(price.of(*high[1:]))} in all"
@@ -39,12 +39,12 @@ def print_plan(options: Options, extra: Sequence[Probe], base_url: str) -> None:
     screen.gap()
     screen.paragraph(
         "The low end is for a server with one API and no fault. The high end is for one with many faults, whose model "
-        f"thinks {THINKING[1]} tokens on each prompt. The run gives a closer range once it has seen the model. "
-        "It stops at its budget, which --budget sets. Only a reply that is longer than all before it can pass it."
+        f"thinks {THINKING[1]} tokens on each prompt. The run prints a narrower range after its first replies. "
+        "It stops at its budget, which --budget sets. One unusually long reply can take it over the budget."
     )
     if any(probe.searches_window for probe in probes) and (options.deep or not options.window):
         screen.paragraph(
-            "On a model with a large context window, the search for it adds up to about "
+            "On a model with a large context window, measuring the window adds up to about "
             f"{sum(sizes_tried(options.window, deep=True)):,} input tokens."
         )
     if likely.tokens > budget and options.budget is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from wirecheck.contracts.judgement import Judgement, RowState
+from wirecheck.contracts.judgement import Judgement, RowState, State
 from wirecheck.contracts.names import WINDOW, WINDOW_PROBE
 from wirecheck.report.apis import HEADING, ApiTable
 from wirecheck.report.conclusion import Conclusion, ConclusionRow, Omission, conclusion_of
@@ -23,15 +23,16 @@ MOST_LINES = 50
 _LONGEST_SUMMARY = 400
 _ALL = 1_000_000
 _FEW = 3
+_MOST_NOT_TESTED = 12
 _LINES_NOT_TESTED = 5
 """A longer list comes on top of the most lines, so that it does not crowd out what failed."""
 _COLUMNS = {
     Category.MATCHES: "as expected",
-    Category.SILENT: "silent",
-    Category.DIFFERS: "other",
+    Category.SILENT: "silent faults",
+    Category.DIFFERS: "other faults",
     Category.ERROR: "errors",
     Category.WARNING: "warnings",
-    Category.MODEL_LIMIT: "limits",
+    Category.MODEL_LIMIT: "model limits",
     Category.UNDECIDED: "inconclusive",
     Category.OBSERVED: "observed",
 }
@@ -61,6 +62,9 @@ def print_run(
     """`saved` is the run's file, if it has one. `next_command` stands in for the one that would be suggested."""
     digest = digest_of(run)
     conclusion = conclusion_of(judgement, digest)
+    if judgement.state is not State.HOLDS and not full:
+        # Only a pass must name all that it leaves out.
+        conclusion = replace(conclusion, not_tested=[gap.shortened(_MOST_NOT_TESTED) for gap in conclusion.not_tested])
     details = [*_details(conclusion)]
     show_not_tested(gaps := Screen(), conclusion.not_tested, 2)
     room = MOST_LINES + max(0, gaps.height - _LINES_NOT_TESTED)
@@ -139,7 +143,7 @@ def _screen(digest: Digest, conclusion: Conclusion, detail: _Detail) -> Screen:
     if detail.asides:
         _asides(screen, digest)
     elif digest.apis and not detail.apis:
-        screen.hanging([("APIs  ", "strong")], f"Where they disagree, {digest.apis.failures}.")
+        screen.hanging([("APIs  ", "strong")], digest.apis.failures)
     return screen
 
 
@@ -152,7 +156,8 @@ def show_conclusion(
     if label and conclusion.found:
         screen.hanging([(prefix, "strong")], conclusion.found)
         prefix = "  "
-    screen.hanging([(prefix, "strong"), (conclusion.headline, conclusion.tone), ("  ", "")], conclusion.tally)
+    screen.hanging([(prefix, "strong")], conclusion.headline, conclusion.tone)
+    screen.paragraph(conclusion.tally, indent=2)
     for number, row in enumerate(conclusion.open_rows[:most]):
         _row(screen, conclusion, row, in_full=number < advised)
     if rest := conclusion.open_rows[most:]:
@@ -163,18 +168,24 @@ def show_conclusion(
 
 
 def show_not_tested(screen: Screen, gaps: list[Omission], indent: int = 0) -> None:
-    """It is never folded."""
     for gap in gaps:
         screen.hanging([(" " * indent + "Not tested  ", "unsure")], gap.words)
 
 
 def _row(screen: Screen, conclusion: Conclusion, row: ConclusionRow, *, in_full: bool) -> None:
     lead = (f"  {row.state:9} ", row.tone)
-    screen.item(lead, row.id + row.in_row + row.and_more, one_line(row.reason, _LONGEST_SUMMARY), wrap=in_full)
+    consequence = row.consequence if in_full else ""
+    words = consequence or one_line(row.reason, _LONGEST_SUMMARY)
+    screen.item(lead, row.id + row.in_row + row.and_more, words, wrap=in_full)
     if in_full:
         breaks = ", ".join(row.head.breaks) if row.head else ""
         trace = conclusion.trace_of(row)
-        said = {"Also": some_of(row.same_cause), "Other modes": _other_modes(row.head), "Breaks": breaks}
+        said = {
+            "Seen": one_line(row.symptom, _LONGEST_SUMMARY) if consequence else "",
+            "Same cause": some_of(row.same_cause),
+            "Other modes": _other_modes(row.head),
+            "Breaks": breaks,
+        }
         said |= conclusion.advice_for(row).labelled | trace.labelled
         for label, words in said.items():
             if words:
@@ -210,7 +221,9 @@ def _entry(screen: Screen, entry: ReportEntry, width: int, *, in_full: bool) -> 
     lead, below = (f"  {entry.word:{width}}  ", entry.category.tone), list[Span]([(" " * (width + 4), "")])
     if not in_full:
         name = entry.id + (f" and {len(entry.same_cause)} more" if entry.same_cause else "")
-        screen.item(lead, name, entry.title if entry.is_finding and entry.title else entry.seen, wrap=False)
+        # The line is cut at its end, so the modes come last.
+        seen = f"{entry.summary} ({entry.where})" if entry.where else entry.summary
+        screen.item(lead, name, entry.title if entry.is_finding and entry.title else seen, wrap=False)
         return
     screen.item(lead, entry.id, one_line(entry.seen, _LONGEST_SUMMARY) + _times(entry))
     for label, each in entry.other_problems:
@@ -282,14 +295,14 @@ def _ending(
     if command:
         purpose = ""
     elif first is None:
-        command, purpose = "wirecheck contract init", "writes down what your own application needs"
+        command, purpose = "wirecheck contract init", "starts a contract for your own application"
     elif saved:
         command, purpose = shlex.join(["wirecheck", "explain", first, str(saved)]), "shows the evidence"
     else:
         command = shlex.join(["wirecheck", "explain", first])
-        purpose = "says more; --json run.json or --html report.html keeps the evidence"
+        purpose = "explains it. To keep the evidence, check with --json or --html"
     screen.hanging([("Next  ", "strong"), (command, "command"), ("  ", "")], purpose, "faint")
     if is_folded and saved:
         command = shlex.join(["wirecheck", "report", str(saved), "--full"])
-        screen.hanging([(" " * 6, ""), (command, "command"), ("  ", "")], "shows what was folded", "faint")
+        screen.hanging([(" " * 6, ""), (command, "command"), ("  ", "")], "shows the whole report", "faint")
     screen.hanging([("Cost  ", "strong")], digest.cost)
