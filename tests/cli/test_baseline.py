@@ -115,3 +115,15 @@ def test_a_run_of_fewer_targets_does_not_replace_the_baseline():
         assert "leaves out b" in wirecheck(*command, "--baseline", "base.json").stderr
     assert Path("m.md").read_text().startswith("## Against the baseline of mock-1")
     assert len(json.loads(Path("base.json").read_text())["runs"]) == 2
+
+
+@pytest.mark.slow
+def test_a_contract_that_holds_does_not_look_like_a_pass_after_a_regression():
+    def check(faults, *options):
+        with endpoint(*faults, key=None) as served:
+            return wirecheck("check", served.url, "--only", "params.max_tokens", "--mode", "chat", *options)
+
+    assert check((), "--json", "old.json").exit_code == 0
+    worse = check(("max-tokens-ignored",), "--baseline", "old.json", "--html", "report.html")
+    assert worse.exit_code == 1 and "but the run is worse than its baseline" in " ".join(worse.stdout.split())
+    assert 'class="answer good"' not in Path("report.html").read_text()

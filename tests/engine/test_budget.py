@@ -172,7 +172,7 @@ def test_a_run_stays_within_what_its_plan_states_and_says_how_to_go_on(tmp_path)
         command = ("check", served.url, "--model", "m", "--only", "params", "--mode", "chat", "--price", "1,10")
         plan = wirecheck(*command, "--plan").stdout
         done = wirecheck(*command, "--json", tmp_path / "run.json")
-    (stated,) = re.findall(r"Budget +([\d,]+) tokens, in and out, costing up to 5.00", plan)
+    (stated,) = re.findall(r"Budget +([\d,]+) tokens, input and output together, costing up to 5.00", plan)
     assert "At most" not in plan and 0 < len(served.seen) * 90_020 <= int(stated.replace(",", ""))
     assert "with a larger --budget" in " ".join(done.stdout.split())
     assert json.loads((tmp_path / "run.json").read_text())["stopped"] == "budget"

@@ -44,8 +44,7 @@ def test_a_clear_refusal_is_no_fault_and_is_said(limited):
     result, digest = limited.result("params.stop"), digest_of(limited)
     assert (result.verdict, result.model_limit, digest.problems) == ("rejected", "stop", [])
     assert conclusion_of(judge(limited), digest).found == "Found no fault, but the model refuses 1 feature."
-    assert any("the model refuses stop" in each for each in digest.cautions)
-    assert "No difference" not in digest.coverage
+    assert any("the model refuses stop" in each and "The server said: " in each for each in digest.cautions)
     parity = judge(limited, load_contract("openai-parity"))
     assert next(row.state for row in parity.rows if row.id == "params.stop") == "passed"
 

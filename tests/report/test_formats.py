@@ -84,7 +84,7 @@ def test_junit_has_a_test_for_each_row(write):
     assert [root[0].get(name) for name in ("tests", "failures", "errors", "skipped")] == ["5", "1", "1", "1"]
     # Jenkins's schema allows no `skipped` here.
     assert root.attrib == {"name": "wirecheck", "tests": "5", "failures": "1", "errors": "1"}
-    assert cases["params.n"][0].get("message") == "ignored: chat: one choice"
+    assert cases["params.n"][0].get("message") == "ignored: in chat: one choice"
     assert all(words in cases["params.n"][0].text for words in ("we rank several", "send it twice", "curl "))
     assert "fixed next month" in cases["params.top_p"][0].get("message")
 
@@ -96,7 +96,7 @@ def test_junit_of_an_interrupted_run_is_not_green(write):
 def test_markdown_opens_with_the_answer(write):
     text = write("--markdown", built(*MIXED), CONTRACT)
     assert text.startswith('## wirecheck: The contract "app" does not hold\n')
-    assert "- **failed** `params.n`: ignored: chat: one choice\n" in text
+    assert "- **failed** `params.n`: ignored: in chat: one choice\n" in text
     assert f"  - Application: send it twice\n  - Server: {mdtext.prose(PROBES['params.n'].fix)}\n" in text
     assert "The waiver of endpoint.chat is no longer needed." in text
     assert (

@@ -92,7 +92,7 @@ def test_a_mode_that_fails_sometimes_is_not_said_to_fail_always(reports):
 @pytest.mark.parametrize("failed", [0, 19])
 def test_the_runs_failure_rate_is_the_endpoints(reports, failed):
     for text in reports(built(rates=(RunRate("failed", failed, 100, 0.12, 0.28),))).values():
-        assert ("19 of 100 valid requests" in text, "belongs to the endpoint" in text) == (bool(failed),) * 2
+        assert ("19 of 100 valid requests" in text, "No single feature" in text) == (bool(failed),) * 2
 
 
 def test_what_was_skipped_is_folded_by_its_reason_and_not_by_its_words():
@@ -115,7 +115,7 @@ def test_a_server_without_chat_takes_one_sentence(reports):
 @pytest.mark.slow
 def test_the_verdict_says_which_modes_it_covers(reports):
     for text in reports(checked(only=())).values():
-        assert "It covers chat and chat-stream, not responses, responses-stream, anthropic and" in text
+        assert "It covers chat and chat-stream, but not responses, responses-stream, anthropic or" in text
 
 
 def test_the_evidence_is_what_decided():

@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +21,9 @@ from wirecheck.wire.run import Finding, Stop
 
 
 @pytest.fixture
-def screen(tmp_path):
+def screen(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def show(run, *options, columns=120):
         return wirecheck("report", saved(run, tmp_path / "run.json"), *options, COLUMNS=str(columns)).stdout
 
@@ -51,7 +55,7 @@ def test_it_leads_with_what_breaks_the_contract_and_ends_with_the_cost(screen):
     ]
     places = [text.index(words) for words in in_order]
     assert places == sorted(places)
-    assert text.count("stream.basic broken") == 1 and "broken stream.basic" not in text
+    assert text.count("failed stream.basic") == 1 and "broken stream.basic" not in text
     assert text.endswith("Cost 12 requests, 3,400 input and 56 output tokens, 7.8 s")
 
 
@@ -64,7 +68,7 @@ def test_it_fits_one_screen_however_much_is_wrong(screen, columns, contract, ste
     text = screen(run, *(("--contract", contract) if contract else ()), columns=columns)
     not_tested = "".join(re.findall(r"^  Not tested .*\n(?:  .*\n)*", text, re.MULTILINE))
     assert len(text.splitlines()) <= 50 + max(0, len(not_tested.splitlines()) - 5)
-    assert "--full shows what was folded" in unwrapped(text)
+    assert "--full shows the whole report" in unwrapped(text)
 
 
 def test_what_is_folded_is_still_named_and_comes_in_full_when_asked_for(screen):
@@ -85,14 +89,40 @@ def test_what_matches_or_was_not_asked_for_is_not_listed(screen):
     assert "params.n" not in text
     assert "kipped" not in text
     assert "By layer as expected endpoint 1 params 2" in unwrapped(text)
-    covered = f"by the 7 of {len(PROBES)} probes that were decided, in chat and chat-stream."
-    assert f"No difference from OpenAI was found {covered}" in unwrapped(text)
+    assert f"7 of wirecheck's {len(PROBES)} probes reached a verdict, in chat and chat-stream." in unwrapped(text)
+
+
+def test_a_contracts_run_does_not_count_the_probes(screen):
+    text = unwrapped(screen(built(contract="basic"), "--contract", "basic"))
+    assert "The run tested only what its contract needs." in text
+    assert str(len(PROBES)) not in text
+
+
+def test_only_a_pass_names_all_that_was_not_tested(screen):
+    def gaps(run, *options):
+        return unwrapped(screen(run, "--contract", "agent-wide.yaml", *options)).partition("Not tested")[2]
+
+    names = [name for name in PROBES if name.startswith("tools.")][:20]
+    Path("agent-wide.yaml").write_text(f"rows: [probe: stream.basic, {{probe: [{', '.join(names)}], undecided: pass}}]")
+    failing = built(result("stream.basic", "broken"))
+    assert names[-1] in gaps(built()) and names[-1] in gaps(failing, "--full")
+    assert names[-1] not in gaps(failing) and "and 8 more" in gaps(failing)
+
+
+@pytest.mark.parametrize(
+    ("reason", "stopped", "advice"),
+    [("not_quick", None, "check without --quick"), ("budget", Stop.BUDGET, "let the run finish")],
+)
+def test_the_advice_on_what_was_not_tested_fits_the_run(screen, reason, stopped, advice):
+    skipped = replace(result("stream.done", "skipped", exchanges=()), reason=reason)
+    Path("c.yaml").write_text("rows: [probe: stream.basic, {probe: stream.done, undecided: pass}]")
+    text = unwrapped(screen(built(skipped, stopped=stopped), "--contract", "c.yaml"))
+    assert f"stream.done. To test that, {advice}." in text
 
 
 def test_a_verdict_on_part_of_a_contract_says_how_large_the_part_is(screen):
-    assert re.search(
-        r'"basic" holds in what was tested. +1 of its \d\d rows: 1 passed', screen(built(only=("stream.done",)))
-    )
+    text = unwrapped(screen(built(only=("stream.done",))))
+    assert re.search(r'"basic" holds in what was tested. .* 1 of its \d\d rows: 1 passed', text)
     assert " of its " not in screen(built())
 
 
@@ -158,7 +188,8 @@ def test_results_in_no_catalogue_are_shown(screen):
 def test_a_failed_row_comes_with_the_contracts_fallback(screen):
     text = unwrapped(screen(built(result("stream.basic", "broken", "a 500"))))
     assert 'The contract "basic" does not hold.' in text
-    assert "failed stream.basic broken: a 500 Application send requests unstreamed Server" in text
+    assert f"failed stream.basic {PROBES['stream.basic'].impact}" in text
+    assert "Seen broken: a 500 Application send requests unstreamed Server" in text
 
 
 @pytest.mark.parametrize("columns", [60, 80, 120])

@@ -228,11 +228,9 @@ def _steps_again(shape: Shape) -> Iterator[str]:
     yield from _ABOUT_EACH_SHAPE
     if any("tools[" in name or name.startswith(("tools#", "functions")) for name in shape.brings):
         yield from ("tools", "kinds")
-    if "tools beside an output format" in shape.brings:
+    if "tools with an output format" in shape.brings:
         yield "calls"
-    if any(
-        mark in name and "=" in name for name in shape.brings for mark in ("[tool", "_call", "[reasoning", "beside")
-    ):
+    if any(mark in name and "=" in name for name in shape.brings for mark in ("[tool", "_call", "[reasoning")):
         yield "results"
 
 

@@ -92,7 +92,7 @@ class Cover:
             shape.measures |= {_FILES: len(files), _FILE_BYTES: sum(slot.size for slot in files)}
         if shape.request.get("tools") and _has_a_format(shape.request):
             # Servers that take tools, and a schema, are known to lose one beside the other.
-            shape.measures["tools beside an output format"] = 1
+            shape.measures["tools with an output format"] = 1
         for name in shape.measures:
             if (holder := self._holders.get(name)) is None and len(self._holders) == _MOST_MEASURES:
                 self.is_whole = False

@@ -8,10 +8,10 @@
 
 1. `selection` chooses the checks. A check is one part of one probe in one mode.
 2. `contact` finds the APIs that the server has, and `calibration` a form of request that each mode answers.
-3. `queue` puts the checks into batches: what the contract needs, the cheap probes mode by mode, the dear ones,
+3. `queue` puts the checks into batches: what the contract needs, the cheap probes mode by mode, the expensive ones,
    generated requests, and last what reads the whole run. `check` works through them. Only the budget stops it.
 4. `attempts` makes a check. Where an earlier mode went as expected, an equal reply in this one confirms it
-   (`confirmation`), also for the probes that stand on it. Otherwise the probe makes its whole experiment, and asks
+   (`confirmation`), also for the probes that need it. Otherwise the probe makes its whole experiment, and asks
    through its `Trial`.
 5. `dispatch` sends each distinct call once, so probes share their controls. It retries a failure until `retries` has
    seen that it is steady.
@@ -25,7 +25,7 @@
    is concluded from those replies.
 2. The way to the model, if one request meets a cache (`repeats`), several backends or a prompt that varies. One probe
    reports that, and the queue begins again with allowance for it.
-3. A prerequisite, if a probe stands on one that fails. The probe is skipped, and names it.
+3. A prerequisite, if a probe needs one that fails. The probe is skipped, and names it.
 4. The endpoint, if the control fails as well, at once (`Trial.treat`) or over many samples (`recheck`). That counts
    toward the run's failure rate (`rates`).
 5. The feature, if it differs from its control and does so again alone (`recheck`), or has done so twice in another

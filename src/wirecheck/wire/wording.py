@@ -24,7 +24,7 @@ class Wording(Formatter):
         if format_spec == "costing_up_to":
             return "" if value is None else f", which cost up to {money(value)}"
         if format_spec == "range":
-            return " to ".join(f"{end:,}" for end in value)
+            return " to ".join(f"{end:,}" for end in dict.fromkeys(value))
         if format_spec == "ms":
             return f"{value * 1000:,.0f} ms"
         if format_spec.startswith("#"):

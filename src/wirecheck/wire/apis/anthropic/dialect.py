@@ -146,7 +146,7 @@ def _beyond_the_api(prompt: Prompt) -> Iterator[str]:
         "a stop string outside a list": isinstance(prompt.stop, str),
         "a blank stop string": any(text.isspace() for text in prompt.stop or ()),
         "this effort": prompt.effort not in (None, *_EFFORTS),
-        "a choice of parallel calls beside none": prompt.parallel_calls is not None and prompt.tool_choice == "none",
+        "parallel_tool_calls with tool_choice none": prompt.parallel_calls is not None and prompt.tool_choice == "none",
         "a lone system message": roles == ["system"],
         "several opening system messages": roles == ["system", "system"],
         "a system turn in this place": _has_misplaced_system(prompt),
