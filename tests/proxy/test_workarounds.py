@@ -1,6 +1,7 @@
 """What the proxy does about the findings of a run."""
 
 import json
+from dataclasses import replace
 
 import openai
 import pytest
@@ -210,7 +211,16 @@ def test_a_runs_workarounds_apply_to_its_model_alone():
         for model, sent in (("mock-1", "max_tokens"), ("big", "max_completion_tokens"), ("", "max_completion_tokens")):
             rig.post(ask(model=model, max_completion_tokens=5))
             assert rig.sent_upstream == [ask(model=model, **{sent: 5})]
-    assert said == ["The run is about mock-1. Requests for other models get none of its workarounds."]
+    (warning,) = said
+    assert "The run is about mock-1" in warning and "--model NAME=mock-1" in warning
+
+
+@pytest.mark.parametrize(("asked", "sent"), [("mock-1", "max_tokens"), ("mock-1:7b", "max_completion_tokens")])
+def test_a_name_without_a_tag_is_the_model_with_the_default_tag(asked, sent):
+    known = policy().knowing(checked("max-completion-tokens-ignored", only=("params.max_*",)))
+    with proxied(mock(models=[asked]), replace(known, model="mock-1:latest")) as rig:
+        rig.post(ask(model=asked, max_completion_tokens=5))
+        assert rig.sent_upstream == [ask(model=asked, **{sent: 5})]
 
 
 def planned(api, body, probe):

@@ -102,9 +102,12 @@ class Proxy:
     def _log_for(self, request: Request, policy: Policy) -> RepairLog:
         if policy.model is not None:
             model = _model_of(request)
-            if model and model != policy.model and not self._met_other_model:
+            if model and not policy.covers(model) and not self._met_other_model:
                 self._met_other_model = True
-                self._warn(f"The run is about {policy.model}. Requests for other models get none of its workarounds.")
+                self._warn(
+                    f"The run is about {policy.model}, so requests for other models get none of its workarounds. "
+                    f"If your application has another NAME for it, add --model NAME={policy.model}."
+                )
             policy = policy.for_model(model)
         return RepairLog(policy, Memory.of_caller(self._store, request.url, request.headers), request.url)
 

@@ -47,9 +47,13 @@ class Policy:
             model=run.target.model,
         )
 
+    def covers(self, model: str) -> bool:
+        """A server that tags its models lists `NAME:latest`, and applications ask it for `NAME`."""
+        return self.model is None or self.model.removesuffix(":latest") == model.removesuffix(":latest")
+
     def for_model(self, model: str) -> "Policy":
         """A run says nothing of another model, so that one gets only what the user chose."""
-        if self.model in (None, model):
+        if self.covers(model):
             return self
         return Policy(off=self.off, force_tools=self.force_tools, refuse=self.refuse)
 
