@@ -95,6 +95,14 @@ def test_the_runs_failure_rate_is_the_endpoints(reports, failed):
         assert ("19 of 100 valid requests" in text, "No single feature" in text) == (bool(failed),) * 2
 
 
+def test_the_failure_rate_comes_with_the_first_failure(reports):
+    (answered,) = built().exchanges
+    failed = replace(answered, response=replace(answered.response, status=503, body=b'{"error": {"message": "Busy"}}'))
+    in_chat = RunRate("chat", 1, 20, 0.01, 0.24, exchanges=(1,))
+    run = built(exchanges=(answered, failed), rates=(RunRate("failed", 1, 20, 0.01, 0.24, modes=(in_chat,)),))
+    assert all("The first is" in text and "HTTP 503" in text and "Busy" in text for text in reports(run).values())
+
+
 def test_what_was_skipped_is_folded_by_its_reason_and_not_by_its_words():
     def needing(feature):
         results = in_modes(feature, *["honoured", "skipped"] * 2)

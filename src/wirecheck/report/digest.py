@@ -9,6 +9,7 @@ from typing import Any
 from wirecheck.engine.harm import Harm, harm_of
 from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED
+from wirecheck.experiment.calls import Reply
 from wirecheck.probes.catalogue import PROBES
 from wirecheck.report.advice import Adviser
 from wirecheck.report.apis import api_table
@@ -23,7 +24,7 @@ from wirecheck.wire.jsontext import as_dict, as_str, to_json_text
 from wirecheck.wire.left_behind import left_behind_words
 from wirecheck.wire.modes import DIALECTS, MODES
 from wirecheck.wire.price import money
-from wirecheck.wire.reading import Api
+from wirecheck.wire.reading import Api, Reading
 from wirecheck.wire.run import Result, Run, RunRate, Stop, single_checks
 from wirecheck.wire.text import counted, one_line
 from wirecheck.wire.vocabulary import Verdict, layer_rank
@@ -203,7 +204,7 @@ class Digest:
         """What is about the whole run: how often the endpoint failed, and why the run may say less than it should."""
         stopped = self.run.stopped
         return [
-            *(_rate_words(rate) for rate in self.run.rates if rate.failed and rate.id == "failed"),
+            *(_rate_words(rate, self.run) for rate in self.run.rates if rate.failed and rate.id == "failed"),
             *_limit_words(self.model_limits),
             *_thinking_words(self.run.calibration),
             *([stopped_words(stopped)] if stopped else []),
@@ -269,9 +270,14 @@ def _thinking_words(calibration: Mapping[str, Any]) -> list[str]:
     return [f"The model was tested with thinking on, as it is configured.{advice}"] if thinking else []
 
 
-def _rate_words(rate: RunRate) -> str:
+def _rate_words(rate: RunRate, run: Run) -> str:
     what = "got an unusable reply on the first try"
+    first = min((at for mode in rate.modes for at in mode.exchanges if at < len(run.exchanges)), default=None)
+    example = ""
+    if first is not None and not run.soak:  # A soak lists its failures by cause.
+        failure = Reply(first, Reading(run.exchanges[first])).failure or "the answer was empty"
+        example = f" The first is #{first}: {one_line(failure, _LONGEST_ERROR).removesuffix('.')}."
     return (
         f"{rate.failed:,} of {counted(rate.of, 'valid request')} {what} (95% interval: {rate.low:.1%} to "
-        f"{rate.high:.1%}). No single feature explains these failures."
+        f"{rate.high:.1%}). No single feature explains these failures.{example}"
     )
