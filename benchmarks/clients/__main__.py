@@ -7,14 +7,16 @@ score     lists where the table's contracts and clients disagree
 refusals  has a server refuse each thing that a client sends, one at a time
 cost      counts each contract's requests and tokens on the clean mock
 settings  runs the real clients with what `report --settings-for` prints
+fields    gives Pydantic AI replies with one damaged field each
 
-sweep, profiles and settings need the clients, in the folder that --installed names: see docs/benchmarks.md.
+sweep, profiles, settings and fields need the clients, in the folder that --installed names: see docs/benchmarks.md.
 """
 
 import argparse
 from pathlib import Path
 
 from benchmarks.clients.drivers import CLIENTS, EVERY_CLIENT
+from benchmarks.clients.fields import try_fields
 from benchmarks.clients.fitting import RECORDS_FILE, records_text
 from benchmarks.clients.profiles import write_profile
 from benchmarks.clients.refusals import report
@@ -65,7 +67,9 @@ def cost(given):
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("command", choices=("sweep", "profiles", "fit", "score", "refusals", "cost", "settings"))
+    parser.add_argument(
+        "command", choices=("sweep", "profiles", "fit", "score", "refusals", "cost", "settings", "fields")
+    )
     parser.add_argument("clients", nargs="*")
     parser.add_argument("--installed", type=lambda path: Path(path).resolve())
     parser.add_argument("--fault", action="append", default=[], help="run only this one, even if the table has it")
@@ -82,6 +86,8 @@ def main():
         return run(given)
     if not given.installed:
         parser.error("this needs --installed")
+    if given.command == "fields":
+        return try_fields(given.installed)
     if given.command == "settings":
         return try_settings(given.clients, given.installed, given.fault)
     for name in given.clients:

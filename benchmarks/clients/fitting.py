@@ -10,7 +10,7 @@ from wirecheck.wire.vocabulary import Severity
 
 RECORDS_FILE = files("wirecheck.rules") / "clients.json"
 _OUR_OWN_PATIENCE = "endpoint.timed_out"
-_OF_MANY_FIELDS = re.compile(r"\.(field_\w+|dialect)$")
+_OF_MANY_FIELDS = re.compile(r"\.(field_\w+|count_missing|dialect)$")
 """What a client did about one field says nothing of another."""
 
 

@@ -35,6 +35,11 @@ _RETRIED = [
 _BY_HAND = "  # The rows from here on are written by hand.\n"
 _BYTES_PER_TOKEN = 4
 _AGENTS = ("claude-code", "codex", "opencode", "openai-agents", "pydantic-ai")
+# A profile is sent in both ways, so its request has no `stream`.
+_STREAM_FALSE_ROW = """\
+  - probe: params.defaults.stream_false
+    why: "it sends stream: false"
+"""
 _AGENT_ROWS = """\
   - probe: tools.long_conversation
     undecided: pass
@@ -104,6 +109,7 @@ def write_profile(name, installed):
     limits = ["max_failure_rate: 0.05"]
     with staged(name, installed) as (stage, client):
         shapes = _shapes(stage, client, _THINKING)
+        spells_out_stream = any(body and json.loads(body).get("stream") is False for _, body in stage.requests)
         if isinstance(client, ClaudeCode):
             largest = max(len(body) for _, body in stage.requests)
             limits.append(f"context_window: {round(largest // _BYTES_PER_TOKEN, -3)}")
@@ -132,6 +138,8 @@ def write_profile(name, installed):
     ]
     path = BUILT_IN[DEFAULT].with_stem(name)
     rows += _cache_row(name)
+    if spells_out_stream:
+        rows += _STREAM_FALSE_ROW.splitlines()
     if name.startswith(_AGENTS):
         rows += _AGENT_ROWS.splitlines()
     if name in CLIENTS:

@@ -166,3 +166,28 @@ def test_a_file_as_windows_saves_it_is_read():
     result = wirecheck("check", "--plan")
     assert result.exit_code == 0
     assert "quick, price" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"wirecheck.toml": "quick = true", "pyproject.toml": '[tool.wirecheck]\ncontract = "agent"'}, "both"),
+        ({"pyproject.toml": '[wirecheck]\ncontract = "agent"'}, "[tool.wirecheck]"),
+    ],
+)
+def test_settings_that_would_not_be_read_are_refused(files, said):
+    for name, text in files.items():
+        settings(text, name)
+    done = wirecheck("check", "http://127.0.0.1:1/v1", "--plan")
+    assert (done.exit_code, said in words(done)) == (2, True)
+
+
+def test_a_link_to_a_file_that_is_gone_is_refused():
+    Path("wirecheck.toml").symlink_to("gone.toml")
+    assert "cannot read wirecheck.toml" in words(wirecheck("check", "http://127.0.0.1:1/v1", "--plan"))
+
+
+def test_a_misspelt_variable_is_named():
+    variables = {"WIRECHECK_CONTRAT": "agent", "WIRECHECK_API_KEY2": KEY, "WIRECHECK_SOAK_MODEL": "m"}
+    done = wirecheck("check", "http://127.0.0.1:1/v1", "--plan", "--quick", **variables)
+    assert done.stderr == "Warning: WIRECHECK_CONTRAT is not a setting. Did you mean WIRECHECK_CONTRACT?\n"

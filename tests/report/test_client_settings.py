@@ -150,6 +150,11 @@ def test_a_switch_comes_with_its_result_and_only_where_it_is_called_for(settings
             "No setting fixes this",
         ),
         ("pydantic-ai", {"tools.call@responses-stream": "ignored"}, {}, 0, "OpenAIChatModel("),
+        ("pydantic-ai", {"params.defaults.stream_false": "rejected"}, {}, 1, "sends stream: false"),
+        *(
+            (client, {"tools.schema_keywords.choice_auto": "rejected"}, {}, 1, "sends tool_choice: auto")
+            for client in ("pydantic-ai", "codex", "opencode")
+        ),
     ],
 )
 def test_the_status_is_0_only_where_all_that_the_client_needs_was_shown(settings, client, verdicts, more, status, said):
@@ -219,6 +224,14 @@ def test_the_limit_is_the_one_that_the_refusal_names_and_a_header_of_the_run_is_
         done = settings("pi", run_contract(target, Options(only=probes_for("pi", ["chat"])), None))
     assert READERS["pi"](done.stdout)["providers"]["wirecheck"]["models"] == [{"id": "mock-1", "maxTokens": 3_000}]
     assert (done.exit_code, "had x-team" in words(done)) == (3, True)
+
+
+@pytest.mark.slow
+def test_what_the_user_added_is_named_though_some_probes_leave_it_out(settings):
+    with running(mock("chat-only")) as url:
+        target = Target(url, "mock-1", KEY, headers={"x-token": "a-secret-of-the-test"}, extra_body={"user": "a"})
+        run = run_contract(target, Options(only=("endpoint", "errors"), modes=("chat",)), None)
+    assert "had user and x-token" in words(settings("litellm", run))
 
 
 @pytest.mark.slow

@@ -82,6 +82,8 @@ def apply_settings(context: click.Context, name: str, command: click.Command, ar
         return
     typed = _typed(subcommand.command, arguments)
     layers = [_from_variables(subcommand)]
+    if name == "check":
+        _warn_of_misspelt_variables(subcommand)
     if file := find_settings():
         layers.append(_from_file(file, subcommand, context))
     chosen = {name: each for name, each in _choose(typed, layers, subcommand).items() if name in options}
@@ -143,11 +145,25 @@ def _from_variables(of: _Subcommand) -> dict[str, Setting]:
     for name in dict.fromkeys(("url", *of.options)):
         places = [(name,), (*of.words, name)] if of.shares(name) or name == "url" else [(*of.words, name)]
         for place in places:
-            variable = "_".join(("wirecheck", *place)).upper().replace("-", "_")
+            variable = _variable(*place)
             if text := os.environ.get(variable, "").strip():
                 is_list = name in of.options and of.options[name].multiple
                 found[name] = Setting(_split(name, text) if is_list else [text], variable, len(place) == 1)
     return found
+
+
+def _variable(*place: str) -> str:
+    return "_".join(("wirecheck", *place)).upper().replace("-", "_")
+
+
+def _warn_of_misspelt_variables(of: _Subcommand) -> None:
+    """It is no error, since users have variables of their own with this prefix."""
+    prefix = _variable("")
+    known = [_variable(*place, name).removeprefix(prefix) for name in of.options for place in ((), of.words)]
+    for name in sorted(each.removeprefix(prefix) for each in os.environ if each.startswith(prefix)):
+        if name not in known and "KEY" not in name and (nearest := get_close_matches(name, known, 1, cutoff=0.85)):
+            warning = f"Warning: {prefix}{name} is not a setting. Did you mean {prefix}{nearest[0]}?"
+            click.echo(one_line(warning), err=True)
 
 
 def _split(name: str, text: str) -> list[str]:

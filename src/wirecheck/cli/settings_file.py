@@ -22,11 +22,13 @@ def find_settings() -> SettingsFile | None:
     if (named := os.environ.get(FILE_VARIABLE)) is not None:
         return SettingsFile(Path(named), _values_in(Path(named)) or {}) if named.strip() else None
     for steps, folder in enumerate(_folders()):
-        for name in (_OWN_NAME, _SHARED_NAME):
-            if _is_trusted(folder / name, is_above=steps > 0):
-                path = Path(*[os.pardir] * steps, name)
-                if (values := _values_in(path)) is not None:
-                    return SettingsFile(path, values)
+        names = [name for name in (_OWN_NAME, _SHARED_NAME) if _is_trusted(folder / name, is_above=steps > 0)]
+        paths = [Path(*[os.pardir] * steps, name) for name in names]
+        found = [SettingsFile(path, values) for path in paths if (values := _values_in(path)) is not None]
+        if len(found) > 1:
+            raise BadInput(f"both {found[0].path} and {found[1].path} have settings. Keep them in one of the two")
+        if found:
+            return found[0]
         if os.path.lexists(folder / ".git"):
             break
     return None
@@ -42,9 +44,11 @@ def _folders() -> list[Path]:
 
 def _is_trusted(path: Path, *, is_above: bool) -> bool:
     """Anyone can leave a file in a folder such as /tmp."""
-    if not os.path.isfile(path):  # noqa: PTH113
+    is_broken_link = os.path.lexists(path) and not os.path.exists(path)  # noqa: PTH110
+    if not (os.path.isfile(path) or is_broken_link):  # noqa: PTH113
         return False
-    return not is_above or os.name != "posix" or path.stat().st_uid in (0, os.getuid(), Path.cwd().stat().st_uid)
+    owner = path.lstat().st_uid if is_broken_link else path.stat().st_uid
+    return not is_above or os.name != "posix" or owner in (0, os.getuid(), Path.cwd().stat().st_uid)
 
 
 def _values_in(path: Path) -> dict[str, Any] | None:
@@ -66,6 +70,8 @@ def _values_in(path: Path) -> dict[str, Any] | None:
     table = _entry(_entry(document, "tool"), "wirecheck")
     if table is not None and not isinstance(table, dict):
         raise BadInput(f"{path}: `tool.wirecheck` must be a table")
+    if path.name == _SHARED_NAME and _entry(document, "wirecheck") is not None:
+        raise BadInput(f"{path}: the table must be named [tool.wirecheck], not [wirecheck]")
     if path.name == _SHARED_NAME or (table is not None and len(document) == 1):
         return table
     return document

@@ -40,6 +40,7 @@ from wirecheck.probes.own_requests import mode_name
 from wirecheck.probes.workload.steps import PASSING, STEPS, steps_for
 from wirecheck.rules.catalogue import RULES
 from wirecheck.rules.clients import RECORDS, Impact, effect_of
+from wirecheck.rules.impact import may_fail_validation
 from wirecheck.rules.rule import Rule
 from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES
 from wirecheck.wire.reading import Api
@@ -313,7 +314,7 @@ def _is_chosen(rule: Rule, terms: RuleRow) -> bool:
     if terms.hurts and not (was_seen or rule.id in REPORTED.get(terms.hurts, ())):
         return False
     client = terms.client
-    if not client or _breaks_somewhere(rule, client):
+    if not client or _breaks_somewhere(rule, client) or may_fail_validation(rule, client):
         return True
     # A rule that the client survives in every place could never fail its row.
     severity = rule.severity if terms.unless_survived_by else Severity.ERROR

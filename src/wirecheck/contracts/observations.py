@@ -17,7 +17,8 @@ from wirecheck.engine.reasons import in_words
 from wirecheck.engine.selection import UNASKED, Check, Options
 from wirecheck.experiment.declaration import Tier
 from wirecheck.rules.catalogue import check
-from wirecheck.rules.clients import RECORDS, Impact, effect_of, sign_of
+from wirecheck.rules.clients import RECORDS, Impact, sign_of
+from wirecheck.rules.impact import impact_of
 from wirecheck.wire.jsontext import as_int, as_str
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.reading import Api
@@ -183,7 +184,9 @@ def _by_the_table(row: Row, finding: Finding, client: str, evidence: Evidence, *
     record = RECORDS.get(client, {})
     found = [
         (
-            effect_of(sign_of(each), Severity.ERROR if is_reported else each.severity, record),
+            impact_of(
+                each, evidence.replies[at].reading, client, record, Severity.ERROR if is_reported else each.severity
+            ),
             replace(each, exchanges=(at,)),
         )
         for at in finding.exchanges

@@ -168,8 +168,9 @@ _MESSAGE = {
     "role": _CHAT.required(str, values=("assistant",), wrong=ROLE_WRONG),
     "content": _CHAT.required(str, NULL, may_be_empty=True, wrong=CONTENT_NOT_TEXT),
     "refusal": _CHAT.optional(str),
-    "annotations": _CHAT.optional(list),
-    "audio": _CHAT.optional(dict),
+    "annotations": _CHAT.optional(list, items=_CHAT.objects({"type": _CHAT.required(str, values=("url_citation",))})),
+    "audio": _CHAT.optional(dict, fields={"id": _CHAT.required(str)}),
+    "function_call": _CHAT.optional(dict, fields={"name": _CHAT.required(str)}),
 }
 _CHOICE = {
     "index": _CHAT.required(int),

@@ -37,6 +37,8 @@ rows:
         - {content: <text 12>, role: user}
       max_completion_tokens: 2000
       response_format: {type: json_schema, json_schema: {schema: {properties: {mood: {enum: [zq1, zq2], title: <text 4>, type: string}}, required: [mood], title: <text 4>, type: object, additionalProperties: false}, name: Mood, strict: true}}
+  - probe: params.defaults.stream_false
+    why: "it sends stream: false"
   - rule: "*"
     unless_survived_by: langchain
     within: profile

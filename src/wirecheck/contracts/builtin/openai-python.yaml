@@ -35,6 +35,8 @@ rows:
       messages:
         - {role: user, content: <text 12>}
       response_format: {type: json_schema, json_schema: {schema: {properties: {mood: {enum: [zq1, zq2], title: <text 4>, type: string}}, required: [mood], title: <text 4>, type: object, additionalProperties: false}, name: Mood, strict: true}}
+  - probe: params.defaults.stream_false
+    why: "it sends stream: false"
   - rule: "*"
     unless_survived_by: openai-python
     within: profile

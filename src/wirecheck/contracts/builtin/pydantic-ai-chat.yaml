@@ -31,6 +31,8 @@ rows:
       tools:
         - {type: function, function: {name: get_weather, description: <text 26>, parameters: {additionalProperties: false, properties: {city: {type: string}}, required: [city], type: object}, strict: true}}
         - {type: function, function: {name: current_time, description: <text 21>, parameters: {additionalProperties: false, properties: {}, type: object}}}
+  - probe: params.defaults.stream_false
+    why: "it sends stream: false"
   - probe: tools.long_conversation
     undecided: pass
     why: a real task takes many tool rounds, and the model must still see the first result

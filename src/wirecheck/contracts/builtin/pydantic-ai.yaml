@@ -29,6 +29,8 @@ rows:
       tools:
         - {name: get_weather, parameters: {additionalProperties: false, properties: {city: {type: string}}, required: [city], type: object}, type: function, description: <text 26>, strict: true}
         - {name: current_time, parameters: {additionalProperties: false, properties: {}, type: object}, type: function, description: <text 21>, strict: false}
+  - probe: params.defaults.stream_false
+    why: "it sends stream: false"
   - probe: tools.long_conversation
     undecided: pass
     why: a real task takes many tool rounds, and the model must still see the first result

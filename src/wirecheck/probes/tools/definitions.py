@@ -116,9 +116,12 @@ def _with(keyword: str, name: str, value: Schema, *others: str, **beside: Any) -
     )
 
 
+def _without_auto(prompt: Prompt) -> Prompt:
+    return prompt.but(tool_choice=None if prompt.tool_choice == "auto" else prompt.tool_choice)
+
+
 def _without_explicit_defaults(prompt: Prompt) -> Prompt:
-    choice = None if prompt.tool_choice == "auto" else prompt.tool_choice
-    return prompt.but(tool_choice=choice, parallel_calls=None if prompt.parallel_calls else prompt.parallel_calls)
+    return _without_auto(prompt).but(parallel_calls=None if prompt.parallel_calls else prompt.parallel_calls)
 
 
 _FORMS = {
@@ -143,6 +146,7 @@ _FORMS = {
         "a tool with a very long name", simple_tool("m" * 64, "Test", "v"), lambda t: len(t.name) > 40
     ),
     "strict_false": form("strict: false", "strict_false"),
+    "choice_auto": Use("tool_choice: auto", lambda prompt: prompt.but(tool_choice="auto"), _without_auto),
     "explicit_defaults": Use(
         "tool_choice: auto or parallel_tool_calls: true",
         lambda prompt: prompt.but(tool_choice="auto", parallel_calls=True),

@@ -21,7 +21,8 @@ from wirecheck.report.client_settings.observed import (
 from wirecheck.report.client_settings.table import ClientNeed, ClientRoute, ClientTable, Lines, ids_in
 from wirecheck.report.entries import listed
 from wirecheck.rules.catalogue import check
-from wirecheck.rules.clients import RECORDS, Impact, effect_of, sign_of
+from wirecheck.rules.clients import RECORDS, Impact
+from wirecheck.rules.impact import impact_of
 from wirecheck.wire.jsontext import as_list
 from wirecheck.wire.modes import prompt_of
 from wirecheck.wire.run import Finding, Result, Run, Stop
@@ -179,7 +180,7 @@ class _Chooser:
         if seen.result.verdict is not Verdict.BROKEN or not (seen.reply and seen.reply.reading.ok):
             return False
         errors = [each for each in seen.reply.findings if each.severity is Severity.ERROR]
-        return bool(errors) and all(self._impact(each) is not Impact.BREAKS for each in errors)
+        return bool(errors) and all(self._impact(each, seen.reply) is not Impact.BREAKS for each in errors)
 
     def _open(self, need: ClientNeed, identifier: str, seen: Observation | None) -> None:
         choice = self._choice
@@ -200,8 +201,8 @@ class _Chooser:
         else:
             choice.doubts.setdefault(cause, ClientRemark(f"{need.why}. {seen.words.rstrip('.')}.", seen.result))
 
-    def _impact(self, finding: Finding) -> Impact:
-        return effect_of(sign_of(finding), finding.severity, self._record)
+    def _impact(self, finding: Finding, reply: Reply) -> Impact:
+        return impact_of(finding, reply.reading, self._route.record, self._record, finding.severity)
 
     def _judge_reply(self, evidence: Evidence, position: int) -> None:
         reply, title = evidence.replies[position], self._table.title
@@ -211,10 +212,10 @@ class _Chooser:
             if not (whole := evidence.finding(finding.id, {position})):
                 continue
             source, text = replace(finding, exchanges=(position,)), f"{finding.id}: {finding.summary.rstrip('.')}."
-            if self._impact(finding) is Impact.BREAKS:
+            if self._impact(finding, reply) is Impact.BREAKS:
                 remark = ClientRemark(f"{text} This breaks {title}.", source, evidence.run)
                 self._choice.faults.setdefault(whole.cause or whole.id, remark)
-            elif self._impact(finding) is Impact.UNKNOWN and not reply.ran_out:
+            elif self._impact(finding, reply) is Impact.UNKNOWN and not reply.ran_out:
                 # Probes cut many replies by a low limit, which a client does not.
                 remark = ClientRemark(
                     f"{text} It is not known whether {title} still works with this fault.", source, evidence.run

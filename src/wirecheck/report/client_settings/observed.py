@@ -70,8 +70,10 @@ class ObservedRuns:
         """Returns the names of the fields and headers that the user added to each request."""
         names: set[str] = set()
         for evidence in self.evidence:
-            if asked := [reply for reply in evidence.replies if reply.mode_name in modes]:
-                names |= set.intersection(*({*each.reading.request, *each.exchange.request.headers} for each in asked))
+            answered = (reply for reply in evidence.replies if reply.mode_name in modes and reply.reading.ok)
+            # The first is a plain request. A probe's own, such as one without a key, may lack what the user added.
+            if sent := [{*reply.reading.request, *reply.exchange.request.headers} for reply in answered]:
+                names |= {name for name in sent[0] if sum(name in each for each in sent) > len(sent) / 2}
         other_key_headers = {"api-key"} if MODES[modes[0]].api is Api.ANTHROPIC else {"api-key", "x-api-key"}
         return sorted(names - PLAIN_FIELDS - {"store"} - (PLAIN_HEADERS - other_key_headers))
 
