@@ -41,14 +41,25 @@ def subjects(runs, *, mixed=False):
             yield [faults[(6 * round_ + place - 4) % len(faults)], *Random(seed).sample(personalities, int(mixed))]
 
 
+def whole_run(names, **options):
+    """A default run, or a deep one if the default leaves out a probe that shows the fault."""
+    effects = [EXPECTED[name] for name in names]
+    run = check(names, *effects, **options)
+    left_out = {result.id for result in run.results if result.reason == "deep_only"}
+    if any(left_out.intersection(missed(run, effect)) for effect in effects):
+        print(f"{' + '.join(names)}: needs --deep")
+        return check(names, *effects, deep=True, **options)
+    return run
+
+
 def seeded_runs(subjects, *, timed=True):
     for seed, names in enumerate(subjects):
-        yield names, check(names, *(EXPECTED[name] for name in names), seed=seed, timed=timed)
+        yield names, whole_run(names, seed=seed, timed=timed)
 
 
 def runs_on_every_fault():
     for name in (*named("personality"), *named("fault")):
-        yield [name], check([name], EXPECTED[name])
+        yield [name], whole_run([name])
 
 
 def measure(runs, tell=print):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from wirecheck.report.conclusion import Conclusion, ConclusionRow
 
 _SUFFIXES = (".wirecheck.yaml", ".wirecheck.yml")
+_NOTHING_JUDGED = "No contract was judged. pytest collects files named *.wirecheck.yaml, and --wirecheck-contract."
 _SHARED_FOLDER = "wirecheck_folder"
 _VERDICT = "wirecheck_verdict"
 _FOLDER = pytest.StashKey[TemporaryDirectory[str]]()
@@ -118,6 +119,9 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
     if verdicts := dict.fromkeys(value for name, value in properties if name == _VERDICT):
         terminalreporter.section("wirecheck")
         terminalreporter.write_line("\n".join(verdicts))
+    elif not given.collectonly:
+        terminalreporter.section("wirecheck")
+        terminalreporter.write_line(_NOTHING_JUDGED, yellow=True)
 
 
 @pytest.fixture

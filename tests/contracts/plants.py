@@ -208,6 +208,8 @@ PLANTS = {
     "a system message gets a cut body": cut_with_a_system_message,
     "a system message gets HTML": lambda _row: answering(has_system, 200, b"<html>"),
     "a system message gets no choices": lambda _row: answering(has_system, 200, b'{"id": "a", "choices": []}'),
+    "tool_choice auto gets an error": fails_where(b'"auto"'),
+    "stream false gets an error": fails_where(b'"stream":false'),
     "an effort gets an error": fails_where(b"effort", "thinks-on-request"),
     "a summary gets an error": fails_where(b'"summary"', "thinks-aloud"),
     "an include gets an error": fails_where(b'"include"', "thinks-aloud"),

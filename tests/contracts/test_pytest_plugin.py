@@ -73,6 +73,8 @@ def test_a_saved_run_a_named_contract_and_the_fixture(tmp_path):
     done, outcomes = run_pytest(tmp_path, "--wirecheck-contract=batch", "--wirecheck-run=run.json")
     assert done.returncode == 0, done.stdout
     assert (outcomes["test_own"], outcomes["usage.totals"]) == ("passed", "passed")
+    assert "No contract was judged" not in done.stdout
+    assert "No contract was judged" in run_pytest(tmp_path, "--wirecheck-run=run.json")[0].stdout
 
 
 @pytest.mark.slow

@@ -368,7 +368,7 @@ MODELS = {
     ),
     "claude-haiku-4-5": VendorModel(
         HAIKU_4_5,
-        "adaptive thinking, temperature beside top_p, system turns",
+        "adaptive thinking, temperature with top_p, system turns",
         "basic anthropic-python claude-code claude-code@mock-1",
     ),
     "claude-opus-4-8": VendorModel(OPUS_4_8, _LATER_OPUS, "basic claude-code anthropic-python"),

@@ -150,6 +150,7 @@ def test_a_switch_comes_with_its_result_and_only_where_it_is_called_for(settings
             "No setting fixes this",
         ),
         ("pydantic-ai", {"tools.call@responses-stream": "ignored"}, {}, 0, "OpenAIChatModel("),
+        ("pydantic-ai", {"responses.basic": "rejected"}, {"absent": ("chat", "anthropic")}, 1, "without a type"),
         ("pydantic-ai", {"params.defaults.stream_false": "rejected"}, {}, 1, "sends stream: false"),
         *(
             (client, {"tools.schema_keywords.choice_auto": "rejected"}, {}, 1, "sends tool_choice: auto")
@@ -179,6 +180,12 @@ def test_bad_input(settings, runs, flags, said):
     assert said in done.stderr
 
 
+def test_the_newest_run_decides_in_any_order_of_the_files(settings):
+    old = made_up(started="2030-01-01T10:00:00Z")
+    new = made_up({"tools.round_trip": "ignored"}, started="2030-01-02T10:00:00Z")
+    assert [settings("codex", *runs).exit_code for runs in ((old, new), (new, old))] == [1, 1]
+
+
 def test_the_shell_completes_a_client():
     found = ShellComplete(main, {}, "wirecheck", "_X").get_completions(["report", "--settings-for"], "p")
     assert [each.value for each in found] == ["pi", "pydantic-ai"]
@@ -198,6 +205,20 @@ def test_the_commands_that_it_gives_decide_what_was_open(settings, window, statu
     assert done.exit_code == status, done.stdout
     assert tomllib.loads(done.stdout)["web_search"] == "disabled"
     assert KEY not in done.output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("faults", [(), ("context-overflow-silently-cut",)])
+def test_the_command_for_the_window_finds_it(settings, faults):
+    with running(mock(*faults, window=2_048, output_limit=1_024)) as url:
+        run = run_on(url, "pi", "chat")
+        done = settings("pi", run)
+        for line in done.stdout.splitlines():
+            if line.startswith("//   wirecheck "):
+                done = CliRunner().invoke(main, shlex.split(line[2:])[1:], env={"WIRECHECK_API_KEY": KEY})
+    assert 1_500 < READERS["pi"](done.stdout)["providers"]["wirecheck"]["models"][0]["contextWindow"] <= 2_048
+    assert "To test what is missing" not in done.stdout
+    assert ("cut silently" in words(done)) == bool(faults)
 
 
 @pytest.mark.slow
@@ -223,7 +244,7 @@ def test_the_limit_is_the_one_that_the_refusal_names_and_a_header_of_the_run_is_
         target = Target(url, "mock-1", KEY, headers={"x-team": "search"})
         done = settings("pi", run_contract(target, Options(only=probes_for("pi", ["chat"])), None))
     assert READERS["pi"](done.stdout)["providers"]["wirecheck"]["models"] == [{"id": "mock-1", "maxTokens": 3_000}]
-    assert (done.exit_code, "had x-team" in words(done)) == (3, True)
+    assert (done.exit_code, "fields: x-team" in words(done)) == (3, True)
 
 
 @pytest.mark.slow
@@ -231,7 +252,7 @@ def test_what_the_user_added_is_named_though_some_probes_leave_it_out(settings):
     with running(mock("chat-only")) as url:
         target = Target(url, "mock-1", KEY, headers={"x-token": "a-secret-of-the-test"}, extra_body={"user": "a"})
         run = run_contract(target, Options(only=("endpoint", "errors"), modes=("chat",)), None)
-    assert "had user and x-token" in words(settings("litellm", run))
+    assert "fields: user and x-token" in words(settings("litellm", run))
 
 
 @pytest.mark.slow

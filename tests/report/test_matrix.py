@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -122,6 +123,14 @@ def test_a_winner_is_named_only_where_there_is_one():
     assert ranked(a=shaky, b=clean, c=broken).lead.startswith("b wins")
     assert ranked(a=clean, b=clean, c=broken).lead == "There is no single winner: the contract holds on a and b."
     assert ranked(a=broken, b=broken).lead.startswith("There is no winner")
+
+
+def test_a_run_does_not_win_by_testing_less():
+    broken, narrow = built(result("messages.system", "ignored")), built(only=("stream.done",))
+    assert "but b did not test messages.system" in ranked(a=broken, b=narrow).lead
+    ranking = Ranking([("a", broken, judge(broken)), ("b", broken, replace(judge(built()), contract="other"))])
+    assert ranking.lead.startswith("The runs are not ranked") and not ranking.ties
+    assert not any(place.rank[0].isdigit() for place in ranking.places)
 
 
 def test_runs_that_fail_different_rows_are_told_apart():

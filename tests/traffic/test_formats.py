@@ -243,6 +243,28 @@ def test_a_folder_is_walked_in_order_and_other_files_are_passed_over(tmp_path):
     assert others == [tmp_path / "README.md"]
 
 
+def test_a_linked_folder_is_read_once(tmp_path):
+    for name in ("given", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "elsewhere/a.log").write_text(LINE)
+    (tmp_path / "given/link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/loop").symlink_to(tmp_path / "given")
+    assert [item.source for item in read_traffic([tmp_path / "given"])] == [f"{tmp_path}/given/link/a.log:1"]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [(FORMATS["ruby.yml"].encode("utf-16"), "UTF-16"), (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS")],
+    ids=["utf-16", "lfs"],
+)
+def test_a_cassette_that_cannot_be_read_is_not_passed_over_in_a_folder(tmp_path, content, said):
+    (tmp_path / "a.log").write_text(LINE)
+    for name in ("b.yaml", "notes.txt"):
+        (tmp_path / name).write_bytes(content)
+    _, damage = read_traffic([tmp_path])
+    assert damage.source.endswith("b.yaml") and said in damage.problem
+
+
 def test_an_absent_file_and_an_empty_folder_are_named(tmp_path):
     absent, empty = read_traffic([tmp_path / "absent.har", tmp_path])
     assert "No such file" in absent.problem

@@ -155,7 +155,8 @@ def read_exchanges(paths: Sequence[Path], *, keep_places: bool = False) -> Itera
     from wirecheck.wire.exchange import Exchange, Request, Response
 
     first_damage, damaged, read = None, 0, 0
-    for item in read_traffic(paths):
+    other_files: list[Path] = []
+    for item in read_traffic(paths, on_other_file=other_files.append):
         if isinstance(item, Damage):
             first_damage, damaged = first_damage or item, damaged + 1
             if keep_places:
@@ -165,5 +166,8 @@ def read_exchanges(paths: Sequence[Path], *, keep_places: bool = False) -> Itera
             yield item
     if first_damage and not read:
         raise BadInput(str(first_damage))
+    if other_files:
+        skipped = counted(len(other_files), "file")
+        click.echo(inert(f"Skipped {skipped} in no known format; first {other_files[0]}"), err=True)
     if first_damage:
         click.echo(inert(f"Warning: skipped {counted(damaged, 'unreadable part')}; first {first_damage}"), err=True)

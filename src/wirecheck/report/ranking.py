@@ -92,6 +92,11 @@ class Place:
             return f"{(cost.input_tokens + cost.output_tokens) / thousands:,.0f} tokens"
         return f"{money(price.of(cost.input_tokens, cost.output_tokens) / thousands)} in your currency"
 
+    def did_not_test(self, rows: Sequence[str]) -> list[str]:
+        listed_rows = (*self.judgement.listed, *self.judgement.replayed)
+        tested = {row.id for row in listed_rows if row.state is not RowState.UNCHECKED}
+        return [row for row in rows if row not in tested]
+
     def beats(self, other: "Place") -> bool:
         ours, theirs = (_BEST_FIRST.index(each.judgement.state) for each in (self, other))
         if ours != theirs or not (self.rate and other.rate):
@@ -106,7 +111,10 @@ class Ranking:
     def __init__(self, runs: Sequence[LabelledRun]) -> None:
         places = [Place(label, run, judged, _rate_of(run, judged), _speed_of(run)) for label, run, judged in runs]
         reached = [place for place in places if place.was_reached]
-        self.places: list[Place] = []
+        self._contracts = [*dict.fromkeys(place.judgement.contract for place in reached)]
+        self.places: list[Place] = places if len(self._contracts) > 1 else []
+        if self.places:
+            return
         rank = 0
         for position, place in enumerate(sorted(places, key=_order), 1):
             # A rank is shared only by those that its first holder does not beat.
@@ -132,12 +140,22 @@ class Ranking:
         reached = [place for place in self.places if place.was_reached]
         if len(reached) < 2:
             return ""
+        if len(self._contracts) > 1:
+            return (
+                f"The runs are not ranked, since they have different contracts: {listed(self._contracts)}. "
+                "Choose one with --contract."
+            )
         holding = [place.label for place in reached if place.judgement.state is State.HOLDS]
         if not holding:
             return "There is no winner: no run shows that the contract holds."
+        first, *others = reached
+        if untested := first.did_not_test([*dict.fromkeys(row for other in others for row in other.failed)]):
+            return (
+                f"There is no winner: the contract holds on {listed(holding)}, but {first.label} did not test "
+                f"{some_of(untested)}, which another run fails."
+            )
         if len(holding) == 1:
             return f"{holding[0]} wins: it is the only run which shows that the contract holds."
-        first, *others = reached
         if all(map(first.beats, others)):
             return f"{first.label} wins: the contract holds on {listed(holding)}, and it has the lowest failure rate."
         return f"There is no single winner: the contract holds on {listed(holding)}."
@@ -145,7 +163,7 @@ class Ranking:
     @property
     def ties(self) -> list[str]:
         groups: list[list[Place]] = []
-        for one, other in pairwise(self.places):
+        for one, other in pairwise(self.places if len(self._contracts) == 1 else []):
             if groups and groups[-1][-1] is one and all(each.is_level_with(other) for each in groups[-1]):
                 groups[-1].append(other)
             elif one.is_level_with(other):

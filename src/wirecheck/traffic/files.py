@@ -35,6 +35,7 @@ _COLLECTION = re.compile(rb'\A\[\s*\{|"(?:entries|(?:http_)?interactions|exchang
 _RECORD_LINE = re.compile(rb'\s*\{.*"(?:request|response)" *: *\{')
 _OBJECT_LINE = re.compile(rb'\{ ?".*\}\s*$')
 _PRINTED_LOG = re.compile(rb'^\{[ \r]*\n(?: .*\n){1,8}? +"call_type":', re.MULTILINE)
+_LFS_POINTER = b"version https://git-lfs."
 _LINES_TRIED = 20
 _BLANK = b" \t\r\n"
 
@@ -93,7 +94,12 @@ def _read_path(
 
 
 def _files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder, onerror=on_error):
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS)
         files = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
         # A pipe or a device would never end.
@@ -126,12 +132,19 @@ def _read(file: IO[bytes], name: str, is_meant: bool) -> Iterator[Record | Excha
     elif is_json:
         yield from read_json(stream, name)
     elif head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and b"\0" in head[:4]:
-        raise UnknownFormat("it is in UTF-16: save it as UTF-8")
+        raise _unreadable(name, "it is in UTF-16: save it as UTF-8")
+    elif head.startswith(_LFS_POINTER):
+        raise _unreadable(name, "it is a pointer of Git LFS: run `git lfs pull`")
     elif is_meant:
         # The damage may be at the start, and of any length.
         yield from _unless_all_damaged(read_lines(stream, name))
     else:
         raise UnknownFormat
+
+
+def _unreadable(name: str, cause: str) -> ValueError:
+    """A file that may be a cassette is not passed over in a folder, since its faults would be missed."""
+    return ValueError(cause) if name.lower().endswith((".json", ".yaml", ".yml")) else UnknownFormat(cause)
 
 
 def _unless_all_damaged(items: Iterator[Record | Damage]) -> Iterator[Record | Damage]:

@@ -13,6 +13,9 @@ rows:
     why: the model must see each tool result
   - probe: [tools.empty_assistant.null, tools.standard_fields_only]
     why: the agent sends its calls back as the SDK returned them
+  - probe: tools.schema_keywords.choice_auto
+    why: "most frameworks send tool_choice: auto with their tools"
+    fallback: leave tool_choice out
   - probe: tools.parallel
     undecided: pass_if_untried
     why: each of several calls must be told from the others

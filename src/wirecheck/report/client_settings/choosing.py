@@ -24,7 +24,7 @@ from wirecheck.rules.catalogue import check
 from wirecheck.rules.clients import RECORDS, Impact
 from wirecheck.rules.impact import impact_of
 from wirecheck.wire.jsontext import as_list
-from wirecheck.wire.modes import prompt_of
+from wirecheck.wire.modes import MODES, prompt_of
 from wirecheck.wire.run import Finding, Result, Run, Stop
 from wirecheck.wire.vocabulary import Severity, Verdict
 from wirecheck.wire.walking import walk
@@ -239,6 +239,9 @@ class _Chooser:
         if reasons or (limits.together and window):
             reason = " ".join([f"{title} asks for {limits.output:,} tokens by default.", *reasons])
             choice.settings.append(ChosenSetting(limits.output_lines, reason))
+        for seen in filter(None, map(self._runs.get, ids_in(OVERFLOW, tuple(MODES)))):
+            if seen.result.verdict is Verdict.ALTERED:
+                choice.notes["cut"] = ClientRemark(f"A long prompt is cut silently. {seen.words.rstrip('.')}.")
         if not limits.first_request:
             return
         size = f"The first request of {title} has about {limits.first_request:,} tokens"
@@ -251,7 +254,7 @@ class _Chooser:
             choice.needs_window = limits.first_request > _LEAST_WINDOW and not self._takes_first_request()
             into = choice.doubts if choice.needs_window else choice.notes
             into[OVERFLOW] = ClientRemark(f"The context window was not measured. {size}, and a task needs many more.")
-            choice.untested_options.append(f"{OVERFLOW}@{self._route.modes[0]}")
+            choice.untested_options.append(OVERFLOW)
 
     def _takes_first_request(self) -> bool:
         contracts = [route.contract for route in self._table.routes if route.contract]
@@ -317,8 +320,8 @@ class _Chooser:
         if "?" in self._runs.url(self._route.modes):
             added.append("a query in the URL")
         if added:
-            text = f"Each request of the run had {listed(added)}. Set {self._table.title} to send the same."
-            choice.doubts["added"] = ClientRemark(text)
+            text = f"The run's requests had extra headers or fields: {listed(added)}."
+            choice.doubts["added"] = ClientRemark(f"{text} Set {self._table.title} to send them too.")
         for cause in choice.faults:
             choice.doubts.pop(cause, None)
 

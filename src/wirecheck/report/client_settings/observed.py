@@ -47,11 +47,12 @@ class TokenLimit(NamedTuple):
 
 class ObservedRuns:
     def __init__(self, runs: Sequence[Run]) -> None:
-        self.runs, self.target = runs, runs[0].target
-        self.evidence = [Evidence(run) for run in runs]
+        self.runs = sorted(runs, key=lambda run: max((run.started, *run.resumed)))
+        self.target = runs[0].target
+        self.evidence = [Evidence(run) for run in self.runs]
 
     def get(self, identifier: str) -> Observation | None:
-        """Returns the result of the last run that decided it, or else of the last that tried."""
+        """Returns the result of the newest run that decided it, or else of the newest that tried."""
         found = [Observation(each.results[identifier], each) for each in self.evidence if identifier in each.results]
         return max(reversed(found), key=lambda each: (each.result.verdict.decided, each.result.is_open), default=None)
 
@@ -81,7 +82,9 @@ class ObservedRuns:
         """What was measured overrules what the server states."""
         stated = min([*self._listed_windows, *self._refused_windows(modes)], default=None)
         for result in (each for run in reversed(self.runs) for each in run.results if each.feature == OVERFLOW):
-            least, most = as_int(result.facts.get("window_at_least")), as_int(result.facts.get("window_at_most"))
+            # A mode that did not search for the window can still have seen a prompt cut.
+            least = as_int(result.facts.get("window_at_least", result.facts.get("kept")))
+            most = as_int(result.facts.get("window_at_most", result.facts.get("sent")))
             if least and stated and not least <= stated.tokens <= (most or stated.tokens):
                 stated = None
             if least and most and not stated:

@@ -12,6 +12,7 @@ from wirecheck.report.client_settings.choosing import ChosenSetting, ClientRemar
 from wirecheck.report.client_settings.observed import OVERFLOW, ObservedRuns, proxy_advice
 from wirecheck.report.client_settings.table import load_table
 from wirecheck.report.entries import listed
+from wirecheck.wire.modes import MODES
 from wirecheck.wire.run import Result, Run
 from wirecheck.wire.text import counted, one_line, quoted
 from wirecheck.wire.vocabulary import Verdict
@@ -39,7 +40,7 @@ class ClientSettings:
         self._url = self._runs.url(self.choice.route.modes)
         for text in (self._url, self._runs.target.model):
             if not text.isprintable() or any(mark in text for mark in self._table.expands):
-                raise CannotWrite(f"{self._table.title} would not read {quoted(text)} as plain text")
+                raise CannotWrite(f"{quoted(text)} has characters that {self._table.title} does not read as plain text")
 
     @property
     def state(self) -> State:
@@ -53,7 +54,7 @@ class ClientSettings:
         if self.state is State.HOLDS:
             return f"{title} works on this server with these settings, as far as the run shows."
         if self.state is State.FAILS:
-            return f"{title} does not work fully on this server, even with these settings."
+            return f"{title} does not work on this server, or only in part, even with these settings."
         if [*self.choice.doubts] == [OVERFLOW] and not (self.choice.untested or self.choice.faults):
             return f"It is not known whether the context window is large enough for {title}. Everything else passed."
         return f"It is not known whether {title} works on this server. These settings are not confirmed."
@@ -91,7 +92,9 @@ class ClientSettings:
         yield from self._section("Notes:", notes)
         if commands := self._commands():
             yield from self._comment("")
-            yield from self._comment("To test what is missing:")
+            yield from self._comment(
+                "To test what is missing, run this with the key and the other options of the first run:"
+            )
             for command in commands:
                 yield from self._comment(command, lead="  ", wrap=False)
 
@@ -120,8 +123,9 @@ class ClientSettings:
         contract = next((route.contract for route in self._table.routes if route.contract), "")
         if choice.needs_window and contract and choice.route.contract:
             checks["window"] = ["--contract", contract, "--only", f"profile.{contract}-window"]
-        elif windows := [each for each in choice.untested_options if each.startswith(OVERFLOW)]:
-            checks["window"] = ["--deep", "--only", windows[0]]
+        elif OVERFLOW in choice.untested_options:
+            # The search for the window is made without streams.
+            checks["window"] = ["--deep", "--only", OVERFLOW, "--mode", MODES[choice.route.modes[0]].unstreamed.name]
         files = {name: self._new_file(name) for name in checks}
         start = ["wirecheck", "check", target.base_url, "--model", target.model]
         commands = [[*start, *flags, "--json", files[name]] for name, flags in checks.items()]
@@ -144,7 +148,7 @@ class ClientSettings:
         worse = [
             *other.faults.values(),
             *other.doubts.values(),
-            ClientRemark("The run did not test all that it needs."),
+            ClientRemark(f"The run did not test all that {self._table.title} needs there."),
         ]
         return f"{route.name}, since {preferred.name} did worse. {worse[0].text}"
 
@@ -189,7 +193,7 @@ def _some(identifiers: list[str]) -> str:
     names = [*dict.fromkeys(each.partition("@")[0] for each in identifiers)]
     if len(names) <= _MOST_NAMED:
         return listed(names)
-    return f"{counted(len(names), 'thing')}, such as {listed(names[:3])}"
+    return f"{counted(len(names), 'probe')}, such as {listed(names[:3])}"
 
 
 def _without_last_commas(lines: list[str]) -> list[str]:

@@ -292,7 +292,7 @@ def _ending(
     rows = [] if conclusion.found else conclusion.open_rows
     failing = [row.shown_id for row in rows if row.entry and row.entry.source.exchanges]
     first = next(iter([*failing, *(entry.id for entry in digest.problems)]), None)
-    if command:
+    if command or (first is None and not conclusion.judgement.is_default):
         purpose = ""
     elif first is None:
         command, purpose = "wirecheck contract init", "starts a contract for your own application"
@@ -301,8 +301,9 @@ def _ending(
     else:
         command = shlex.join(["wirecheck", "explain", first])
         purpose = "explains it. To keep the evidence, check with --json or --html"
-    screen.hanging([("Next  ", "strong"), (command, "command"), ("  ", "")], purpose, "faint")
+    steps = [(command, purpose)] if command else []
     if is_folded and saved:
-        command = shlex.join(["wirecheck", "report", str(saved), "--full"])
-        screen.hanging([(" " * 6, ""), (command, "command"), ("  ", "")], "shows the whole report", "faint")
+        steps.append((shlex.join(["wirecheck", "report", str(saved), "--full"]), "shows the whole report"))
+    for label, (step, why) in zip(("Next  ", " " * 6), steps, strict=False):
+        screen.hanging([(label, "strong"), (step, "command"), ("  ", "")], why, "faint")
     screen.hanging([("Cost  ", "strong")], digest.cost)
