@@ -1,7 +1,10 @@
 """The HTTP client, and the proxy that the environment names for each URL, chosen as the official SDK chooses it."""
 
+import math
+import time
+from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.request import getproxies
 
 import httpx2
@@ -12,6 +15,7 @@ from wirecheck.engine.target import BadTarget
 from wirecheck.wire.redaction import Redactor
 
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64)
+_SECONDS_WITHOUT_REUSE = 3_600
 _SCHEMES = ("http", "https", "socks5", "socks5h")
 
 
@@ -71,9 +75,34 @@ class _ByEnvironment(httpx2.AsyncBaseTransport):
             await transport.aclose()
 
 
-def client_on(transport: httpx2.AsyncBaseTransport | None) -> httpx2.AsyncClient:
+@dataclass
+class KeepAlive:
+    """Whether connections are reused. Several clients of one server can share it.
+
+    Some servers, llama-server for one, close the connection after a stream without saying so. A request that follows at
+    once then fails, where the official SDK would have opened a new connection. So after one request that got no reply,
+    each has its own connection for a while. A server that really drops requests still drops those.
+    """
+
+    off_until: float = -math.inf
+
+
+class _Client(httpx2.AsyncClient):
+    keep_alive: KeepAlive
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if time.monotonic() < self.keep_alive.off_until:
+            request.headers["connection"] = "close"
+        try:
+            return await super().send(request, **options)
+        except (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError):
+            self.keep_alive.off_until = time.monotonic() + _SECONDS_WITHOUT_REUSE
+            raise
+
+
+def client_on(transport: httpx2.AsyncBaseTransport | None, keep_alive: KeepAlive | None = None) -> httpx2.AsyncClient:
     """The client follows no redirect, so a key stays with its host, and keeps no cookie, so requests stand alone."""
-    return httpx2.AsyncClient(
+    client = _Client(
         timeout=None,
         follow_redirects=False,
         trust_env=False,
@@ -81,6 +110,8 @@ def client_on(transport: httpx2.AsyncBaseTransport | None) -> httpx2.AsyncClient
         limits=_LIMITS,
         transport=transport,
     )
+    client.keep_alive = keep_alive or KeepAlive()
+    return client
 
 
 def http_client(*, use_proxy: bool = True) -> httpx2.AsyncClient:

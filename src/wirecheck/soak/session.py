@@ -16,7 +16,7 @@ from wirecheck.engine.blocking import run_until_interrupted
 from wirecheck.engine.causes import with_causes_of_findings
 from wirecheck.engine.client import DEFAULT_TIMEOUT, Client
 from wirecheck.engine.ledger import Ledger
-from wirecheck.engine.network import client_on, http_client
+from wirecheck.engine.network import KeepAlive, client_on, http_client
 from wirecheck.engine.pace import LONGEST_WAIT, Pace
 from wirecheck.engine.selection import Options
 from wirecheck.engine.storage import Storage
@@ -196,8 +196,9 @@ class _Soaker:
         """A client for each request in flight."""
         if self._target.use_proxy and getproxies():
             return [await stack.enter_async_context(http_client())] * number
-        trust = httpx2.create_ssl_context(trust_env=self._target.use_proxy)
-        return [await stack.enter_async_context(client_on(StampingTransport(trust))) for _ in range(number)]
+        trust, keep_alive = httpx2.create_ssl_context(trust_env=self._target.use_proxy), KeepAlive()
+        clients = (client_on(StampingTransport(trust), keep_alive) for _ in range(number))
+        return [await stack.enter_async_context(client) for client in clients]
 
     def _share_of(self, level: _Level) -> float:
         by_time = (time.perf_counter() - level.began) / (self._options.duration or inf)
