@@ -3,8 +3,9 @@
     python -m benchmarks.lab llama ollama    records the journals in tests/lab/journals again
     python -m benchmarks.lab llama --resume  goes on with a run that was stopped, or else sends what the journal lacks
     python -m benchmarks.lab llama --rival   also runs llmprobe 0.6.12 with --no-bench, which needs npm
+    python -m benchmarks.lab llama --small   measures --quick and two contracts instead, and records nothing
 
-Start the servers with `lab/lab up`. Each run takes half an hour of one core. Until it is whole, its journal is
+Start the servers with `lab/lab up`. Each run takes over half an hour of one core. Until it is whole, its journal is
 NAME.jsonl in the lab's folder.
 """
 
@@ -17,6 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import wirecheck
 from benchmarks.outside import counted
 from benchmarks.rival import Testers
 from tests.support.lab import TIMEOUT, Lab, contradicts, journal_of, truth, whole_run
@@ -85,6 +87,15 @@ def record(server, *, resume):
     return spent
 
 
+def small_runs(server):
+    lab = Lab()
+    for options in ({"quick": True}, {"contract": "basic"}, {"contract": "agent"}):
+        before = processor_seconds(server)
+        judged = wirecheck.check(lab.url(server), model=lab.model, api_key=lab.key, timeout=TIMEOUT, **options)
+        spent = processor_seconds(server) - before
+        print(f"{server}, {options}: {judged.run.cost}; the server's processor: {spent:.0f} s", flush=True)
+
+
 def rival(server, testers, ours):
     lab, before = Lab(), processor_seconds(server)
     testers.saved.unlink(missing_ok=True)
@@ -106,10 +117,14 @@ def main(arguments=None):
     parser.add_argument("servers", nargs="+", choices=["llama", "ollama"])
     parser.add_argument("--resume", action="store_true")
     parser.add_argument("--rival", action="store_true")
+    parser.add_argument("--small", action="store_true")
     chosen = parser.parse_args(arguments)
     with TemporaryDirectory() as folder:
         testers = Testers(folder) if chosen.rival else None
         for server in chosen.servers:
+            if chosen.small:
+                small_runs(server)
+                continue
             ours = record(server, resume=chosen.resume)
             if testers:
                 rival(server, testers, ours)
