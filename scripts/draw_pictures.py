@@ -1,7 +1,8 @@
 """Takes the pictures under docs/images/ from a real report. Needs `chromium` on PATH.
 
-wirecheck report ollama.json --contract langchain --html report.html
-python scripts/draw_pictures.py report.html tools.choice_none
+wirecheck mock --port 8000 --fault tool-index-missing &
+wirecheck check http://127.0.0.1:8000/v1 --contract agent --html report.html
+python scripts/draw_pictures.py report.html tools.index_missing
 """
 
 import argparse

@@ -21,7 +21,7 @@ def bug_report(run: Run, entry: ReportEntry, evidence: EvidenceView, longest_cur
     fix = "" if entry.advised.fix == evidence.expected else entry.advised.fix
     facts = {
         "Expected": md.prose(evidence.expected),
-        "Came": md.prose(one_line(evidence.came, _LONGEST_SUMMARY)),
+        "Actual": md.prose(one_line(evidence.came, _LONGEST_SUMMARY)),
         "Result": entry.word + (f" (at {entry.vendor}: {entry.expected})" if entry.expected else ""),
         "How often": _how_often(run, source),
         "Mode": md.text(", ".join(entry.modes)),

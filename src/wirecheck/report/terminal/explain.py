@@ -189,7 +189,7 @@ def _evidence(screen: Screen, evidence: EvidenceView) -> None:
     if evidence.expected:
         screen.heading("What is wrong")
         screen.hanging([(f"  {'Expected':{_LABEL}}", "faint")], evidence.expected)
-        screen.hanging([(f"  {'Came':{_LABEL}}", "faint")], evidence.came)
+        screen.hanging([(f"  {'Actual':{_LABEL}}", "faint")], evidence.came)
     if side.piece:
         screen.heading("The place in the reply", side.piece.place)
         screen.verbatim(side.piece.underlined(screen.width // 3, screen.width // 3), 2)
