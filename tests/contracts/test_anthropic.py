@@ -111,7 +111,7 @@ def test_a_refused_header_is_named_and_the_other_steps_go_on_without_it():
     request, messages = "profile.claude-code-request", "profile.claude-code-messages"
     judgement, run = claude_code_on("beta-header-rejected", only=(request, messages))
     assert (states(judgement)[request], states(judgement)[messages]) == ("failed", "passed")
-    assert "refused for the header anthropic-beta" in run.result(request).summary
+    assert "refused because of the header anthropic-beta" in run.result(request).summary
 
 
 @pytest.mark.slow

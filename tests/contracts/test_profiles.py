@@ -64,12 +64,12 @@ def test_it_holds_on_the_clean_mock_within_its_cost(client):
 @pytest.mark.parametrize(
     ("client", "refused", "named"),
     [
-        ("codex", '"client_metadata"', "refused for client_metadata"),
-        ("codex", '"type":"namespace"', "refused for the namespace tool"),
+        ("codex", '"client_metadata"', "refused because of client_metadata"),
+        ("codex", '"type":"namespace"', "refused because of the namespace tool"),
         ("codex", '"type":"function_call_output"', "the function_call_output item"),
         ("opencode", '"exclusiveMinimum"', "exclusiveMinimum"),
-        ("opencode", '"max_tokens":32000', "refused for max_tokens:"),
-        ("vercel-ai-responses", '"item_reference"', "refused for the item_reference item"),
+        ("opencode", '"max_tokens":32000', "refused because of max_tokens:"),
+        ("vercel-ai-responses", '"item_reference"', "refused because of the item_reference item"),
     ],
 )
 def test_a_refusal_is_shrunk_to_its_cause(client, refused, named):

@@ -92,6 +92,7 @@ CASES = [
     ("usage.cached_tokens", "skipped", any_message(lambda m: len(m["content"]) > 2000)),
     ("structured.json_object", "ignored", dropping("response_format", streamed)),
     ("tools.choice_required", "ignored", dropping("tool_choice", streamed)),
+    ("tools.choice_required", "ignored", dropping("tool_choice", lambda body: "story" in str(body.get("messages")))),
     ("tools.choice_none", "ignored", dropping("tool_choice", streamed)),
     ("tools.descriptions.parameter", "ignored", changing(undescribe)),
     ("tools.several_rounds.arguments", "ignored", in_messages(empty_arguments)),

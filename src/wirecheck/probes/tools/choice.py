@@ -48,11 +48,15 @@ async def _needs_calls_to_arrive(trial: Trial) -> None:
     rules=("tools.forced_not_called",),
 )
 async def choice_required(trial: Trial) -> Outcome:
-    """Ask for a poem and require a tool. The control, without tool_choice, must answer in prose."""
+    """Ask for three kinds of prose and require a tool. A control, without tool_choice, must answer in prose."""
     await _needs_calls_to_arrive(trial)
+    # Some servers allow any text before the call, and a model then calls for one request and never for another.
+    forced: list[Reply] = []
     for ask in SMALL_TALK:
         if not (reply := await _forced(trial, ask)).calls:
             return not_forced(reply)
+        forced.append(reply)
+    for reply in forced:
         control = await _unforced(trial, reply)
         if control.text.strip() and not control.calls and not has_call_markup(control.text):
             return honoured("call_forced", reply, control)
