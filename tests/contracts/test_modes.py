@@ -79,7 +79,8 @@ def test_mistakes(tmp_path, text, words):
 def test_a_row_fails_in_its_own_modes_alone_and_names_the_worst(tmp_path, mode):
     run = changed(**{f"params.top_p@{mode}": "ignored"})
     [row] = judge(run, contract_of(tmp_path, f"modes: {list(MODES)}\nrows: [probe: params.top_p]")).rows
-    assert (row.id, row.state, row.mode, row.summary.partition(": ")[0]) == ("params.top_p", "failed", mode, mode)
+    assert (row.id, row.state, row.mode) == ("params.top_p", "failed", mode)
+    assert row.summary.startswith(f"in {mode}: ")
     others = contract_of(tmp_path, f"modes: {[each for each in MODES if each != mode]}\nrows: [probe: params.top_p]")
     assert judge(run, others).exit_status == 0
 

@@ -168,9 +168,9 @@ def test_it_holds_where_it_was_recorded(tmp_path, name, faults):
             "window",
             r"\(system\) loses its middle: about (1,9|2,0)00",
         ),
-        ("agent", at_each(r"\$ref$", lambda _: None), "tools", r"prompt: \$ref"),
-        ("agent", at_each(r"minimum$", lambda _: None), "tools", "prompt: minimum"),
-        ("agent", at_each(r"^tools$", lambda tools: tools[:5]), "tools", r"tools\[5\], a function tool, is skipped"),
+        ("agent", at_each(r"\$ref$", lambda _: None), "tools", r"input count\): \$ref"),
+        ("agent", at_each(r"minimum$", lambda _: None), "tools", r"input count\): minimum"),
+        ("agent", at_each(r"^tools$", lambda tools: tools[:5]), "tools", r"tools\[5\], a function tool, is dropped"),
         ("extract", cuts_beside_a_schema, "window", r"\(user\) loses its middle and end"),
         (
             "japanese",
@@ -187,7 +187,7 @@ def test_it_holds_where_it_was_recorded(tmp_path, name, faults):
         ("ticket", at_each(r"\.properties$", without_title), "tools", "the property named title"),
         ("ticket", at_each(r"^tools.*function.name$", str.lower), "calls", "getweather"),
         ("essay", at_each("^max_tokens$", lambda limit: min(limit, 128)), "length", "cut at 128 tokens"),
-        ("photos", lambda seen: len(seen.body) > 100_000 and error(413), "media", "not 2 of 80,0"),
+        ("photos", lambda seen: len(seen.body) > 100_000 and error(413), "media", "2 files of 80,0"),
         ("photos", at_each(r"content\[image_url\]$", pictures_as_text), "media", "as text"),
         (
             "photos",
