@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from wirecheck.contracts.evidence import Evidence
+from wirecheck.contracts.evidence import Evidence, askers_of
 from wirecheck.experiment.calls import Reply
 from wirecheck.report.advice import Adviser
 from wirecheck.report.entries import Category, ReportEntry
@@ -21,6 +21,7 @@ from wirecheck.wire.vocabulary import Verdict
 CEILING, OVERFLOW = "params.max_tokens_ceiling", "params.context_overflow"
 _WINDOW_FIELDS = ("max_model_len", "n_ctx", "context_length", "context_window", "max_context_length")
 _NUMBER = re.compile(r"(?<![\w.,/-])(?:\d{1,3},\d{3}|\d{1,3},\d{3},\d{3}|\d{4,7})(?![\w-]|[.,]\d)", re.ASCII)
+_OWN_REQUESTS = re.compile(r"errors\.|\w+\.(?:errors|bad_key|no_key|key_header)")
 _PLAUSIBLE = range(1_000, 9_000_000)
 _PATH = re.compile(r"/(?:chat/completions|responses|messages)(?=\?|$)")
 
@@ -71,10 +72,11 @@ class ObservedRuns:
         """Returns the names of the fields and headers that the user added to each request."""
         names: set[str] = set()
         for evidence in self.evidence:
-            answered = (reply for reply in evidence.replies if reply.mode_name in modes and reply.reading.ok)
-            # The first is a plain request. A probe's own, such as one without a key, may lack what the user added.
-            if sent := [{*reply.reading.request, *reply.exchange.request.headers} for reply in answered]:
-                names |= {name for name in sent[0] if sum(name in each for each in sent) > len(sent) / 2}
+            askers = zip(evidence.replies, askers_of(evidence.run), strict=True)
+            # These probes leave out the key, or write a whole body of their own.
+            usual = (reply for reply, ids in askers if not (ids and all(map(_OWN_REQUESTS.match, ids))))
+            if asked := [reply for reply in usual if reply.mode_name in modes and reply.reading.ok]:
+                names |= set.intersection(*({*each.reading.request, *each.exchange.request.headers} for each in asked))
         other_key_headers = {"api-key"} if MODES[modes[0]].api is Api.ANTHROPIC else {"api-key", "x-api-key"}
         return sorted(names - PLAIN_FIELDS - {"store"} - (PLAIN_HEADERS - other_key_headers))
 
