@@ -6,9 +6,9 @@ from collections import Counter
 from copy import deepcopy
 from pathlib import Path
 
+from wirecheck.contracts.impact import impact_of
 from wirecheck.rules.catalogue import check
 from wirecheck.rules.clients import RECORDS, Impact
-from wirecheck.rules.impact import impact_of
 from wirecheck.wire.exchange import Exchange, Request, Response
 from wirecheck.wire.reading import Reading
 from wirecheck.wire.walking import walk

@@ -17,6 +17,7 @@ from wirecheck.contracts.format import (
     RuleRow,
     Waiver,
 )
+from wirecheck.contracts.impact import may_fail_validation
 from wirecheck.contracts.names import (
     CUSTOM,
     FAILURE_RATE,
@@ -40,7 +41,6 @@ from wirecheck.probes.own_requests import mode_name
 from wirecheck.probes.workload.steps import PASSING, STEPS, steps_for
 from wirecheck.rules.catalogue import RULES
 from wirecheck.rules.clients import RECORDS, Impact, effect_of
-from wirecheck.rules.impact import may_fail_validation
 from wirecheck.rules.rule import Rule
 from wirecheck.wire.modes import CHAT, CHAT_STREAM, MODES
 from wirecheck.wire.reading import Api

@@ -7,6 +7,7 @@ from wirecheck.contracts.contract import ModesFrom, RateRow, Row, WindowRow
 from wirecheck.contracts.custom import judged_again
 from wirecheck.contracts.evidence import MISSING_API, Evidence, lacks_api
 from wirecheck.contracts.format import CustomRow, ProfileRow, RuleRow
+from wirecheck.contracts.impact import impact_of
 from wirecheck.contracts.judgement import JudgedRow, RowState, WindowSeen
 from wirecheck.contracts.names import PROFILE, WINDOW
 from wirecheck.contracts.sampling import rate_in_words, too_thin, worst_above
@@ -18,7 +19,6 @@ from wirecheck.engine.selection import UNASKED, Check, Options
 from wirecheck.experiment.declaration import Tier
 from wirecheck.rules.catalogue import check
 from wirecheck.rules.clients import RECORDS, Impact, sign_of
-from wirecheck.rules.impact import impact_of
 from wirecheck.wire.jsontext import as_int, as_str
 from wirecheck.wire.modes import MODES
 from wirecheck.wire.reading import Api

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from wirecheck.contracts.evidence import Evidence, lacks_api
+from wirecheck.contracts.impact import impact_of
 from wirecheck.contracts.judgement import State
 from wirecheck.contracts.observations import NOT_TRIED
 from wirecheck.engine.rates import failure_rate
@@ -22,7 +23,6 @@ from wirecheck.report.client_settings.table import ClientNeed, ClientRoute, Clie
 from wirecheck.report.entries import listed
 from wirecheck.rules.catalogue import check
 from wirecheck.rules.clients import RECORDS, Impact
-from wirecheck.rules.impact import impact_of
 from wirecheck.wire.jsontext import as_list
 from wirecheck.wire.modes import MODES, prompt_of
 from wirecheck.wire.run import Finding, Result, Run, Stop
@@ -212,10 +212,11 @@ class _Chooser:
             if not (whole := evidence.finding(finding.id, {position})):
                 continue
             source, text = replace(finding, exchanges=(position,)), f"{finding.id}: {finding.summary.rstrip('.')}."
-            if self._impact(finding, reply) is Impact.BREAKS:
+            impact = self._impact(finding, reply)
+            if impact is Impact.BREAKS:
                 remark = ClientRemark(f"{text} This breaks {title}.", source, evidence.run)
                 self._choice.faults.setdefault(whole.cause or whole.id, remark)
-            elif self._impact(finding, reply) is Impact.UNKNOWN and not reply.ran_out:
+            elif impact is Impact.UNKNOWN and not reply.ran_out:
                 # Probes cut many replies by a low limit, which a client does not.
                 remark = ClientRemark(
                     f"{text} It is not known whether {title} still works with this fault.", source, evidence.run

@@ -1,5 +1,7 @@
 """A client that validates its replies. What it takes was seen with `python -m benchmarks.clients fields`."""
 
+from copy import deepcopy
+
 import pytest
 
 from benchmarks.clients.fields import damaged_replies, judged
@@ -44,3 +46,13 @@ def test_a_reply_on_which_the_client_raises_does_not_pass(name):
 )
 def test_a_reply_that_the_client_takes_passes(name):
     assert judged(REPLIES[name]) is Impact.SURVIVED
+
+
+def test_a_field_that_the_client_takes_does_not_hide_one_that_it_refuses():
+    assert judged(REPLIES["created absent"] | {"model": None}) is not Impact.SURVIVED
+
+
+def test_a_field_is_not_taken_for_another_of_the_same_name():
+    reply = deepcopy(REPLIES["whole"])
+    reply["choices"][0]["message"]["annotations"] = [{"url": "http://example.invalid"}]
+    assert judged(reply) is not Impact.SURVIVED
